@@ -1,0 +1,16 @@
+function(plumb_add_folders parent)
+  foreach(folder ${ARGN})
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${parent}/${folder}/CMakeLists.txt)
+      add_subdirectory(${parent}/${folder})
+    endif()
+  endforeach()
+endfunction()
+
+# Makes the static library plumb_<name> from every source in and below the current folder.
+function(plumb_layer name)
+  cmake_parse_arguments(LAYER "" "" "USES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  add_library(plumb_${name} STATIC ${sources})
+  target_include_directories(plumb_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(plumb_${name} PUBLIC ${LAYER_USES})
+endfunction()

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plumb/tensor.h"
+
+namespace plumb {
+
+/// One declared dimension: a number, a symbol such as "batch_size", or neither.
+struct Dimension {
+  int64_t size = -1;  ///< Negative when the dimension is free.
+  std::string symbol;
+
+  bool operator==(const Dimension&) const = default;
+};
+
+/// real = (stored - zero_point) * scale, with one entry for the tensor or one for each index of `axis`.
+struct Quantization {
+  std::vector<float> scale;
+  std::vector<int32_t> zero_point;
+  std::optional<int64_t> axis;
+
+  bool operator==(const Quantization&) const = default;
+};
+
+/// An input or output as the source model declares it.
+struct TensorInfo {
+  std::string name;
+  DType dtype = DType::Float32;
+  std::optional<std::vector<Dimension>> shape;  ///< Absent when not even the rank is declared.
+  std::optional<Quantization> quantization;
+
+  bool operator==(const TensorInfo&) const = default;
+};
+
+/// A model's interface, in declared order. It is fixed at import.
+struct Signature {
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  /// Stored values that a caller may replace by name, and need not.
+  std::vector<TensorInfo> overridable;
+
+  bool operator==(const Signature&) const = default;
+};
+
+}  // namespace plumb
