@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/backend.h"
+
+namespace plumb {
+
+struct CpuOptions {
+  int threads = 0;  ///< 0 takes `default_thread_count()`.
+  std::string isa;  ///< The best instruction set to use; empty for no cap.
+};
+
+/// Takes every node. Throws for an unknown instruction set.
+std::unique_ptr<Backend> make_cpu_backend(const CpuOptions& options);
+
+/// The names that `CpuOptions::isa` accepts on any machine.
+std::vector<std::string> known_isas();
+/// The code paths that this machine can run, best last.
+std::vector<std::string> available_isas();
+/// The code path that a cap leads to on this machine.
+std::string selected_isa(const std::string& cap);
+/// The physical performance cores that this process may use, within its affinity and its cgroup's quota.
+int default_thread_count();
+std::string cpu_model_name();
+/// Measures the float32 multiply-add peak of one core, in a few milliseconds.
+double measure_peak_gflops(const std::string& isa_cap);
+
+}  // namespace plumb

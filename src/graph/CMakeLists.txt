@@ -1,0 +1,1 @@
+plumb_layer(graph USES plumb_core)

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graph/graph.h"
+#include "plumb/signature.h"
+
+namespace plumb {
+
+/// How a network was made.
+struct Provenance {
+  std::string source_file;  ///< Without its folder, so that the same source gives the same artifact anywhere.
+  std::string source_format;
+  std::string source_hash;  ///< "xxh3-128:" and hexadecimal digits.
+  std::string plumb_version;
+  std::vector<std::pair<std::string, std::string>> options;
+
+  bool operator==(const Provenance&) const = default;
+};
+
+/// A stored value that the source lists among its inputs, but that a caller cannot replace.
+struct FixedInitializer {
+  std::string name;
+  std::string reason;
+
+  bool operator==(const FixedInitializer&) const = default;
+};
+
+/// One named model. Passes take and return only the graph, so none can touch the signature.
+struct Network {
+  std::string name;
+  Signature signature;
+  /// Takes `signature.inputs` and then `signature.overridable`, and gives `signature.outputs`, all by position.
+  GraphPtr graph;
+  /// One for each of `signature.overridable`.
+  std::vector<ConstantPtr> defaults;
+  std::vector<FixedInitializer> fixed_initializers;
+  /// What explicit options changed in the source's interface, a sentence each.
+  std::vector<std::string> interface_changes;
+  Provenance provenance;
+};
+
+}  // namespace plumb

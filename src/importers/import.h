@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/network.h"
+
+namespace plumb {
+
+/// A source node that Plumb cannot run.
+struct UnsupportedNode {
+  std::string op;
+  std::string node;
+  std::string reason;
+};
+
+struct ImportOptions {
+  /// Extents for inputs with free dimensions, by input name. The graph is built for them; the signature is left as
+  /// the source declares it.
+  std::map<std::string, Shape> input_shapes;
+};
+
+/// What an importer makes of a source file.
+struct Imported {
+  /// Not optimised. Its graph is null if anything is unsupported; its signature is always whole.
+  Network network;
+  std::vector<UnsupportedNode> unsupported;
+  /// How many nodes of each source operator the file holds.
+  std::map<std::string, int64_t> operator_counts;
+};
+
+}  // namespace plumb

@@ -1,0 +1,1 @@
+plumb_layer(ops USES plumb_graph)

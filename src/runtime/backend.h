@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace plumb {
+
+/// One unit of a program's work. Its ids belong to the graph that the program was compiled from.
+struct StepInfo {
+  std::string kernel;         ///< Such as "conv.winograd", for profiles and traces.
+  std::vector<NodeId> nodes;  ///< In graph order, with the views and copies that only feed this step.
+  ValueIds inputs;            ///< What the nodes read from outside the step, constants aside.
+  ValueIds outputs;           ///< What they leave for later steps or for the caller.
+  double flops = 0;           ///< By the plain algorithm, with a multiply-add as two.
+};
+
+/// A step as an observer sees it.
+class StepView {
+ public:
+  virtual ~StepView() = default;
+  virtual std::string_view backend() const = 0;
+  virtual const Graph& graph() const = 0;
+  virtual const StepInfo& info() const = 0;
+  /// A plain copy of one of the step's inputs (before the step) or outputs (after it).
+  virtual Tensor read(ValueId value) const = 0;
+};
+
+/// Watches the plan that ships, step by step, and never changes it. A step has finished when `after_step` is called.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual void before_step(const StepView& /*step*/) {}
+  virtual void after_step(const StepView& /*step*/) {}
+};
+
+/// Where one run of a program finds its data: plain host tensors, by the position of the graph's inputs and outputs.
+/// No output overlaps an input or another output.
+struct RunArguments {
+  std::span<const std::byte* const> inputs;
+  std::span<std::byte* const> outputs;
+  std::byte* arena = nullptr;  ///< `arena_bytes()` of aligned memory, which other programs use between runs.
+  Observer* observer = nullptr;
+};
+
+/// A partition, compiled. Running it allocates nothing.
+class Program {
+ public:
+  virtual ~Program() = default;
+  virtual size_t arena_bytes() const = 0;
+  virtual void run(const RunArguments& arguments) = 0;
+};
+
+/// Something that runs graphs. An instance belongs to one session and outlives its programs.
+///
+/// A backend sees only bound graphs: every type is static, every shape operand is a constant, no output of a node is
+/// empty unless another of them is not, and there is no control flow.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+  virtual std::string_view name() const = 0;
+  /// Why it cannot run this node, or nothing if it can.
+  virtual std::optional<std::string> refusal(const Graph& graph, const Node& node) const = 0;
+  /// Compiles a graph of accepted nodes. Its outputs are distinct, and each is computed by a node.
+  virtual std::unique_ptr<Program> compile(GraphPtr partition) = 0;
+};
+
+}  // namespace plumb

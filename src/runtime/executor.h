@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/backend.h"
+
+namespace plumb {
+
+/// A node that the preferred backend refused.
+struct Fallback {
+  std::string node;
+  std::string op;
+  std::string backend;  ///< Where it ran instead.
+  std::string reason;
+};
+
+/// Where the nodes of a run were executed. Folded shape arithmetic is not counted.
+struct Placement {
+  std::map<std::string, int64_t> nodes_by_backend;
+  std::vector<Fallback> fallbacks;
+};
+
+/// Runs one graph on inputs of any shapes that fit it, through a bounded cache of plans that share one arena.
+/// One thread at a time may use it.
+class Executor {
+ public:
+  /// `backends` are in order of preference. A node that all of them refuse is an error.
+  Executor(GraphPtr graph, std::vector<std::unique_ptr<Backend>> backends);
+  ~Executor();
+
+  /// Plans for these inputs ahead of the first run, as far as no size depends on the data.
+  void prepare(std::span<const Tensor> inputs);
+
+  /// Writes into each of `outputs` that already has the right type and shape and overlaps no input, and replaces the
+  /// others. A run that finds its plan and its outputs allocates nothing, unless a size depends on the data.
+  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Observer* observer = nullptr);
+
+  /// Of the latest run.
+  Placement placement() const;
+  size_t arena_bytes() const;
+  size_t cached_plans() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace plumb
