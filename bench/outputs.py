@@ -1,0 +1,48 @@
+"""What a model's right answer is, and how far another answer lies from it."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import telemetry
+from numpy.typing import NDArray
+
+Tensors = dict[str, NDArray[Any]]
+
+TOLERANCE = 1e-3
+
+
+def load_tensors(path: Path) -> Tensors:
+    with np.load(path) as archive:
+        return dict(archive)
+
+
+def reference_outputs(model: Path, inputs: Path) -> Tensors:
+    """ONNX Runtime's outputs with graph optimisation off, in the model's declared order."""
+    telemetry.switch_off()
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(names, load_tensors(inputs)), strict=True))
+
+
+def relative_error(actual: Tensors, expected: Tensors) -> float:
+    """The worst difference in any output as a share of that output's largest value.
+
+    Axes of size 1 are ignored, since ncnn drops some. A missing, misshapen or NaN output is infinitely wrong.
+    """
+    worst = 0.0
+    for name, truth in expected.items():
+        if name not in actual or actual[name].squeeze().shape != truth.squeeze().shape:
+            return math.inf
+        difference = np.abs(actual[name].squeeze().astype(np.float64) - truth.squeeze()).max()
+        if np.isnan(difference):
+            return math.inf
+        worst = max(worst, float(difference / (np.abs(truth).max() or 1.0)))
+    return worst

@@ -1,0 +1,15 @@
+"""Keeps the other runtimes off the network."""
+
+import os
+import sys
+
+# Importing either one reports to its vendor; their users carry on without them when the import fails.
+REPORTING_MODULES = ("openvino_telemetry", "MNN.tools.utils.log")
+
+
+def switch_off() -> None:
+    """Call before importing a runtime: ONNX Runtime and OpenVINO send their first event while they load."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    for module in REPORTING_MODULES:
+        sys.modules[module] = None  # type: ignore[assignment]  # None makes `import` raise ImportError

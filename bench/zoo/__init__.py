@@ -1,0 +1,1 @@
+"""Builds the benchmark's models and writes each runtime's files for them."""

@@ -1,0 +1,60 @@
+"""Turns a recipe into NAME.onnx and NAME.inputs.npz."""
+
+import warnings
+import zlib
+from pathlib import Path
+
+import numpy as np
+import torch
+from catalog import Model
+from outputs import TOLERANCE, reference_outputs, relative_error
+from torch import nn
+
+from zoo import weights
+from zoo.recipes import RECIPES, Inputs
+
+OPSET = 17
+# A runtime that ignored its input must miss the check's tolerance by a wide margin.
+MIN_INPUT_DEPENDENCE = 20 * TOLERANCE
+
+
+def build(name: str) -> tuple[nn.Module, Inputs]:
+    """The network and its batch-1 inputs, seeded by the name alone so that export order does not matter."""
+    recipe = RECIPES[name]
+    torch.manual_seed(zlib.crc32(name.encode()))
+    network = recipe.build()
+    weights.randomise(network)
+    weights.calibrate_batch_norm(network, recipe.draw_inputs(weights.CALIBRATION_BATCH))
+    inputs = recipe.draw_inputs(1)
+    dependence = weights.input_dependence(network, inputs, recipe.draw_inputs(1))
+    if not dependence >= MIN_INPUT_DEPENDENCE:
+        raise RuntimeError(f"{name}: another input moves the output by only {dependence:.1e} of its largest value")
+    return network, inputs
+
+
+def export_onnx(model: Model) -> None:
+    network, inputs = build(model.name)
+    np.savez(model.inputs, **{name: tensor.numpy() for name, tensor in inputs.items()})
+    # The final name appears only once the file is whole and checked, because an existing file is skipped.
+    unchecked = model.onnx.with_suffix(".partial")
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.onnx.export(
+            network,
+            tuple(inputs.values()),
+            str(unchecked),
+            input_names=list(inputs),
+            output_names=["output"],
+            opset_version=OPSET,
+            dynamo=False,
+        )
+        expected = {"output": network(*inputs.values()).numpy()}
+    error = relative_error(reference_outputs(unchecked, model.inputs), expected)
+    if not error <= TOLERANCE / 5:
+        raise RuntimeError(f"{model.name}: ONNX Runtime and PyTorch differ by {error:.1e}, too near the tolerance")
+    unchecked.replace(model.onnx)
+
+
+def export_torchscript(model: Model, path: Path) -> None:
+    network, inputs = build(model.name)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.jit.trace(network, tuple(inputs.values()), check_trace=False).save(str(path))
