@@ -5,20 +5,10 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "plumb/provenance.h"
 #include "plumb/signature.h"
 
 namespace plumb {
-
-/// How a network was made.
-struct Provenance {
-  std::string source_file;  ///< Without its folder, so that the same source gives the same artifact anywhere.
-  std::string source_format;
-  std::string source_hash;  ///< "xxh3-128:" and hexadecimal digits.
-  std::string plumb_version;
-  std::vector<std::pair<std::string, std::string>> options;
-
-  bool operator==(const Provenance&) const = default;
-};
 
 /// A stored value that the source lists among its inputs, but that a caller cannot replace.
 struct FixedInitializer {

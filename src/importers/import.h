@@ -5,15 +5,9 @@
 #include <vector>
 
 #include "graph/network.h"
+#include "plumb/unsupported.h"
 
 namespace plumb {
-
-/// A source node that Plumb cannot run.
-struct UnsupportedNode {
-  std::string op;
-  std::string node;
-  std::string reason;
-};
 
 struct ImportOptions {
   /// Extents for inputs with free dimensions, by input name. The graph is built for them; the signature is left as

@@ -6,23 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "plumb/placement.h"
 #include "runtime/backend.h"
 
 namespace plumb {
-
-/// A node that the preferred backend refused.
-struct Fallback {
-  std::string node;
-  std::string op;
-  std::string backend;  ///< Where it ran instead.
-  std::string reason;
-};
-
-/// Where the nodes of a run were executed. Folded shape arithmetic is not counted.
-struct Placement {
-  std::map<std::string, int64_t> nodes_by_backend;
-  std::vector<Fallback> fallbacks;
-};
 
 /// Runs one graph on inputs of any shapes that fit it, through a bounded cache of plans that share one arena.
 /// One thread at a time may use it.

@@ -1,0 +1,55 @@
+#pragma once
+
+// The functions here are in the compiler library. They recognise a file by its content.
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "plumb/export.h"
+#include "plumb/model.h"
+#include "plumb/unsupported.h"
+
+namespace plumb {
+
+struct LoadOptions {
+  /// Picks one model of a file that holds several.
+  std::string model_name;
+  /// Fixes free dimensions, by input name. This narrows the signature, and `interface_changes` says so.
+  /// A model runs on any shapes that fit its signature without it.
+  std::map<std::string, Shape> input_shapes;
+};
+
+struct CompileOptions {
+  /// Applies to every source. A shape applies to each model that has an input of that name.
+  LoadOptions load;
+};
+
+struct ModelInfo {
+  std::string name;
+  Signature signature;
+  /// Source operators for a source file, and Plumb's core operators for an artifact.
+  std::map<std::string, int64_t> operator_counts;
+  std::vector<UnsupportedNode> unsupported;
+  std::vector<std::string> interface_changes;
+  Provenance provenance;
+};
+
+struct FileInfo {
+  std::string format;  ///< "onnx" or "plumb".
+  std::vector<ModelInfo> models;
+};
+
+/// Turns a source file or an artifact into an optimised model. One error lists all the unsupported operators.
+PLUMB_API Model load_model(const std::string& path, const LoadOptions& options = {});
+
+/// Describes every model of a file, or the one that `options` names. Unsupported operators are listed, not thrown.
+PLUMB_API FileInfo inspect(const std::string& path, const LoadOptions& options = {});
+
+/// Writes the models of all `sources` into one artifact, and describes it. A source file's model is named after the
+/// file's stem. On failure an existing `output` is left as it was.
+PLUMB_API FileInfo compile(const std::vector<std::string>& sources, const std::string& output,
+                           const CompileOptions& options = {});
+
+}  // namespace plumb

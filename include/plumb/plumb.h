@@ -1,0 +1,12 @@
+#pragma once
+
+// The whole C++ API. Only what compiler.h declares needs more than the runtime library.
+
+#include "plumb/compiler.h"
+#include "plumb/devices.h"
+#include "plumb/error.h"
+#include "plumb/model.h"
+#include "plumb/session.h"
+#include "plumb/signature.h"
+#include "plumb/tensor.h"
+#include "plumb/version.h"

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "plumb/export.h"
+#include "plumb/model.h"
+#include "plumb/placement.h"
+#include "plumb/tensor.h"
+
+namespace plumb {
+
+/// How a backend may store the float32 tensors between layers. Inputs and outputs keep their types.
+enum class Precision { Float32, Float16 };
+
+struct SessionOptions {
+  /// Backend names in order of preference, in any letter case. `devices()` lists them.
+  std::vector<std::string> backends = {"cpu"};
+  /// Whether a node that all the listed backends refuse runs on the CPU, instead of being an error.
+  bool allow_fallback = true;
+  /// 0 takes the physical performance cores that this process may use.
+  int threads = 0;
+  /// Caps the CPU code path: "scalar", "avx2", ... Empty takes the best one.
+  std::string isa;
+  /// An index into the devices of the first listed backend that is present.
+  int device = 0;
+  Precision precision = Precision::Float32;
+  /// Told once of each skipped backend, fallback and option without effect. The library itself prints nothing.
+  std::function<void(const std::string& message)> on_warning;
+};
+
+/// Runs a model, and holds all that a run changes. One thread at a time may use it; give each thread its own.
+///
+/// Positional inputs follow `signature().inputs`. They may go on with `signature().overridable`, where a null tensor
+/// keeps the stored value. Outputs follow `signature().outputs`.
+class PLUMB_API Session {
+ public:
+  explicit Session(Model model, SessionOptions options = {});
+  Session(Session&& other) noexcept;
+  Session& operator=(Session&& other) noexcept;
+  ~Session();
+
+  /// The outputs are new tensors, which later runs leave alone.
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs);
+  std::vector<Tensor> run_named(const NamedTensors& inputs);
+
+  /// Writes into each of `outputs` that has the right type and shape and overlaps no input, and replaces the others.
+  /// With shapes that it has seen and outputs that fit, it allocates nothing, unless a size depends on the data.
+  void run_into(std::span<const Tensor> inputs, std::span<Tensor> outputs);
+
+  /// Plans for inputs like these, so that the first run need not.
+  void prepare(std::span<const Tensor> inputs);
+
+  const Model& model() const;
+  /// The backends in use, in order of preference.
+  const std::vector<std::string>& backends() const;
+  /// Of the latest run.
+  Placement placement() const;
+  /// The most CPU threads that a run uses.
+  int threads() const;
+  /// The CPU code path in use.
+  const std::string& isa() const;
+
+ private:
+  friend struct ApiAccess;
+  class State;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace plumb

@@ -1,0 +1,21 @@
+#pragma once
+
+// What `verify` and the command need beyond plumb/compiler.h.
+
+#include <string>
+
+#include "graph/network.h"
+#include "plumb/compiler.h"
+
+namespace plumb {
+
+/// "onnx" or "plumb", by content. Throws for any other file, and says what it is.
+std::string detect_format(const std::string& path);
+
+/// A source file's network as imported, before any pass. An artifact has only its optimised one.
+Network load_unoptimized(const std::string& path, const LoadOptions& options = {});
+
+/// The model that `load_model` makes of a source file's network.
+Model optimized_model(Network network);
+
+}  // namespace plumb
