@@ -65,6 +65,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
   virtual std::string_view name() const = 0;
+  /// Whether it computes on the host's own cores, where nodes with data-dependent sizes also run.
+  virtual bool on_host() const { return false; }
   /// Why it cannot run this node, or nothing if it can.
   virtual std::optional<std::string> refusal(const Graph& graph, const Node& node) const = 0;
   /// Compiles a graph of accepted nodes. Its outputs are distinct, and each is computed by a node.

@@ -1,0 +1,1 @@
+plumb_layer(runtime USES plumb_ops)

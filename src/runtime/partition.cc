@@ -1,0 +1,125 @@
+#include "runtime/partition.h"
+
+#include <algorithm>
+
+#include "core/check.h"
+#include "graph/copy.h"
+
+namespace plumb {
+namespace {
+
+/// The position of the first backend for which `refusal_of` gives no reason.
+template <class Refusal>
+int choose_backend(const Node& node, Backends backends, Placement& placement, Refusal refusal_of) {
+  std::string reasons;
+  for (int i = 0; i < std::ssize(backends); ++i) {
+    const std::string name(backends[i]->name());
+    if (const std::optional<std::string> refusal = refusal_of(*backends[i])) {
+      reasons += format("{}{}: {}", reasons.empty() ? "" : "; ", name, *refusal);
+      continue;
+    }
+    ++placement.nodes_by_backend[name];
+    if (i > 0) {
+      const SourceNode source = node.origin.empty() ? SourceNode{"", std::string(node.op.name())} : node.origin.front();
+      placement.fallbacks.push_back({source.name, source.op, name, reasons});
+    }
+    return i;
+  }
+  fail(ErrorCode::Unsupported, "{} runs on none of the listed backends ({}); allow fallback or list cpu",
+       describe_node(node.op, node.origin), reasons);
+}
+
+/// Puts each node in the earliest piece of its backend that comes no sooner than its inputs. Dead nodes get -1.
+std::vector<int> assign_pieces(const Graph& graph, Backends backends, Placement& placement,
+                               std::vector<Partition>& pieces) {
+  std::vector<int> piece_of(graph.node_count(), -1);
+  std::vector<std::vector<int>> pieces_by_backend(backends.size());
+  const std::vector<bool> live = live_nodes(graph);
+  for (NodeId id = 0; id < graph.node_count(); ++id) {
+    if (!live[id]) continue;
+    const Node& node = graph.node(id);
+    const int backend = choose_backend(node, backends, placement,
+                                       [&](const Backend& candidate) { return candidate.refusal(graph, node); });
+    int earliest = 0;
+    for (const ValueId input : node.inputs) {
+      if (graph.producer(input) != nullptr) earliest = std::max(earliest, piece_of[graph.value(input).producer]);
+    }
+    std::vector<int>& own = pieces_by_backend[backend];
+    if (own.empty() || own.back() < earliest) {
+      own.push_back(static_cast<int>(pieces.size()));
+      pieces.push_back({backends[backend].get()});
+    }
+    piece_of[id] = *std::lower_bound(own.begin(), own.end(), earliest);
+  }
+  return piece_of;
+}
+
+bool outputs_are_distinct_results(const Graph& graph) {
+  ValueIds outputs = graph.outputs();
+  std::sort(outputs.begin(), outputs.end());
+  return std::adjacent_find(outputs.begin(), outputs.end()) == outputs.end() &&
+         std::all_of(outputs.begin(), outputs.end(), [&](ValueId output) { return graph.producer(output) != nullptr; });
+}
+
+/// For each value, whether the caller or another piece than its own reads it.
+std::vector<bool> find_exports(const Graph& graph, const std::vector<int>& piece_of) {
+  std::vector<bool> exported(graph.value_count());
+  for (const ValueId output : graph.outputs()) exported[output] = true;
+  for (NodeId id = 0; id < graph.node_count(); ++id) {
+    if (piece_of[id] < 0) continue;
+    for (const ValueId input : graph.node(id).inputs) {
+      if (graph.producer(input) != nullptr && piece_of[graph.value(input).producer] != piece_of[id]) {
+        exported[input] = true;
+      }
+    }
+  }
+  return exported;
+}
+
+void extract(const Graph& whole, const std::vector<NodeId>& nodes, const std::vector<bool>& exported,
+             Partition& piece) {
+  auto graph = std::make_shared<Graph>();
+  ValueMap map(whole, *graph);
+  for (const NodeId id : nodes) {
+    const Node& node = whole.node(id);
+    for (const ValueId input : node.inputs) {
+      if (input == no_value || map.has(input) || whole.constant(input) != nullptr) continue;
+      map.copy_as_input(input);
+      piece.inputs.push_back(input);
+    }
+    map.copy_node(node);
+    for (const ValueId output : node.outputs) {
+      if (!exported[output]) continue;
+      graph->add_output(map.get(output));
+      piece.outputs.push_back(output);
+    }
+  }
+  piece.graph = std::move(graph);
+}
+
+}  // namespace
+
+std::vector<Partition> partition_graph(const GraphPtr& graph, Backends backends, Placement& placement) {
+  std::vector<Partition> pieces;
+  const std::vector<int> piece_of = assign_pieces(*graph, backends, placement, pieces);
+  const bool all_in_one = pieces.size() == 1 && std::find(piece_of.begin(), piece_of.end(), -1) == piece_of.end();
+  if (all_in_one && outputs_are_distinct_results(*graph)) {
+    return {{pieces.front().backend, graph, graph->inputs(), graph->outputs()}};
+  }
+  std::vector<std::vector<NodeId>> nodes(pieces.size());
+  for (NodeId id = 0; id < graph->node_count(); ++id) {
+    if (piece_of[id] >= 0) nodes[piece_of[id]].push_back(id);
+  }
+  const std::vector<bool> exported = find_exports(*graph, piece_of);
+  for (size_t i = 0; i < pieces.size(); ++i) extract(*graph, nodes[i], exported, pieces[i]);
+  return pieces;
+}
+
+const Backend& place_on_host(const Node& node, Backends backends, Placement& placement) {
+  return *backends[choose_backend(node, backends, placement, [](const Backend& backend) -> std::optional<std::string> {
+    if (backend.on_host()) return std::nullopt;
+    return "the size of its result depends on the data";
+  })];
+}
+
+}  // namespace plumb
