@@ -86,7 +86,8 @@ class Op {
   /// The attributes if this is a `T`, otherwise null.
   template <class T>
   const T* as() const {
-    return self_->name == &T::name ? static_cast<const T*>(self_->attributes) : nullptr;
+    // By text, not by address: each shared library has its own copy of the name.
+    return name() == T::name ? static_cast<const T*>(self_->attributes) : nullptr;
   }
 
   bool is_shape_operand(size_t input) const { return input < 32 && ((self_->shape_operands >> input) & 1U) != 0; }
