@@ -21,6 +21,7 @@ MIN_INPUT_DEPENDENCE = 20 * TOLERANCE
 def build(name: str) -> tuple[nn.Module, Inputs]:
     """The network and its batch-1 inputs, seeded by the name alone so that export order does not matter."""
     recipe = RECIPES[name]
+    torch.set_num_threads(1)  # the thread count changes rounding, and so the files
     torch.manual_seed(zlib.crc32(name.encode()))
     network = recipe.build()
     weights.randomise(network)
