@@ -22,7 +22,9 @@ def draw_panel(axes: Any, section: Section, runtimes: list[str]) -> None:
         drawn = {row + offset: value for row, value in enumerate([*speedups, mean and mean.value]) if value}
         bars = axes.barh(list(drawn), list(drawn.values()), thickness, color=COLOURS[runtime])
         if runtime == PLUMB:
-            axes.bar_label(bars, fmt="%.2fx", padding=2, fontsize=7)
+            axes.bar_label(
+                bars, fmt="%.2fx", padding=2, fontsize=7, bbox={"facecolor": "white", "linewidth": 0, "pad": 0}
+            )
     labels = [*(comparison.model for comparison in section.comparisons), "geometric mean"]
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.5, -0.5)

@@ -17,7 +17,12 @@ from processes import TIMEOUT_SECONDS, RuntimeFailure, describe_exit
 from results import Startup
 
 # Ways to run a peer, the fastest first. The first whose outputs are right is timed.
-SETTINGS = {"onnxruntime": ("default",), "mnn": ("session", "module"), "ncnn": ("default",), "openvino": ("default",)}
+SETTINGS = {
+    "onnxruntime": ("default",),
+    "mnn": ("session", "small-winograd", "module"),
+    "ncnn": ("default",),
+    "openvino": ("default",),
+}
 
 
 class PeerProcess:

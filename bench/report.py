@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from catalog import OUTSIDE_THE_MEAN
 from conditions import Conditions
+from peer_process import SETTINGS
 from results import BASELINE, PLUMB, TITLES, Comparison, Mean, Section
 
 ABSENT = "–"
@@ -89,12 +90,16 @@ def startup_table(section: Section) -> str:
     return table(header, [startup_row(comparison) for comparison in section.comparisons])
 
 
-def failure_list(section: Section) -> str:
-    return "\n".join(
-        f"- {TITLES[runtime]} on {comparison.model}: {reason}"
-        for comparison in section.comparisons
-        for runtime, reason in comparison.failures.items()
-    )
+def notes(section: Section) -> str:
+    lines = []
+    for comparison in section.comparisons:
+        remarks = {
+            runtime: f"timed with the setting `{timing.setting}`, because the usual one fails the check"
+            for runtime, timing in comparison.timings.items()
+            if runtime in SETTINGS and timing.setting != SETTINGS[runtime][0]
+        } | comparison.failures
+        lines += [f"- {TITLES[runtime]} on {comparison.model}: {remark}" for runtime, remark in remarks.items()]
+    return "\n".join(lines)
 
 
 def as_markdown(conditions: Conditions, sections: list[Section]) -> str:
@@ -105,7 +110,7 @@ def as_markdown(conditions: Conditions, sections: list[Section]) -> str:
         f"Medians of {conditions.rounds} rounds of {conditions.seconds:g} s; means are geometric.",
     ]
     for section in sections:
-        blocks += [f"## Latency: {section.title}", latency_table(section, conditions.runtimes), failure_list(section)]
+        blocks += [f"## Latency: {section.title}", latency_table(section, conditions.runtimes), notes(section)]
     for section in sections:
         if any(comparison.startups for comparison in section.comparisons):
             blocks += [f"## From file to first result: {section.title}", startup_table(section)]

@@ -10,6 +10,9 @@ from outputs import Tensors
 
 from peers import Loaded, Request
 
+# A hint whose lowest level picks smaller Winograd tiles, which lose less precision in a deep network.
+WINOGRAD_MEMORY_LEVEL = 3
+
 
 def narrowed(tensor: NDArray[Any]) -> NDArray[Any]:
     """MNN's converter turns int64 inputs into int32."""
@@ -24,6 +27,8 @@ def host_tensor(values: NDArray[Any]) -> Any:
 def load_session(request: Request) -> Loaded:
     """The API with the least overhead. It cannot run control flow."""
     interpreter = MNN.Interpreter(str(request.file))
+    if request.setting == "small-winograd":
+        interpreter.setSessionHint(WINOGRAD_MEMORY_LEVEL, 0)
     session = interpreter.createSession({"backend": "CPU", "numThread": request.threads, "precision": "high"})
     for name, tensor in request.inputs.items():
         interpreter.resizeTensor(interpreter.getSessionInput(session, name), tensor.shape)
@@ -74,4 +79,4 @@ def load_module(request: Request) -> Loaded:
 
 
 def load(request: Request) -> Loaded:
-    return load_session(request) if request.setting == "session" else load_module(request)
+    return load_module(request) if request.setting == "module" else load_session(request)
