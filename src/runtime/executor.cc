@@ -92,6 +92,7 @@ class Executor::State {
 
   size_t arena_bytes() const { return arena_bytes_; }
   size_t cached_plans() const { return cache_.size(); }
+  int64_t plans_made() const { return plans_made_; }
 
  private:
   static constexpr size_t usual_plans = 16;
@@ -193,6 +194,7 @@ class Executor::State {
       std::rotate(found.base() - 1, found.base(), cache_.end());
     } else {
       cache_.push_back(make_plan(plannable, inputs));
+      ++plans_made_;
       const auto is_stale = [&] { return cache_.front()->last_run < run_count_ - 1; };
       while (cache_.size() > most_plans || (cache_.size() > usual_plans && is_stale())) cache_.erase(cache_.begin());
     }
@@ -231,6 +233,7 @@ class Executor::State {
   std::vector<CachedPlanPtr> cache_;
   Ints key_;
   int64_t run_count_ = 0;
+  int64_t plans_made_ = 0;
   std::deque<Handover> handovers_;
   std::shared_ptr<std::byte> arena_;
   size_t arena_bytes_ = 0;
@@ -250,5 +253,6 @@ void Executor::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Ob
 Placement Executor::placement() const { return state_->placement(); }
 size_t Executor::arena_bytes() const { return state_->arena_bytes(); }
 size_t Executor::cached_plans() const { return state_->cached_plans(); }
+int64_t Executor::plans_made() const { return state_->plans_made(); }
 
 }  // namespace plumb

@@ -30,6 +30,8 @@ class Executor {
   Placement placement() const;
   size_t arena_bytes() const;
   size_t cached_plans() const;
+  /// Also those that have left the cache.
+  int64_t plans_made() const;
 
  private:
   class State;
