@@ -14,3 +14,17 @@ function(plumb_layer name)
   target_include_directories(plumb_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(plumb_${name} PUBLIC ${LAYER_USES})
 endfunction()
+
+# Compiles a schema with the build machine's flatc. Sources include the result as "<folder>/<stem>_generated.h".
+function(plumb_flatbuffer_schema target schema)
+  find_program(FLATC flatc REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+  cmake_path(GET schema STEM stem)
+  cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/src OUTPUT_VARIABLE folder)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  add_custom_command(
+    OUTPUT ${generated}/${folder}/${stem}_generated.h
+    COMMAND ${FLATC} --cpp --scoped-enums -o ${generated}/${folder} ${CMAKE_CURRENT_SOURCE_DIR}/${schema}
+    DEPENDS ${schema})
+  target_sources(${target} PRIVATE ${generated}/${folder}/${stem}_generated.h)
+  target_include_directories(${target} SYSTEM PRIVATE ${generated})
+endfunction()

@@ -1,0 +1,284 @@
+#include "artifact/decode.h"
+
+#include <algorithm>
+#include <cstring>
+#include <unordered_map>
+
+#include "artifact/schema_generated.h"
+#include "core/check.h"
+#include "core/limits.h"
+#include "ops/registry.h"
+
+namespace plumb::artifact {
+namespace {
+
+template <class Table>
+using Tables = flatbuffers::Vector<flatbuffers::Offset<Table>>;
+
+std::string_view view(const flatbuffers::String* text) { return {text->c_str(), text->size()}; }
+
+[[noreturn]] void fail_as_unknown(const std::string& what) {
+  fail(ErrorCode::Unsupported, "{} is unknown to this version of Plumb; update Plumb, or compile the model again",
+       what);
+}
+
+DType decode_dtype(uint8_t number) {
+  if (number >= dtype_count) fail_as_unknown(format("element type {}", static_cast<int>(number)));
+  return static_cast<DType>(number);
+}
+
+/// Copies strings and vectors out of a section. Many tables may point at one long vector, so the total is bounded.
+class Copier {
+ public:
+  explicit Copier(size_t section_bytes) : left_(uint64_t{section_bytes} * most_copies) {}
+
+  std::string operator()(const flatbuffers::String* text) {
+    spend(text->size());
+    return std::string(view(text));
+  }
+
+  template <class T>
+  std::vector<T> operator()(const flatbuffers::Vector<T>* numbers) {
+    if (numbers == nullptr || numbers->size() == 0) return {};
+    spend(numbers->size() * sizeof(T));
+    std::vector<T> copy(numbers->size());
+    // The verifier does not check that 64-bit elements are aligned.
+    std::memcpy(copy.data(), numbers->Data(), copy.size() * sizeof(T));
+    return copy;
+  }
+
+  void spend(uint64_t bytes) {
+    require(bytes <= left_, "the file is damaged: its graph section refers to the same data too often");
+    left_ -= bytes;
+  }
+
+ private:
+  static constexpr uint64_t most_copies = 4;
+  uint64_t left_;
+};
+
+class Decoder {
+ public:
+  Decoder(Bytes section, const SharedBytes& weights)
+      : root_(*stored::GetArtifact(section.data())), weights_(weights), copy_(section.size()) {}
+
+  Network network(size_t index);
+
+ private:
+  class AttributeDecoder;
+
+  template <class Result>
+  std::vector<Result> pairs(const Tables<stored::Pair>* stored_pairs) {
+    std::vector<Result> result;
+    result.reserve(stored_pairs->size());
+    for (const stored::Pair* pair : *stored_pairs) result.push_back({copy_(pair->key()), copy_(pair->value())});
+    return result;
+  }
+
+  std::vector<TensorInfo> tensor_infos(const Tables<stored::TensorInfo>* stored_infos);
+  const ConstantPtr& constant(uint32_t index);
+  Tensor storage(const stored::Constant& constant, DType dtype, Shape shape);
+  Type input_type(const stored::Input& input);
+  Op op(const stored::Node& node, int depth);
+  void add_node(Graph& graph, const stored::Node& node, int depth);
+  GraphPtr graph(const stored::Graph& stored_graph, int depth);
+
+  const stored::Artifact& root_;
+  const SharedBytes& weights_;
+  Copier copy_;
+  std::unordered_map<uint32_t, ConstantPtr> constants_;
+  std::unordered_map<std::string_view, Op> default_ops_;
+};
+
+/// Fills in the fields that a node stores, and leaves the others at their defaults.
+class Decoder::AttributeDecoder final : public FieldVisitor {
+ public:
+  AttributeDecoder(Decoder& decoder, const stored::Node& node, int depth) : decoder_(decoder), depth_(depth) {
+    for (const stored::Attribute* attribute : *node.attributes()) unread_.push_back(attribute);
+  }
+
+  void expect_all_read(std::string_view op) const {
+    if (!unread_.empty()) fail_as_unknown(format("attribute '{}' of {}", view(unread_.front()->name()), op));
+  }
+
+ private:
+  void integer(std::string_view name, int64_t& value) override {
+    if (const auto* found = take<stored::Integer>(name)) value = found->value();
+  }
+  void real(std::string_view name, double& value) override {
+    if (const auto* found = take<stored::Real>(name)) value = found->value();
+  }
+  void integers(std::string_view name, Ints& value) override {
+    if (const auto* found = take<stored::Integers>(name)) value = decoder_.copy_(found->values());
+  }
+  void reals(std::string_view name, std::vector<double>& value) override {
+    if (const auto* found = take<stored::Reals>(name)) value = decoder_.copy_(found->values());
+  }
+  void text(std::string_view name, std::string& value) override {
+    if (const auto* found = take<stored::Text>(name)) value = decoder_.copy_(found->value());
+  }
+  void graph(std::string_view name, GraphPtr& value) override {
+    const auto* found = take<stored::Graph>(name);
+    require(found != nullptr, "subgraph '{}' is missing", name);
+    value = decoder_.graph(*found, depth_ + 1);
+  }
+
+  template <class Table>
+  const Table* take(std::string_view name) {
+    const auto found = std::find_if(unread_.begin(), unread_.end(), [&](const stored::Attribute* attribute) {
+      return view(attribute->name()) == name;
+    });
+    if (found == unread_.end()) return nullptr;
+    const Table* value = (*found)->template value_as<Table>();
+    require(value != nullptr, "attribute '{}' has a value of the wrong kind", name);
+    unread_.erase(found);
+    return value;
+  }
+
+  Decoder& decoder_;
+  int depth_;
+  std::vector<const stored::Attribute*> unread_;
+};
+
+Network Decoder::network(size_t index) {
+  const stored::Model& model = *root_.models()->Get(index);
+  const stored::Provenance& provenance = *model.provenance();
+  Network network;
+  network.name = copy_(model.name());
+  network.signature = {tensor_infos(model.inputs()), tensor_infos(model.outputs()), tensor_infos(model.overridable())};
+  for (const uint32_t stored_index : copy_(model.defaults())) network.defaults.push_back(constant(stored_index));
+  network.fixed_initializers = pairs<FixedInitializer>(model.fixed_initializers());
+  for (const stored::Sentence* change : *model.interface_changes()) {
+    network.interface_changes.push_back(copy_(change->text()));
+  }
+  network.provenance = {copy_(provenance.source_file()), copy_(provenance.source_format()),
+                        copy_(provenance.source_hash()), copy_(provenance.plumb_version()),
+                        pairs<std::pair<std::string, std::string>>(provenance.options())};
+  network.graph = graph(*model.graph(), 0);
+  return network;
+}
+
+std::vector<TensorInfo> Decoder::tensor_infos(const Tables<stored::TensorInfo>* stored_infos) {
+  std::vector<TensorInfo> infos;
+  for (const stored::TensorInfo* stored_info : *stored_infos) {
+    TensorInfo info{copy_(stored_info->name()), decode_dtype(stored_info->dtype())};
+    if (stored_info->shape() != nullptr) {
+      info.shape.emplace();
+      for (const stored::Dimension* dimension : *stored_info->shape()) {
+        info.shape->push_back({dimension->size(), copy_(dimension->symbol())});
+      }
+    }
+    if (const stored::Quantization* quantization = stored_info->quantization()) {
+      info.quantization = {copy_(quantization->scale()), copy_(quantization->zero_point()), quantization->axis()};
+    }
+    infos.push_back(std::move(info));
+  }
+  return infos;
+}
+
+const ConstantPtr& Decoder::constant(uint32_t index) {
+  require(index < root_.constants()->size(), "constant {} is not defined", index);
+  ConstantPtr& constant = constants_[index];
+  if (constant) return constant;
+  const stored::Constant& entry = *root_.constants()->Get(index);
+  const DType dtype = decode_dtype(entry.dtype());
+  const auto packing = static_cast<Packing>(entry.packing());
+  Shape shape = copy_(entry.shape());
+  require(is_static(shape), "constant {} has the shape {}", index, shape);
+  Tensor elements = storage(entry, dtype, packed_shape(packing, dtype, shape));
+  constant = std::make_shared<Constant>(std::move(shape), packing, std::move(elements));
+  return constant;
+}
+
+Tensor Decoder::storage(const stored::Constant& constant, DType dtype, Shape shape) {
+  const size_t size = checked_byte_size(dtype, shape);
+  if (constant.elements() != nullptr) {
+    const Bytes bytes = std::as_bytes(std::span(constant.elements()->Data(), constant.elements()->size()));
+    require(bytes.size() == size, "a constant of {}{} is stored in {} bytes", dtype, shape, bytes.size());
+    copy_.spend(size);
+    const auto is_bool = [](std::byte byte) { return byte <= std::byte{1}; };
+    require(dtype != DType::Bool || std::all_of(bytes.begin(), bytes.end(), is_bool), "a bool is neither 0 nor 1");
+    return Tensor::from_bytes(dtype, std::move(shape), bytes);
+  }
+  const uint64_t offset = constant.offset();
+  require(offset % alignment == 0 && offset <= weights_.bytes.size() && size <= weights_.bytes.size() - offset,
+          "a constant of {}{} lies outside the weights section", dtype, shape);
+  return Tensor::borrow(dtype, std::move(shape), const_cast<std::byte*>(weights_.bytes.data() + offset),
+                        weights_.owner);
+}
+
+Type Decoder::input_type(const stored::Input& input) {
+  Type type{decode_dtype(input.dtype()), std::nullopt};
+  if (input.shape() == nullptr) return type;
+  type.shape = copy_(input.shape());
+  for (const int64_t extent : *type.shape) require(extent >= unknown_dim, "an input has the extent {}", extent);
+  return type;
+}
+
+Op Decoder::op(const stored::Node& node, int depth) {
+  const std::string_view name = view(node.op());
+  auto known = default_ops_.find(name);
+  if (known == default_ops_.end()) {
+    std::optional<Op> found = find_op(name);
+    if (!found) fail_as_unknown(format("operator '{}'", name));
+    known = default_ops_.emplace(name, std::move(*found)).first;
+  }
+  AttributeDecoder attributes(*this, node, depth);
+  Op filled = known->second.visit(attributes);
+  attributes.expect_all_read(name);
+  return filled;
+}
+
+void Decoder::add_node(Graph& graph, const stored::Node& node, int depth) {
+  Op node_op = op(node, depth);
+  const size_t outputs =
+      graph.add_node(std::move(node_op), copy_(node.inputs()), pairs<SourceNode>(node.origin())).size();
+  const Node& added = graph.nodes().back();
+  if (outputs != node.output_count()) {
+    fail(ErrorCode::InvalidModel, "{} gives {} outputs, not the {} that are stored",
+         describe_node(added.op, added.origin), outputs, node.output_count());
+  }
+}
+
+GraphPtr Decoder::graph(const stored::Graph& stored_graph, int depth) {
+  if (depth > limits::nesting) {
+    fail(ErrorCode::LimitExceeded, "subgraphs are nested past the limit of {}", limits::nesting);
+  }
+  auto graph = std::make_shared<Graph>();
+  for (const stored::Input* input : *stored_graph.inputs()) graph->add_input(input_type(*input));
+  for (const uint32_t index : copy_(stored_graph.constants())) graph->add_constant(constant(index));
+  for (const stored::Node* node : *stored_graph.nodes()) add_node(*graph, *node, depth);
+  for (const ValueId output : copy_(stored_graph.outputs())) graph->add_output(output);
+  for (const stored::Source* source : *stored_graph.sources()) {
+    SourceTensor tensor{copy_(source->name()), copy_(source->permutation())};
+    require(is_permutation(tensor.permutation), "the layout of '{}' is not a permutation", tensor.name);
+    graph->add_source(source->value(), std::move(tensor));
+  }
+  return graph;
+}
+
+}  // namespace
+
+std::vector<std::string> verify_graph_section(Bytes section) {
+  require(section.size() < FLATBUFFERS_MAX_BUFFER_SIZE, "the file is damaged: its graph section is too large");
+  // A subgraph is three tables below its parent. One level more lets the decoder name the limit.
+  constexpr int most_depth = 3 * (limits::nesting + 1) + 8;
+  // A table and the offset to it take 8 bytes or more, so only a graph that shares its parts has more than this.
+  const auto most_tables = static_cast<flatbuffers::uoffset_t>(section.size() / 8);
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(section.data()), section.size(), most_depth,
+                                 most_tables);
+  require(stored::VerifyArtifactBuffer(verifier), "the file is damaged: its graph section is malformed");
+  Copier copy(section.size());
+  std::vector<std::string> names;
+  for (const stored::Model* model : *stored::GetArtifact(section.data())->models()) {
+    names.push_back(copy(model->name()));
+  }
+  require(!names.empty(), "the file holds no model");
+  return names;
+}
+
+Network decode_network(Bytes section, size_t index, const SharedBytes& weights) {
+  return Decoder(section, weights).network(index);
+}
+
+}  // namespace plumb::artifact

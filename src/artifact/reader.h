@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "artifact/container.h"
+#include "core/mapped_file.h"
+#include "graph/network.h"
+
+namespace plumb {
+
+/// An open `.plumb` file. Only `check_weights` reads its weights. The caller puts the file's name in errors.
+class ArtifactReader {
+ public:
+  /// Uses the bytes in place if they have an owner and are aligned, and otherwise copies them.
+  explicit ArtifactReader(SharedBytes file);
+
+  const std::vector<std::string>& names() const { return names_; }
+  /// `name` may be empty if there is only one model. The network keeps the file's bytes alive.
+  Network network(const std::string& name) const;
+  void check_weights() const { container_.check_all_sections(); }
+
+ private:
+  size_t index_of(const std::string& name) const;
+
+  SharedBytes file_;
+  artifact::Container container_;
+  artifact::Bytes graph_section_;
+  std::vector<std::string> names_;
+};
+
+}  // namespace plumb

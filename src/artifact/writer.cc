@@ -1,0 +1,58 @@
+#include "artifact/writer.h"
+
+#include <functional>
+#include <set>
+
+#include "artifact/consistency.h"
+#include "artifact/encode.h"
+#include "core/atomic_file.h"
+#include "core/check.h"
+#include "core/limits.h"
+
+namespace plumb {
+namespace {
+
+/// Nothing is written that the reader would refuse.
+void check_networks(std::span<const Network> networks) {
+  if (networks.empty()) fail(ErrorCode::InvalidArgument, "an artifact needs at least one model");
+  std::set<std::string_view> names;
+  for (const Network& network : networks) {
+    if (!names.insert(network.name).second) {
+      fail(ErrorCode::InvalidArgument, "two models are named '{}'; rename one of the files", network.name);
+    }
+    check_consistency(network);
+  }
+}
+
+void serialize(std::span<const Network> networks, const std::function<void(artifact::Bytes)>& write) {
+  check_networks(networks);
+  artifact::ConstantPool constants;
+  const std::vector<std::byte> graph = artifact::encode_graph_section(networks, constants);
+  const std::vector<artifact::NewSection> sections = {
+      {.kind = artifact::SectionKind::Graph, .content = {graph}},
+      {.kind = artifact::SectionKind::Weights, .content = constants.weights()}};
+  std::vector<std::byte> front;
+  const artifact::Pieces file = artifact::lay_out_file(sections, front);
+  int64_t size = 0;
+  for (const artifact::Bytes piece : file) size += std::ssize(piece);
+  if (size > limits::file_bytes) {
+    fail(ErrorCode::LimitExceeded, "the artifact would be past the limit of {} GiB", limits::file_bytes >> 30);
+  }
+  for (const artifact::Bytes piece : file) write(piece);
+}
+
+}  // namespace
+
+void write_artifact(std::span<const Network> networks, const std::string& path) {
+  AtomicFile file(path);
+  serialize(networks, [&](artifact::Bytes piece) { file.write(piece); });
+  file.commit();
+}
+
+std::vector<std::byte> artifact_bytes(std::span<const Network> networks) {
+  std::vector<std::byte> bytes;
+  serialize(networks, [&](artifact::Bytes piece) { bytes.insert(bytes.end(), piece.begin(), piece.end()); });
+  return bytes;
+}
+
+}  // namespace plumb
