@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "plumb/session.h"
+#include "runtime/backend.h"
+
+namespace plumb {
+
+/// What a session's options come to on this machine.
+struct BackendChoice {
+  std::vector<std::unique_ptr<Backend>> backends;  ///< In order of preference.
+  int threads = 1;
+  std::string isa;
+  std::vector<std::string> warnings;
+};
+
+/// Throws for a wrong option, and if none of the listed backends is present.
+BackendChoice choose_backends(const SessionOptions& options);
+
+}  // namespace plumb

@@ -1,0 +1,41 @@
+#pragma once
+
+// What the public classes need at the edge of the API.
+
+#include <string_view>
+
+#include "graph/network.h"
+#include "plumb/model.h"
+#include "plumb/session.h"
+
+/// Keeps a class that is nested in an exported one out of the shared libraries' symbols.
+#define PLUMB_HIDDEN [[gnu::visibility("hidden")]]
+
+namespace plumb {
+
+/// Throws the exception being handled again as a `plumb::Error`. If `file` is given, its text names that file.
+[[noreturn]] void rethrow_as_error(std::string_view file = {});
+
+/// Calls `action`, and lets nothing but a `plumb::Error` out.
+template <class Action>
+decltype(auto) guarded(std::string_view file, const Action& action) {
+  try {
+    return action();
+  } catch (const std::exception&) {
+    rethrow_as_error(file);
+  }
+}
+
+template <class Action>
+decltype(auto) guarded(const Action& action) {
+  return guarded({}, action);
+}
+
+/// Reaches the private parts of the public classes, for internal.h.
+struct ApiAccess {
+  static Model make_model(Network network);
+  static const Network& network(const Model& model);
+  static Session::State& state(const Session& session);
+};
+
+}  // namespace plumb

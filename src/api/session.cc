@@ -1,0 +1,131 @@
+#include "plumb/session.h"
+
+#include <set>
+#include <utility>
+
+#include "api/backends.h"
+#include "api/edge.h"
+#include "api/inputs.h"
+#include "api/internal.h"
+#include "core/check.h"
+#include "runtime/executor.h"
+
+namespace plumb {
+namespace {
+
+std::vector<std::string> names_of(const std::vector<std::unique_ptr<Backend>>& backends) {
+  std::vector<std::string> names;
+  names.reserve(backends.size());
+  for (const std::unique_ptr<Backend>& backend : backends) names.emplace_back(backend->name());
+  return names;
+}
+
+}  // namespace
+
+class PLUMB_HIDDEN Session::State {
+ public:
+  State(Model shared_model, BackendChoice choice, std::function<void(const std::string&)> on_warning)
+      : model(std::move(shared_model)),
+        backends(names_of(choice.backends)),
+        threads(choice.threads),
+        isa(std::move(choice.isa)),
+        executor(network_of(model).graph, std::move(choice.backends)),
+        binder_(network_of(model)),
+        on_warning_(std::move(on_warning)),
+        pending_warnings_(std::move(choice.warnings)) {}
+
+  void prepare(std::span<const Tensor> inputs) {
+    with_graph_inputs(inputs, [&](std::span<const Tensor> bound) { executor.prepare(bound); });
+  }
+
+  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Observer* observer) {
+    with_graph_inputs(inputs, [&](std::span<const Tensor> bound) { executor.run(bound, outputs, observer); });
+  }
+
+  /// Not guarded: what the caller's function throws reaches the caller unchanged.
+  void report_warnings() {
+    for (const std::string& warning : std::exchange(pending_warnings_, {})) {
+      if (on_warning_) on_warning_(warning);
+    }
+  }
+
+  const Model model;
+  const std::vector<std::string> backends;
+  const int threads;
+  const std::string isa;
+  Executor executor;
+
+ private:
+  template <class Action>
+  void with_graph_inputs(std::span<const Tensor> inputs, const Action& action) {
+    guarded([&] {
+      check_inputs(model.signature(), inputs);
+      action(binder_.bind(inputs));
+      binder_.release();
+      note_fallbacks();
+    });
+    report_warnings();
+  }
+
+  /// Only a new plan can bring a new fallback, so a warm run does nothing here.
+  void note_fallbacks() {
+    if (!on_warning_ || backends.size() == 1 || plans_seen_ == executor.plans_made()) return;
+    plans_seen_ = executor.plans_made();
+    for (const Fallback& fallback : executor.placement().fallbacks) {
+      std::string warning = format("node '{}' ({}) falls back to backend '{}': {}", fallback.node, fallback.op,
+                                   fallback.backend, fallback.reason);
+      if (reported_nodes_.insert(fallback.node).second) pending_warnings_.push_back(std::move(warning));
+    }
+  }
+
+  InputBinder binder_;
+  std::function<void(const std::string&)> on_warning_;
+  std::vector<std::string> pending_warnings_;
+  std::set<std::string> reported_nodes_;
+  int64_t plans_seen_ = 0;
+};
+
+Session::Session(Model model, SessionOptions options) {
+  guarded([&] {
+    BackendChoice choice = choose_backends(options);
+    state_ = std::make_unique<State>(std::move(model), std::move(choice), std::move(options.on_warning));
+  });
+  state_->report_warnings();
+}
+
+Session::Session(Session&& other) noexcept = default;
+Session& Session::operator=(Session&& other) noexcept = default;
+Session::~Session() = default;
+
+std::vector<Tensor> Session::run(const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> outputs = guarded([&] { return std::vector<Tensor>(model().signature().outputs.size()); });
+  run_into(inputs, outputs);
+  return outputs;
+}
+
+std::vector<Tensor> Session::run_named(const NamedTensors& inputs) { return run(model().arrange_inputs(inputs)); }
+
+void Session::run_into(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+  state_->run(inputs, outputs, nullptr);
+}
+
+void Session::prepare(std::span<const Tensor> inputs) { state_->prepare(inputs); }
+
+const Model& Session::model() const { return state_->model; }
+const std::vector<std::string>& Session::backends() const { return state_->backends; }
+int Session::threads() const { return state_->threads; }
+const std::string& Session::isa() const { return state_->isa; }
+
+Placement Session::placement() const {
+  return guarded([&] { return state_->executor.placement(); });
+}
+
+Session::State& ApiAccess::state(const Session& session) { return *session.state_; }
+
+void run_observed(Session& session, std::span<const Tensor> inputs, std::span<Tensor> outputs, Observer& observer) {
+  ApiAccess::state(session).run(inputs, outputs, &observer);
+}
+
+size_t arena_bytes(const Session& session) { return ApiAccess::state(session).executor.arena_bytes(); }
+
+}  // namespace plumb
