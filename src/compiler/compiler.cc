@@ -1,0 +1,117 @@
+#include "plumb/compiler.h"
+
+#include "api/edge.h"
+#include "api/internal.h"
+#include "artifact/reader.h"
+#include "artifact/writer.h"
+#include "compiler/fixed_shapes.h"
+#include "compiler/paths.h"
+#include "compiler/read_models.h"
+#include "compiler/source.h"
+#include "core/check.h"
+#include "passes/optimize.h"
+
+namespace plumb {
+namespace {
+
+Network read_network(const ModelFile& file, const LoadOptions& options) {
+  Network network = supported_network(read_model(file, options));
+  check_shape_names(options.input_shapes, network.signature.inputs);
+  return network;
+}
+
+Network optimized(Network network) {
+  network.graph = std::make_shared<const Graph>(optimize(*network.graph));
+  return network;
+}
+
+/// An artifact's networks have been through the passes already.
+Network ready_to_run(const ModelFile& file, Network network) {
+  if (file.is_artifact()) return network;
+  network = optimized(std::move(network));
+  // Most weights now have a packed copy. The few constants that still lie in the file are read again when needed.
+  file.release_pages();
+  return network;
+}
+
+ModelInfo describe(const Network& network, std::map<std::string, int64_t> operator_counts,
+                   std::vector<UnsupportedNode> unsupported) {
+  return {network.name,           network.signature,         std::move(operator_counts),
+          std::move(unsupported), network.interface_changes, network.provenance};
+}
+
+void check_shapes_are_used(const InputShapes& shapes, const std::vector<ModelInfo>& models) {
+  std::vector<TensorInfo> inputs;
+  for (const ModelInfo& model : models) {
+    inputs.insert(inputs.end(), model.signature.inputs.begin(), model.signature.inputs.end());
+  }
+  check_shape_names(shapes, inputs);
+}
+
+void add_networks(const std::string& source, const std::string& output, const LoadOptions& options,
+                  std::vector<Network>& networks) {
+  const ModelFile file(source);
+  if (file.is_artifact()) {
+    // New hashes would hide any damage to the weights that are copied.
+    ArtifactReader(file.content()).check_weights();
+  } else if (is_same_file(source, output)) {
+    fail(ErrorCode::InvalidArgument, "the output would overwrite this source; choose another name");
+  }
+  for (Imported& imported : read_models(file, options)) {
+    networks.push_back(ready_to_run(file, supported_network(std::move(imported))));
+  }
+}
+
+}  // namespace
+
+std::string detect_format(const std::string& path) {
+  return guarded(path, [&] { return std::string(ModelFile(path).format()); });
+}
+
+Network load_unoptimized(const std::string& path, const LoadOptions& options) {
+  return guarded(path, [&] { return read_network(ModelFile(path), options); });
+}
+
+Model optimized_model(Network network) {
+  return guarded([&] { return make_model(optimized(std::move(network))); });
+}
+
+Model load_model(const std::string& path, const LoadOptions& options) {
+  return guarded(path, [&] {
+    const ModelFile file(path);
+    return make_model(ready_to_run(file, read_network(file, options)));
+  });
+}
+
+FileInfo inspect(const std::string& path, const LoadOptions& options) {
+  return guarded(path, [&] {
+    const ModelFile file(path);
+    FileInfo info{std::string(file.format()), {}};
+    for (Imported& model : read_models(file, options)) {
+      if (file.is_artifact()) model.operator_counts = count_operators(*model.network.graph);
+      info.models.push_back(describe(model.network, std::move(model.operator_counts), std::move(model.unsupported)));
+    }
+    check_shapes_are_used(options.input_shapes, info.models);
+    return info;
+  });
+}
+
+FileInfo compile(const std::vector<std::string>& sources, const std::string& output, const CompileOptions& options) {
+  return guarded([&] {
+    if (extension_of(output) == ".onnx") {
+      fail(ErrorCode::Unsupported, "cannot write '{}': this version of Plumb writes only .plumb files", output);
+    }
+    std::vector<Network> networks;
+    for (const std::string& source : sources) {
+      guarded(source, [&] { add_networks(source, output, options.load, networks); });
+    }
+    FileInfo info{"plumb", {}};
+    for (const Network& network : networks)
+      info.models.push_back(describe(network, count_operators(*network.graph), {}));
+    check_shapes_are_used(options.load.input_shapes, info.models);
+    write_artifact(networks, output);
+    return info;
+  });
+}
+
+}  // namespace plumb

@@ -1,0 +1,69 @@
+#include "compiler/fixed_shapes.h"
+
+#include <algorithm>
+
+#include "api/inputs.h"
+#include "api/internal.h"
+#include "core/check.h"
+
+namespace plumb {
+namespace {
+
+/// Gives the free dimensions of `info` the extents that `shape` knows.
+void narrow(TensorInfo& info, const Shape& shape, std::string_view role, std::vector<std::string>& changes) {
+  if (info.shape && info.shape->size() != shape.size()) return;
+  const TensorInfo declared = info;
+  if (!info.shape) info.shape.emplace(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    Dimension& dimension = (*info.shape)[axis];
+    if (dimension.size < 0 && shape[axis] != unknown_dim) dimension = {shape[axis], {}};
+  }
+  if (info == declared) return;
+  changes.push_back(format("{} '{}' is fixed to {}; the source declares {}", role, info.name, describe_type(info),
+                           describe_type(declared)));
+}
+
+}  // namespace
+
+InputShapes shapes_for(const Signature& signature, const InputShapes& shapes) {
+  InputShapes own;
+  for (const TensorInfo& input : signature.inputs) {
+    const auto found = shapes.find(input.name);
+    if (found == shapes.end()) continue;
+    checked_byte_size(input.dtype, found->second);
+    if (!shape_fits(input, found->second)) {
+      fail(ErrorCode::InvalidArgument, "the shape {} does not fit input '{}', which is {}", found->second, input.name,
+           describe_type(input));
+    }
+    own.insert(*found);
+  }
+  return own;
+}
+
+void check_shape_names(const InputShapes& shapes, std::span<const TensorInfo> inputs) {
+  for (const auto& shape : shapes) {
+    if (std::none_of(inputs.begin(), inputs.end(),
+                     [&](const TensorInfo& input) { return input.name == shape.first; })) {
+      fail(ErrorCode::InvalidArgument, "a shape is given for '{}', but the inputs are {}", shape.first,
+           inputs.empty() ? "none" : describe_tensors(inputs));
+    }
+  }
+}
+
+void fix_shapes(Network& network, const InputShapes& shapes) {
+  std::vector<std::string>& changes = network.interface_changes;
+  const size_t earlier_changes = changes.size();
+  for (TensorInfo& input : network.signature.inputs) {
+    const auto found = shapes.find(input.name);
+    if (found == shapes.end()) continue;
+    narrow(input, found->second, "input", changes);
+    network.provenance.options.emplace_back("shape", format("{}={}", input.name, found->second));
+  }
+  if (changes.size() == earlier_changes || !network.graph) return;
+  for (size_t i = 0; i < network.signature.outputs.size(); ++i) {
+    const Type& type = network.graph->type(network.graph->outputs()[i]);
+    if (type.shape) narrow(network.signature.outputs[i], *type.shape, "output", changes);
+  }
+}
+
+}  // namespace plumb

@@ -1,0 +1,54 @@
+#include "compiler/formats.h"
+
+#include <sys/mman.h>
+
+#include <array>
+
+#include "artifact/container.h"
+#include "compiler/foreign_files.h"
+#include "compiler/paths.h"
+#include "core/check.h"
+#include "importers/onnx/onnx_importer.h"
+
+namespace plumb {
+namespace {
+
+Imported import_onnx_file(const SharedBytes& file, const std::string& path, const ImportOptions& options) {
+  return import_onnx(file, folder_of(path), options);
+}
+
+/// A new importer is one more row here, and one less in foreign_files.cc.
+constexpr std::array<SourceFormat, 1> source_formats = {{
+    {"onnx", looks_like_onnx, import_onnx_file},
+}};
+
+}  // namespace
+
+ModelFile::ModelFile(std::string path) : path_(std::move(path)), content_(map_file(path_)) {
+  if (artifact::has_magic(content_.bytes)) return;
+  // A protobuf has no magic, so the files that have one are ruled out first.
+  refuse_foreign_content(content_.bytes);
+  for (const SourceFormat& candidate : source_formats) {
+    if (!candidate.recognizes(content_.bytes)) continue;
+    source_ = &candidate;
+    return;
+  }
+  refuse_foreign_extension(path_);
+  fail(ErrorCode::InvalidModel, "it is neither an ONNX model nor a .plumb file, or its first bytes are damaged");
+}
+
+Imported ModelFile::import(const ImportOptions& options) const {
+  try {
+    return source_->import(content_, path_, options);
+  } catch (const Error& error) {
+    // Another tool's file may begin like a source file by chance.
+    if (error.code() == ErrorCode::InvalidModel) refuse_foreign_extension(path_);
+    throw;
+  }
+}
+
+void ModelFile::release_pages() const {
+  madvise(const_cast<std::byte*>(content_.bytes.data()), content_.bytes.size(), MADV_DONTNEED);
+}
+
+}  // namespace plumb

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+namespace plumb {
+
+/// "." for a bare name.
+std::string folder_of(const std::string& path);
+std::string file_name_of(const std::string& path);
+std::string stem_of(const std::string& path);
+/// With its dot, in lower case.
+std::string extension_of(const std::string& path);
+/// Whether both exist and are one file, under whatever names.
+bool is_same_file(const std::string& a, const std::string& b);
+
+}  // namespace plumb

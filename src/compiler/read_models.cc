@@ -1,0 +1,105 @@
+#include "compiler/read_models.h"
+
+#include <algorithm>
+
+#include "artifact/hash.h"
+#include "artifact/reader.h"
+#include "compiler/fixed_shapes.h"
+#include "compiler/paths.h"
+#include "core/check.h"
+#include "core/text.h"
+#include "plumb/version.h"
+
+namespace plumb {
+namespace {
+
+class OperatorCounter final : public FieldVisitor {
+ public:
+  void count(const Graph& counted) {
+    for (const Node& node : counted.nodes()) {
+      ++counts[std::string(node.op.name())];
+      node.op.visit(*this);
+    }
+  }
+
+  std::map<std::string, int64_t> counts;
+
+ private:
+  void graph(std::string_view /*name*/, GraphPtr& value) override { count(*value); }
+};
+
+Imported read_source(const ModelFile& file, const LoadOptions& options) {
+  const std::string name = stem_of(file.path());
+  if (!options.model_name.empty() && options.model_name != name) {
+    fail(ErrorCode::InvalidArgument, "it has no model named '{}', only '{}'", options.model_name, name);
+  }
+  Imported imported = file.import({});
+  // Checking the shapes takes the signature, so an importer only ever gets those that fit.
+  const InputShapes shapes = shapes_for(imported.network.signature, options.input_shapes);
+  if (!shapes.empty()) {
+    imported = {};
+    imported = file.import({shapes});
+  }
+  imported.network.name = name;
+  imported.network.provenance = {file_name_of(file.path()),
+                                 std::string(file.format()),
+                                 fingerprint(file.content().bytes),
+                                 std::string(version()),
+                                 {}};
+  fix_shapes(imported.network, shapes);
+  return imported;
+}
+
+Imported read_stored(const ArtifactReader& reader, const std::string& name, const InputShapes& shapes) {
+  Network network = reader.network(name);
+  fix_shapes(network, shapes_for(network.signature, shapes));
+  return {std::move(network), {}, {}};
+}
+
+/// A line for each operator and reason, with its nodes.
+std::string list_unsupported(const std::vector<UnsupportedNode>& nodes) {
+  constexpr size_t most_names = 10;
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> groups;
+  for (const UnsupportedNode& node : nodes) groups[{node.op, node.reason}].push_back(node.node);
+  std::string list;
+  for (const auto& [kind, names] : groups) {
+    const size_t shown = std::min(names.size(), most_names);
+    const std::string others = names.size() > shown ? format(" and {} more", names.size() - shown) : "";
+    list += format("\n  {} in {} {}{}: {}", kind.first, names.size() == 1 ? "node" : "nodes",
+                   quoted_list(std::span(names).first(shown)), others, kind.second);
+  }
+  return list;
+}
+
+}  // namespace
+
+Imported read_model(const ModelFile& file, const LoadOptions& options) {
+  if (!file.is_artifact()) return read_source(file, options);
+  return read_stored(ArtifactReader(file.content()), options.model_name, options.input_shapes);
+}
+
+std::vector<Imported> read_models(const ModelFile& file, const LoadOptions& options) {
+  std::vector<Imported> models;
+  if (!file.is_artifact() || !options.model_name.empty()) {
+    models.push_back(read_model(file, options));
+    return models;
+  }
+  const ArtifactReader reader(file.content());
+  for (const std::string& name : reader.names()) models.push_back(read_stored(reader, name, options.input_shapes));
+  return models;
+}
+
+Network supported_network(Imported imported) {
+  if (!imported.unsupported.empty()) {
+    fail(ErrorCode::Unsupported, "it has unsupported operators:{}", list_unsupported(imported.unsupported));
+  }
+  return std::move(imported.network);
+}
+
+std::map<std::string, int64_t> count_operators(const Graph& graph) {
+  OperatorCounter counter;
+  counter.count(graph);
+  return std::move(counter.counts);
+}
+
+}  // namespace plumb
