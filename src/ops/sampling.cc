@@ -1,0 +1,232 @@
+#include "ops/sampling.h"
+
+#include <algorithm>
+#include <array>
+
+#include "ops/arithmetic.h"
+#include "ops/shape_rules.h"
+#include "ops/wide.h"
+
+namespace plumb {
+namespace {
+
+struct WeightedPixel {
+  int64_t pixel = 0;
+  double weight = 1;
+};
+
+/// Finds the pixels that one grid point blends.
+class GridSampler {
+ public:
+  GridSampler(const GridSample& op, Shape extents, DType grid_type)
+      : op_(op), extents_(std::move(extents)), in_double_(grid_type == DType::Float64) {}
+
+  /// The next call overwrites the result.
+  const std::vector<WeightedPixel>& taps(const double* point) {
+    taps_.assign(1, {});
+    for (size_t axis = 0; axis < extents_.size(); ++axis) {
+      const double unit = point[extents_.size() - 1 - axis];
+      const int64_t extent = extents_[axis];
+      add_axis(in_double_ ? locate<double>(unit, extent) : locate<float>(unit, extent), extent);
+    }
+    return taps_;
+  }
+
+ private:
+  /// In the grid's own precision, which decides the ties of the nearest pixel.
+  template <class Real>
+  double locate(double unit, int64_t extent) const {
+    const Real shifted = static_cast<Real>(unit) + 1;
+    const auto size = static_cast<Real>(extent);
+    const double x = op_.align_corners ? shifted / 2 * (size - 1) : (shifted * size - 1) / 2;
+    constexpr double far_outside = 0x1p52;
+    return x > -far_outside ? std::min(x, far_outside) : -far_outside;
+  }
+
+  /// The pixel that stands in for one that may be outside, or -1 for a zero.
+  int64_t padded(int64_t pixel, int64_t extent) const {
+    if (0 <= pixel && pixel < extent) return pixel;
+    if (op_.padding == GridPadding::Zeros || extent == 0) return -1;
+    if (op_.padding == GridPadding::Border || extent == 1) return pixel < 0 ? 0 : extent - 1;
+    // The mirrors stand on the centres of the outermost pixels if corners are aligned, and otherwise on their edges.
+    const int64_t period = op_.align_corners ? 2 * (extent - 1) : 2 * extent;
+    const int64_t phase = (pixel % period + period) % period;
+    return phase < extent ? phase : period - phase - (op_.align_corners ? 0 : 1);
+  }
+
+  void add_axis(double x, int64_t extent) {
+    const int64_t count = op_.mode == ResizeMode::Nearest ? 1 : op_.mode == ResizeMode::Linear ? 2 : 4;
+    const int64_t first = static_cast<int64_t>(count == 1 ? std::nearbyint(x) : std::floor(x)) - count / 4;
+    taps_.swap(outer_taps_);
+    taps_.clear();
+    for (int64_t pixel = first; pixel < first + count; ++pixel) {
+      const int64_t source = padded(pixel, extent);
+      if (source < 0) continue;
+      const double distance = std::abs(static_cast<double>(pixel) - x);
+      const double weight = count == 1 ? 1 : count == 2 ? 1 - distance : cubic_weight(distance, -0.75);
+      for (const WeightedPixel& outer : outer_taps_)
+        taps_.push_back({outer.pixel * extent + source, outer.weight * weight});
+    }
+  }
+
+  const GridSample& op_;
+  Shape extents_;
+  bool in_double_;
+  std::vector<WeightedPixel> taps_;
+  std::vector<WeightedPixel> outer_taps_;
+};
+
+constexpr int64_t most_samples_per_bin = 1 << 10;
+constexpr int64_t most_samples_per_box = 1 << 24;
+
+/// Where one box is sampled along one axis.
+struct RoiAxis {
+  using Sample = std::array<WeightedPixel, 2>;
+
+  int64_t samples_per_bin = 0;
+  /// For each bin, its samples that touch the image. The others count as 0.
+  std::vector<std::vector<Sample>> bins;
+};
+
+/// The box is placed in float32, as in ONNX Runtime, since the number of samples jumps with its size.
+RoiAxis sample_box(const RoiAlign& op, float from, float to, int64_t bins, int64_t extent) {
+  const float shift = op.half_pixel ? 0.5F : 0;
+  const float start = from * static_cast<float>(op.spatial_scale) - shift;
+  const float size = to * static_cast<float>(op.spatial_scale) - shift - start;
+  const float bin_size = (op.half_pixel ? size : std::max(size, 1.0F)) / static_cast<float>(bins);
+  const float samples = op.sampling_ratio > 0 ? static_cast<float>(op.sampling_ratio) : std::ceil(bin_size);
+  if (samples * static_cast<float>(bins) > most_samples_per_box) {
+    fail(ErrorCode::LimitExceeded, "a box from {} to {} needs more than {} samples", from, to, most_samples_per_box);
+  }
+  RoiAxis axis{samples > 0 ? static_cast<int64_t>(samples) : 0, std::vector<std::vector<RoiAxis::Sample>>(bins)};
+  for (int64_t bin = 0; bin < bins && extent > 0; ++bin) {
+    for (int64_t i = 0; i < axis.samples_per_bin; ++i) {
+      const double x = start + static_cast<float>(bin) * bin_size + (static_cast<float>(i) + 0.5F) * bin_size / samples;
+      if (!(x >= -1 && x <= static_cast<double>(extent))) continue;
+      const double inside = std::clamp(x, 0.0, static_cast<double>(extent - 1));
+      const auto low = static_cast<int64_t>(inside);
+      const double fraction = inside - static_cast<double>(low);
+      axis.bins[bin].push_back({{{low, 1 - fraction}, {std::min(low + 1, extent - 1), fraction}}});
+    }
+  }
+  return axis;
+}
+
+/// ONNX takes the maximum over the weighted corners of the samples, not over their sums.
+double pool_bin(const double* plane, int64_t width, std::span<const RoiAxis::Sample> rows,
+                std::span<const RoiAxis::Sample> columns, int64_t samples, bool maximum) {
+  if (samples == 0) return 0;
+  double result = maximum && std::ssize(rows) * std::ssize(columns) == samples ? -HUGE_VAL : 0;
+  for (const RoiAxis::Sample& row : rows) {
+    for (const RoiAxis::Sample& column : columns) {
+      for (size_t corner = 0; corner < 4; ++corner) {
+        const WeightedPixel& y = row[corner / 2];
+        const WeightedPixel& x = column[corner % 2];
+        const double value = y.weight * x.weight * plane[y.pixel * width + x.pixel];
+        result = maximum ? max_or_nan(result, value) : result + value;
+      }
+    }
+  }
+  return maximum ? result : result / static_cast<double>(samples);
+}
+
+}  // namespace
+
+std::span<const std::string_view> enum_names(GridPadding) {
+  static constexpr auto names = std::to_array<std::string_view>({"zeros", "border", "reflection"});
+  return names;
+}
+
+void GridSample::fields(FieldVisitor& visit) {
+  visit("mode", mode);
+  visit("padding", padding);
+  visit("align_corners", align_corners);
+}
+
+Types GridSample::infer(const Operands& in) const {
+  expect_inputs(in, 2, 2);
+  expect_float(in, 0);
+  expect_float(in, 1);
+  const int rank = std::max(in[0].rank(), in[1].rank());
+  if (rank < 0) return one_output(in[0].dtype, std::nullopt);
+  require(3 <= rank && rank <= 5, "a grid must have 1 to 3 spatial axes, but the inputs are {} and {}", in[0], in[1]);
+  Shape shape = shape_of_rank(in, 0, rank);
+  const Shape grid = shape_of_rank(in, 1, rank);
+  shape[0] = same_extent(shape[0], grid[0], "the batch sizes of the input and the grid");
+  same_extent(grid.back(), rank - 2, "the numbers of grid coordinates and of spatial axes");
+  std::copy(grid.begin() + 1, grid.end() - 1, shape.begin() + 2);
+  return one_output(in[0].dtype, std::move(shape));
+}
+
+void GridSample::reference(const Inputs& in, Outputs out) const {
+  const Shape& shape = in[0].shape();
+  const int64_t channels = shape[1];
+  const int64_t pixels = extent_product(shape, 2, shape.size());
+  const int64_t points = extent_product(out[0].shape(), 2, shape.size());
+  const int64_t coordinates = in[1].dim(-1);
+  const Widened<double> x(in[0]);
+  const Widened<double> grid(in[1]);
+  WideBuffer<double> y(out[0].shape());
+  GridSampler sampler(*this, Shape(shape.begin() + 2, shape.end()), in[1].dtype());
+  for (int64_t n = 0; n < shape[0]; ++n) {
+    for (int64_t point = 0; point < points; ++point) {
+      const std::vector<WeightedPixel>& taps = sampler.taps(grid.data() + (n * points + point) * coordinates);
+      for (int64_t plane = n * channels; plane < (n + 1) * channels; ++plane) {
+        double sum = 0;
+        for (const WeightedPixel& tap : taps) sum += tap.weight * x[plane * pixels + tap.pixel];
+        y[plane * points + point] = sum;
+      }
+    }
+  }
+  store_result(y.tensor(), out[0]);
+}
+
+void RoiAlign::fields(FieldVisitor& visit) {
+  visit("height", height);
+  visit("width", width);
+  visit("sampling_ratio", sampling_ratio);
+  visit("spatial_scale", spatial_scale);
+  visit("maximum", maximum);
+  visit("half_pixel", half_pixel);
+}
+
+Types RoiAlign::infer(const Operands& in) const {
+  expect_inputs(in, 3, 3);
+  expect_float(in, 0);
+  expect_indices(in, 2);
+  require(std::min(height, width) >= 1 && std::max(height, width) <= most_samples_per_box,
+          "the output size {} x {} is out of range", height, width);
+  require(0 <= sampling_ratio && sampling_ratio <= most_samples_per_bin,
+          "the sampling ratio must lie between 0 and {}, but is {}", most_samples_per_bin, sampling_ratio);
+  const int64_t channels = shape_of_rank(in, 0, 4)[1];
+  expect_type(in, 1, in[0].dtype, {unknown_dim, 4});
+  const int64_t boxes = same_extent(in[1].dim(0), shape_of_rank(in, 2, 1)[0], "the numbers of boxes and batch indices");
+  return one_output(in[0].dtype, Shape{boxes, channels, height, width});
+}
+
+void RoiAlign::reference(const Inputs& in, Outputs out) const {
+  const Shape& shape = in[0].shape();
+  const Widened<double> x(in[0]);
+  const Widened<float> boxes(in[1]);
+  WideBuffer<double> y(out[0].shape());
+  double* next = y.data();
+  const float* box = boxes.data();
+  for (const int64_t image : to_ints(in[2])) {
+    if (image < 0 || image >= shape[0]) {
+      fail(ErrorCode::InvalidArgument, "batch index {} is out of range for a batch of {}", image, shape[0]);
+    }
+    const RoiAxis rows = sample_box(*this, box[1], box[3], height, shape[2]);
+    const RoiAxis columns = sample_box(*this, box[0], box[2], width, shape[3]);
+    const int64_t samples = rows.samples_per_bin * columns.samples_per_bin;
+    for (int64_t channel = 0; channel < shape[1]; ++channel) {
+      const double* plane = x.data() + (image * shape[1] + channel) * shape[2] * shape[3];
+      for (const auto& row : rows.bins) {
+        for (const auto& column : columns.bins) *next++ = pool_bin(plane, shape[3], row, column, samples, maximum);
+      }
+    }
+    box += 4;
+  }
+  store_result(y.tensor(), out[0]);
+}
+
+}  // namespace plumb
