@@ -1,0 +1,1 @@
+plumb_layer(io USES plumb_core zip stb)

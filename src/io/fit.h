@@ -1,0 +1,24 @@
+#pragma once
+
+// Fitting data from a file to the input that a model declares.
+
+#include <cstddef>
+#include <optional>
+#include <span>
+
+#include "plumb/signature.h"
+
+namespace plumb {
+
+/// With `unknown_dim` for each free dimension. Absent if not even the rank is declared.
+std::optional<Shape> declared_extents(const TensorInfo& input);
+
+/// `tensor` as `dtype`. Floats may round; a value that overflows, or is not whole where it must be, is an error.
+Tensor fit_dtype(const Tensor& tensor, DType dtype);
+
+/// Little-endian elements of the input's type, with no header. Their number decides one free dimension.
+Tensor read_raw_input(std::span<const std::byte> bytes, const TensorInfo& input);
+/// Numbers as text, in row-major order. Their number decides one free dimension, and their lines the two of a matrix.
+Tensor read_text_input(std::span<const std::byte> bytes, const TensorInfo& input);
+
+}  // namespace plumb

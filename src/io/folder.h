@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "io/named_array.h"
+
+namespace plumb {
+
+bool is_folder(const std::string& path);
+bool path_exists(const std::string& path);
+
+/// The files directly inside `folder`, hidden ones aside, ordered by name with numbers by value: 2.png precedes 10.png.
+std::vector<std::string> list_files(const std::string& folder);
+
+/// One `.npy` file name for each of `names`. They are safe on any file system, and differ even where case is ignored.
+std::vector<std::string> safe_file_names(const std::vector<std::string>& names);
+
+/// Writes one `.npy` file per array, then `index.json`, which maps names to files. Creates the folder if need be.
+void write_array_folder(const std::string& folder, const NamedArrays& arrays);
+
+}  // namespace plumb

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "plumb/tensor.h"
+
+namespace plumb {
+
+constexpr int64_t image_pixel_limit = int64_t{1} << 28;
+
+/// Decodes a PNG or JPEG as uint8 [height, width, channels], turned upright by its Exif tag. `channels` is 1 (grey),
+/// 3 (RGB) or 4 (RGBA), whatever the file holds.
+Tensor decode_image(std::span<const std::byte> bytes, int channels);
+
+/// Bilinear, with half-pixel centres and no smoothing, as OpenCV's INTER_LINEAR. Gives float32 [height, width,
+/// channels].
+Tensor resize_image(const Tensor& image, int64_t height, int64_t width);
+
+}  // namespace plumb

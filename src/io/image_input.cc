@@ -1,0 +1,139 @@
+#include "io/image_input.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/check.h"
+#include "core/convert.h"
+#include "core/dtype.h"
+#include "core/shape.h"
+#include "io/fit.h"
+#include "io/image.h"
+
+namespace plumb {
+namespace {
+
+/// An input's shape, read as a batch of images. Free extents are `unknown_dim`.
+struct Layout {
+  int64_t batch = 1;
+  int64_t channels = 1;
+  int64_t height = unknown_dim;
+  int64_t width = unknown_dim;
+  bool channels_last = false;
+};
+
+/// How well an extent suits a channel axis; 0 if not at all.
+int channel_likeness(int64_t extent) {
+  switch (extent) {
+    case 3: return 4;
+    case 1: return 3;
+    case 4: return 2;
+    case unknown_dim: return 1;
+    default: return 0;
+  }
+}
+
+[[noreturn]] void refuse(const Shape& shape) {
+  fail(ErrorCode::InvalidArgument,
+       "an image fits only NCHW, NHWC, CHW, HWC or HW with 1, 3 or 4 channels, and an input of rank {} with this shape "
+       "is none of them",
+       shape.size());
+}
+
+Layout recognize_layout(const Shape& shape) {
+  if (shape.size() < 2 || shape.size() > 4 || element_count(shape) == 0) refuse(shape);
+  if (shape.size() == 2) return {1, 1, shape[0], shape[1]};
+  const int64_t* image = &shape[shape.size() - 3];
+  const int first = channel_likeness(image[0]);
+  const int last = channel_likeness(image[2]);
+  // Before a fixed height and width, a lone free axis counts grey images rather than channels.
+  if (shape.size() == 3 && last == 0 && first <= 1) return {std::max<int64_t>(image[0], 1), 1, image[1], image[2]};
+  if (first == 0 && last == 0) refuse(shape);
+
+  const int64_t batch = shape.size() == 4 ? std::max<int64_t>(shape[0], 1) : 1;
+  Layout layout = first >= last ? Layout{batch, image[0], image[1], image[2], false}
+                                : Layout{batch, image[2], image[0], image[1], true};
+  if (layout.channels == unknown_dim) layout.channels = 3;
+  return layout;
+}
+
+Shape shape_of(const Layout& layout, const Shape& declared) {
+  if (declared.size() == 2) return {layout.height, layout.width};
+  Shape shape = layout.channels_last ? Shape{layout.height, layout.width, layout.channels}
+                                     : Shape{layout.channels, layout.height, layout.width};
+  if (declared.size() == 4) {
+    shape.insert(shape.begin(), layout.batch);
+  } else {
+    shape[0] *= layout.batch;
+  }
+  return shape;
+}
+
+std::vector<double> per_channel(const std::vector<double>& values, double fallback, int64_t channels,
+                                std::string_view flag) {
+  if (values.size() > 1 && std::ssize(values) != channels) {
+    fail(ErrorCode::InvalidArgument,
+         "{} has {} values, but the input has {} channel(s); give one value, or one per channel", flag, values.size(),
+         channels);
+  }
+  return values.size() > 1 ? values : std::vector<double>(channels, values.empty() ? fallback : values[0]);
+}
+
+/// Normalises float32 [height, width, channels] pixels into the layout's order, as float64 [batch, elements].
+Tensor arrange(const Tensor& pixels, const Layout& layout, const ImageOptions& options) {
+  const std::vector<double> mean = per_channel(options.mean, 0, layout.channels, "--mean");
+  const std::vector<double> deviation = per_channel(options.deviation, 1, layout.channels, "--std");
+  if (std::count(deviation.begin(), deviation.end(), 0.0) > 0) fail(ErrorCode::InvalidArgument, "--std must not be 0");
+
+  Tensor result = Tensor::uninitialized(DType::Float64, {layout.batch, pixels.size()});
+  const std::span<const float> in = pixels.values<float>();
+  const std::span<double> out = result.values<double>();
+  const int64_t area = layout.height * layout.width;
+  for (int64_t channel = 0; channel < layout.channels; ++channel) {
+    const int64_t source = options.bgr && layout.channels >= 3 && channel < 3 ? 2 - channel : channel;
+    for (int64_t at = 0; at < area; ++at) {
+      out[layout.channels_last ? at * layout.channels + channel : channel * area + at] =
+          (in[at * layout.channels + source] - mean[channel]) / deviation[channel];
+    }
+  }
+  for (int64_t copy = 1; copy < layout.batch; ++copy)
+    std::copy_n(out.data(), pixels.size(), &out[copy * pixels.size()]);
+  return result;
+}
+
+/// Normalised values are real numbers, which a quantised input stores by its scale. Plain pixels are the bytes
+/// themselves, centred for int8.
+void round_to_integers(std::span<double> values, const TensorInfo& input, const ImageOptions& options) {
+  const double lowest = input.dtype == DType::Int8 ? -128 : 0;
+  const bool quantized = input.quantization && input.quantization->scale.size() == 1 && size_of(input.dtype) == 1;
+  if (quantized && options.normalizes()) {
+    const double scale = input.quantization->scale[0];
+    const double zero = input.quantization->zero_point.empty() ? 0 : input.quantization->zero_point[0];
+    for (double& value : values) value = std::clamp(std::nearbyint(value / scale) + zero, lowest, lowest + 255);
+  } else {
+    for (double& value : values) value = std::nearbyint(value) + (options.normalizes() ? 0 : lowest);
+  }
+}
+
+}  // namespace
+
+Tensor read_image_input(std::span<const std::byte> bytes, const TensorInfo& input, const ImageOptions& options) {
+  const Shape declared = declared_extents(input).value_or(Shape(4, unknown_dim));
+  Layout layout = recognize_layout(declared);
+  const Tensor image = decode_image(bytes, static_cast<int>(layout.channels));
+
+  // [batch, features] takes the pixels as they are: squeezing a picture into one row would be silently wrong.
+  const bool flattened = declared.size() == 2 && declared[0] <= 1 && declared[1] != unknown_dim;
+  if (flattened && image.size() != declared[1]) {
+    fail(ErrorCode::InvalidArgument, "the image has {}x{} pixels, but the input is a row of {} values", image.dim(1),
+         image.dim(0), declared[1]);
+  }
+  if (flattened || layout.height == unknown_dim) layout.height = image.dim(0);
+  if (flattened || layout.width == unknown_dim) layout.width = image.dim(1);
+
+  Tensor values = arrange(resize_image(image, layout.height, layout.width), layout, options);
+  if (!is_float(input.dtype)) round_to_integers(values.values<double>(), input, options);
+  return fit_dtype(values, input.dtype).reshaped(flattened ? Shape{1, declared[1]} : shape_of(layout, declared));
+}
+
+}  // namespace plumb

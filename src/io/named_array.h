@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plumb/tensor.h"
+
+namespace plumb {
+
+struct NamedArray {
+  std::string name;
+  Tensor tensor;
+};
+
+using NamedArrays = std::vector<NamedArray>;
+
+}  // namespace plumb

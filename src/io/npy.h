@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+
+#include "plumb/tensor.h"
+
+namespace plumb {
+
+/// Fills its argument with the next bytes of a stream, or throws.
+using ByteReader = std::function<void(std::span<std::byte>)>;
+
+/// Reads a NumPy array of `size` bytes in all. Its header is checked against `size` before anything is allocated.
+Tensor read_npy(const ByteReader& read, uint64_t size);
+Tensor read_npy(std::span<const std::byte> bytes);
+
+/// What precedes the elements in a `.npy` file. NumPy has no bfloat16, so it is stored as `<V2`, as ml_dtypes does.
+std::string npy_header(const Tensor& tensor);
+
+/// Replaces `path` atomically.
+void write_npy(const std::string& path, const Tensor& tensor);
+
+}  // namespace plumb

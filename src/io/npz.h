@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+#include "io/named_array.h"
+
+namespace plumb {
+
+/// The arrays of a `.npz` archive, in stored order. An entry's name is a tensor's name, never a path.
+NamedArrays read_npz(std::span<const std::byte> bytes);
+
+/// Stores the arrays in order and replaces `path` atomically. Of arrays with one name, the first is kept.
+void write_npz(const std::string& path, const NamedArrays& arrays);
+
+}  // namespace plumb

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "plumb/tensor.h"
+
+namespace plumb {
+
+/// The whole of `word` as a number, whatever the locale. "inf", "nan", "true" and "false" count, in any letter case.
+std::optional<double> parse_number(std::string_view word);
+
+/// Reads numbers between blanks, commas, semicolons, colons, quotes or brackets. `#` begins a comment, and lines of
+/// words above the first number are a heading.
+///
+/// The result is int64 (or uint64) if every number is written as an integer, otherwise float64. Its shape is
+/// [lines, numbers per line] if all lines are equally long, otherwise [numbers].
+Tensor read_numbers(std::span<const std::byte> bytes);
+
+}  // namespace plumb
