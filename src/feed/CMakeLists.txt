@@ -1,0 +1,1 @@
+plumb_layer(feed USES plumb_compiler plumb_io)

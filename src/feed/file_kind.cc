@@ -1,0 +1,46 @@
+#include "feed/file_kind.h"
+
+#include <algorithm>
+
+#include "compiler/paths.h"
+#include "io/text.h"
+
+namespace plumb {
+namespace {
+
+bool looks_like_text(std::string_view content) {
+  if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff")) return true;
+  const std::string_view start = content.substr(0, 4096);
+  return std::none_of(start.begin(), start.end(),
+                      [](unsigned char byte) { return byte < ' ' && (byte < '\t' || byte > '\r') && byte != 0x1a; });
+}
+
+FileKind kind_by_extension(const std::string& path) {
+  const std::string extension = extension_of(path);
+  if (extension == ".raw" || extension == ".bin") return FileKind::Raw;
+  if (extension == ".pb") return FileKind::OnnxTensor;
+  if (extension == ".npy") return FileKind::Npy;
+  if (extension == ".npz") return FileKind::Npz;
+  if (extension == ".png" || extension == ".jpg" || extension == ".jpeg") return FileKind::Image;
+  return FileKind::Unknown;
+}
+
+}  // namespace
+
+FileKind recognize_file(const std::string& path, std::span<const std::byte> bytes) {
+  const std::string_view content = as_text(bytes);
+  if (content.starts_with("\x93NUMPY")) return FileKind::Npy;
+  if (content.starts_with("\x89PNG\r\n\x1a\n")) return FileKind::Image;
+  // The other signatures are short enough for raw elements to begin with them by chance.
+  const FileKind promised = kind_by_extension(path);
+  if (promised == FileKind::Raw) return promised;
+  if (content.starts_with("PK\x03\x04") || content.starts_with("PK\x05\x06")) return FileKind::Npz;
+  if (content.starts_with("\xff\xd8\xff")) return FileKind::Image;
+  // A damaged file gets the error of the reader that its name promises.
+  if (promised != FileKind::Unknown) return promised;
+  return looks_like_text(content) ? FileKind::Text : FileKind::Unknown;
+}
+
+bool has_binary_extension(const std::string& path) { return kind_by_extension(path) != FileKind::Unknown; }
+
+}  // namespace plumb

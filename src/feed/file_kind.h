@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+namespace plumb {
+
+enum class FileKind { Npy, Npz, Image, OnnxTensor, Raw, Text, Unknown };
+
+/// What a file of data holds: by its content where that has a signature, otherwise by its extension.
+FileKind recognize_file(const std::string& path, std::span<const std::byte> bytes);
+
+/// Whether the extension promises an array or an image.
+bool has_binary_extension(const std::string& path);
+
+}  // namespace plumb

@@ -1,0 +1,125 @@
+#include "feed/input_reader.h"
+
+#include "api/internal.h"
+#include "core/check.h"
+#include "core/mapped_file.h"
+#include "importers/onnx/onnx_importer.h"
+#include "io/fit.h"
+#include "io/folder.h"
+#include "io/npy.h"
+#include "io/npz.h"
+
+namespace plumb {
+namespace {
+
+Tensor pick_entry(const NamedArrays& arrays, const std::string& name) {
+  for (const NamedArray& array : arrays) {
+    if (array.name == name || arrays.size() == 1) return array.tensor;
+  }
+  fail(ErrorCode::InvalidArgument, "none of the archive's {} arrays has this name", arrays.size());
+}
+
+}  // namespace
+
+const TensorInfo* InputReader::find_input(std::string_view name) const {
+  for (const auto* list : {&signature_.inputs, &signature_.overridable}) {
+    for (const TensorInfo& input : *list) {
+      if (input.name == name) return &input;
+    }
+  }
+  return nullptr;
+}
+
+InputSource InputReader::parse_source(const std::string& spec) const {
+  // Of the places to split at, one that names an input and a file beats the whole as a path, which beats the rest.
+  InputSource best = {std::nullopt, spec};
+  int best_score = path_exists(spec) ? 4 : 0;
+  for (size_t equals = spec.find('='); equals != std::string::npos; equals = spec.find('=', equals + 1)) {
+    InputSource split = {spec.substr(0, equals), spec.substr(equals + 1)};
+    const int score = (find_input(spec.substr(0, equals)) != nullptr ? 3 : 0) + (path_exists(split.path) ? 2 : 0);
+    if (score > best_score) {
+      best = std::move(split);
+      best_score = score;
+    }
+  }
+  return best;
+}
+
+NamedTensors InputReader::read(const std::vector<InputSource>& sources) {
+  NamedTensors singles;
+  NamedTensors archived;
+  for (const InputSource& source : sources) {
+    const SharedBytes file = map_file(source.path);
+    const FileKind kind = recognize_file(source.path, file.bytes);
+    try {
+      NamedTensors values = read_file(source, kind, file.bytes);
+      (kind == FileKind::Npz && !source.name ? archived : singles).merge(values);
+      if (!values.empty()) fail(ErrorCode::InvalidArgument, "input '{}' is given twice", values.begin()->first);
+    } catch (const Error& error) {
+      rethrow_in(source.path, error);
+    }
+  }
+  singles.merge(archived);
+  return singles;
+}
+
+NamedTensors InputReader::read_file(const InputSource& source, FileKind kind, std::span<const std::byte> bytes) {
+  NamedTensors values;
+  if (kind == FileKind::Npz && !source.name) {
+    for (const NamedArray& array : read_npz(bytes)) values[array.name] = narrowed(array.name, array.tensor);
+  } else if (source.name && find_input(*source.name) == nullptr) {
+    // The model knows best why it does not take this name, and looks at the name first.
+    values[*source.name] = Tensor::scalar(0.0F);
+  } else {
+    const TensorInfo& input = target_of(source, kind, bytes);
+    Tensor value;
+    try {
+      value = read_value(input, kind, bytes);
+    } catch (const Error& error) {
+      rethrow_in(format("for input '{}' {}", input.name, describe_type(input)), error);
+    }
+    values[input.name] = narrowed(input.name, value);
+  }
+  return values;
+}
+
+const TensorInfo& InputReader::target_of(const InputSource& source, FileKind kind,
+                                         std::span<const std::byte> bytes) const {
+  if (source.name) return *find_input(*source.name);
+  if (signature_.inputs.size() == 1) return signature_.inputs[0];
+  if (kind == FileKind::OnnxTensor) {
+    std::string stored_name;
+    read_onnx_tensor(bytes, &stored_name);
+    if (const TensorInfo* input = find_input(stored_name)) return *input;
+  }
+  if (signature_.inputs.empty()) fail(ErrorCode::InvalidArgument, "the model has no inputs");
+  fail(ErrorCode::InvalidArgument, "say which input this is with -i NAME=FILE; the model expects {}",
+       describe_tensors(signature_.inputs));
+}
+
+Tensor InputReader::read_value(const TensorInfo& input, FileKind kind, std::span<const std::byte> bytes) {
+  switch (kind) {
+    case FileKind::Npy: return read_npy(bytes);
+    case FileKind::Npz: return pick_entry(read_npz(bytes), input.name);
+    case FileKind::OnnxTensor: return read_onnx_tensor(bytes).clone();
+    case FileKind::Raw: return read_raw_input(bytes, input);
+    case FileKind::Text: return read_text_input(bytes, input);
+    case FileKind::Image: has_read_image_ = true; return read_image_input(bytes, input, image_);
+    case FileKind::Unknown: break;
+  }
+  fail(ErrorCode::InvalidArgument,
+       "the file is not .npy, .npz, PNG, JPEG or text; name it .raw or .bin if it holds bare elements, or .pb if it "
+       "holds an ONNX tensor");
+}
+
+Tensor InputReader::narrowed(const std::string& name, const Tensor& tensor) const {
+  const TensorInfo* input = find_input(name);
+  if (input == nullptr || (tensor.dtype() != DType::Float64 && tensor.dtype() != DType::Int64)) return tensor;
+  try {
+    return fit_dtype(tensor, input->dtype);
+  } catch (const Error& error) {
+    rethrow_in(format("for input '{}' {}", name, describe_type(*input)), error);
+  }
+}
+
+}  // namespace plumb

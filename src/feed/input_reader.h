@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "feed/file_kind.h"
+#include "io/image_input.h"
+#include "plumb/model.h"
+
+namespace plumb {
+
+/// A file or a folder, and the input that it is meant for if that was said.
+struct InputSource {
+  std::optional<std::string> name;
+  std::string path;
+};
+
+/// Turns files of any kind into values for a model's inputs.
+class InputReader {
+ public:
+  InputReader(Signature signature, ImageOptions image) : signature_(std::move(signature)), image_(std::move(image)) {}
+
+  /// Reads "NAME=FILE" or "FILE". Either part may hold '=' too.
+  InputSource parse_source(const std::string& spec) const;
+
+  /// float64 and int64 data take the input's type. A file for one input overrides an archive's entry. Whether the
+  /// names, types and shapes then fit the model is left to `Model::arrange_inputs`.
+  NamedTensors read(const std::vector<InputSource>& sources);
+
+  const Signature& signature() const { return signature_; }
+  /// Null for an unknown name.
+  const TensorInfo* find_input(std::string_view name) const;
+  bool has_read_image() const { return has_read_image_; }
+
+ private:
+  NamedTensors read_file(const InputSource& source, FileKind kind, std::span<const std::byte> bytes);
+  Tensor read_value(const TensorInfo& input, FileKind kind, std::span<const std::byte> bytes);
+  const TensorInfo& target_of(const InputSource& source, FileKind kind, std::span<const std::byte> bytes) const;
+  Tensor narrowed(const std::string& name, const Tensor& tensor) const;
+
+  Signature signature_;
+  ImageOptions image_;
+  bool has_read_image_ = false;
+};
+
+}  // namespace plumb

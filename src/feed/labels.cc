@@ -1,0 +1,77 @@
+#include "feed/labels.h"
+
+#include <map>
+
+#include "core/check.h"
+#include "core/convert.h"
+#include "core/mapped_file.h"
+#include "io/fit.h"
+#include "io/npy.h"
+#include "io/npz.h"
+#include "io/numbers.h"
+#include "io/text.h"
+
+namespace plumb {
+namespace {
+
+constexpr std::string_view separators = " \t,;\"";
+
+Tensor pick_labels(const NamedArrays& arrays) {
+  for (const NamedArray& array : arrays) {
+    if (array.name == "labels" || arrays.size() == 1) return array.tensor;
+  }
+  fail(ErrorCode::InvalidArgument, "the archive must hold one array, or one named 'labels'");
+}
+
+/// The lines that end in a number, by the file name before it.
+std::map<std::string, double> read_named_labels(std::span<const std::byte> bytes) {
+  std::map<std::string, double> labels;
+  for (const std::string& whole_line : read_lines(bytes)) {
+    const std::string_view line = trim(whole_line, separators);
+    const size_t gap = line.find_last_of(separators);
+    if (gap == std::string_view::npos) continue;
+    const std::string_view path = trim(line.substr(0, gap), separators);
+    if (const std::optional<double> label = parse_number(line.substr(gap + 1))) {
+      labels.emplace(path.substr(path.find_last_of("/\\") + 1), *label);
+    }
+  }
+  return labels;
+}
+
+Tensor read_text_labels(std::span<const std::byte> bytes, const std::vector<std::string>& files) {
+  const std::map<std::string, double> named = read_named_labels(bytes);
+  std::vector<double> labels;
+  const std::string* unlabelled = nullptr;
+  for (const std::string& file : files) {
+    const auto found = named.find(file);
+    if (found != named.end()) labels.push_back(found->second);
+    if (found == named.end()) unlabelled = &file;
+  }
+  if (labels.empty()) return read_numbers(bytes);
+  if (unlabelled != nullptr) fail(ErrorCode::InvalidArgument, "there is no label for '{}'", *unlabelled);
+  return Tensor::from({std::ssize(labels)}, labels);
+}
+
+}  // namespace
+
+std::vector<int64_t> read_labels(const std::string& path, const SampleSet& samples) {
+  const SharedBytes file = map_file(path);
+  try {
+    const FileKind kind = recognize_file(path, file.bytes);
+    if (kind != FileKind::Npy && kind != FileKind::Npz && kind != FileKind::Text) {
+      fail(ErrorCode::InvalidArgument, "labels must be .npy, .npz or text");
+    }
+    const Tensor labels = kind == FileKind::Npy   ? read_npy(file.bytes)
+                          : kind == FileKind::Npz ? pick_labels(read_npz(file.bytes))
+                                                  : read_text_labels(file.bytes, samples.file_names());
+    if (labels.size() != samples.size()) {
+      fail(ErrorCode::InvalidArgument, "there are {} labels for {} samples; give one class number for each",
+           labels.size(), samples.size());
+    }
+    return to_ints(fit_dtype(labels, DType::Int64));
+  } catch (const Error& error) {
+    rethrow_in(path, error);
+  }
+}
+
+}  // namespace plumb

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "feed/sample_set.h"
+
+namespace plumb {
+
+/// The right class of each sample, counted from 0. The file holds integers in the samples' order (`.npy`, `.npz` or
+/// text), or for a folder, lines of "FILE CLASS" in any order.
+std::vector<int64_t> read_labels(const std::string& path, const SampleSet& samples);
+
+}  // namespace plumb

@@ -1,0 +1,54 @@
+#include "feed/made_up.h"
+
+#include <algorithm>
+#include <random>
+
+#include "core/check.h"
+#include "core/convert.h"
+#include "core/dtype.h"
+#include "core/shape.h"
+#include "io/fit.h"
+
+namespace plumb {
+namespace {
+
+/// The standard fixes the engine's numbers, but not those of its distributions.
+float random_value(const Tensor& tensor, std::mt19937& engine) {
+  const auto bits = static_cast<uint32_t>(engine());
+  if (is_float(tensor.dtype())) return static_cast<float>(bits >> 8) * 0x1p-23F - 1;
+  if (tensor.dtype() == DType::UInt8 || tensor.dtype() == DType::Int8) return static_cast<float>(bits >> 24);
+  // A lone integer is more often a count or a divisor than an index.
+  return tensor.size() == 1 ? 1 : static_cast<float>(bits >> 31);
+}
+
+void randomize(Tensor& tensor, std::mt19937& engine) {
+  // In pieces, so that a benchmark's peak memory is the model's.
+  constexpr int64_t piece = 4096;
+  std::vector<float> values(piece);
+  for (int64_t done = 0; done < tensor.size(); done += piece) {
+    const int64_t count = std::min(piece, tensor.size() - done);
+    std::generate_n(values.begin(), count, [&] { return random_value(tensor, engine); });
+    convert_elements(DType::Float32, values.data(), tensor.dtype(), tensor.bytes() + done * size_of(tensor.dtype()),
+                     count);
+  }
+}
+
+}  // namespace
+
+NamedTensors make_up_inputs(const Signature& signature, Filling filling) {
+  std::mt19937 engine;
+  NamedTensors inputs;
+  for (const TensorInfo& input : signature.inputs) {
+    std::optional<Shape> shape = declared_extents(input);
+    if (!shape) {
+      fail(ErrorCode::InvalidArgument, "the model does not declare the rank of input '{}'; add --shape or -i",
+           input.name);
+    }
+    std::replace(shape->begin(), shape->end(), unknown_dim, int64_t{1});
+    Tensor& tensor = inputs[input.name] = Tensor::zeros(input.dtype, *shape);
+    if (filling == Filling::Random) randomize(tensor, engine);
+  }
+  return inputs;
+}
+
+}  // namespace plumb

@@ -1,0 +1,109 @@
+#include "feed/sample_set.h"
+
+#include <algorithm>
+
+#include "compiler/paths.h"
+#include "core/check.h"
+#include "io/folder.h"
+
+namespace plumb {
+namespace {
+
+/// Text files count only where there is nothing else, since notes and class lists often lie beside the samples.
+std::vector<std::string> list_samples(const std::string& folder, const std::string& not_a_sample) {
+  std::vector<std::string> binary;
+  std::vector<std::string> text;
+  for (const std::string& path : list_files(folder)) {
+    if (is_same_file(path, not_a_sample)) continue;
+    const std::string extension = extension_of(path);
+    if (extension == ".txt" || extension == ".csv") text.push_back(path);
+    if (has_binary_extension(path)) binary.push_back(path);
+  }
+  if (binary.empty() && text.empty()) {
+    fail(ErrorCode::InvalidArgument, "the folder '{}' holds no images and no .npy, .npz, .pb, .raw, .bin or .txt files",
+         folder);
+  }
+  return binary.empty() ? text : binary;
+}
+
+/// How many more axes `tensor` has than its input.
+int extra_axes(const Tensor& tensor, const TensorInfo* input) {
+  return input != nullptr && input->shape ? tensor.rank() - static_cast<int>(input->shape->size()) : 0;
+}
+
+Tensor rows_of(const Tensor& array, int64_t first, int64_t count) {
+  Shape shape = array.shape();
+  shape[0] = count;
+  const size_t row_bytes = array.byte_size() / array.dim(0);
+  return Tensor::from_bytes(array.dtype(), shape, {array.bytes() + first * row_bytes, count * row_bytes});
+}
+
+/// Adds or drops the leading axis of 1 by which a sample differs from its input.
+Tensor with_input_rank(const Tensor& sample, const TensorInfo* input) {
+  Shape shape = sample.shape();
+  const int extra = extra_axes(sample, input);
+  if (extra == -1) shape.insert(shape.begin(), 1);
+  if (extra == 1 && shape[0] == 1) shape.erase(shape.begin());
+  return sample.reshaped(shape);
+}
+
+}  // namespace
+
+SampleSet::SampleSet(InputReader& reader, const std::vector<InputSource>& sources, const std::string& not_a_sample)
+    : reader_(reader) {
+  std::vector<InputSource> files;
+  for (const InputSource& source : sources) {
+    if (is_folder(source.path)) {
+      folders_.push_back({source.name, list_samples(source.path, not_a_sample)});
+      agree_on_size(std::ssize(folders_.back().files), source.path);
+    } else {
+      files.push_back(source);
+    }
+  }
+  arrays_ = reader_.read(files);
+  if (folders_.empty()) count_array_samples();
+}
+
+void SampleSet::count_array_samples() {
+  for (const auto& [name, array] : arrays_) {
+    if (array.rank() == 0) continue;
+    agree_on_size(array.dim(0), name);
+    const TensorInfo* input = reader_.find_input(name);
+    if (input != nullptr && input->shape && extra_axes(array, input) == 0) {
+      samples_per_run_ = std::max(samples_per_run_, input->shape->front().size);
+    }
+  }
+  if (size_ == 0) fail(ErrorCode::InvalidArgument, "the inputs hold no samples; their first axis must count them");
+  if (size_ % samples_per_run_ != 0) {
+    fail(ErrorCode::InvalidArgument, "the model takes {} samples at a time, which does not divide the {} given",
+         samples_per_run_, size_);
+  }
+}
+
+void SampleSet::agree_on_size(int64_t samples, const std::string& source) {
+  if (samples == 0) fail(ErrorCode::InvalidArgument, "'{}' holds no samples", source);
+  if (size_ != 0 && samples != size_) {
+    fail(ErrorCode::InvalidArgument, "'{}' holds {} samples, but another input holds {}", source, samples, size_);
+  }
+  size_ = samples;
+}
+
+std::vector<std::string> SampleSet::file_names() const {
+  std::vector<std::string> names;
+  if (folders_.empty()) return names;
+  for (const std::string& path : folders_[0].files) names.push_back(file_name_of(path));
+  return names;
+}
+
+NamedTensors SampleSet::inputs(int64_t first) const {
+  std::vector<InputSource> files;
+  for (const Folder& folder : folders_) files.push_back({folder.input, folder.files[first]});
+  NamedTensors values = reader_.read(files);
+  for (const auto& [name, array] : arrays_) {
+    values[name] = folders_.empty() && array.rank() > 0 ? rows_of(array, first, samples_per_run_) : array;
+  }
+  for (auto& [name, value] : values) value = with_input_rank(value, reader_.find_input(name));
+  return values;
+}
+
+}  // namespace plumb

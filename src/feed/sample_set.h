@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "feed/input_reader.h"
+
+namespace plumb {
+
+/// Inputs for many runs: arrays whose first axis counts samples, or folders with a file for each sample.
+class SampleSet {
+ public:
+  /// Beside a folder, a plain file is the same for every sample. `not_a_sample` is a file to pass over.
+  SampleSet(InputReader& reader, const std::vector<InputSource>& sources, const std::string& not_a_sample = {});
+
+  int64_t size() const { return size_; }
+  /// More than 1 if the model's batch is fixed at more.
+  int64_t samples_per_run() const { return samples_per_run_; }
+  /// The samples' file names, without their folder. Empty for arrays.
+  std::vector<std::string> file_names() const;
+
+  /// The inputs of the run that begins with sample `first`.
+  NamedTensors inputs(int64_t first) const;
+
+ private:
+  struct Folder {
+    std::optional<std::string> input;
+    std::vector<std::string> files;
+  };
+
+  void count_array_samples();
+  void agree_on_size(int64_t samples, const std::string& source);
+
+  InputReader& reader_;
+  std::vector<Folder> folders_;
+  NamedTensors arrays_;
+  int64_t size_ = 0;
+  int64_t samples_per_run_ = 1;
+};
+
+}  // namespace plumb

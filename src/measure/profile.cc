@@ -1,0 +1,72 @@
+#include "measure/profile.h"
+
+#include <algorithm>
+
+#include "api/internal.h"
+#include "backends/cpu/cpu_backend.h"
+#include "measure/timing.h"
+
+namespace plumb {
+namespace {
+
+class StepLister final : public Observer {
+ public:
+  void after_step(const StepView& step) override { steps.push_back({label_step(step), {0, step.info().flops}}); }
+
+  std::vector<StepProfile> steps;
+};
+
+/// The same inputs take the same steps, so a step is known by its position, and timing it touches nothing else.
+class StepTimer final : public Observer {
+ public:
+  explicit StepTimer(size_t expected) { times_.reserve(expected); }
+  void before_step(const StepView& /*step*/) override { stopwatch_ = {}; }
+  void after_step(const StepView& /*step*/) override { times_.push_back(stopwatch_.elapsed_ms()); }
+
+  double median_ms(size_t position, size_t steps) const {
+    std::vector<double> own;
+    for (size_t i = position; i < times_.size(); i += steps) own.push_back(times_[i]);
+    return quantile(std::move(own), 0.5);
+  }
+
+ private:
+  Stopwatch stopwatch_;
+  std::vector<double> times_;
+};
+
+std::vector<KernelProfile> sum_by_kernel(const std::vector<StepProfile>& steps) {
+  std::map<std::string, KernelProfile> by_name;
+  for (const StepProfile& step : steps) {
+    KernelProfile& sum = by_name[step.label.kernel];
+    sum.kernel = step.label.kernel;
+    ++sum.steps;
+    sum.cost.add(step.cost);
+  }
+  std::vector<KernelProfile> kernels;
+  kernels.reserve(by_name.size());
+  for (const auto& [name, sum] : by_name) kernels.push_back(sum);
+  std::sort(kernels.begin(), kernels.end(),
+            [](const KernelProfile& a, const KernelProfile& b) { return a.cost.ms > b.cost.ms; });
+  return kernels;
+}
+
+}  // namespace
+
+Profile profile_steps(Session& session, std::span<const Tensor> inputs, int64_t runs) {
+  std::vector<Tensor> outputs(session.model().signature().outputs.size());
+  StepLister lister;
+  run_observed(session, inputs, outputs, lister);
+  Profile profile = {std::move(lister.steps)};
+
+  StepTimer timer(profile.steps.size() * runs);
+  for (int64_t run = 0; run < runs; ++run) run_observed(session, inputs, outputs, timer);
+  for (size_t i = 0; i < profile.steps.size(); ++i) {
+    profile.steps[i].cost.ms = timer.median_ms(i, profile.steps.size());
+    profile.total.add(profile.steps[i].cost);
+  }
+  profile.kernels = sum_by_kernel(profile.steps);
+  profile.peak_gflops = measure_peak_gflops(session.isa()) * session.threads();
+  return profile;
+}
+
+}  // namespace plumb

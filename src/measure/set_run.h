@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "feed/sample_set.h"
+#include "plumb/session.h"
+
+namespace plumb {
+
+/// The best classes of one sample, best first: up to five, or one if the model gives a class instead of scores.
+using Ranking = std::vector<int64_t>;
+
+struct SetResult {
+  /// The outputs of all runs, joined along the first axis; of the last run only, unless they were to be kept.
+  std::vector<Tensor> outputs;
+  std::vector<Ranking> rankings;  ///< By the model's first output.
+  int64_t classes = 0;            ///< 0 if the model gives a class instead of scores.
+};
+
+/// `progress` is told how many samples are done.
+SetResult run_set(Session& session, const SampleSet& samples, bool keep_outputs,
+                  const std::function<void(int64_t)>& progress);
+
+/// Shares of the samples, from 0 to 1.
+struct Accuracy {
+  double top1 = 0;
+  double top5 = 0;
+};
+
+/// Throws for a label that is not one of the model's classes.
+Accuracy measure_accuracy(const SetResult& result, const std::vector<int64_t>& labels);
+
+}  // namespace plumb
