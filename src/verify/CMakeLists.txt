@@ -1,0 +1,1 @@
+plumb_layer(verify USES plumb_measure)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plumb/tensor.h"
+
+namespace plumb {
+
+/// How far a tensor is from the one that was wanted.
+struct Difference {
+  /// The largest error, as a share of the largest wanted magnitude. Infinite if the types or shapes differ, or a NaN
+  /// or an infinity is out of place.
+  double error = 0;
+  int64_t wrong = 0;   ///< Elements past the tolerance.
+  std::string detail;  ///< The worst of them, in words.
+
+  bool ok() const { return wrong == 0; }
+};
+
+/// The error that rounding in this type explains, as a share of the largest magnitude. It is 0 for integers.
+double tolerance_of(DType dtype);
+
+/// The results of computing one tensor again with other rounding errors.
+class Variants {
+ public:
+  explicit Variants(Tensor wanted) : wanted_(std::move(wanted)) {}
+
+  void add(const Tensor& variant);
+  /// An element is right if it is within the tolerance, or if the variants stray about as far from the wanted one.
+  /// Floats get at least `float_tolerance`.
+  Difference compare(const Tensor& got, double float_tolerance) const;
+
+ private:
+  Tensor wanted_;
+  std::vector<double> spread_;        ///< For each element; infinite where a variant is not finite.
+  std::vector<Tensor> other_shapes_;  ///< Where a size depends on the data.
+};
+
+inline Difference compare(const Tensor& got, const Tensor& wanted, double float_tolerance = 0) {
+  return Variants(wanted).compare(got, float_tolerance);
+}
+
+}  // namespace plumb

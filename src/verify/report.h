@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "measure/step_label.h"
+#include "verify/compare.h"
+
+namespace plumb {
+
+enum class Verdict {
+  Right,
+  Drift,        ///< It differs from the source's tensor, but follows correctly from the inputs that it had.
+  Unchecked,    ///< The reference kernels could not run on the inputs that it had.
+  WrongKernel,  ///< The backend disagrees with the reference kernels on the step's own nodes.
+  WrongGraph,   ///< The step's nodes or weights do not compute what the source's do.
+};
+constexpr bool is_wrong(Verdict verdict) { return verdict >= Verdict::WrongKernel; }
+
+/// The judgement of one step, or of one of the model's outputs.
+struct Check {
+  StepLabel label;  ///< Its tensor is the one at fault, if one is.
+  Verdict verdict = Verdict::Right;
+  /// Against the source's tensors, with all that earlier steps passed on. Absent if the step's outputs stand for none.
+  std::optional<double> total_error;
+  /// Against the reference kernels on the step's real inputs.
+  std::optional<double> own_error;
+  std::string detail;
+};
+
+struct BackendReport {
+  std::string backend;
+  std::vector<Check> steps;
+  std::vector<Check> outputs;
+  int64_t tensors_checked = 0;  ///< Different tensors of the source.
+
+  /// The earliest step that is wrong although its inputs are right; failing that, a wrong output. Null if all is well.
+  const Check* first_bad() const;
+};
+
+struct Finding {
+  std::string kind;
+  std::string tensor;
+  std::string message;
+};
+
+struct VerifyReport {
+  bool ok = true;
+  std::vector<std::string> interface_changes;
+  std::vector<BackendReport> backends;
+  std::vector<Finding> findings;
+  /// What a reader should know that is no failure.
+  std::vector<std::string> notes;
+};
+
+}  // namespace plumb

@@ -1,0 +1,115 @@
+#include "verify/truth.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "core/check.h"
+#include "core/convert.h"
+#include "graph/interpreter.h"
+#include "ops/control_flow.h"
+#include "ops/movement.h"
+
+namespace plumb {
+namespace {
+
+Tensor transposed(const Tensor& tensor, const Ints& permutation) {
+  return permutation.empty() ? tensor : Op(Transpose{permutation}).evaluate({&tensor, 1}).front();
+}
+
+}  // namespace
+
+Tensor to_source_layout(const Tensor& tensor, const SourceTensor& source) {
+  return transposed(tensor, source.permutation);
+}
+
+Truth::Truth(const Graph& graph, std::span<const Tensor> inputs) {
+  for (const Tensor& input : inputs) tensors_[flat_.add_input(Type::of(input))] = input;
+  for (const ValueId output : run_graph(graph, ValueIds(flat_.inputs()))) flat_.add_output(output);
+}
+
+ValueIds Truth::run_graph(const Graph& graph, const ValueIds& inputs) {
+  ValueIds flat_ids(graph.value_count(), no_value);
+  const auto define = [&](const ValueIds& values, const ValueIds& results) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      flat_ids[values[i]] = results[i];
+      name(results[i], graph.value(values[i]).sources);
+    }
+  };
+  const auto look_up = [&](ValueIds values) {
+    for (ValueId& value : values) {
+      if (value == no_value) continue;
+      if (flat_ids[value] == no_value) flat_ids[value] = flat_.add_constant(graph.value(value).constant);
+      value = flat_ids[value];
+    }
+    return values;
+  };
+  define(graph.inputs(), inputs);
+  for (const Node& node : graph.nodes()) define(node.outputs, run_node(node, look_up(node.inputs)));
+  return look_up(graph.outputs());
+}
+
+ValueIds Truth::run_node(const Node& node, const ValueIds& inputs) {
+  if (const auto* choice = node.op.as<If>()) {
+    const std::vector<double> condition = to_doubles(tensor(inputs[0]));
+    require(condition.size() == 1, "{}: the condition must be one element", describe_node(node.op, node.origin));
+    return run_graph(condition[0] != 0 ? *choice->then_branch : *choice->else_branch,
+                     {inputs.begin() + 1, inputs.end()});
+  }
+  std::vector<Tensor> arguments;
+  for (const ValueId input : inputs) arguments.push_back(input == no_value ? Tensor() : tensor(input));
+  const std::vector<Tensor> results = evaluate_node(node, arguments);
+  Types types;
+  for (const Tensor& result : results) types.push_back(Type::of(result));
+  ValueIds outputs = flat_.add_typed_node(node.op, inputs, std::move(types), node.origin);
+  for (size_t i = 0; i < outputs.size(); ++i) tensors_[outputs[i]] = results[i];
+  return outputs;
+}
+
+void Truth::name(ValueId value, const std::vector<SourceTensor>& sources) {
+  for (const SourceTensor& source : sources) {
+    const auto [entry, is_new] = names_.try_emplace(source.name, Named{value, source.permutation});
+    Named& named = entry->second;
+    if (is_new || named.value == value || named.value == no_value) continue;
+    // An optimised graph holds one tensor in several layouts. Sibling branches may reuse a name for different tensors.
+    const Tensor earlier = transposed(tensor(named.value), named.permutation);
+    if (compare(to_source_layout(tensor(value), source), earlier).error != 0) named.value = no_value;
+  }
+}
+
+ValueId Truth::find(const std::string& name) const {
+  const auto found = names_.find(name);
+  return found == names_.end() ? no_value : found->second.value;
+}
+
+Tensor Truth::tensor(ValueId value) const {
+  const Constant* constant = flat_.constant(value);
+  return constant != nullptr ? constant->tensor() : tensors_.at(value);
+}
+
+Tensor Truth::from_source_layout(const Tensor& tensor, const std::string& name) const {
+  const Ints& permutation = names_.at(name).permutation;
+  return std::ssize(permutation) == tensor.rank() ? transposed(tensor, inverse_permutation(permutation)) : tensor;
+}
+
+Replay Truth::replay(ValueId value, const Observed& observed) const {
+  Replay replay = {flat_};
+  std::unordered_set<NodeId> needed;
+  for (ValueIds pending = {value}; !pending.empty();) {
+    const ValueId next = pending.back();
+    pending.pop_back();
+    if (next == no_value || flat_.constant(next) != nullptr) continue;
+    const Node* producer = flat_.producer(next);
+    if (const auto seen = observed.find(next); seen != observed.end()) {
+      replay.given.insert(*seen);
+    } else if (producer == nullptr) {
+      replay.given.emplace(next, tensors_.at(next));
+    } else if (needed.insert(flat_.value(next).producer).second) {
+      pending.insert(pending.end(), producer->inputs.begin(), producer->inputs.end());
+    }
+  }
+  replay.nodes.assign(needed.begin(), needed.end());
+  std::sort(replay.nodes.begin(), replay.nodes.end());
+  return replay;
+}
+
+}  // namespace plumb

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "verify/replay.h"
+
+namespace plumb {
+
+/// `tensor` with the axes that the source gives it.
+Tensor to_source_layout(const Tensor& tensor, const SourceTensor& source);
+
+/// Every tensor of one run of a source graph on the reference kernels. The branches that its Ifs took are inlined, so
+/// their tensors are known too.
+class Truth {
+ public:
+  /// The tensors that a plan has produced so far, by the value that each stands for.
+  using Observed = std::unordered_map<ValueId, Tensor>;
+
+  Truth(const Graph& graph, std::span<const Tensor> inputs);
+
+  /// The value that has this source name. `no_value` if none has, or several different ones.
+  ValueId find(const std::string& name) const;
+  ValueId output(size_t position) const { return flat_.outputs()[position]; }
+  Tensor tensor(ValueId value) const;
+  /// Lays out a tensor that stands for the source tensor `name` as the value `find(name)` is.
+  Tensor from_source_layout(const Tensor& tensor, const std::string& name) const;
+
+  /// Computes `value` as the source does, but from the nearest tensors that were observed before it.
+  Replay replay(ValueId value, const Observed& observed) const;
+
+ private:
+  struct Named {
+    ValueId value = no_value;
+    Ints permutation;
+  };
+
+  ValueIds run_graph(const Graph& graph, const ValueIds& inputs);
+  ValueIds run_node(const Node& node, const ValueIds& inputs);
+  void name(ValueId value, const std::vector<SourceTensor>& sources);
+
+  Graph flat_;
+  std::unordered_map<ValueId, Tensor> tensors_;  ///< Constants aside.
+  std::unordered_map<std::string, Named> names_;
+};
+
+}  // namespace plumb

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "graph/network.h"
+#include "plumb/session.h"
+#include "verify/report.h"
+
+namespace plumb {
+
+/// A model as it ships, and the network whose interface and values are the truth.
+struct Subject {
+  Model model;
+  Network source;
+  /// Why the artifact's weights fail their hash, or empty.
+  std::string damage;
+  /// Whether `source` is an artifact's graph, which has been through the passes.
+  bool source_is_optimized = false;
+};
+
+/// Without `against`, the truth is the file's own graph: for a source file, as it was before any pass.
+Subject load_subject(const std::string& path, const std::string& against, const std::string& model_name);
+
+/// Checks the interface, then each of `options.backends` by itself. An empty list means all that are present, except
+/// the reference. `inputs` are positional, as the model takes them.
+VerifyReport verify(const Subject& subject, std::span<const Tensor> inputs, const SessionOptions& options);
+
+}  // namespace plumb
