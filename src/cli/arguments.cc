@@ -1,0 +1,198 @@
+// The only file that includes CLI11, which is slow to compile.
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "cli/options.h"
+#include "plumb/error.h"
+
+namespace plumb::cli {
+namespace {
+
+constexpr const char* input_group = "Inputs";
+constexpr const char* execution_group = "Execution";
+
+/// Each use of the flag takes one word, so that the model may follow it.
+CLI::Option* add_repeatable(CLI::App& app, const std::string& flag, std::vector<std::string>& words,
+                            const std::string& help) {
+  return app.add_option(flag, words, help)->allow_extra_args(false);
+}
+
+template <class Integer>
+CLI::Option* add_count(CLI::App& app, const std::string& flag, Integer& count, int lowest, int highest,
+                       const std::string& help) {
+  const auto check = [=](const std::string& word) -> std::string {
+    const bool digits = !word.empty() && word.size() < 10 && word.find_first_not_of("0123456789") == std::string::npos;
+    if (digits && std::stoi(word) >= lowest && std::stoi(word) <= highest) return "";
+    return "'" + word + "' is not a whole number from " + std::to_string(lowest) + " to " + std::to_string(highest);
+  };
+  const auto store = [&count](const std::string& word) { count = std::stoi(word); };
+  return app.add_option_function<std::string>(flag, store, help)->check(check)->type_name("N");
+}
+
+/// An empty word, as from an unset shell variable, must not pass for a flag that was left out.
+CLI::Option* add_word(CLI::App& app, const std::string& flag, std::string& word, const std::string& type,
+                      const std::string& help) {
+  const auto check = [](const std::string& given) -> std::string { return given.empty() ? "the value is empty" : ""; };
+  return app.add_option(flag, word, help)->check(check)->type_name(type);
+}
+
+void add_selection_flags(CLI::App& app, Options& options) {
+  add_word(app, "--model-name", options.model_name, "NAME", "Pick one model of a file that holds several");
+  add_repeatable(app, "--shape", options.shapes, "Fix an input's free dimensions")->type_name("NAME=1x3x224x224");
+}
+
+void add_model(CLI::App& app, Options& options) {
+  add_word(app, "MODEL", options.model, "FILE", "An ONNX or .plumb file")->required();
+  add_selection_flags(app, options);
+}
+
+void add_input_flags(CLI::App& app, Options& options) {
+  add_repeatable(app, "-i,--input", options.inputs,
+                 "A .npz of inputs by name, or one input: .npy, .pb, .raw, .bin, text, PNG or JPEG")
+      ->type_name("[NAME=]FILE")
+      ->group(input_group);
+  add_word(app, "--mean", options.mean, "M[,M,M]", "For images: (pixel - mean) / std, on pixels from 0 to 255")
+      ->group(input_group);
+  add_word(app, "--std", options.deviation, "S[,S,S]", "For images: see --mean")->group(input_group);
+  app.add_flag("--bgr", options.bgr, "For images: the model takes blue, green, red")->group(input_group);
+}
+
+void add_execution_flags(CLI::App& app, Options& options, const std::string& backend_help) {
+  add_repeatable(app, "-b,--backend", options.backends, backend_help)->type_name("LIST")->group(execution_group);
+  app.add_flag("--no-fallback", options.no_fallback, "Fail rather than run a node off the listed backends")
+      ->group(execution_group);
+  add_count(app, "--device", options.device, 0, 1024, "Which device of the backend (default 0)")
+      ->group(execution_group);
+  add_count(app, "--threads", options.threads, 1, 1024,
+            "Default: the physical performance cores that this process may use")
+      ->group(execution_group);
+  add_word(app, "--precision", options.precision, "fp32|fp16", "Default: fp32")->group(execution_group);
+  add_word(app, "--isa", options.isa, "NAME", "Cap the CPU code path: scalar, avx2, ...")->group(execution_group);
+}
+
+void add_running_flags(CLI::App& app, Options& options,
+                       const std::string& backend_help = "Backends in order of preference (default: cpu)") {
+  add_model(app, options);
+  add_input_flags(app, options);
+  add_execution_flags(app, options, backend_help);
+}
+
+class Parser {
+ public:
+  Parser() {
+    app_.set_version_flag("--version", "plumb " PLUMB_COMMAND_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.get_formatter()->column_width(34);
+    app_.footer(
+        "Exit status: 0 success, 1 a check failed, 2 bad usage, bad input or an unsupported model.\n"
+        "`plumb COMMAND --help` lists a command's flags, with examples.");
+    add_info();
+    add_compile();
+    add_run();
+    add_bench();
+    add_verify();
+    add_command("devices", devices_command, "List the backends and their devices; for a missing one, say why",
+                {"devices --json"});
+  }
+
+  std::optional<Invocation> parse(int argc, const char* const* argv) {
+    if (argc > 1 && argv[1][0] != '-' &&
+        app_.get_subcommands([&](CLI::App* command) { return command->check_name(argv[1]); }).empty()) {
+      throw usage_error("there is no command '" + std::string(argv[1]) + "'");
+    }
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::CallForHelp&) {
+      std::fputs(app_.help().c_str(), stdout);
+      return std::nullopt;
+    } catch (const CLI::CallForVersion& version) {
+      std::puts(version.what());
+      return std::nullopt;
+    } catch (const CLI::ParseError& error) {
+      throw usage_error(error.what());
+    }
+    if (invocation_.command == nullptr) throw usage_error("a command is required");
+    return invocation_;
+  }
+
+ private:
+  Error usage_error(const std::string& problem) const {
+    const std::vector<CLI::App*> chosen = app_.get_subcommands();
+    if (!chosen.empty())
+      return {ErrorCode::InvalidArgument, problem + "\n  see `plumb " + chosen[0]->get_name() + " --help`"};
+    std::string names;
+    for (const CLI::App* command : app_.get_subcommands({})) names += command->get_name() + ", ";
+    return {ErrorCode::InvalidArgument,
+            problem + "\n  usage: plumb COMMAND, with one of " + names + "or `plumb --help`"};
+  }
+
+  CLI::App& add_command(const std::string& name, Command command, const std::string& job,
+                        std::initializer_list<const char*> examples) {
+    std::string footer = "Examples:";
+    for (const char* example : examples) footer += std::string("\n  plumb ") + example;
+    CLI::App& app = *app_.add_subcommand(name, job)->footer(footer);
+    app.callback([this, command] { invocation_.command = command; });
+    app.add_flag("--json", invocation_.options.json, "Print one JSON document");
+    return app;
+  }
+
+  void add_info() {
+    add_model(add_command("info", info_command,
+                          "Show a model's interface, operators and provenance, and what Plumb cannot run",
+                          {"info model.onnx", "info models.plumb --model-name detector --json"}),
+              invocation_.options);
+  }
+
+  void add_compile() {
+    Options& options = invocation_.options;
+    CLI::App& app =
+        add_command("compile", compile_command, "Optimise models and write one deployable file",
+                    {"compile model.onnx -o model.plumb", "compile detector.onnx classifier.onnx -o models.plumb",
+                     "compile model.onnx --shape image=1x3x224x224 -o model.plumb"});
+    app.add_option("MODEL", options.sources, "ONNX or .plumb files")->type_name("FILE")->required();
+    add_word(app, "-o,--output", options.output, "OUT.plumb", "The file to write")->required();
+    add_selection_flags(app, options);
+  }
+
+  void add_run() {
+    Options& options = invocation_.options;
+    CLI::App& app = add_command("run", run_command, "Run a model, and print or save its outputs",
+                                {"run model.onnx -i photo.jpg --mean 127 --std 128 -o out.npz",
+                                 "run model.plumb -i ids=ids.npy -i mask=mask.npy -o outputs/",
+                                 "run model.plumb -i images/ --std 255 --labels labels.txt"});
+    add_running_flags(app, options);
+    add_word(app, "-o,--output", options.output, "FILE.npz|DIR/",
+             "Save the outputs in one archive, or one .npy file each");
+    add_word(app, "--labels", options.labels, "FILE",
+             "The right classes of a set of inputs; reports top-1 and top-5 accuracy")
+        ->group(input_group);
+  }
+
+  void add_bench() {
+    Options& options = invocation_.options;
+    CLI::App& app = add_command("bench", bench_command, "Measure latency, load time and memory",
+                                {"bench model.plumb --threads 1", "bench model.onnx --shape ids=1x128 --profile"});
+    add_running_flags(app, options);
+    add_count(app, "--runs", options.runs, 1, 100'000'000, "Timed runs (default: about a second's worth)");
+    add_count(app, "--warmup", options.warmup, 0, 100'000'000, "Untimed runs before them (default: about 0.1 s)");
+    app.add_flag("--profile", options.profile, "Add each layer's time, GFLOP/s and share of the peak");
+  }
+
+  void add_verify() {
+    Options& options = invocation_.options;
+    CLI::App& app = add_command("verify", verify_command, "Prove a model's interface and numbers, layer by layer",
+                                {"verify model.onnx", "verify model.plumb --against model.onnx -i inputs.npz"});
+    add_running_flags(app, options, "The backends to check (default: all that are present)");
+    add_word(app, "--against", options.against, "SOURCE", "The model whose interface and values are the truth");
+  }
+
+  CLI::App app_{"Plumb compiles, runs and checks neural networks for edge devices.", "plumb"};
+  Invocation invocation_;
+};
+
+}  // namespace
+
+std::optional<Invocation> parse_arguments(int argc, const char* const* argv) { return Parser().parse(argc, argv); }
+
+}  // namespace plumb::cli

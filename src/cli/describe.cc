@@ -1,0 +1,120 @@
+#include "cli/describe.h"
+
+#include "api/internal.h"
+#include "cli/console.h"
+#include "io/text.h"
+
+namespace plumb::cli {
+namespace {
+
+Json dimension_json(const Dimension& dimension) {
+  if (dimension.size >= 0) return dimension.size;
+  return dimension.symbol.empty() ? Json() : Json(dimension.symbol);
+}
+
+Json tensor_json(const TensorInfo& info) {
+  Json quantization;
+  if (const auto& stored = info.quantization) {
+    quantization = Json::object({{"scale", stored->scale}, {"zero_point", stored->zero_point}, {"axis", stored->axis}});
+  }
+  return Json::object({{"name", info.name},
+                       {"dtype", to_string(info.dtype)},
+                       {"shape", info.shape ? json_array(*info.shape, dimension_json) : Json()},
+                       {"quantization", quantization}});
+}
+
+template <class Pairs>
+Json object_of(const Pairs& pairs) {
+  Json object = Json::object();
+  for (const auto& [key, value] : pairs) object.add(key, value);
+  return object;
+}
+
+Json model_json(const ModelInfo& model) {
+  const Provenance& provenance = model.provenance;
+  const auto unsupported_json = [](const UnsupportedNode& node) {
+    return Json::object({{"op", node.op}, {"node", node.node}, {"reason", node.reason}});
+  };
+  return Json::object({{"name", model.name},
+                       {"inputs", json_array(model.signature.inputs, tensor_json)},
+                       {"outputs", json_array(model.signature.outputs, tensor_json)},
+                       {"overridable", json_array(model.signature.overridable, tensor_json)},
+                       {"operators", object_of(model.operator_counts)},
+                       {"unsupported", json_array(model.unsupported, unsupported_json)},
+                       {"interface_changes", model.interface_changes},
+                       {"provenance", Json::object({{"source_file", provenance.source_file},
+                                                    {"source_format", provenance.source_format},
+                                                    {"source_hash", provenance.source_hash},
+                                                    {"plumb_version", provenance.plumb_version},
+                                                    {"options", object_of(provenance.options)}})}});
+}
+
+std::string describe_quantization(const Quantization& quantization) {
+  if (quantization.scale.size() != 1)
+    return format("{} scales along axis {}", quantization.scale.size(), quantization.axis.value_or(0));
+  return format("scale {}, zero point {}", quantization.scale[0],
+                quantization.zero_point.empty() ? 0 : quantization.zero_point[0]);
+}
+
+}  // namespace
+
+Json file_json(const FileInfo& file) {
+  return Json::object({{"format", file.format}, {"models", json_array(file.models, model_json)}});
+}
+
+void print_interface(const ModelInfo& model) {
+  Table table("llll");
+  const auto add = [&](const char* role, const std::vector<TensorInfo>& tensors) {
+    for (const TensorInfo& info : tensors) {
+      table.add(
+          {role, info.name, describe_type(info), info.quantization ? describe_quantization(*info.quantization) : ""});
+    }
+  };
+  add("input", model.signature.inputs);
+  add("overridable", model.signature.overridable);
+  add("output", model.signature.outputs);
+  table.print();
+  for (const std::string& change : model.interface_changes) print("  interface change: {}", change);
+}
+
+void add_placement(Json& document, const Placement& placement) {
+  Json counts = Json::object();
+  for (const auto& [backend, nodes] : placement.nodes_by_backend) {
+    if (nodes > 0) counts.add(backend, nodes);
+  }
+  document.add("placement", counts);
+  document.add(
+      "fallbacks", json_array(placement.fallbacks, [](const Fallback& fallback) {
+        return Json::object(
+            {{"node", fallback.node}, {"op", fallback.op}, {"backend", fallback.backend}, {"reason", fallback.reason}});
+      }));
+}
+
+std::string describe_placement(const Placement& placement) {
+  std::vector<std::string> parts;
+  for (const auto& [backend, nodes] : placement.nodes_by_backend) {
+    if (nodes > 0) parts.push_back(format("{} on {}", count_of(nodes, "node"), backend));
+  }
+  return parts.empty() ? "no nodes" : join(parts, ", ");
+}
+
+Json step_json(const StepLabel& step) {
+  return Json::object({{"tensor", step.tensor},
+                       {"op", step.op},
+                       {"nodes", step.nodes},
+                       {"kernel", step.kernel},
+                       {"backend", step.backend},
+                       {"shape", step.shape}});
+}
+
+std::string step_name(const StepLabel& step) {
+  constexpr size_t room = 70;
+  if (step.nodes.empty()) return step.tensor;
+  std::string name = step.nodes[0];
+  size_t shown = 1;
+  for (; shown < step.nodes.size() && name.size() + step.nodes[shown].size() < room; ++shown)
+    name += ", " + step.nodes[shown];
+  return shown < step.nodes.size() ? format("{} and {} more", name, step.nodes.size() - shown) : name;
+}
+
+}  // namespace plumb::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+// What several commands print alike.
+
+#include <string>
+
+#include "io/json.h"
+#include "measure/step_label.h"
+#include "plumb/compiler.h"
+#include "plumb/placement.h"
+
+namespace plumb::cli {
+
+Json file_json(const FileInfo& file);
+/// The inputs and outputs, and what options changed in them.
+void print_interface(const ModelInfo& model);
+
+/// Adds "placement" and "fallbacks".
+void add_placement(Json& document, const Placement& placement);
+/// "52 nodes on vulkan, 1 node on cpu".
+std::string describe_placement(const Placement& placement);
+
+/// An object to which a command adds what it found out about the step.
+Json step_json(const StepLabel& step);
+/// The step's source nodes, or its tensor if they have no names, short enough for a table.
+std::string step_name(const StepLabel& step);
+
+}  // namespace plumb::cli

@@ -1,0 +1,53 @@
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <exception>
+#include <new>
+#include <system_error>
+
+#include "cli/console.h"
+#include "cli/options.h"
+
+namespace plumb::cli {
+namespace {
+
+/// Safe in a signal handler, and without memory.
+[[noreturn]] void quit(std::string_view message) {
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+  _exit(static_cast<int>(Status::BadInput));
+}
+
+/// What the surroundings can do to the process ends in an exit status.
+void guard_against_signals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGBUS, [](int) { quit("error: a file was cut short or became unreadable while it was in use\n"); });
+  std::set_terminate([] { quit("error: out of memory, or a fault in Plumb\n"); });
+}
+
+Status dispatch(int argc, const char* const* argv) {
+  try {
+    const std::optional<Invocation> invocation = parse_arguments(argc, argv);
+    const Status status = invocation ? invocation->command(invocation->options) : Status::Success;
+    // A reader that has seen enough, such as `head`, is no failure.
+    if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && errno != EPIPE) {
+      throw std::system_error(errno, std::generic_category(), "cannot write the results");
+    }
+    return status;
+  } catch (const std::bad_alloc&) {
+    quit("error: out of memory\n");
+  } catch (const std::exception& error) {
+    print_error(error.what());
+  }
+  return Status::BadInput;
+}
+
+}  // namespace
+}  // namespace plumb::cli
+
+int main(int argc, char** argv) {
+  plumb::cli::guard_against_signals();
+  return static_cast<int>(plumb::cli::dispatch(argc, argv));
+}

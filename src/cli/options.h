@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace plumb::cli {
+
+enum class Status { Success = 0, CheckFailed = 1, BadInput = 2 };
+
+/// The command line, as typed. Each command reads the fields of its own flags.
+struct Options {
+  std::string model;
+  std::vector<std::string> sources;  ///< The models of `compile`.
+  std::string model_name;
+  std::string output;
+  bool json = false;
+
+  std::vector<std::string> inputs;
+  std::vector<std::string> shapes;
+  std::string mean;
+  std::string deviation;
+  bool bgr = false;
+  std::string labels;
+
+  std::vector<std::string> backends;
+  bool no_fallback = false;
+  int device = 0;
+  int threads = 0;
+  std::string precision = "fp32";
+  std::string isa;
+
+  int64_t runs = -1;    ///< Negative when not given.
+  int64_t warmup = -1;  ///< Negative when not given.
+  bool profile = false;
+  std::string against;
+};
+
+using Command = Status (*)(const Options&);
+
+struct Invocation {
+  Command command = nullptr;
+  Options options;
+};
+
+/// Nothing if the arguments asked for help or the version, which has then been printed. Throws for bad usage.
+std::optional<Invocation> parse_arguments(int argc, const char* const* argv);
+
+Status info_command(const Options& options);
+Status compile_command(const Options& options);
+Status run_command(const Options& options);
+Status bench_command(const Options& options);
+Status verify_command(const Options& options);
+Status devices_command(const Options& options);
+
+}  // namespace plumb::cli

@@ -1,0 +1,179 @@
+#include <algorithm>
+
+#include "cli/console.h"
+#include "cli/describe.h"
+#include "cli/setup.h"
+#include "compiler/paths.h"
+#include "core/check.h"
+#include "core/convert.h"
+#include "core/dtype.h"
+#include "feed/labels.h"
+#include "io/folder.h"
+#include "io/npy.h"
+#include "io/npz.h"
+#include "io/text.h"
+#include "measure/set_run.h"
+#include "measure/summary.h"
+
+namespace plumb::cli {
+namespace {
+
+constexpr int64_t top_count = 5;
+/// A tensor this small is also printed whole.
+constexpr int64_t most_listed = 16;
+
+enum class Destination { None, Archive, Array, Folder };
+
+/// Decided before the run, so that a typing error costs no wait.
+Destination choose_destination(const std::string& path, const Signature& signature) {
+  if (path.empty()) return Destination::None;
+  if (path.ends_with('/') || is_folder(path)) return Destination::Folder;
+  if (extension_of(path) == ".npz" || path.starts_with("/dev/")) return Destination::Archive;
+  if (extension_of(path) == ".npy" && signature.outputs.size() == 1) return Destination::Array;
+  fail(ErrorCode::InvalidArgument,
+       "-o {}: name a .npz file, a folder with a '/' at its end, or for a model with one output a .npy file", path);
+}
+
+NamedArrays name_outputs(const Signature& signature, const std::vector<Tensor>& outputs) {
+  NamedArrays named;
+  for (size_t i = 0; i < outputs.size(); ++i) named.push_back({signature.outputs[i].name, outputs[i]});
+  return named;
+}
+
+void save(Destination destination, const std::string& path, const NamedArrays& outputs) {
+  if (destination == Destination::Archive) write_npz(path, outputs);
+  if (destination == Destination::Array) write_npy(path, outputs[0].tensor);
+  if (destination == Destination::Folder) write_array_folder(path, outputs);
+}
+
+Tensor element_of(const Tensor& tensor, int64_t position) {
+  const size_t width = size_of(tensor.dtype());
+  return Tensor::from_bytes(tensor.dtype(), {}, {tensor.bytes() + position * width, width});
+}
+
+std::string element_text(const Tensor& tensor, int64_t position) {
+  const Tensor element = element_of(tensor, position);
+  if (is_float(tensor.dtype())) return format("{:.6g}", to_doubles(element)[0]);
+  if (tensor.dtype() == DType::UInt64) return std::to_string(element.values<uint64_t>()[0]);
+  return std::to_string(to_ints(element)[0]);
+}
+
+void print_output(const NamedArray& output) {
+  const Tensor& tensor = output.tensor;
+  print("{}  {}", output.name, tensor);
+  if (tensor.size() == 0) return;
+  const TensorSummary summary = summarize(tensor, top_count);
+  Table table("ll");
+  if (tensor.size() <= most_listed) {
+    std::vector<std::string> values;
+    for (int64_t i = 0; i < tensor.size(); ++i) values.push_back(element_text(tensor, i));
+    table.add({"values", join(values, " ")});
+  }
+  if (tensor.size() > 1) {
+    std::string range = format("{:.6g} to {:.6g}, mean {:.6g}", summary.lowest, summary.highest, summary.mean);
+    if (summary.nans > 0) range += format(", {} NaN", summary.nans);
+    if (summary.infinities > 0) range += format(", {} infinite", summary.infinities);
+    table.add({"range", range});
+    for (const int64_t position : summary.top) {
+      table.add({position == summary.top[0] ? "top" : "",
+                 format("{:<10} at {}", element_text(tensor, position), unravel(position, tensor.shape()))});
+    }
+  }
+  table.print();
+}
+
+Json output_json(const NamedArray& output) {
+  const Tensor& tensor = output.tensor;
+  const TensorSummary summary = summarize(tensor, top_count);
+  const auto top_json = [&](int64_t position) {
+    const Tensor element = element_of(tensor, position);
+    const bool integer = !is_float(tensor.dtype()) && tensor.dtype() != DType::UInt64;
+    return Json::object({{"index", unravel(position, tensor.shape())},
+                         {"value", integer ? Json(to_ints(element)[0]) : Json(to_doubles(element)[0])}});
+  };
+  return Json::object({{"name", output.name},
+                       {"dtype", to_string(tensor.dtype())},
+                       {"shape", tensor.shape()},
+                       {"min", summary.lowest},
+                       {"max", summary.highest},
+                       {"mean", summary.mean},
+                       {"nans", summary.nans},
+                       {"infinities", summary.infinities},
+                       {"top", json_array(summary.top, top_json)}});
+}
+
+Json result_json(const NamedArrays& outputs, const Session& session) {
+  Json document = Json::object({{"outputs", json_array(outputs, output_json)}});
+  add_placement(document, session.placement());
+  return document;
+}
+
+void run_once(const Options& options, Session& session, Destination destination) {
+  const Model& model = session.model();
+  const NamedArrays outputs =
+      name_outputs(model.signature(), session.run(gather_inputs(options, model, Filling::Zeros)));
+  save(destination, options.output, outputs);
+  if (options.json) {
+    print_json(result_json(outputs, session));
+  } else {
+    for (const NamedArray& output : outputs) print_output(output);
+  }
+}
+
+void print_rankings(const std::vector<std::string>& files, const std::vector<Ranking>& rankings) {
+  Table table("ll");
+  table.add({"file", "best classes"});
+  for (size_t i = 0; i < files.size(); ++i) table.add({files[i], to_string(rankings[i])});
+  table.print();
+}
+
+void run_many(const Options& options, Session& session, Destination destination, InputReader& reader) {
+  const SampleSet samples(reader, input_sources(options, reader), options.labels);
+  const bool labelled = !options.labels.empty();
+  const std::vector<int64_t> labels = labelled ? read_labels(options.labels, samples) : std::vector<int64_t>();
+  const SetResult result = run_set(session, samples, destination != Destination::None,
+                                   [&](int64_t done) { print_progress(done, samples.size()); });
+  warn_of_unused_image_flags(options, reader);
+  const Accuracy accuracy = labelled ? measure_accuracy(result, labels) : Accuracy();
+  const NamedArrays outputs = name_outputs(session.model().signature(), result.outputs);
+  save(destination, options.output, outputs);
+
+  if (options.json) {
+    Json document = result_json(outputs, session);
+    document.add("samples", samples.size());
+    document.add("files", samples.file_names());
+    document.add("classes", result.rankings);
+    if (labelled) document.add("accuracy", Json::object({{"top1", accuracy.top1}, {"top5", accuracy.top5}}));
+    print_json(document);
+  } else if (labelled) {
+    print("{}: top-1 {:.2f}%, top-5 {:.2f}%", count_of(samples.size(), "sample"), 100 * accuracy.top1,
+          100 * accuracy.top5);
+  } else {
+    print_rankings(samples.file_names(), result.rankings);
+  }
+}
+
+}  // namespace
+
+Status run_command(const Options& options) {
+  if (!options.labels.empty() && options.inputs.empty()) {
+    fail(ErrorCode::InvalidArgument, "--labels needs -i with a folder, or with arrays whose first axis counts samples");
+  }
+  const SessionOptions execution = session_options(options);
+  Session session(load_model(options.model, {options.model_name}), execution);
+  const Destination destination = choose_destination(options.output, session.model().signature());
+
+  InputReader reader = make_input_reader(options, session.model());
+  const std::vector<InputSource> sources = input_sources(options, reader);
+  const bool any_folder =
+      std::any_of(sources.begin(), sources.end(), [](const InputSource& source) { return is_folder(source.path); });
+  if (any_folder || !options.labels.empty()) {
+    run_many(options, session, destination, reader);
+  } else {
+    run_once(options, session, destination);
+  }
+  if (!options.json && destination != Destination::None) print("wrote {}", options.output);
+  return Status::Success;
+}
+
+}  // namespace plumb::cli

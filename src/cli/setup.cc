@@ -1,0 +1,120 @@
+#include "cli/setup.h"
+
+#include <cmath>
+
+#include "api/inputs.h"
+#include "api/internal.h"
+#include "cli/console.h"
+#include "core/check.h"
+#include "core/text.h"
+#include "feed/shapes.h"
+#include "io/fit.h"
+#include "io/numbers.h"
+#include "io/text.h"
+
+namespace plumb::cli {
+namespace {
+
+std::vector<double> parse_channel_values(std::string_view flag, const std::string& text) {
+  std::vector<double> values;
+  for (const std::string_view word : split(text, ", []()")) {
+    const std::optional<double> value = parse_number(word);
+    if (!value || !std::isfinite(*value)) {
+      fail(ErrorCode::InvalidArgument, "{}: '{}' is not a number; give one, or one per channel as in 123.7,116.3,103.5",
+           flag, word);
+    }
+    values.push_back(*value);
+  }
+  return values;
+}
+
+Precision parse_precision(const std::string& word) {
+  if (lowercase(word) == "fp32") return Precision::Float32;
+  if (lowercase(word) == "fp16") return Precision::Float16;
+  fail(ErrorCode::InvalidArgument, "--precision is fp32 or fp16, not '{}'", word);
+}
+
+void announce_made_up(const NamedTensors& inputs, const Signature& signature, Filling filling) {
+  std::vector<std::string> described;
+  bool any_free = false;
+  for (const TensorInfo& input : signature.inputs) {
+    described.push_back(format("'{}' {}", input.name, inputs.at(input.name)));
+    any_free = any_free || declared_extents(input) != inputs.at(input.name).shape();
+  }
+  if (described.empty()) return;
+  print_note(format("no -i was given, so the inputs are {}: {}{}",
+                    filling == Filling::Zeros ? "zeros" : "seeded random values", join(described, ", "),
+                    any_free ? "; free dimensions are 1 unless --shape sets them" : ""));
+}
+
+/// The model checks its own signature, which knows nothing of `--shape`.
+void check_fixed_shapes(const NamedTensors& inputs, const Signature& fixed) {
+  for (const TensorInfo& input : fixed.inputs) {
+    const Tensor& given = inputs.at(input.name);
+    if (!shape_fits(input, given.shape())) {
+      fail(ErrorCode::InvalidArgument, "input '{}' is {}, but --shape asks for {}", input.name, given,
+           describe_type(input));
+    }
+  }
+}
+
+}  // namespace
+
+LoadOptions narrowing_load_options(const Options& options, const std::string& model) {
+  LoadOptions load = {options.model_name, parse_shapes(options.shapes)};
+  if (load.input_shapes.contains("")) {
+    load.input_shapes = name_shapes(load.input_shapes, inspect(model, {options.model_name}).models.at(0).signature);
+  }
+  return load;
+}
+
+SessionOptions session_options(const Options& options) {
+  SessionOptions session;
+  if (!options.backends.empty()) {
+    session.backends.clear();
+    const std::string list = join(options.backends, ",");
+    for (const std::string_view name : split(list, ", "))
+      session.backends.push_back(canonical_backend_name(std::string(name)));
+    if (session.backends.empty()) fail(ErrorCode::InvalidArgument, "-b names no backend; `plumb devices` lists them");
+  }
+  session.allow_fallback = !options.no_fallback;
+  session.threads = options.threads;
+  session.isa = options.isa;
+  session.device = options.device;
+  session.precision = parse_precision(options.precision);
+  session.on_warning = print_warning;
+  return session;
+}
+
+InputReader make_input_reader(const Options& options, const Model& model) {
+  return {
+      with_shapes(model.signature(), parse_shapes(options.shapes)),
+      {parse_channel_values("--mean", options.mean), parse_channel_values("--std", options.deviation), options.bgr}};
+}
+
+std::vector<InputSource> input_sources(const Options& options, const InputReader& reader) {
+  std::vector<InputSource> sources;
+  sources.reserve(options.inputs.size());
+  for (const std::string& spec : options.inputs) sources.push_back(reader.parse_source(spec));
+  return sources;
+}
+
+void warn_of_unused_image_flags(const Options& options, const InputReader& reader) {
+  if (!reader.has_read_image() && (!options.mean.empty() || !options.deviation.empty() || options.bgr)) {
+    print_warning("--mean, --std and --bgr have no effect, because no input is a PNG or JPEG image");
+  }
+}
+
+std::vector<Tensor> gather_inputs(const Options& options, const Model& model, Filling filling) {
+  InputReader reader = make_input_reader(options, model);
+  const bool made_up = options.inputs.empty();
+  const NamedTensors inputs =
+      made_up ? make_up_inputs(reader.signature(), filling) : reader.read(input_sources(options, reader));
+  if (made_up) announce_made_up(inputs, reader.signature(), filling);
+  std::vector<Tensor> arranged = model.arrange_inputs(inputs);
+  check_fixed_shapes(inputs, reader.signature());
+  warn_of_unused_image_flags(options, reader);
+  return arranged;
+}
+
+}  // namespace plumb::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+// From flags to what the libraries take.
+
+#include "cli/options.h"
+#include "feed/input_reader.h"
+#include "feed/made_up.h"
+#include "plumb/compiler.h"
+#include "plumb/session.h"
+
+namespace plumb::cli {
+
+/// For `info` and `compile`, where `--shape` narrows the model itself.
+LoadOptions narrowing_load_options(const Options& options, const std::string& model);
+SessionOptions session_options(const Options& options);
+
+/// Reads for the model's inputs as `--shape` fixes them.
+InputReader make_input_reader(const Options& options, const Model& model);
+std::vector<InputSource> input_sources(const Options& options, const InputReader& reader);
+void warn_of_unused_image_flags(const Options& options, const InputReader& reader);
+
+/// The inputs of one run, in the order that a session takes. Without `-i` they are made up, and a note says so.
+std::vector<Tensor> gather_inputs(const Options& options, const Model& model, Filling filling);
+
+}  // namespace plumb::cli
