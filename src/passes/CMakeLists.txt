@@ -1,0 +1,1 @@
+plumb_layer(passes USES plumb_ops)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace plumb::passes {
+
+/// What the consumers of a value, near or far, ask of it.
+struct Demand {
+  /// It reaches a rounding, a comparison or a shape, where a change in its last bit could change a whole result.
+  bool exact = false;
+  /// It is the weights or the bias of a layer, perhaps after a change of shape or type.
+  bool weights = false;
+};
+
+/// One entry for each value.
+std::vector<Demand> find_demands(const Graph& graph);
+
+}  // namespace plumb::passes

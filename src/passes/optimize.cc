@@ -1,0 +1,38 @@
+#include "passes/optimize.h"
+
+#include "passes/rules/rules.h"
+
+namespace plumb {
+namespace {
+
+using passes::Rules;
+
+Rules joined(std::initializer_list<Rules> families) {
+  Rules all;
+  for (const Rules& family : families) all.insert(all.end(), family.begin(), family.end());
+  return all;
+}
+
+Rules pattern_rules() {
+  using namespace passes;
+  return joined({identity_rules(), shape_rules(), activation_rules(), norm_rules(), attention_rules(), window_rules(),
+                 arithmetic_rules()});
+}
+
+Rules all_rules() { return joined({pattern_rules(), passes::weight_rules()}); }
+
+}  // namespace
+
+Graph simplify(const Graph& graph) {
+  // Weights come second, so that they swallow no constant of a pattern, and are copied once for a whole chain.
+  return passes::rewrite(passes::rewrite(graph, pattern_rules()), all_rules());
+}
+
+Graph optimize(const Graph& graph) {
+  Graph result = to_channels_last(simplify(graph));
+  // Nodes that Transposes kept apart are now neighbours.
+  result = passes::rewrite(result, all_rules());
+  return pack_weights(result);
+}
+
+}  // namespace plumb

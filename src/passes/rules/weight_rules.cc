@@ -1,0 +1,161 @@
+#include "core/convert.h"
+#include "ops/convolution.h"
+#include "ops/matmul.h"
+#include "passes/rules/affine.h"
+#include "passes/rules/match.h"
+#include "passes/rules/rules.h"
+#include "passes/rules/windows.h"
+
+namespace plumb::passes {
+namespace {
+
+using PerChannel = std::vector<double>;
+
+/// A Conv, ConvTranspose or MatMul with constant float32 weights and bias. Its weights are [rows, columns, taps]: the
+/// rows are the channels of one side, and the columns are the other side's channels in the row's group.
+struct Layer {
+  Op op;
+  ValueId x = no_value;
+  ValueId weights = no_value;
+  ValueId bias = no_value;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t groups = 1;
+  bool rows_are_outputs = false;
+  /// Of the input and the output alike, counted from the end.
+  int channel_axis = -1;
+  /// Whether every output sums over whole rows or columns of the weights, with no padding.
+  bool sees_only_input = false;
+
+  int64_t inputs() const { return rows_are_outputs ? columns * groups : rows; }
+  int64_t outputs() const { return rows_are_outputs ? rows : columns * groups; }
+  int64_t first_column_channel(int64_t row) const { return row / (rows / groups) * columns; }
+};
+
+std::optional<Layer> read_layer(const Rewriter& graph, NodeOf<Op> node) {
+  if (!node) return {};
+  const auto* conv = node->as<Conv>();
+  const auto* transposed = node->as<ConvTranspose>();
+  const bool matrix = node->as<MatMul>() != nullptr && graph.rank(node.input(1)) == 2;
+  if (conv == nullptr && transposed == nullptr && !matrix) return {};
+  Layer layer{*node, node.input(0), node.input(1), node.input(2)};
+  if (!graph.is_constant(layer.weights) || (layer.bias != no_value && !graph.is_constant(layer.bias))) return {};
+  const Type type = graph.type(layer.weights);
+  if (type.dtype != DType::Float32 || element_count(*type.shape) == 0) return {};
+  layer.rows = type.dim(0);
+  layer.columns = type.dim(1);
+  layer.rows_are_outputs = conv != nullptr;
+  layer.sees_only_input = matrix || (conv != nullptr && is_unpadded(conv->window) && !conv->window.ceil_mode);
+  if (!matrix) {
+    layer.groups = conv != nullptr ? conv->groups : transposed->groups;
+    layer.channel_axis = channel_axis(type.rank(), conv != nullptr ? conv->layout : transposed->layout) - type.rank();
+  }
+  return layer;
+}
+
+/// One number for each channel, if `constant` varies along no other axis. Empty for a null constant.
+std::optional<PerChannel> per_channel(const Tensor& constant, int axis, int64_t channels) {
+  if (!constant) return PerChannel();
+  if (constant.size() == 1) return PerChannel(channels, constant.values<double>()[0]);
+  if (constant.size() != channels || constant.rank() < -axis || constant.dim(axis) != channels) return {};
+  return to_doubles(constant);
+}
+
+/// An affine map of the channels of a layer's input or output.
+struct ChannelMap {
+  PerChannel scale;
+  PerChannel shift;
+};
+
+std::optional<ChannelMap> read_channel_map(const Rewriter& graph, const Affine& affine, const Layer& layer,
+                                           int64_t channels) {
+  // Each user of shared weights would get its own scaled copy.
+  constexpr int64_t most_copied = 1 << 16;
+  const Shape shape = *graph.type(layer.weights).shape;
+  if (affine.scale && graph.uses(layer.weights) > 1 && element_count(shape) > most_copied) return {};
+  for (const Tensor& constant : {affine.scale, affine.shift}) {
+    if (constant && !broadcasts_into(Type::of(constant), graph.type(affine.x))) return {};
+  }
+  std::optional<PerChannel> scale = per_channel(affine.scale, layer.channel_axis, channels);
+  std::optional<PerChannel> shift = per_channel(affine.shift, layer.channel_axis, channels);
+  if (!scale || !shift) return {};
+  return ChannelMap{std::move(*scale), std::move(*shift)};
+}
+
+ValueId scaled_weights(Rewriter& graph, const Layer& layer, const PerChannel& scale, bool by_row) {
+  if (scale.empty()) return layer.weights;
+  const Tensor weights = graph.graph().constant(layer.weights)->tensor();
+  Tensor result = Tensor::uninitialized(DType::Float32, weights.shape());
+  const int64_t runs = by_row ? 1 : layer.columns;
+  const int64_t run_length = weights.size() / layer.rows / runs;
+  const float* from = weights.values<float>().data();
+  float* to = result.values<float>().data();
+  for (int64_t row = 0; row < layer.rows; ++row) {
+    const double* factors = &scale[by_row ? row : layer.first_column_channel(row)];
+    for (int64_t run = 0; run < runs; ++run) {
+      const double factor = factors[run];
+      for (int64_t i = 0; i < run_length; ++i) *to++ = static_cast<float>(*from++ * factor);
+    }
+  }
+  return graph.constant(std::move(result));
+}
+
+PerChannel bias_of(const Rewriter& graph, const Layer& layer) {
+  return layer.bias == no_value ? PerChannel(layer.outputs())
+                                : to_doubles(graph.graph().constant(layer.bias)->tensor());
+}
+
+ValueId add_bias(Rewriter& graph, const PerChannel& bias) {
+  return graph.constant(convert(Tensor::from<double>({std::ssize(bias)}, bias), DType::Float32));
+}
+
+/// The bias that adds what the layer makes of a shift of its input.
+PerChannel bias_with_input_shift(const Rewriter& graph, const Layer& layer, const PerChannel& shift) {
+  PerChannel bias = bias_of(graph, layer);
+  const Tensor weights = graph.graph().constant(layer.weights)->tensor();
+  const int64_t taps = weights.size() / layer.rows / layer.columns;
+  const float* weight = weights.values<float>().data();
+  for (int64_t row = 0; row < layer.rows; ++row) {
+    const int64_t first = layer.first_column_channel(row);
+    for (int64_t channel = first; channel < first + layer.columns; ++channel) {
+      double sum = 0;
+      for (int64_t tap = 0; tap < taps; ++tap) sum += *weight++;
+      bias[layer.rows_are_outputs ? row : channel] += sum * shift[layer.rows_are_outputs ? channel : row];
+    }
+  }
+  return bias;
+}
+
+/// scale * layer(x) + shift: BatchNorm, a bias or a scale.
+Replacement fold_into_layer_before(Rewriter& graph, NodeOf<Binary> node) {
+  const ValueId result = node.input(graph.is_constant(node.input(0)) ? 1 : 0);
+  const std::optional<Layer> layer = read_layer(graph, graph.fusable<Op>(result));
+  const std::optional<Affine> affine = layer ? read_affine(graph, node) : std::nullopt;
+  const auto map = affine ? read_channel_map(graph, *affine, *layer, layer->outputs()) : std::nullopt;
+  if (!map) return {};
+  PerChannel bias = bias_of(graph, *layer);
+  for (size_t i = 0; i < map->scale.size(); ++i) bias[i] *= map->scale[i];
+  for (size_t i = 0; i < map->shift.size(); ++i) bias[i] += map->shift[i];
+  const bool has_bias = layer->bias != no_value || !map->shift.empty();
+  return graph.add(layer->op, {layer->x, scaled_weights(graph, *layer, map->scale, layer->rows_are_outputs),
+                               has_bias ? add_bias(graph, bias) : no_value});
+}
+
+/// layer(scale * x + shift). Zero padding passes through a scale, but not through a shift.
+Replacement fold_into_layer_after(Rewriter& graph, NodeOf<Op> node) {
+  const auto before = graph.fusable<Binary>(node.input(0));
+  const std::optional<Layer> layer = before ? read_layer(graph, node) : std::nullopt;
+  const std::optional<Affine> affine = layer ? read_affine(graph, before) : std::nullopt;
+  if (!affine || (affine->shift && !(layer->sees_only_input && affine->has_movable_shift()))) return {};
+  const std::optional<ChannelMap> map = read_channel_map(graph, *affine, *layer, layer->inputs());
+  if (!map) return {};
+  const ValueId bias =
+      map->shift.empty() ? layer->bias : add_bias(graph, bias_with_input_shift(graph, *layer, map->shift));
+  return graph.add(layer->op, {affine->x, scaled_weights(graph, *layer, map->scale, !layer->rows_are_outputs), bias});
+}
+
+}  // namespace
+
+Rules weight_rules() { return {on<Binary, fold_into_layer_before>, on<Op, fold_into_layer_after>}; }
+
+}  // namespace plumb::passes
