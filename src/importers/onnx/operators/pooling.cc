@@ -1,0 +1,118 @@
+#include <limits>
+
+#include "importers/onnx/operator_table.h"
+#include "importers/onnx/operators/windows.h"
+#include "importers/subgraph.h"
+#include "ops/indexing.h"
+
+namespace plumb::onnx {
+namespace {
+
+Results average_pool(OnnxNode& node) { return node.apply(read_pool(node, PoolKind::Average)); }
+
+/// Positions in the flattened `x`, as they are with the first spatial axis varying fastest.
+Expr to_column_major(Expr indices, Expr x, int spatial_rank) {
+  Expr rest = indices;
+  Expr within_plane = indices.number(0);
+  for (int axis = spatial_rank + 1; axis >= 2; --axis) {
+    within_plane = within_plane * x.extent(axis) + rest % x.extent(axis);
+    rest = rest / x.extent(axis);
+  }
+  return rest * product(x.shape(2)) + within_plane;
+}
+
+Results max_pool(OnnxNode& node) {
+  Pool pool = read_pool(node, PoolKind::Max);
+  pool.with_indices = node.wants(1);
+  Exprs results = node.apply(pool);
+  if (node.flag("storage_order") && pool.with_indices) {
+    results[1] = to_column_major(results[1], node.input(0), pool.window.spatial_rank());
+  }
+  return results;
+}
+
+/// Sums the powers in each window, by convolving each plane with ones.
+Results lp_pool(OnnxNode& node) {
+  const Expr x = node.input(0).widened();
+  const Pool pool = read_pool(node, PoolKind::Max);
+  const auto p = static_cast<double>(node.positive("p", 2));
+  const Expr planes = power(x.unary(UnaryKind::Abs), p).view({x.extent(0) * x.extent(1), 1, x.shape(2)});
+  const Expr sums = planes.apply(Conv{pool.window}, {x.number(1).expand({1, 1, node.ints(pool.kernel)})});
+  return power(sums, 1 / p).view({x.shape(0, 2), sums.shape(2)}).cast(node.input(0).dtype());
+}
+
+template <ReduceKind kind>
+Results global_pool(OnnxNode& node) {
+  const Expr x = node.input(0);
+  return x.apply(Reduce{kind}, {x.axes_from(2)});
+}
+
+Results global_lp_pool(OnnxNode& node) {
+  const Expr x = node.input(0);
+  const auto p = static_cast<double>(node.positive("p", 2));
+  const Expr sums = power(x.widened().unary(UnaryKind::Abs), p).apply(Reduce{ReduceKind::Sum}, {x.axes_from(2)});
+  return power(sums, 1 / p).cast(x.dtype());
+}
+
+Results max_unpool(OnnxNode& node) {
+  const Expr x = node.input(0);
+  const Pool pool = read_pool(node, PoolKind::Max);
+  const Window& window = pool.window;
+  const Expr spatial = (x.shape(2) - 1) * node.ints(window.strides) + node.ints(pool.kernel) -
+                       node.ints(window.pads_begin) - node.ints(window.pads_end);
+  const Expr shape = node.has(2) ? node.shape_input(2) : concat({x.shape(0, 2), spatial}, 0);
+  const Expr zeros = x.number(0).expand({product(shape)});
+  return zeros.apply(ScatterElements{}, {node.input(1).as_vector(), x.as_vector()}).view({shape});
+}
+
+/// Which pixels of one axis fall into each bin of each box: bool [boxes, bins, pixels].
+Expr bin_members(Expr first, Expr last, int64_t bins, Expr extent) {
+  const Expr bin_size = (maximum(last - first + 1, 1) / bins).unsqueeze({1, 2});
+  const Expr origin = first.unsqueeze({1, 2});
+  const Expr bin = first.ints({bins}).iota().cast(first.dtype()).unsqueeze({1});
+  const Expr pixel = extent.iota().cast(first.dtype());
+  return (pixel >= (bin * bin_size).unary(UnaryKind::Floor) + origin) &
+         (pixel < ((bin + 1) * bin_size).unary(UnaryKind::Ceil) + origin);
+}
+
+Results max_roi_pool(OnnxNode& node) {
+  constexpr double nothing = -std::numeric_limits<double>::infinity();
+  const Expr x = node.input(0);
+  const Expr rois = node.input(1).widened();
+  const Ints bins = node.integers("pooled_shape");
+  require(bins.size() == 2 && bins[0] > 0 && bins[1] > 0, "pooled_shape must be two sizes, but is {}", bins);
+  const Expr corners = rois * node.real("spatial_scale", 1);
+  const Expr rounded = corners.unary(UnaryKind::Sign) * (corners.unary(UnaryKind::Abs) + 0.5).unary(UnaryKind::Floor);
+  const Expr rows = bin_members(rounded.at(1, 2), rounded.at(1, 4), bins[0], x.extent(2));
+  const Expr columns = bin_members(rounded.at(1, 1), rounded.at(1, 3), bins[1], x.extent(3));
+
+  // One box at a time, since the masked image is as large as the image for every bin.
+  const auto pool_box = [&](Subgraph& body, const Exprs& in) {
+    const Expr image = body.capture(x).gather(0, body.capture(rois).gather(0, in[0]).at(0, 0).cast(DType::Int64));
+    const Expr strips = where(body.capture(columns).gather(0, in[0]), image.unsqueeze({2}), image.number(nothing))
+                            .reduce(ReduceKind::Max, {3}, false);
+    const Expr pooled =
+        where(body.capture(rows).gather(0, in[0]).unsqueeze({2}), strips.unsqueeze({1}), image.number(nothing))
+            .reduce(ReduceKind::Max, {2}, false);
+    return Exprs{in[1], where(equal(pooled, nothing), pooled.number(0), pooled)};
+  };
+  return build_loop(node.builder(), rois.extent(0), {}, {}, pool_box)[0].view(
+      {rois.extent(0), x.extent(1), bins[0], bins[1]});
+}
+
+constexpr SourceOperator operators[] = {
+    {"AveragePool", 7, average_pool},
+    {"GlobalAveragePool", 1, global_pool<ReduceKind::Mean>},
+    {"GlobalLpPool", 2, global_lp_pool},
+    {"GlobalMaxPool", 1, global_pool<ReduceKind::Max>},
+    {"LpPool", 2, lp_pool},
+    {"MaxPool", 1, max_pool},
+    {"MaxRoiPool", 1, max_roi_pool},
+    {"MaxUnpool", 9, max_unpool},
+};
+
+}  // namespace
+
+Family pooling_operators() { return operators; }
+
+}  // namespace plumb::onnx
