@@ -46,7 +46,10 @@ Tensor fit_dtype(const Tensor& tensor, DType dtype) {
   const std::vector<double> after = to_doubles(converted);
   for (size_t i = 0; i < before.size(); ++i) {
     const bool kept = is_float(dtype) ? std::isfinite(after[i]) == std::isfinite(before[i]) : after[i] == before[i];
-    if (kept) continue;
+    // The largest 64-bit integers have no double, so a value that was clamped to one looks unchanged.
+    const bool clamped =
+        is_float(tensor.dtype()) && is_integer(dtype) && before[i] >= (is_unsigned(dtype) ? 0x1p64 : 0x1p63);
+    if (kept && !clamped) continue;
     const bool whole = before[i] == std::trunc(before[i]);
     fail(ErrorCode::InvalidArgument, "element {} is {}, which {} {}", i, before[i],
          whole ? "overflows" : "is not a whole number and does not fit", dtype);

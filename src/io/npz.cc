@@ -126,6 +126,8 @@ void copy_to_file(zip_source_t* source, AtomicFile& file) {
 }  // namespace
 
 NamedArrays read_npz(std::span<const std::byte> bytes) {
+  // libzip takes an empty file for an empty archive.
+  if (bytes.empty()) fail(ErrorCode::InvalidArgument, "the .npz archive is truncated: the file is empty");
   const Archive archive = open_archive(memory_source(bytes), ZIP_RDONLY);
   NamedArrays arrays;
   std::set<std::string_view> seen;

@@ -45,16 +45,30 @@ bool is_heading(std::string_view line) {
          (is_word(words[0]) && 2 * std::count_if(words.begin(), words.end(), is_word) > std::ssize(words));
 }
 
+/// What spreadsheets write for a failed formula, which must not pass for a comment.
+bool is_failed_cell(std::string_view text) {
+  const std::string_view cell = text.substr(0, text.find_first_of(separators));
+  return cell == "#N/A" || cell.ends_with('!') || cell.ends_with('?');
+}
+
 /// Empties the comments and the heading, so that the other lines keep their numbers.
 void drop_remarks(std::vector<std::string>& lines) {
   bool above_data = true;
   for (std::string& line : lines) {
     const size_t comment = line.find('#');
-    // Spreadsheets write failed cells as #N/A or #DIV/0!, which must not pass for comments.
-    const bool failed_cell = comment > 0 && comment != std::string::npos && line[comment - 1] != ' ';
-    if (comment != std::string::npos && !failed_cell) line.resize(comment);
+    if (comment != std::string::npos && !is_failed_cell(std::string_view(line).substr(comment))) line.resize(comment);
     above_data = above_data && is_heading(line);
     if (above_data) line.clear();
+  }
+}
+
+/// In "0,5","1" only the comma between the quotes separates.
+void separate_quoted_cells(std::string& line) {
+  if (line.find('"') == std::string::npos) return;
+  bool quoted = false;
+  for (char& letter : line) {
+    quoted = quoted != (letter == '"');
+    if (letter == ',' && !quoted) letter = ';';
   }
 }
 
@@ -102,6 +116,7 @@ std::optional<double> parse_number(std::string_view word) {
 Tensor read_numbers(std::span<const std::byte> bytes) {
   std::vector<std::string> lines = read_lines(bytes);
   drop_remarks(lines);
+  for (std::string& line : lines) separate_quoted_cells(line);
   if (has_decimal_commas(lines)) {
     for (std::string& line : lines) std::replace(line.begin(), line.end(), ',', '.');
   }

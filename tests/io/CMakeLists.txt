@@ -1,0 +1,1 @@
+plumb_test(io USES plumb_io)
