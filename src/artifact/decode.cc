@@ -1,10 +1,9 @@
 #include "artifact/decode.h"
 
 #include <algorithm>
-#include <cstring>
 #include <unordered_map>
 
-#include "artifact/schema_generated.h"
+#include "artifact/attributes.h"
 #include "core/check.h"
 #include "core/limits.h"
 #include "ops/registry.h"
@@ -15,47 +14,10 @@ namespace {
 template <class Table>
 using Tables = flatbuffers::Vector<flatbuffers::Offset<Table>>;
 
-std::string_view view(const flatbuffers::String* text) { return {text->c_str(), text->size()}; }
-
-[[noreturn]] void fail_as_unknown(const std::string& what) {
-  fail(ErrorCode::Unsupported, "{} is unknown to this version of Plumb; update Plumb, or compile the model again",
-       what);
-}
-
 DType decode_dtype(uint8_t number) {
   if (number >= dtype_count) fail_as_unknown(format("element type {}", static_cast<int>(number)));
   return static_cast<DType>(number);
 }
-
-/// Copies strings and vectors out of a section. Many tables may point at one long vector, so the total is bounded.
-class Copier {
- public:
-  explicit Copier(size_t section_bytes) : left_(uint64_t{section_bytes} * most_copies) {}
-
-  std::string operator()(const flatbuffers::String* text) {
-    spend(text->size());
-    return std::string(view(text));
-  }
-
-  template <class T>
-  std::vector<T> operator()(const flatbuffers::Vector<T>* numbers) {
-    if (numbers == nullptr || numbers->size() == 0) return {};
-    spend(numbers->size() * sizeof(T));
-    std::vector<T> copy(numbers->size());
-    // The verifier does not check that 64-bit elements are aligned.
-    std::memcpy(copy.data(), numbers->Data(), copy.size() * sizeof(T));
-    return copy;
-  }
-
-  void spend(uint64_t bytes) {
-    require(bytes <= left_, "the file is damaged: its graph section refers to the same data too often");
-    left_ -= bytes;
-  }
-
- private:
-  static constexpr uint64_t most_copies = 4;
-  uint64_t left_;
-};
 
 class Decoder {
  public:
@@ -65,8 +27,6 @@ class Decoder {
   Network network(size_t index);
 
  private:
-  class AttributeDecoder;
-
   template <class Result>
   std::vector<Result> pairs(const Tables<stored::Pair>* stored_pairs) {
     std::vector<Result> result;
@@ -88,56 +48,6 @@ class Decoder {
   Copier copy_;
   std::unordered_map<uint32_t, ConstantPtr> constants_;
   std::unordered_map<std::string_view, Op> default_ops_;
-};
-
-/// Fills in the fields that a node stores, and leaves the others at their defaults.
-class Decoder::AttributeDecoder final : public FieldVisitor {
- public:
-  AttributeDecoder(Decoder& decoder, const stored::Node& node, int depth) : decoder_(decoder), depth_(depth) {
-    for (const stored::Attribute* attribute : *node.attributes()) unread_.push_back(attribute);
-  }
-
-  void expect_all_read(std::string_view op) const {
-    if (!unread_.empty()) fail_as_unknown(format("attribute '{}' of {}", view(unread_.front()->name()), op));
-  }
-
- private:
-  void integer(std::string_view name, int64_t& value) override {
-    if (const auto* found = take<stored::Integer>(name)) value = found->value();
-  }
-  void real(std::string_view name, double& value) override {
-    if (const auto* found = take<stored::Real>(name)) value = found->value();
-  }
-  void integers(std::string_view name, Ints& value) override {
-    if (const auto* found = take<stored::Integers>(name)) value = decoder_.copy_(found->values());
-  }
-  void reals(std::string_view name, std::vector<double>& value) override {
-    if (const auto* found = take<stored::Reals>(name)) value = decoder_.copy_(found->values());
-  }
-  void text(std::string_view name, std::string& value) override {
-    if (const auto* found = take<stored::Text>(name)) value = decoder_.copy_(found->value());
-  }
-  void graph(std::string_view name, GraphPtr& value) override {
-    const auto* found = take<stored::Graph>(name);
-    require(found != nullptr, "subgraph '{}' is missing", name);
-    value = decoder_.graph(*found, depth_ + 1);
-  }
-
-  template <class Table>
-  const Table* take(std::string_view name) {
-    const auto found = std::find_if(unread_.begin(), unread_.end(), [&](const stored::Attribute* attribute) {
-      return view(attribute->name()) == name;
-    });
-    if (found == unread_.end()) return nullptr;
-    const Table* value = (*found)->template value_as<Table>();
-    require(value != nullptr, "attribute '{}' has a value of the wrong kind", name);
-    unread_.erase(found);
-    return value;
-  }
-
-  Decoder& decoder_;
-  int depth_;
-  std::vector<const stored::Attribute*> unread_;
 };
 
 Network Decoder::network(size_t index) {
@@ -223,10 +133,8 @@ Op Decoder::op(const stored::Node& node, int depth) {
     if (!found) fail_as_unknown(format("operator '{}'", name));
     known = default_ops_.emplace(name, std::move(*found)).first;
   }
-  AttributeDecoder attributes(*this, node, depth);
-  Op filled = known->second.visit(attributes);
-  attributes.expect_all_read(name);
-  return filled;
+  return decode_attributes(known->second, *node.attributes(), copy_,
+                           [&](const stored::Graph& subgraph) { return graph(subgraph, depth + 1); });
 }
 
 void Decoder::add_node(Graph& graph, const stored::Node& node, int depth) {

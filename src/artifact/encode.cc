@@ -3,7 +3,7 @@
 
 #include "artifact/encode.h"
 
-#include "artifact/schema_generated.h"
+#include "artifact/attributes.h"
 #include "core/check.h"
 #include "core/limits.h"
 
@@ -51,8 +51,6 @@ class Encoder {
   }
 
  private:
-  class AttributeEncoder;
-
   template <class Items, class Encode>
   auto encode_each(const Items& items, const Encode& encode_one) {
     std::vector<decltype(encode_one(*items.begin()))> offsets;
@@ -99,39 +97,6 @@ class Encoder {
 
   FlatBufferBuilder builder_;
   ConstantPool& constants_;
-};
-
-class Encoder::AttributeEncoder final : public FieldVisitor {
- public:
-  AttributeEncoder(Encoder& encoder, int depth) : encoder_(encoder), builder_(encoder.builder_), depth_(depth) {}
-
-  std::vector<Offset<stored::Attribute>> attributes;
-
- private:
-  void integer(std::string_view name, int64_t& value) override { add(name, stored::CreateInteger(builder_, value)); }
-  void real(std::string_view name, double& value) override { add(name, stored::CreateReal(builder_, value)); }
-  void integers(std::string_view name, Ints& value) override {
-    add(name, stored::CreateIntegers(builder_, builder_.CreateVector(value)));
-  }
-  void reals(std::string_view name, std::vector<double>& value) override {
-    add(name, stored::CreateReals(builder_, builder_.CreateVector(value)));
-  }
-  void text(std::string_view name, std::string& value) override {
-    add(name, stored::CreateText(builder_, builder_.CreateString(value)));
-  }
-  void graph(std::string_view name, GraphPtr& value) override {
-    if (value) add(name, encoder_.encode(*value, depth_ + 1));
-  }
-
-  template <class Table>
-  void add(std::string_view name, Offset<Table> value) {
-    attributes.push_back(stored::CreateAttribute(builder_, builder_.CreateSharedString(name.data(), name.size()),
-                                                 stored::AttributeValueTraits<Table>::enum_value, value.Union()));
-  }
-
-  Encoder& encoder_;
-  FlatBufferBuilder& builder_;
-  int depth_;
 };
 
 Offset<stored::Quantization> Encoder::encode(const Quantization& quantization) {
@@ -186,9 +151,8 @@ Offset<stored::Input> Encoder::encode(const Type& type) {
 }
 
 Offset<stored::Node> Encoder::encode(const Node& node, const ValueIds& numbers, int depth) {
-  AttributeEncoder visitor(*this, depth);
-  node.op.visit(visitor);
-  const auto attributes = builder_.CreateVector(visitor.attributes);
+  const auto attributes =
+      encode_attributes(node.op, builder_, [&](const Graph& subgraph) { return encode(subgraph, depth + 1); });
   const auto op = builder_.CreateSharedString(node.op.name().data(), node.op.name().size());
   const auto inputs = builder_.CreateVector(renumbered(node.inputs, numbers));
   const auto origin = encode_all(node.origin);
