@@ -72,16 +72,16 @@ class PLUMB_HIDDEN Session::State {
     if (!on_warning_ || backends.size() == 1 || plans_seen_ == executor.plans_made()) return;
     plans_seen_ = executor.plans_made();
     for (const Fallback& fallback : executor.placement().fallbacks) {
-      std::string warning = format("node '{}' ({}) falls back to backend '{}': {}", fallback.node, fallback.op,
-                                   fallback.backend, fallback.reason);
-      if (reported_nodes_.insert(fallback.node).second) pending_warnings_.push_back(std::move(warning));
+      if (!reported_nodes_.emplace(fallback.node, fallback.op).second) continue;
+      pending_warnings_.push_back(format("node '{}' ({}) falls back to backend '{}': {}", fallback.node, fallback.op,
+                                         fallback.backend, fallback.reason));
     }
   }
 
   InputBinder binder_;
   std::function<void(const std::string&)> on_warning_;
   std::vector<std::string> pending_warnings_;
-  std::set<std::string> reported_nodes_;
+  std::set<std::pair<std::string, std::string>> reported_nodes_;
   int64_t plans_seen_ = 0;
 };
 
