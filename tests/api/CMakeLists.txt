@@ -1,0 +1,1 @@
+plumb_test(api USES plumb_api)

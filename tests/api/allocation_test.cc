@@ -1,0 +1,92 @@
+// Replaces this test program's operator new, to count allocations and to make them fail.
+
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+#include "api/samples.h"
+#include "artifact/writer.h"
+#include "plumb/error.h"
+#include "support/tensors.h"
+
+namespace {
+
+std::atomic<int64_t> allocations = 0;
+std::atomic<int64_t> failing_allocation = -1;
+
+void* try_allocate(size_t bytes, std::align_val_t alignment = std::align_val_t{alignof(std::max_align_t)}) noexcept {
+  void* memory = nullptr;
+  if (allocations++ == failing_allocation) return nullptr;
+  const size_t multiple = std::max(static_cast<size_t>(alignment), sizeof(void*));
+  return posix_memalign(&memory, multiple, std::max<size_t>(bytes, 1)) == 0 ? memory : nullptr;
+}
+
+void* or_throw(void* memory) { return memory != nullptr ? memory : throw std::bad_alloc(); }
+
+}  // namespace
+
+void* operator new(size_t bytes) { return or_throw(try_allocate(bytes)); }
+void* operator new(size_t bytes, std::align_val_t alignment) { return or_throw(try_allocate(bytes, alignment)); }
+void* operator new(size_t bytes, const std::nothrow_t&) noexcept { return try_allocate(bytes); }
+void* operator new(size_t bytes, std::align_val_t alignment, const std::nothrow_t&) noexcept {
+  return try_allocate(bytes, alignment);
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t, std::align_val_t) noexcept { std::free(memory); }
+
+namespace plumb::test {
+namespace {
+
+/// Of runs that alternate between the sets of inputs, once each set has been seen.
+int64_t warm_allocations(Session& session, const std::vector<std::vector<Tensor>>& input_sets) {
+  std::vector<std::vector<Tensor>> outputs(input_sets.size(),
+                                           std::vector<Tensor>(session.model().signature().outputs.size()));
+  const auto run_all = [&] {
+    const int64_t before = allocations;
+    for (size_t i = 0; i < input_sets.size(); ++i) session.run_into(input_sets[i], outputs[i]);
+    return allocations - before;
+  };
+  EXPECT_GT(run_all(), 0);
+  return run_all() + run_all();
+}
+
+TEST(Allocations, AWarmRunMakesNone) {
+  Rng rng(1);
+  const Model model = make_model(dense_network(random_tensor(rng, {128, 200})));
+  for (const int threads : {1, 2}) {
+    Session session(model, {.threads = threads, .on_warning = [](const std::string&) {}});
+    EXPECT_EQ(warm_allocations(session, {{random_tensor(rng, {1, 128})}, {random_tensor(rng, {300, 128})}}), 0);
+  }
+}
+
+TEST(Allocations, NorWithStoredValuesOverriddenOrNot) {
+  Session session(arithmetic_model());
+  EXPECT_EQ(warm_allocations(session, {{row(1, 2), row(3, 4)}, {row(1, 2), row(3, 4), row(5, 6).reshaped({2})}}), 0);
+}
+
+TEST(Allocations, EachFailureIsAnErrorThatASessionSurvives) {
+  const Network network = dense_network(Tensor::from<float>({2, 2}, {1, 2, 3, -4}));
+  const std::vector<std::byte> bytes = artifact_bytes({&network, 1});
+  const std::vector<Tensor> inputs = {row(1, 1)};
+  bool failed = true;
+  for (int64_t successes = 0; failed; ++successes) {
+    SessionOptions options{.threads = 1};
+    std::optional<Session> session;
+    failing_allocation = allocations + successes;
+    try {
+      session.emplace(Artifact::from_bytes(bytes).model(), std::move(options));
+      session->run(inputs);
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::LimitExceeded) << error.what();
+    }
+    failed = failing_allocation.exchange(-1) < allocations;
+    if (session) {
+      ASSERT_TRUE(tensors_match(session->run(inputs)[0], row(4, 0), 0));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace plumb::test
