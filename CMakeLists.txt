@@ -1,9 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
-project(plumb VERSION 0.1.0 LANGUAGES CXX)
+
+file(STRINGS include/plumb/version.h version_line REGEX "define PLUMB_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(plumb VERSION ${version} LANGUAGES CXX)
 
 option(PLUMB_COMPILER "Build the importers and the command, not only the runtime" ON)
 option(PLUMB_TESTS "Build the tests" ON)
 option(PLUMB_WERROR "Treat warnings as errors" OFF)
+set(PLUMB_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/toolchain_flags.cmake)
 include(cmake/layers.cmake)
@@ -16,6 +20,7 @@ plumb_add_folders(src ${runtime_layers})
 if(PLUMB_COMPILER)
   plumb_add_folders(src ${compiler_layers})
 endif()
+include(cmake/shared_libraries.cmake)
 
 if(PLUMB_TESTS)
   enable_testing()

@@ -1,4 +1,10 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  # Debian has GoogleTest built only for the build machine.
+  set(BUILD_GMOCK OFF CACHE BOOL "")
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL SYSTEM)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 # Tests spend their time in the library, so they are compiled for a quick build.
 add_compile_options(-O0)
@@ -18,7 +24,7 @@ function(plumb_test name)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
-plumb_add_folders(. ${runtime_layers})
+plumb_add_folders(. ${runtime_layers} libraries)
 if(PLUMB_COMPILER)
-  plumb_add_folders(. ${compiler_layers})
+  plumb_add_folders(. ${compiler_layers} fuzz)
 endif()

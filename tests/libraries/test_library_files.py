@@ -1,0 +1,34 @@
+"""What the shared libraries need, export and weigh."""
+
+import re
+import subprocess
+
+import pytest
+from conftest import ROOT
+
+RUNTIME = ROOT / "build" / "libplumb.so"
+COMPILER = ROOT / "build" / "libplumb_compiler.so"
+RUNTIME_API = {"Artifact", "Error", "Model", "Session", "Tensor", "devices", "name_of", "size_of", "version"}
+
+
+def output_of(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def test_the_runtime_needs_only_the_c_and_cxx_libraries():
+    needed = set(re.findall(r"NEEDED\s+(lib[^.]+)", output_of("objdump", "-p", RUNTIME)))
+    assert {"libc"} <= needed <= {"libc", "libm", "libstdc++", "libgcc_s", "libpthread"}
+
+
+@pytest.mark.parametrize(
+    ("library", "api"), [(RUNTIME, RUNTIME_API), (COMPILER, RUNTIME_API | {"compile", "inspect", "load_model"})]
+)
+def test_only_the_api_is_exported(library, api):
+    symbols = output_of("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library).splitlines()
+    assert {re.sub(r"^([a-z ]+ for )?plumb::(\w+).*", r"\2", symbol) for symbol in symbols} == api
+    assert not [symbol for symbol in symbols if "::State::" in symbol]
+
+
+def test_the_stripped_runtime_is_under_3_mb(tmp_path):
+    output_of("strip", "-o", tmp_path / "stripped", RUNTIME)
+    assert (tmp_path / "stripped").stat().st_size < 3_000_000
