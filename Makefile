@@ -1,0 +1,98 @@
+# Each target installs what it needs. docs/building.md describes them.
+
+JOBS ?= $(shell nproc)
+PYTHON ?= python3
+# Warnings are errors with the compiler that the tests use, so that `make` and `make test` share one build.
+WERROR ?= $(if $(filter-out 12,$(shell $(CXX) -dumpversion 2>/dev/null)),OFF,ON)
+FUZZ_SECONDS ?= 60
+
+VENV := .venv/bin
+BENCH_ENV := .cache/bench-env
+CXX_FILES = $(shell find include src tests examples -name '*.cc' -o -name '*.h')
+PYTHON_SOURCE = $(wildcard bench examples python scripts)
+
+configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING
+build = cmake --build $(1) --parallel $(JOBS)
+ctest = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 3600
+
+.NOTPARALLEL:
+.PHONY: all demo bench test test-full test-slow test-asan test-tsan test-fuzz test-arm lint format clean \
+        test-build test-packages full-packages
+
+all:
+	@scripts/install_packages.sh build
+	$(call configure,build) -DPLUMB_WERROR=$(WERROR)
+	$(call build,build) --target plumb plumb_libraries
+
+demo: all
+	@examples/fashion/demo.sh build/plumb build/demo
+
+bench: all
+	@scripts/install_packages.sh bench
+	bench/setup.sh $(BENCH_ENV)
+	$(BENCH_ENV)/bin/python bench/export_zoo.py
+	$(BENCH_ENV)/bin/python bench/run.py $(BENCH_FLAGS)
+
+test: test-build .venv/test.installed
+	$(call ctest,build)
+	$(VENV)/pytest -m "not slow"
+	@$(MAKE) --no-print-directory -o test-build lint
+
+lint: test-build .venv/test.installed
+	@echo clang-format && clang-format --dry-run --Werror $(CXX_FILES)
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	$(VENV)/mypy $(PYTHON_SOURCE)
+	$(VENV)/python scripts/tidy.py --jobs $(JOBS) build
+
+format: .venv/test.installed
+	@echo clang-format && clang-format -i $(CXX_FILES)
+	$(VENV)/ruff check --fix-only
+	$(VENV)/ruff format
+
+test-full: test test-slow test-asan test-tsan test-fuzz test-arm
+
+test-slow: test-build .venv/test.installed $(if $(wildcard requirements/test-full.txt),.venv/test-full.installed)
+	$(VENV)/pytest -m slow
+
+test-asan: full-packages
+	$(call configure,build-asan) -DPLUMB_SANITIZE=address,undefined
+	$(call build,build-asan)
+	ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 $(call ctest,build-asan)
+
+test-tsan: full-packages
+	$(call configure,build-tsan) -DPLUMB_SANITIZE=thread
+	$(call build,build-tsan) --target test_api test_runtime test_cpu
+	TSAN_OPTIONS=allocator_may_return_null=1 $(call ctest,build-tsan) -R '^(api|runtime|cpu)$$'
+
+test-fuzz: all full-packages
+	$(call configure,build-fuzz) -DCMAKE_CXX_COMPILER=clang++ -DPLUMB_SANITIZE=fuzzer-no-link,address,undefined
+	$(call build,build-fuzz) --target fuzzers
+	scripts/fuzz.sh build/plumb build-fuzz $(FUZZ_SECONDS)
+
+test-arm: all full-packages .venv/test.installed
+	$(call configure,build-arm) --toolchain cmake/aarch64.cmake -DPLUMB_COMPILER=OFF -DPLUMB_WERROR=ON
+	$(call build,build-arm)
+	$(call ctest,build-arm)
+	PLUMB_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu $(CURDIR)/build-arm/tests/run_artifact" \
+	  $(VENV)/pytest tests/libraries/test_deployment.py
+
+clean:
+	rm -rf build build-asan build-tsan build-fuzz build-arm
+
+test-build: test-packages
+	$(call configure,build) -DPLUMB_WERROR=ON
+	$(call build,build)
+
+test-packages:
+	@scripts/install_packages.sh build test
+
+full-packages:
+	@scripts/install_packages.sh build test full
+
+$(VENV)/pip: | test-packages
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements/%.txt | $(VENV)/pip
+	$(VENV)/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
