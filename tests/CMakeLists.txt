@@ -9,7 +9,7 @@ endif()
 # Tests spend their time in the library, so they are compiled for a quick build.
 add_compile_options(-O0)
 
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(plumb_test_support STATIC ${support_sources})
 target_include_directories(plumb_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(plumb_test_support PUBLIC plumb_ops GTest::gtest)
