@@ -2,17 +2,16 @@
 
 import io
 import os
-import re
 import shlex
 import subprocess
 
 import numpy as np
 import onnxruntime
 import pytest
-from conftest import ROOT, SHARED, load_arrays
+from support.command import ROOT, SHARED, assert_outputs_match, load_arrays, tolerance_of
 
 RUNNER = shlex.split(os.environ.get("PLUMB_RUNNER", "")) or [ROOT / "build" / "tests" / "run_artifact"]
-CASES = sorted(model.parent.name for model in SHARED.glob("cases/*/model.onnx"))
+CASES = sorted(f"cases/{model.parent.name}" for model in SHARED.glob("cases/*/model.onnx"))
 
 
 def encode(name, array):
@@ -33,36 +32,15 @@ def run_on_device(artifact, inputs):
     return outputs
 
 
-def assert_same(got, want, tolerance):
-    assert list(got) == list(want)
-    for name, wanted in want.items():
-        if wanted.dtype.kind == "f":
-            bound = tolerance * float(np.abs(wanted).max(initial=0))
-            np.testing.assert_allclose(got[name], wanted, rtol=0, atol=bound, strict=True, err_msg=name)
-        else:
-            np.testing.assert_array_equal(got[name], wanted, strict=True, err_msg=name)
-
-
-def check_folder(plumb, folder, tolerance):
-    artifact = plumb.compile(next(folder.glob("*.onnx")))
-    outputs = run_on_device(artifact, load_arrays(folder / "inputs.npz"))
-    assert_same(outputs, load_arrays(folder / "expected.npz"), tolerance)
-
-
 def test_the_example_matches_onnx_runtime(plumb):
     model = ROOT / "examples" / "fashion" / "fashion_cnn.onnx"
     inputs = {"image": np.random.default_rng(0).random((3, 1, 28, 28), np.float32)}
     (wanted,) = onnxruntime.InferenceSession(model).run(None, inputs)
-    assert_same(run_on_device(plumb.compile(model), inputs), {"probabilities": wanted}, 1e-4)
+    assert_outputs_match(run_on_device(plumb.compile(model), inputs), {"probabilities": wanted}, 1e-4)
 
 
-@pytest.mark.parametrize("case", CASES or ["none"])
-def test_case(plumb, shared, case):
-    folder = shared / "cases" / case
-    stated = re.search(r"^Tolerance: (\S+)", (folder / "about.txt").read_text(), re.MULTILINE)
-    check_folder(plumb, folder, float(stated[1]) if stated else 1e-4)
-
-
-@pytest.mark.parametrize("model", ["ultraface_onnx", "fastestdet"])
-def test_real_model(plumb, shared, model):
-    check_folder(plumb, shared / "models" / model, 1e-3)
+@pytest.mark.parametrize("name", [*CASES, "models/ultraface_onnx", "models/fastestdet"])
+def test_shared_folder(plumb, shared, name):
+    folder = shared / name
+    outputs = run_on_device(plumb.compile(next(folder.glob("*.onnx"))), load_arrays(folder / "inputs.npz"))
+    assert_outputs_match(outputs, load_arrays(folder / "expected.npz"), tolerance_of(folder))

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from conftest import ROOT
+from support.command import ROOT
 
 RUNTIME = ROOT / "build" / "libplumb.so"
 COMPILER = ROOT / "build" / "libplumb_compiler.so"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import zipfile
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
 PROGRAM = Path(os.environ.get("PLUMB", ROOT / "build" / "plumb")).resolve()
+REAL_MODEL_TOLERANCE = 1e-3
 
 
 def save_arrays(path, arrays):
@@ -71,6 +73,13 @@ def available_backends():
     if not PROGRAM.is_file():
         return ["cpu"]
     return [backend["name"] for backend in Plumb(ROOT).json("devices")["backends"] if backend["available"]]
+
+
+def tolerance_of(folder):
+    if folder.parent.name == "models":
+        return REAL_MODEL_TOLERANCE
+    stated = re.search(r"^Tolerance: *(\S+)", (folder / "about.txt").read_text(), re.MULTILINE)
+    return float(stated[1]) if stated else 1e-4
 
 
 def assert_outputs_match(got, want, tolerance):
