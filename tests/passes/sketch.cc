@@ -110,7 +110,7 @@ std::vector<Term> Sketch::add(const Op& op, const std::vector<Term>& inputs) {
   for (const ValueId id : graph_.add_node(op, ids, {{format("n{}", number), std::string(op.name())}})) {
     outputs.push_back({this, id});
   }
-  graph_.add_source(outputs[0].id, {format("t{}", number), {}});
+  if (names_values_) graph_.add_source(outputs[0].id, {format("t{}", number), {}});
   return outputs;
 }
 

@@ -12,7 +12,7 @@ namespace plumb::test {
 
 using Pass = Graph (*)(const Graph&);
 
-/// The operators of a graph in order, by their kind where they have one: "Conv Relu Add".
+/// The operators of a graph in order, by their kind where they have one: "Conv relu add".
 std::string operators(const Graph& graph);
 
 /// Whether `after` gives the outputs of `before`, and each of its source names holds that tensor of `before`.
@@ -30,6 +30,9 @@ struct Term {
 /// A graph written as formulas, with inputs to run it on. Node i is named "ni", and its first output "ti".
 class Sketch {
  public:
+  /// A subgraph goes without source names, which would clash with its parent's.
+  explicit Sketch(bool names_values = true) : names_values_(names_values) {}
+
   /// The graph does not know the extents on the `unknown` axes.
   Term input(const Shape& shape, const Ints& unknown = {}, DType dtype = DType::Float32);
   Term input(const Tensor& tensor, Type type);
@@ -47,6 +50,7 @@ class Sketch {
   std::string optimized(const std::vector<Term>& outputs) const { return operators(rewritten(outputs, optimize)); }
 
  private:
+  bool names_values_;
   Rng rng_{1};
   Graph graph_;
   std::vector<Tensor> inputs_;
