@@ -31,19 +31,25 @@ Results direct(OnnxNode& node) {
 // One for each file in operators/. The table in docs/ is generated from those files.
 Family activation_operators();
 Family arithmetic_operators();
+Family attention_operators();
 Family control_flow_operators();
 Family convolution_operators();
+Family einsum_operators();
+Family fused_attention_operators();
 Family fused_quantized_operators();
 Family generator_operators();
 Family indexing_operators();
 Family matmul_operators();
 Family movement_operators();
 Family normalization_operators();
+Family packing_operators();
 Family pooling_operators();
 Family quantization_operators();
 Family recurrent_operators();
 Family reduction_operators();
 Family sampling_operators();
+Family sequence_operators();
+Family signal_operators();
 
 /// Returns a binding for each of the node's outputs. Throws `Unsupported` with the reason.
 Bindings lower_operator(const Scope& scope, const NodeProto& node, const Bindings& inputs, bool guessed);
