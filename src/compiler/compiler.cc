@@ -28,8 +28,10 @@ Network optimized(Network network) {
 /// An artifact's networks have been through the passes already.
 Network ready_to_run(const ModelFile& file, Network network) {
   if (file.is_artifact()) return network;
+  // Importing copies the unaligned weights and packing copies the others, so after each step the file's pages are
+  // mostly dead. Those that are not are read again when needed.
+  file.release_pages();
   network = optimized(std::move(network));
-  // Most weights now have a packed copy. The few constants that still lie in the file are read again when needed.
   file.release_pages();
   return network;
 }
