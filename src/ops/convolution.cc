@@ -142,7 +142,8 @@ Types Conv::infer(const Operands& in) const {
   expect_type(in, 2, in[0].dtype, {filter[0]});
   const std::vector<WindowAxis> axes = window.resolve(spatial_extents(x, layout), kernel_of(filter));
   for (const WindowAxis& axis : axes) {
-    require(axis.output <= 0 || window_reach(axis) - axis.pad_begin - axis.pad_end <= axis.input,
+    require(axis.output == unknown_dim || axis.input == 0 ||
+                window_reach(axis) - axis.pad_begin - axis.pad_end <= axis.input,
             "the filter {} does not fit the input {} with its padding; use a larger input", in[1], in[0]);
   }
   return one_output(in[0].dtype, window_output_shape(x[0], filter[0], axes, layout));

@@ -110,9 +110,11 @@ Real source_coordinate(ResizeCoordinates coordinates, const Scaling& scaling, in
 }
 
 double nearest_pixel(ResizeRounding rounding, double x) {
+  // A rounding error in the scale must not break a tie. ONNX Runtime allows the same slack.
+  constexpr double tie_slack = 1e-6;
   switch (rounding) {
-    case ResizeRounding::HalfDown: return std::ceil(x - 0.5);
-    case ResizeRounding::HalfUp: return std::floor(x + 0.5);
+    case ResizeRounding::HalfDown: return std::ceil(x - 0.5 - tie_slack);
+    case ResizeRounding::HalfUp: return std::floor(x + 0.5 + tie_slack);
     case ResizeRounding::Floor: return std::floor(x);
     case ResizeRounding::Ceil: break;
   }

@@ -20,8 +20,8 @@ int64_t count_windows(const WindowAxis& axis, bool ceil_mode) {
   const int64_t padded = checked_add(axis.input, axis.pad_begin + axis.pad_end);
   const int64_t slack = padded - window_reach(axis);
   if (axis.input == 0 && slack < 0) return 0;
-  // As in ONNX Runtime, a window that is too long by less than a stride still gives one output.
-  require(slack > -axis.stride, "a window of {} does not fit an input of {} with its padding; use a larger input",
+  // As in ONNX Runtime, a window that is too long by less than a stride gives one output, and by less than two, none.
+  require(slack > -2 * axis.stride, "a window of {} does not fit an input of {} with its padding; use a larger input",
           window_reach(axis), padded);
   if (!ceil_mode) return slack / axis.stride + 1;
   const int64_t steps = divide_up(slack, axis.stride);
