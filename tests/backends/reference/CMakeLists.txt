@@ -1,0 +1,1 @@
+plumb_test(reference USES plumb_reference)

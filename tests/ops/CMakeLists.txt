@@ -1,0 +1,1 @@
+plumb_test(ops USES plumb_ops)
