@@ -14,8 +14,6 @@
 namespace plumb {
 namespace {
 
-constexpr std::string_view separators = " \t,;\"";
-
 Tensor pick_labels(const NamedArrays& arrays) {
   for (const NamedArray& array : arrays) {
     if (array.name == "labels" || arrays.size() == 1) return array.tensor;
@@ -23,17 +21,28 @@ Tensor pick_labels(const NamedArrays& arrays) {
   fail(ErrorCode::InvalidArgument, "the archive must hold one array, or one named 'labels'");
 }
 
-/// The lines that end in a number, by the file name before it.
+/// Without a delimiter, only the last blank separates, since a file's name may hold blanks.
+std::vector<std::string_view> cells_of(std::string_view line) {
+  std::vector<std::string_view> cells = split(line, "\t,;|\"");
+  const size_t blank = line.rfind(' ');
+  if (cells.size() == 1 && blank != std::string_view::npos) cells = {line.substr(0, blank), line.substr(blank + 1)};
+  for (std::string_view& cell : cells) cell = trim(cell);
+  return cells;
+}
+
+/// The last number of each line, by the file names beside it.
 std::map<std::string, double> read_named_labels(std::span<const std::byte> bytes) {
   std::map<std::string, double> labels;
-  for (const std::string& whole_line : read_lines(bytes)) {
-    const std::string_view line = trim(whole_line, separators);
-    const size_t gap = line.find_last_of(separators);
-    if (gap == std::string_view::npos) continue;
-    const std::string_view path = trim(line.substr(0, gap), separators);
-    if (const std::optional<double> label = parse_number(line.substr(gap + 1))) {
-      labels.emplace(path.substr(path.find_last_of("/\\") + 1), *label);
+  for (const std::string& line : read_lines(bytes)) {
+    std::optional<double> label;
+    std::vector<std::string_view> names;
+    for (const std::string_view cell : cells_of(trim(line))) {
+      const std::optional<double> number = parse_number(cell);
+      if (number) label = number;
+      if (!number) names.push_back(cell.substr(cell.find_last_of("/\\") + 1));
     }
+    if (!label) continue;
+    for (const std::string_view name : names) labels.emplace(name, *label);
   }
   return labels;
 }

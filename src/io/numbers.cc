@@ -92,14 +92,54 @@ bool has_decimal_commas(const std::vector<std::string>& lines) {
   return evidence;
 }
 
-/// An empty cell between two numbers would shift all that follow it.
-void refuse_empty_cell(std::string_view line, size_t line_number) {
-  bool after_delimiter = false;
-  for (const char letter : trim(line, separators)) {
-    if (letter == ' ' || letter == '"') continue;
-    const bool delimiter = letter == ',' || letter == ';';
-    if (delimiter && after_delimiter) fail(ErrorCode::InvalidArgument, "line {} has an empty cell", line_number);
-    after_delimiter = delimiter;
+/// "1,200.5", "1.200,5" or "1 200": one number in groups of three digits, which the separators would cut up.
+bool has_thousands(std::string_view cell) {
+  const std::vector<std::string_view> groups = split(trim(cell, " +-"), " ,.'");
+  if (split(cell, separators).size() < 2 || cell.find(", ") != std::string_view::npos) return false;
+  if (cell.find_first_not_of("0123456789 ,.'+-") != std::string_view::npos || groups.size() < 2) return false;
+  const auto is_triple = [](std::string_view group) { return group.size() == 3; };
+  return groups[0].size() <= 3 && groups[0] != "0" && is_triple(groups[1]) &&
+         std::all_of(groups.begin() + 1, groups.end() - 1, is_triple) && cell.find('.') == cell.rfind('.');
+}
+
+/// Forms that would be read as other numbers than were meant.
+void refuse_ambiguous(std::string_view line, size_t line_number) {
+  constexpr std::string_view cell_ends = ";\t\"";
+  const bool has_cells = line.find_first_of(cell_ends) != std::string_view::npos;
+  for (const std::string_view cell : split(has_cells ? line : "", cell_ends)) {
+    if (!has_thousands(cell)) continue;
+    fail(ErrorCode::InvalidArgument, "line {}: the cell '{}' is not one number; write it without thousands separators",
+         line_number, cell.substr(0, 40));
+  }
+  for (const std::string_view word : split(line, " \t,;\"")) {
+    if (!word.starts_with('(') || !word.ends_with(')') || word.size() == trim(line).size()) continue;
+    fail(ErrorCode::InvalidArgument, "line {}: '{}' may be a negative number; write it without brackets", line_number,
+         word.substr(0, 40));
+  }
+}
+
+struct Row {
+  size_t line_number = 0;
+  int64_t numbers = 0;
+  int64_t delimiters = 0;
+  bool has_gap = false;  ///< Two delimiters between two of its numbers.
+};
+
+Row describe_row(std::string_view line, size_t line_number, int64_t numbers) {
+  const auto is_delimiter = [](char letter) { return letter == ',' || letter == ';'; };
+  const std::string_view inner = trim(line, separators);
+  return {line_number, numbers, std::count_if(line.begin(), line.end(), is_delimiter),
+          std::count_if(inner.begin(), inner.end(), is_delimiter) >= numbers};
+}
+
+/// An empty cell would shift all the numbers that follow it.
+void refuse_empty_cells(const std::vector<Row>& rows) {
+  const Row& fullest =
+      *std::max_element(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.numbers < b.numbers; });
+  for (const Row& row : rows) {
+    const bool short_of_numbers =
+        row.delimiters > 0 && row.delimiters == fullest.delimiters && row.numbers < fullest.numbers;
+    if (row.has_gap || short_of_numbers) fail(ErrorCode::InvalidArgument, "line {} has an empty cell", row.line_number);
   }
 }
 
@@ -123,9 +163,9 @@ Tensor read_numbers(std::span<const std::byte> bytes) {
 
   std::vector<std::string_view> words;
   std::vector<double> values;
-  std::vector<int64_t> row_lengths;
+  std::vector<Row> rows;
   for (size_t i = 0; i < lines.size(); ++i) {
-    refuse_empty_cell(lines[i], i + 1);
+    refuse_ambiguous(lines[i], i + 1);
     const std::vector<std::string_view> row = split(lines[i], separators);
     for (const std::string_view word : row) {
       const std::optional<double> value = parse_number(word);
@@ -133,12 +173,14 @@ Tensor read_numbers(std::span<const std::byte> bytes) {
       words.push_back(word);
       values.push_back(*value);
     }
-    if (!row.empty()) row_lengths.push_back(std::ssize(row));
+    if (!row.empty()) rows.push_back(describe_row(lines[i], i + 1, std::ssize(row)));
   }
   if (values.empty()) fail(ErrorCode::InvalidArgument, "the file holds no numbers");
+  refuse_empty_cells(rows);
 
-  const bool is_table = std::count(row_lengths.begin(), row_lengths.end(), row_lengths[0]) == std::ssize(row_lengths);
-  const Shape shape = is_table ? Shape{std::ssize(row_lengths), row_lengths[0]} : Shape{std::ssize(values)};
+  const bool is_table =
+      std::all_of(rows.begin(), rows.end(), [&](const Row& row) { return row.numbers == rows[0].numbers; });
+  const Shape shape = is_table ? Shape{std::ssize(rows), rows[0].numbers} : Shape{std::ssize(values)};
   if (Tensor integers = parse_all<int64_t>(words, shape)) return integers;
   if (Tensor integers = parse_all<uint64_t>(words, shape)) return integers;
   return Tensor::from(shape, values);
