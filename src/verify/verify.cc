@@ -8,6 +8,7 @@
 #include "compiler/paths.h"
 #include "compiler/source.h"
 #include "core/check.h"
+#include "measure/summary.h"
 #include "plumb/devices.h"
 #include "verify/interface.h"
 #include "verify/plan_check.h"
@@ -121,6 +122,18 @@ BackendReport check_backend(const Subject& subject, const Truth& truth, std::spa
   return report;
 }
 
+void note_nan_outputs(const Signature& source, const Truth& truth, VerifyReport& report) {
+  for (size_t i = 0; i < source.outputs.size(); ++i) {
+    const Tensor wanted = truth.tensor(truth.output(i));
+    const int64_t nans = summarize(wanted, 0).nans;
+    if (nans == 0) continue;
+    report.notes.push_back(
+        format("for these inputs the source itself gives NaN in {} of the {} elements of output '{}', which proves "
+               "little; give real inputs with -i",
+               nans, wanted.size(), source.outputs[i].name));
+  }
+}
+
 void conclude(const BackendReport& backend, VerifyReport& report) {
   if (const Check* bad = backend.first_bad()) {
     const char* cause = bad->verdict == Verdict::WrongKernel
@@ -172,6 +185,7 @@ VerifyReport verify(const Subject& subject, std::span<const Tensor> inputs, cons
 
   if (const std::optional<std::vector<Tensor>> arranged = source_inputs(subject, inputs)) {
     const Truth truth(*subject.source.graph, *arranged);
+    note_nan_outputs(subject.source.signature, truth, report);
     for (const std::string& backend : backends) {
       SessionOptions alone = options;
       alone.backends = {backend};

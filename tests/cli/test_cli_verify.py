@@ -85,3 +85,9 @@ def test_jumps_after_rounding_are_no_faults(plumb, tmp_path):
     report = plumb.json("verify", source, "-b", "cpu")
     assert report["ok"] and report["findings"] == []
     assert "drift" in [output["verdict"] for output in report["backends"][0]["outputs"]]
+
+
+def test_a_pass_on_nan_says_that_it_proves_little(plumb, tmp_path):
+    node = helper.make_node("Sqrt", ["x"], ["y"])
+    report = plumb.json("verify", save_model(tmp_path / "m.onnx", [node], [declare("x", [40])], [declare("y", [40])]))
+    assert report["ok"] and "NaN" in report["notes"][0]
