@@ -84,6 +84,7 @@ class PlanChecker final : public Observer {
     for (size_t i = 0; i < differences.size(); ++i) {
       check.own_error = std::max(check.own_error.value_or(0), differences[i].error);
       if (differences[i].ok()) continue;
+      saw_wrong_kernel_ = true;
       const std::vector<SourceTensor>& sources = step.graph().value(info.outputs[i]).sources;
       const bool permuted = !sources.empty() && !sources[0].permutation.empty();
       record(check, Verdict::WrongKernel, sources.empty() ? "" : sources[0].name,
@@ -100,7 +101,9 @@ class PlanChecker final : public Observer {
       const Difference own = truth_.replay(value, observed_).judge({value}, {got}, tolerances_).front();
       // The source's words and layout describe a wrong kernel better than the plan's.
       if (!own.ok() && check.verdict == Verdict::WrongKernel && check.label.tensor == name) check.detail = own.detail;
-      record(check, own.ok() ? Verdict::Drift : Verdict::WrongGraph, name, own.ok() ? total.detail : own.detail);
+      if (own.ok()) return record(check, Verdict::Drift, name, total.detail);
+      // A wrong kernel may have spoilt a tensor that the source lacks, and then the replay cannot follow it.
+      record(check, saw_wrong_kernel_ ? Verdict::Unchecked : Verdict::WrongGraph, name, own.detail);
     });
   }
 
@@ -109,6 +112,7 @@ class PlanChecker final : public Observer {
   std::unordered_map<ValueId, Tensor> inputs_;
   Truth::Observed observed_;
   std::unordered_set<ValueId> checked_;
+  bool saw_wrong_kernel_ = false;
   BackendReport report_;
 };
 
