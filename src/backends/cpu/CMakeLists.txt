@@ -1,0 +1,27 @@
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cc)
+set(PLUMB_KERNEL_SOURCES ${kernel_sources} CACHE INTERNAL "")
+
+# Compiles the kernels into the namespace plumb::cpu::<isa>, as the object library plumb_kernels_<isa>.
+function(plumb_kernels isa header)
+  add_library(plumb_kernels_${isa} OBJECT ${PLUMB_KERNEL_SOURCES})
+  target_include_directories(plumb_kernels_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(plumb_kernels_${isa} PRIVATE PLUMB_ISA=${isa} PLUMB_ISA_HEADER="backends/cpu/simd/${header}")
+  target_compile_options(plumb_kernels_${isa} PRIVATE -fno-math-errno -fno-stack-protector ${ARGN})
+endfunction()
+
+plumb_kernels(scalar portable.h)
+set(isas scalar)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  plumb_kernels(avx2 avx2.h -mavx2 -mfma)
+  plumb_kernels(avx512 avx512.h -mavx512f -mavx512dq -mfma)
+  list(APPEND isas avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  plumb_kernels(neon neon.h)
+  list(APPEND isas neon)
+endif()
+
+find_package(Threads REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cc steps/*.cc)
+list(TRANSFORM isas REPLACE "(.+)" "$<TARGET_OBJECTS:plumb_kernels_\\1>" OUTPUT_VARIABLE kernel_objects)
+add_library(plumb_cpu STATIC ${sources} ${kernel_objects})
+target_link_libraries(plumb_cpu PUBLIC plumb_runtime Threads::Threads)

@@ -1,0 +1,58 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include "backends/cpu/isa.h"
+#include "backends/cpu/steps/steps.h"
+#include "core/check.h"
+
+namespace plumb {
+namespace cpu {
+namespace {
+
+/// The first that takes a node lowers it, so fusions come before the plain forms.
+constexpr Lower lowerings[] = {
+    lower_view,      lower_shuffle, lower_concat,    lower_pad,       lower_tile,   lower_gather,
+    lower_convolution, lower_conv_transpose, lower_matmul, lower_elementwise, lower_reduce, lower_softmax,
+    lower_norm,      lower_attention, lower_recurrent, lower_resize, lower_on_host,
+};
+
+void lower_node(Lowering& plan, const Node& node) {
+  for (const Lower lower : lowerings) {
+    if (lower(plan, node)) return;
+  }
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(const Kernels& kernels, int threads) : kernels_(kernels), pool_(threads) {}
+
+  std::string_view name() const override { return "cpu"; }
+  bool on_host() const override { return true; }
+  std::optional<std::string> refusal(const Graph& /*graph*/, const Node& /*node*/) const override { return {}; }
+
+  std::unique_ptr<Program> compile(GraphPtr partition) override {
+    return make_program(Lowering(std::move(partition), kernels_, pool_.threads()).run(lower_node), kernels_, pool_);
+  }
+
+ private:
+  const Kernels& kernels_;
+  ThreadPool pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(const Kernels& kernels, int threads) {
+  constexpr int most_threads = 1024;
+  if (threads < 1 || threads > most_threads) {
+    fail(ErrorCode::InvalidArgument, "the number of threads must be from 1 to {}, not {}", most_threads, threads);
+  }
+  return std::make_unique<CpuBackend>(kernels, threads);
+}
+
+}  // namespace cpu
+
+std::unique_ptr<Backend> make_cpu_backend(const CpuOptions& options) {
+  return cpu::make_backend(cpu::select_kernels(options.isa),
+                           options.threads == 0 ? default_thread_count() : options.threads);
+}
+
+}  // namespace plumb

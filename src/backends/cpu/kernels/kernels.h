@@ -1,0 +1,184 @@
+#pragma once
+
+#include <cstdint>
+
+// What the float32 kernels take, whatever their instruction set. Strides count elements. No kernel touches memory
+// outside the ranges that it is given.
+namespace plumb::cpu {
+
+/// Rows of adjacent elements.
+struct ConstRows {
+  const float* data = nullptr;
+  int64_t stride = 0;
+};
+struct Rows {
+  float* data = nullptr;
+  int64_t stride = 0;
+};
+struct Extent {
+  int64_t rows = 0;
+  int64_t columns = 0;
+};
+
+/// Each means what the UnaryKind of that name does.
+enum class Function : uint8_t {
+  Identity, Clip, LeakyRelu, Elu, HardSigmoid, HardSwish, Sigmoid, Silu, Tanh, Gelu, GeluTanh, Softplus, Erf, Exp,
+  Abs, Neg, Sqrt, Reciprocal,
+};
+
+struct Activation {
+  Function function = Function::Identity;
+  float alpha = 0;
+  float beta = 0;
+};
+
+enum class Arithmetic : uint8_t { Add, Sub, Mul, Div, Min, Max, PRelu };
+
+/// An operand of elementwise arithmetic.
+struct BroadcastRows {
+  const float* data = nullptr;
+  int64_t stride = 0;
+  bool one_per_row = false;
+};
+
+/// The columns in one panel of packed weights.
+constexpr int panel_columns = 16;
+
+/// The left operand of a product. Row i starts at data + i / line * line_stride + i % line * stride, and is made of
+/// `segments` runs of `depth` elements, so that a convolution's windows are rows without any copy.
+struct GemmInput {
+  const float* data = nullptr;
+  int64_t stride = 0;
+  int64_t depth = 0;
+  int64_t first_row = 0;
+  int64_t line = INT64_MAX;
+  int64_t line_stride = 0;
+  const int64_t* segment_offsets = nullptr;  ///< Null for one run at offset 0.
+  int64_t segments = 1;
+};
+
+/// out = activation(in @ panels + bias + residual), or with `residual_last` activation(...) + residual.
+struct Gemm {
+  GemmInput in;
+  const float* panels = nullptr;  ///< [panel][segments * depth][panel_columns]
+  int64_t panel_stride = 0;
+  Rows out;
+  Extent extent;
+  const float* bias = nullptr;
+  ConstRows residual;  ///< May be `out` itself.
+  bool residual_last = false;
+  Activation activation;
+};
+
+/// A window along one axis of an image.
+struct Slide {
+  int64_t input = 1;
+  int64_t output = 1;
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad = 0;
+  int64_t pad_end = 0;
+};
+
+enum class WindowKind : uint8_t { Depthwise, Max, Average, AverageWithPadding };
+
+/// Some output rows of a depthwise convolution or a pooling, channels last.
+struct WindowRows {
+  WindowKind kind = WindowKind::Depthwise;
+  Slide y;
+  Slide x;
+  int64_t first_row = 0;
+  int64_t row_count = 0;
+  int64_t channels = 0;
+  ConstRows in;  ///< Pixels. Input row r starts at in.data + r % ring * in_row_stride.
+  int64_t in_row_stride = 0;
+  int64_t ring = INT64_MAX;
+  Rows out;           ///< Pixels, from the start of `first_row`.
+  ConstRows weights;  ///< A row per tap.
+  const float* bias = nullptr;
+  Activation activation;
+};
+
+/// Winograd's F(4x4, 3x3) turns a tile of 6x6 pixels into 36 independent products.
+constexpr int winograd_tile = 4;
+constexpr int winograd_points = 36;
+
+/// A run of consecutive tiles of one image, counted row by row.
+struct WinogradTiles {
+  Slide y;
+  Slide x;
+  int64_t first = 0;
+  int64_t count = 0;
+};
+
+/// Matrices for all the points: [point][row][column].
+struct PointMatrices {
+  float* data = nullptr;
+  int64_t point_stride = 0;
+  int64_t row_stride = 0;
+};
+
+/// What follows the output transform, for up to one panel of channels.
+struct WinogradOutput {
+  Rows out;  ///< Pixels.
+  int64_t channels = 0;
+  const float* bias = nullptr;
+  ConstRows residual;
+  Activation clip;  ///< Identity or Clip.
+};
+
+enum class Reduction : uint8_t { Sum, SumSquare, SumAbs, Max, Min };
+
+struct NormRows {
+  ConstRows in;
+  Rows out;
+  Extent extent;
+  float epsilon = 0;
+  bool center = true;
+  const float* scale = nullptr;  ///< With the bias, one per column or null.
+  const float* bias = nullptr;
+};
+
+/// One instruction set's kernels. Elementwise ones may work in place.
+struct Kernels {
+  const char* name;
+  int lanes;
+
+  void (*gemm)(const Gemm& gemm) noexcept;
+  void (*window)(const WindowRows& rows) noexcept;
+
+  /// Writes a row of `channels` per tile. `in` holds the pixels of the image, and `in_row_stride` is its row's length.
+  void (*winograd_input)(const WinogradTiles& tiles, ConstRows in, int64_t in_row_stride, int64_t channels,
+                         PointMatrices out) noexcept;
+  /// Transforms `channels` rows of one panel; its nine taps are `tap_stride` apart.
+  void (*winograd_filter)(const float* panel, int64_t tap_stride, int64_t channels, PointMatrices out) noexcept;
+  /// sums = tiles @ filter, or += with `accumulate`, for each point and one panel.
+  void (*winograd_multiply)(PointMatrices tiles, PointMatrices filter, PointMatrices sums, int64_t tile_count,
+                            int64_t channels, bool accumulate, const float* prefetch, int64_t prefetch_size) noexcept;
+  void (*winograd_output)(const WinogradTiles& tiles, PointMatrices sums, const WinogradOutput& output) noexcept;
+
+  void (*activate)(Activation activation, ConstRows in, Rows out, Extent extent) noexcept;
+  void (*arithmetic)(Arithmetic kind, BroadcastRows a, BroadcastRows b, Rows out, Extent extent) noexcept;
+  /// out = activation(in * scale + shift), with a scale and a shift (or null) per column.
+  void (*affine)(ConstRows in, const float* scale, const float* shift, Activation activation, Rows out,
+                 Extent extent) noexcept;
+  /// out = the sum of weights[i] * rows[i], each of `length` elements.
+  void (*blend)(const float* const* rows, const float* weights, int count, float* out, int64_t length) noexcept;
+
+  /// One result per row, or per column, times `factor`.
+  void (*reduce_rows)(Reduction kind, ConstRows in, Extent extent, float factor, float* out) noexcept;
+  void (*reduce_columns)(Reduction kind, ConstRows in, Extent extent, float factor, float* out) noexcept;
+  void (*softmax)(ConstRows in, Rows out, Extent extent, bool log) noexcept;
+  void (*norm)(const NormRows& rows) noexcept;
+
+  /// `extent` is that of the input. These two move bits, so they serve any type of four bytes.
+  void (*transpose)(ConstRows in, Rows out, Extent extent) noexcept;
+  /// out[row] = a[row][0], b[row][0], a[row][1], ...; `extent` is that of each input.
+  void (*interleave)(ConstRows a, ConstRows b, Rows out, Extent extent) noexcept;
+
+  /// Runs independent multiply-adds, and returns how many floating-point operations that was.
+  double (*burn)(int64_t iterations) noexcept;
+};
+
+}  // namespace plumb::cpu

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "backends/cpu/steps/image.h"
+
+// The three ways in which a convolution runs.
+namespace plumb::cpu {
+
+/// As matrix products over the input's windows, with an item per image and group. The epilogue and the output are
+/// left to `aim_at_result`.
+Product direct_convolution(Lowering& plan, const ImageNode& conv, const View& input);
+/// A pointwise convolution without an input, for rows that the step supplies.
+Product pointwise_weights(Lowering& plan, const ImageNode& conv);
+void aim_at_result(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue, Product& product);
+
+/// Whether Winograd's algorithm applies and is expected to be quicker.
+bool winograd_pays(const Lowering& plan, const ImageNode& conv);
+void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue);
+
+/// A depthwise convolution or a pooling, run depth-first with the convolution that feeds it, if given, and with a
+/// pointwise one that follows, if that pays.
+void emit_window_block(Lowering& plan, std::optional<Product> producer, const ImageNode& window);
+
+}  // namespace plumb::cpu

@@ -1,0 +1,68 @@
+#include "backends/cpu/steps/epilogue.h"
+
+#include <cmath>
+
+namespace plumb::cpu {
+
+std::optional<Activation> as_activation(const Unary& unary) {
+  const auto with = [&](Function function) {
+    return Activation{function, static_cast<float>(unary.alpha), static_cast<float>(unary.beta)};
+  };
+  switch (unary.kind) {
+    case UnaryKind::Relu: return Activation{Function::Clip, 0, INFINITY};
+    case UnaryKind::Clip: return with(Function::Clip);
+    case UnaryKind::LeakyRelu: return with(Function::LeakyRelu);
+    case UnaryKind::Elu: return with(Function::Elu);
+    case UnaryKind::HardSigmoid: return with(Function::HardSigmoid);
+    case UnaryKind::HardSwish: return with(Function::HardSwish);
+    case UnaryKind::Sigmoid: return with(Function::Sigmoid);
+    case UnaryKind::Silu: return with(Function::Silu);
+    case UnaryKind::Tanh: return with(Function::Tanh);
+    case UnaryKind::Gelu: return with(Function::Gelu);
+    case UnaryKind::GeluTanh: return with(Function::GeluTanh);
+    case UnaryKind::Softplus: return with(Function::Softplus);
+    case UnaryKind::Erf: return with(Function::Erf);
+    case UnaryKind::Exp: return with(Function::Exp);
+    case UnaryKind::Abs: return with(Function::Abs);
+    case UnaryKind::Neg: return with(Function::Neg);
+    case UnaryKind::Sqrt: return with(Function::Sqrt);
+    case UnaryKind::Reciprocal: return with(Function::Reciprocal);
+    default: return std::nullopt;
+  }
+}
+
+std::optional<Activation> activation_of(const Lowering& plan, const Node* node) {
+  if (node == nullptr || node->op.as<Unary>() == nullptr || !plan.is_float32(node->inputs[0])) return std::nullopt;
+  return as_activation(*node->op.as<Unary>());
+}
+
+double cycles_per_element(const Activation& activation) { return activation.function > Function::Clip ? 0.8 : 0.1; }
+
+Epilogue absorb_epilogue(Lowering& plan, ValueId value, bool with_residual) {
+  Epilogue epilogue{value};
+  bool activated = false;
+  while (const Node* next = plan.sole_consumer(epilogue.result)) {
+    const std::optional<Activation> activation = activation_of(plan, next);
+    if (activation && !activated) {
+      epilogue.activation = *activation;
+      activated = true;
+    } else if (with_residual && epilogue.residual == no_value && is_binary(next, BinaryKind::Add) &&
+               plan.is_ready(other_operand(*next, epilogue.result)) && plan.shape(next->outputs[0]) == plan.shape(value)) {
+      epilogue.residual = other_operand(*next, epilogue.result);
+      epilogue.residual_last = activated;
+    } else {
+      break;
+    }
+    plan.absorb(*next);
+    epilogue.result = next->outputs[0];
+  }
+  return epilogue;
+}
+
+RowsRef residual_rows(Lowering& plan, const Epilogue& epilogue, const Ints& order) {
+  if (epilogue.residual == no_value) return {};
+  const View residual = plan.view(epilogue.residual).broadcast(plan.shape(epilogue.result));
+  return RowsRef(plan.fitted(order.empty() ? residual : residual.permuted(order), Fit::Rows));
+}
+
+}  // namespace plumb::cpu

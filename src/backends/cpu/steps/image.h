@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "backends/cpu/steps/product.h"
+#include "ops/window.h"
+
+namespace plumb::cpu {
+
+/// The order of axes that makes an image of this layout channels-last.
+Ints channels_last_order(int rank, Layout layout);
+
+/// A float32 Conv or Pool with its window resolved.
+struct ImageNode {
+  const Node* node = nullptr;
+  Ints order;  ///< Makes the input and the result channels-last.
+  std::vector<WindowAxis> axes;
+  int64_t images = 0;
+  int64_t inputs = 0;  ///< Channels.
+  int64_t outputs = 0;
+  int64_t groups = 1;
+  bool is_pool = false;
+
+  /// Nothing for any other node, for null, and for empty images.
+  static std::optional<ImageNode> of(const Lowering& plan, const Node* node);
+
+  bool is_pointwise() const;
+  /// Whether the window kernel takes it: a pooling or a depthwise convolution, in one or two dimensions.
+  bool is_per_channel() const { return axes.size() <= 2 && (is_pool || (groups > 1 && groups == inputs)); }
+  bool weights_are_ready(const Lowering& plan) const;
+  int64_t taps() const;
+  int64_t output_pixels() const;
+  /// A line of pixels counts as an image of one row.
+  Slide y() const;
+  Slide x() const;
+};
+
+/// Where the windows of a convolution lie in `input`, which is channels-last and needs no more padding. Sets the
+/// product's input, and returns the offset of each plane of output rows.
+Ints address_windows(const View& input, const std::vector<WindowAxis>& axes, int64_t channels, Product& product);
+
+/// `input` with zeros around it as the axes ask, in a form that `address_windows` handles well.
+View padded_input(Lowering& plan, const View& input, const std::vector<WindowAxis>& axes);
+
+}  // namespace plumb::cpu

@@ -1,0 +1,8 @@
+plumb_test(cpu USES plumb_cpu plumb_passes)
+
+# AVX-512 through SIMDe, so that its header and 16-lane logic are tested on any x86 machine.
+if(TARGET plumb_kernels_avx512)
+  plumb_kernels(emulated_avx512 avx512.h -DPLUMB_EMULATE_ISA -O1 -Wno-psabi)
+  target_sources(test_cpu PRIVATE $<TARGET_OBJECTS:plumb_kernels_emulated_avx512>)
+  target_compile_definitions(test_cpu PRIVATE PLUMB_HAS_EMULATED_AVX512)
+endif()
