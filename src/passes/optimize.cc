@@ -31,7 +31,7 @@ Graph simplify(const Graph& graph) {
 Graph optimize(const Graph& graph) {
   Graph result = to_channels_last(simplify(graph));
   // Nodes that Transposes kept apart are now neighbours.
-  result = passes::rewrite(result, all_rules());
+  result = passes::rewrite(result, joined({all_rules(), passes::view_rules()}));
   return pack_weights(result);
 }
 

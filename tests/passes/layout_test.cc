@@ -1,3 +1,4 @@
+#include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/normalize.h"
 #include "ops/pool.h"
@@ -108,6 +109,21 @@ TEST(Layout, ChannelShuffleWorksOnTheLastAxis) {
   const Graph result = s.rewritten({conv(shuffled, {4, 6, 1, 1})}, optimize);
   ASSERT_EQ(operators(result), "Transpose Conv Reshape Transpose Reshape Conv Transpose");
   EXPECT_EQ(result.node(3).op.as<Transpose>()->permutation, (Ints{0, 1, 2, 4, 3}));
+}
+
+TEST(Layout, OddChannelsPickedThroughReshapesStayChannelsLast) {
+  Sketch s;
+  const Term x = conv(s.input({1, 3, 4, 5}), {6, 3, 1, 1});
+  const Term halves = reshape(transpose(reshape(x, {3, 2, 20}), {1, 0, 2}), {2, 1, 3, 4, 5});
+  const Term odd = node(Gather{}, {halves, s.filled({}, -1, DType::Int64)});
+  EXPECT_EQ(s.optimized({conv(odd, {4, 3, 1, 1})}), "Transpose Conv Reshape Slice Reshape Conv Transpose");
+}
+
+TEST(Layout, AGatherIsASliceOnlyIfItsIndexIsKnownToBeInRange) {
+  Sketch s;
+  const Term index = s.filled({}, 2, DType::Int64);
+  EXPECT_EQ(s.optimized({node(Gather{-1}, {s.input({2, 3}), index})}), "Slice Squeeze");
+  EXPECT_EQ(s.optimized({node(Gather{-1}, {s.input({2, 3}, {1}), index})}), "Gather");
 }
 
 TEST(Layout, PatchesBecomeTokensWithoutATranspose) {

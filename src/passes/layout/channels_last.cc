@@ -106,7 +106,13 @@ class ChannelsLast {
   /// convolution: otherwise a whole transformer would run transposed.
   bool is_image(ValueId value, const Ints& pending) const {
     const int rank = static_cast<int>(pending.size());
-    return (rank > 3 || (rank == 3 && images_[value])) && pending == channels_last_pending(rank);
+    if (rank < 3 || (rank == 3 && !images_[value])) return false;
+    const Ints wanted = channels_last_pending(rank);
+    if (pending == wanted) return true;
+    // Where extents of 1 lie makes no difference, unless they are all that moves.
+    const std::optional<Shape>& shape = from_.type(value).shape;
+    return shape && !same_memory_order(*shape, pending, identity_permutation(rank)) &&
+           same_memory_order(*shape, pending, wanted);
   }
 
   bool defer_transpose(NodeId id) {
@@ -132,8 +138,8 @@ class ChannelsLast {
       return true;
     }
     if (only_reshapes(node.op) && sink_below_reshape(node, x)) return true;
-    const std::optional<Restated> restated = x.sinks ? restate(from_, node, x.pending) : std::nullopt;
-    if (!restated) return false;
+    const std::optional<Restated> restated = restate(from_, node, x.pending);
+    if (!restated || !(x.sinks || is_image(node.outputs[0], restated->pending))) return false;
     ValueIds inputs = with_first_input(node, x.value);
     if (restated->axes_input > 0) {
       inputs.resize(std::max(inputs.size(), restated->axes_input + 1), no_value);
@@ -147,11 +153,12 @@ class ChannelsLast {
     const Type& from = from_.type(node.input(0));
     const Type& to = from_.type(node.outputs[0]);
     const auto sunk = from.shape && to.shape ? sink_reshape(*from.shape, *to.shape, x.pending) : std::nullopt;
-    // Outside images there is nothing to gain.
-    const bool sinks = sunk && (x.sinks || is_image(node.outputs[0], sunk->after));
-    if (!sinks) return false;
+    if (!sunk) return false;
+    const bool sinks = x.sinks || is_image(node.outputs[0], sunk->after);
+    // Outside images, only a Reshape that costs no Transpose of its own is worth sinking.
+    if (!sinks && sunk->before != x.pending) return false;
     const ValueIds inputs{map_.under(node.input(0), sunk->before), builder_.ints(sunk->target)};
-    add(node, Reshape{}, inputs, {no_value, sunk->after, true, x.transpose});
+    add(node, Reshape{}, inputs, {no_value, sunk->after, sinks, x.transpose});
     return true;
   }
 
@@ -168,7 +175,8 @@ class ChannelsLast {
       const bool leads = placed.sinks && type.rank() == rank;
       // Parts lie side by side, so none spans another.
       const int span = node.op.as<Concat>() != nullptr ? 0 : count_wide_axes(type);
-      if (const int score = 2 * span + (leads ? 1 : 0); score > best) {
+      const int preference = !leads ? 0 : placed.pending == channels_last_pending(rank) ? 2 : 1;
+      if (const int score = 3 * span + preference; score > best) {
         best = score;
         leader = leads ? &placed : nullptr;
       }

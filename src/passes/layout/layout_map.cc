@@ -22,6 +22,10 @@ Ints channels_last_pending(int rank) {
   return pending;
 }
 
+bool same_memory_order(const Shape& shape, const Ints& pending, const Ints& other) {
+  return moves_only_ones(permute(shape, inverse_permutation(pending)), permute(pending, inverse_permutation(other)));
+}
+
 void LayoutMap::set(ValueId from, Placed placed) {
   if (is_identity(placed.pending)) placed = {placed.value};
   for (SourceTensor source : from_.value(from).sources) {

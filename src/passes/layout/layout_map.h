@@ -20,6 +20,8 @@ struct Placed {
 
 /// The pending permutation of a channels-last value.
 Ints channels_last_pending(int rank);
+/// Whether a value of this shape has its elements in the same order under both pending permutations.
+bool same_memory_order(const Shape& shape, const Ints& pending, const Ints& other);
 
 /// Tracks the values of a graph whose Transposes are put off, and adds each when a consumer needs it, once.
 class LayoutMap {

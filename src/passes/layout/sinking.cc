@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/normalize.h"
 #include "ops/quantize.h"
@@ -34,9 +35,9 @@ Ints without_axes(Ints pending, const Ints& removed) {
 }
 
 template <class T>
-Restated with_moved_axis(T op, const Ints& pending) {
+Restated with_moved_axis(T op, const Ints& pending, bool keeps_axis = true) {
   op.axis = moved_axis(op.axis, pending);
-  return {op, 0, {}, pending};
+  return {op, 0, {}, keeps_axis ? pending : without_axes(pending, {op.axis})};
 }
 
 /// For a node whose input `position` lists axes, by default the first `default_count`.
@@ -93,10 +94,10 @@ std::optional<Restated> restate(const Graph& graph, const Node& node, const Ints
   }
   if (const auto* reduce = op.as<Reduce>()) return restate_reduction(graph, node, reduce->keep_dims, rank, pending);
   if (op.as<Squeeze>() != nullptr) return restate_reduction(graph, node, false, unknown_dim, pending);
-  if (const auto* search = op.as<ArgReduce>()) {
-    Restated restated = with_moved_axis(*search, pending);
-    if (!search->keep_dims) restated.pending = without_axes(pending, {moved_axis(search->axis, pending)});
-    return restated;
+  if (const auto* search = op.as<ArgReduce>()) return with_moved_axis(*search, pending, search->keep_dims);
+  if (const auto* gather = op.as<Gather>()) {
+    const int index_rank = graph.type(node.input(1)).rank();
+    if (index_rank == 0 || index_rank == 1) return with_moved_axis(*gather, pending, index_rank == 1);
   }
   if (const auto* norm = op.as<Norm>()) {
     return Restated{Norm{sorted(moved_axes(norm->axes, pending)), norm->epsilon, norm->center}, 0, {}, pending};

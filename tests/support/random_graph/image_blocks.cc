@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/convolution.h"
+#include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/normalize.h"
 #include "ops/pool.h"
@@ -185,6 +186,12 @@ ValueId channel_shuffle(Maker& make, ValueId x) {
   return make.reshape(make.transpose(make.reshape(x, split), swap), make.shape(x));
 }
 
+ValueId picked_channels(Maker& make, ValueId x) {
+  const int64_t channels = make.dim(x, 1);
+  const ValueId indices = make.constant({make.awkward(channels)}, 0, static_cast<double>(channels - 1), DType::Int64);
+  return make.add(Gather{1}, {x, indices});
+}
+
 ValueId shuffle_unit(Maker& make, ValueId x) {
   const int64_t half = make.dim(x, 1) / 2;
   if (half == 0) return pointwise(make, x);
@@ -280,7 +287,7 @@ ValueId image_block(Maker& make, ValueId x) {
                                         grouped, transposed_convolution, inverted_residual, inverted_residual, residual,
                                         squeeze_excite, shuffle_unit, branches, padded_window, preactivated, pool});
   const Block other = make.pick<Block>({pool, resize, resize, normalization, channel_shuffle, broadcast_arithmetic,
-                                        softmax, slice, pad, split_and_join});
+                                        softmax, slice, pad, split_and_join, picked_channels});
   return (make.one_in(3) ? other : layer)(make, x);
 }
 
