@@ -10,6 +10,7 @@ VENV := .venv/bin
 BENCH_ENV := .cache/bench-env
 CXX_FILES = $(shell find include src tests examples -name '*.cc' -o -name '*.h')
 PYTHON_SOURCE = $(wildcard bench examples python scripts)
+THREADED_TESTS = $(notdir $(wildcard tests/api tests/runtime tests/backends/cpu))
 
 configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING
 build = cmake --build $(1) --parallel $(JOBS)
@@ -62,7 +63,7 @@ test-asan: full-packages
 
 test-tsan: full-packages
 	$(call configure,build-tsan) -DPLUMB_SANITIZE=thread
-	$(call build,build-tsan) --target test_api test_runtime test_cpu
+	$(call build,build-tsan) --target $(THREADED_TESTS:%=test_%)
 	TSAN_OPTIONS=allocator_may_return_null=1 $(call ctest,build-tsan) -R '^(api|runtime|cpu)$$'
 
 test-fuzz: all full-packages
