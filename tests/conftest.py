@@ -1,7 +1,7 @@
 """Fixtures for the tests that drive the `plumb` command."""
 
 import pytest
-from support.command import ROOT, SHARED, Plumb, load_arrays, save_arrays  # noqa: F401
+from support.command import SHARED, Plumb
 
 
 @pytest.fixture
