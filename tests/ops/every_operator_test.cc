@@ -214,12 +214,14 @@ void expect_sound_types(Rng& rng, const Sample& sample, const Tensors& outputs) 
   }
 }
 
-/// Nothing if the node is refused, or too large to run in a test.
+/// Nothing if the node is refused, or too large or long to run in a test.
 std::optional<Tensors> try_evaluate(const Sample& sample) {
   try {
     for (const Type& type : infer(sample.op, {sample.inputs.begin(), sample.inputs.end()})) {
       if (type.shape && element_count(*type.shape) > 10000) return std::nullopt;
     }
+    const bool is_loop = sample.op.as<Loop>() != nullptr;
+    if (is_loop && (!sample.inputs[0] || to_ints(sample.inputs[0]).front() > 100)) return std::nullopt;
     return sample.op.evaluate(sample.inputs);
   } catch (const Error&) {
     return std::nullopt;
