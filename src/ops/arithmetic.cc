@@ -78,14 +78,17 @@ double apply_unary(const Unary& op, double x) {
 
 void softmax_in_place(double* values, int64_t count, bool log) {
   if (count == 0) return;
-  const double largest = *std::max_element(values, values + count);
-  double sum = 0;
+  const int64_t top = std::max_element(values, values + count) - values;
+  const double largest = values[top];
+  // The sum less the 1 of the largest element, which would swallow the digits of a probability near 1.
+  double rest = 0;
   for (int64_t i = 0; i < count; ++i) {
     const double power = std::exp(values[i] - largest);
     values[i] = log ? values[i] - largest : power;
-    sum += power;
+    rest += i == top ? power - 1 : power;
   }
-  const double log_sum = std::log(sum);
+  const double sum = 1 + rest;
+  const double log_sum = std::log1p(rest);
   for (int64_t i = 0; i < count; ++i) values[i] = log ? values[i] - log_sum : values[i] / sum;
 }
 
