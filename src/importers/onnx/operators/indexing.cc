@@ -18,9 +18,14 @@ Expr scatter(OnnxNode& node, Scatter op) {
   const Expr updates = node.input(2);
   if (node.text("reduction") == "mean") {
     op.mode = ScatterMode::Add;
-    const auto ones = [](Expr like) { return like.widened().number(1).expand({like.shape()}); };
-    const Expr sums = data.widened().apply(op, {indices, updates.widened()});
-    return (sums / ones(data).apply(op, {indices, ones(updates)})).cast(data.dtype());
+    const DType wide = size_of(data.dtype()) == 8 ? data.dtype()
+                       : is_float(data.dtype())   ? DType::Float32
+                                                  : DType::Int64;
+    const auto ones = [&](Expr like) { return node.scalar(wide, 1).expand({like.shape()}); };
+    const Expr counts = ones(data).apply(op, {indices, ones(updates)});
+    Expr sums = data.cast(wide).apply(op, {indices, updates.cast(wide)});
+    if (is_integer(wide)) sums = sums - sums % counts;  // So that the mean is rounded down.
+    return (sums / counts).cast(data.dtype());
   }
   op.mode = node.choice<ScatterMode>("reduction", {{"none", ScatterMode::Replace},
                                                    {"add", ScatterMode::Add},
