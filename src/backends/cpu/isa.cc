@@ -30,7 +30,8 @@ std::vector<CodePath> code_paths() {
 #if defined(__x86_64__)
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
   paths.push_back({&avx2::kernels, has_avx2});
-  paths.push_back({&avx512::kernels, has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")});
+  paths.push_back(
+      {&avx512::kernels, has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")});
 #elif defined(__aarch64__)
   paths.push_back({&neon::kernels, true});
 #endif
@@ -49,7 +50,8 @@ const Kernels& select_kernels(const std::string& cap) {
     names += (names.empty() ? "" : ", ") + std::string(path.kernels->name);
   }
   if (cap.empty()) return *best;
-  fail(ErrorCode::InvalidArgument, "there is no instruction set '{}' for this kind of CPU; choose one of {}", cap, names);
+  fail(ErrorCode::InvalidArgument, "there is no instruction set '{}' for this kind of CPU; choose one of {}", cap,
+       names);
 }
 
 }  // namespace cpu

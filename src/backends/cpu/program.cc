@@ -28,7 +28,9 @@ class CpuProgram final : public Program {
   CpuProgram(Schedule schedule, const Kernels& kernels, ThreadPool& pool)
       : schedule_(std::move(schedule)), kernels_(kernels), pool_(pool), addresses_(schedule_.buffers.size()) {}
 
-  size_t arena_bytes() const override { return schedule_.buffer_bytes + schedule_.scratch_per_thread * pool_.threads(); }
+  size_t arena_bytes() const override {
+    return schedule_.buffer_bytes + schedule_.scratch_per_thread * pool_.threads();
+  }
 
   void run(const RunArguments& arguments) override {
     std::transform(schedule_.buffers.begin(), schedule_.buffers.end(), addresses_.begin(), [&](const Buffer& buffer) {
@@ -40,7 +42,8 @@ class CpuProgram final : public Program {
     const Context context{kernels_, pool_, addresses_.data(), arguments.arena + schedule_.buffer_bytes,
                           schedule_.scratch_per_thread};
     pool_.set_busy(true);
-    const std::unique_ptr<ThreadPool, void (*)(ThreadPool*)> rest(&pool_, [](ThreadPool* pool) { pool->set_busy(false); });
+    const std::unique_ptr<ThreadPool, void (*)(ThreadPool*)> rest(&pool_,
+                                                                  [](ThreadPool* pool) { pool->set_busy(false); });
     if (arguments.observer != nullptr) return run_observed(context, *arguments.observer);
     for (const Action& action : schedule_.actions) action(context);
   }
@@ -65,9 +68,11 @@ class CpuProgram final : public Program {
       std::sort(info.nodes.begin(), info.nodes.end());
       for (const NodeId id : info.nodes) {
         for (const ValueId input : graph.node(id).inputs) {
-          const bool from_outside = input != no_value && graph.constant(input) == nullptr &&
-                                    !std::binary_search(info.nodes.begin(), info.nodes.end(), graph.value(input).producer);
-          if (from_outside && std::count(info.inputs.begin(), info.inputs.end(), input) == 0) info.inputs.push_back(input);
+          const bool from_outside =
+              input != no_value && graph.constant(input) == nullptr &&
+              !std::binary_search(info.nodes.begin(), info.nodes.end(), graph.value(input).producer);
+          if (from_outside && std::count(info.inputs.begin(), info.inputs.end(), input) == 0)
+            info.inputs.push_back(input);
         }
       }
     }

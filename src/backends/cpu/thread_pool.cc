@@ -90,7 +90,8 @@ void ThreadPool::work(int thread) {
       if (stopping_) return;
       std::this_thread::yield();
       if (turn == turns_per_yield) idle_since = Clock::now();
-      if (Clock::now() - idle_since < (busy_.load(std::memory_order_relaxed) ? spin_while_busy : spin_after_run)) continue;
+      if (Clock::now() - idle_since < (busy_.load(std::memory_order_relaxed) ? spin_while_busy : spin_after_run))
+        continue;
       const uint32_t alarm = alarm_;
       ++sleepers_;
       if (!has_work(tasks) && !stopping_) alarm_.wait(alarm);

@@ -27,7 +27,8 @@ class ThreadPool {
       for (int64_t task = 0; task < count; ++task) body(task, 0);
       return;
     }
-    share(count, &body, [](const void* job, int64_t task, int thread) { (*static_cast<const Body*>(job))(task, thread); });
+    share(count, &body,
+          [](const void* job, int64_t task, int thread) { (*static_cast<const Body*>(job))(task, thread); });
   }
 
   /// While busy, idle workers expect more tasks and spin for longer.

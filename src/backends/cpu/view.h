@@ -31,7 +31,9 @@ struct View {
   Shape shape;
   Ints strides;  ///< In elements; 0 along a broadcast axis, and meaningless where the extent is 1.
 
-  static View dense(Ref start, DType dtype, const Shape& shape) { return {start, dtype, shape, contiguous_strides(shape)}; }
+  static View dense(Ref start, DType dtype, const Shape& shape) {
+    return {start, dtype, shape, contiguous_strides(shape)};
+  }
 
   int rank() const { return static_cast<int>(shape.size()); }
   int64_t size() const { return element_count(shape); }

@@ -29,7 +29,8 @@ TEST(CpuRandomGraphs, OptimisedGraphsMatchTheReferenceOnEveryInstructionSet) {
 TEST(CpuRandomGraphs, SourceGraphsMatchTheReference) {
   for (uint64_t seed = 1'000'000; seed < 1'000'000 + seeds(300); ++seed) {
     const RandomCase test = random_case(seed);
-    ASSERT_TRUE(cpu_matches(*test.graph, test.inputs, test.expected, *runnable_kernels().front(), 1)) << "seed " << seed;
+    ASSERT_TRUE(cpu_matches(*test.graph, test.inputs, test.expected, *runnable_kernels().front(), 1))
+        << "seed " << seed;
   }
 }
 

@@ -92,12 +92,14 @@ void affine(ConstRows in, const float* scale, const float* shift, Activation act
     const float* from = in.data + row * in.stride;
     float* to = out.data + row * out.stride;
     if (shift == nullptr && activation.function != Function::Clip) {
-      for_each_vector(extent.columns,
-                      [&](int64_t i, int count) { store(to + i, load(from + i, count) * load(scale + i, count), count); });
+      for_each_vector(extent.columns, [&](int64_t i, int count) {
+        store(to + i, load(from + i, count) * load(scale + i, count), count);
+      });
       continue;
     }
     for_each_vector(extent.columns, [&](int64_t i, int count) {
-      const Vec y = mul_add(load(from + i, count), load(scale + i, count), shift != nullptr ? load(shift + i, count) : Vec{});
+      const Vec y =
+          mul_add(load(from + i, count), load(scale + i, count), shift != nullptr ? load(shift + i, count) : Vec{});
       store(to + i, clamp(y, splat(bounds.low), splat(bounds.high)), count);
     });
   }

@@ -22,7 +22,8 @@ struct Strip {
 };
 
 template <int Height, int Vecs>
-PLUMB_INLINE void finish(GemmTile<Height, Vecs>& tile, const Gemm& gemm, const Strip& strip, int64_t row, int last_lanes) {
+PLUMB_INLINE void finish(GemmTile<Height, Vecs>& tile, const Gemm& gemm, const Strip& strip, int64_t row,
+                         int last_lanes) {
   const auto lanes_of = [&](int vec) { return vec == Vecs - 1 ? last_lanes : lanes; };
   if (gemm.residual.data != nullptr && !gemm.residual_last) {
     const float* residual = gemm.residual.data + row * gemm.residual.stride + strip.column;

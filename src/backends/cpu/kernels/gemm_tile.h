@@ -17,7 +17,8 @@ struct GemmTile {
   PLUMB_INLINE Vec& at(int row, int vec) { return sums[row * Vecs + vec]; }
 
   /// Adds the outer product of element `k` of each row with one line of the panels.
-  PLUMB_INLINE void add_product(const float* const (&rows)[Height], int64_t k, const float* line, int64_t panel_stride) {
+  PLUMB_INLINE void add_product(const float* const (&rows)[Height], int64_t k, const float* line,
+                                int64_t panel_stride) {
     Vec weights[Vecs];
     PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) {
       weights[j] = load(line + j / panel_vecs * panel_stride + j % panel_vecs * lanes);

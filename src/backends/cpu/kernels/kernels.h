@@ -22,8 +22,24 @@ struct Extent {
 
 /// Each means what the UnaryKind of that name does.
 enum class Function : uint8_t {
-  Identity, Clip, LeakyRelu, Elu, HardSigmoid, HardSwish, Sigmoid, Silu, Tanh, Gelu, GeluTanh, Softplus, Erf, Exp,
-  Abs, Neg, Sqrt, Reciprocal,
+  Identity,
+  Clip,
+  LeakyRelu,
+  Elu,
+  HardSigmoid,
+  HardSwish,
+  Sigmoid,
+  Silu,
+  Tanh,
+  Gelu,
+  GeluTanh,
+  Softplus,
+  Erf,
+  Exp,
+  Abs,
+  Neg,
+  Sqrt,
+  Reciprocal,
 };
 
 struct Activation {

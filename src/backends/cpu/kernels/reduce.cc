@@ -47,7 +47,8 @@ PLUMB_INLINE Vec fold_row(int64_t length, Combine combine, Term term) {
 }
 
 template <int Vecs, class Combine, class Map>
-PLUMB_INLINE void fold_columns(ConstRows in, int64_t rows, int count, float factor, float* out, Combine combine, Map map) {
+PLUMB_INLINE void fold_columns(ConstRows in, int64_t rows, int count, float factor, float* out, Combine combine,
+                               Map map) {
   Vec totals[Vecs];
   PLUMB_UNROLL for (Vec& total : totals) total = splat(Combine::neutral);
   for (int64_t row = 0; row < rows;) {

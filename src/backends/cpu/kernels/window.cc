@@ -34,14 +34,17 @@ struct RowWindow {
   int64_t step;
   int64_t wrap;
 
-  PLUMB_INLINE RowWindow(const WindowRows& job, int64_t row) : taps(job.y, row), step(job.y.dilation * job.in_row_stride) {
+  PLUMB_INLINE RowWindow(const WindowRows& job, int64_t row)
+      : taps(job.y, row), step(job.y.dilation * job.in_row_stride) {
     const int64_t first_row = taps.origin + taps.first * job.y.dilation;
     const bool wraps = job.ring < job.y.input;
     first_offset = (wraps ? first_row % job.ring : first_row) * job.in_row_stride;
     wrap = wraps ? job.ring * job.in_row_stride : INT64_MAX;
   }
 
-  PLUMB_INLINE int64_t next(int64_t offset) const { return offset + step >= wrap ? offset + step - wrap : offset + step; }
+  PLUMB_INLINE int64_t next(int64_t offset) const {
+    return offset + step >= wrap ? offset + step - wrap : offset + step;
+  }
 };
 
 /// A run of output pixels in one row, whose windows slide by whole input pixels of `in_stride`.
@@ -124,7 +127,8 @@ PLUMB_INLINE void slide_pixel(const WindowRows& job, const RowWindow& rows, cons
   Vec sums[Vecs];
   PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) {
     const bool biased = Kind == WindowKind::Depthwise && job.bias != nullptr;
-    sums[j] = biased ? load(job.bias + channel + j * lanes, lanes_of(j)) : splat(Kind == WindowKind::Max ? -infinity : 0);
+    sums[j] =
+        biased ? load(job.bias + channel + j * lanes, lanes_of(j)) : splat(Kind == WindowKind::Max ? -infinity : 0);
   }
   const int64_t step = job.x.dilation * job.in.stride;
   int64_t row = rows.first_offset;

@@ -113,8 +113,9 @@ template <int Height>
 }
 
 /// Stores the first `height` x `width` pixels of a tile.
-PLUMB_INLINE void finish_tile(const float* sums, int64_t point_stride, const WinogradOutput& output, int64_t image_width,
-                              int64_t pixel, int64_t channel, int count, int64_t height, int64_t width) {
+PLUMB_INLINE void finish_tile(const float* sums, int64_t point_stride, const WinogradOutput& output,
+                              int64_t image_width, int64_t pixel, int64_t channel, int count, int64_t height,
+                              int64_t width) {
   Vec columns[6][4];
   _Pragma("GCC unroll 1") for (int x = 0; x < 6; ++x) {
     Vec m[6];

@@ -87,10 +87,10 @@ PLUMB_INLINE Vec tanh(Vec x) {
 /// Fits log2(erfc(a)) / a.
 PLUMB_INLINE Vec erf(Vec x) {
   const Vec a = at_most(abs(x), splat(4));
-  return with_sign_of(exp2_minus_one(a * polynomial(a, -5.87288741e-05F, 0.000549665871F, -0.00180588324F,
-                                                    -0.000296793244F, 0.0278753496F, -0.148329842F, -0.918443462F,
-                                                    -1.62790709F)),
-                      x);
+  return with_sign_of(
+      exp2_minus_one(a * polynomial(a, -5.87288741e-05F, 0.000549665871F, -0.00180588324F, -0.000296793244F,
+                                    0.0278753496F, -0.148329842F, -0.918443462F, -1.62790709F)),
+      x);
 }
 
 /// max(x, 0) - |x| * tail(|x|), with a fit of the logarithm of the normal distribution's tail.

@@ -23,7 +23,9 @@ struct Heads {
     stride = all.strides[all.rank() - 2];
   }
 
-  RowsRef operator[](int64_t head) const { return start ? RowsRef(start.plus_floats(offsets[head]), stride) : RowsRef(); }
+  RowsRef operator[](int64_t head) const {
+    return start ? RowsRef(start.plus_floats(offsets[head]), stride) : RowsRef();
+  }
 };
 
 /// Packs a head's keys and values, and then takes a few queries at a time from scores to results, so that the matrix
@@ -73,11 +75,13 @@ struct AttentionJob {
     for (int64_t column = 0; column < width; column += panel_columns) {
       const Rows panel{value_panels + column * keys, panel_columns};
       if (width - column < panel_columns) std::fill_n(panel.data, keys * panel_columns, 0.0F);
-      kernels.activate({}, context.read(v[head], 0, column), panel, {keys, std::min<int64_t>(panel_columns, width - column)});
+      kernels.activate({}, context.read(v[head], 0, column), panel,
+                       {keys, std::min<int64_t>(panel_columns, width - column)});
     }
   }
 
-  void attend(const Context& context, int64_t head, Span rows, const float* key_panels, const float* value_panels, float* memory) const {
+  void attend(const Context& context, int64_t head, Span rows, const float* key_panels, const float* value_panels,
+              float* memory) const {
     const Rows scores{memory, score_stride()};
     context.kernels.gemm({.in = {context.read(q[head], rows.first).data, q.stride, depth},
                           .panels = key_panels,
@@ -98,7 +102,8 @@ struct AttentionJob {
 
 bool lower_attention(Lowering& plan, const Node& node) {
   const auto* attention = node.op.as<Attention>();
-  if (attention == nullptr || !plan.is_float32(node.inputs[0]) || element_count(plan.shape(node.inputs[1])) == 0) return false;
+  if (attention == nullptr || !plan.is_float32(node.inputs[0]) || element_count(plan.shape(node.inputs[1])) == 0)
+    return false;
   const auto operand = [&](size_t i) { return plan.fitted(plan.view(node.inputs[i]), Fit::Inner); };
   const View q = operand(0);
   const View v = operand(2);
@@ -113,7 +118,8 @@ bool lower_attention(Lowering& plan, const Node& node) {
   job.scale = static_cast<float>(attention->scale);
   if (node.input(3) != no_value) {
     const Shape& own = plan.shape(node.inputs[3]);
-    job.mask = {plan.fitted(plan.view(node.inputs[3]).broadcast(broadcast_shapes(own, {1, job.keys})), Fit::Inner), heads};
+    job.mask = {plan.fitted(plan.view(node.inputs[3]).broadcast(broadcast_shapes(own, {1, job.keys})), Fit::Inner),
+                heads};
   }
   // Heads that came side by side go back side by side, where the next layer wants them.
   Ints order = q.rank() == std::ssize(shape) ? q.memory_order() : Ints{};

@@ -16,7 +16,8 @@ struct AxisGroups {
 /// Without `allow_inner`, the chosen axes come last.
 AxisGroups group_axes(const View& view, const Ints& axes, bool allow_inner);
 
-/// The view as [outer, chosen, inner], with its last group of more than one element contiguous. It is copied if need be.
+/// The view as [outer, chosen, inner], with its last group of more than one element contiguous. It is copied if need
+/// be.
 View grouped(Lowering& plan, const View& view, const AxisGroups& groups);
 
 }  // namespace plumb::cpu

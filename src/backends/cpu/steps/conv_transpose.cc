@@ -53,7 +53,8 @@ Ref phase_panels(Lowering& plan, ValueId filter, int64_t groups, const std::vect
     split[0] /= groups;
     split.insert(split.begin(), groups);
     View taps = *plain.reshaped(split);
-    for (int i = 0; i < std::ssize(phases); ++i) taps = taps.sliced(3 + i, phases[i].last_tap, phases[i].window.kernel, -phases[i].tap_step);
+    for (int i = 0; i < std::ssize(phases); ++i)
+      taps = taps.sliced(3 + i, phases[i].last_tap, phases[i].window.kernel, -phases[i].tap_step);
     // [group, input, output, taps...] becomes [group, taps..., input, output].
     Ints order = identity_permutation(taps.rank());
     std::rotate(order.begin() + 1, order.begin() + 3, order.end());
@@ -127,14 +128,19 @@ bool lower_conv_transpose(Lowering& plan, const Node& node) {
   if (conv == nullptr || !plan.is_float32(node.inputs[0])) return false;
   const View input = plan.view(node.inputs[0]);
   if (input.size() == 0) return false;
-  const std::vector<WindowAxis> axes = conv->resolve(spatial_extents(input.shape, conv->layout),
-                                                     spatial_extents(plan.shape(node.inputs[1]), Layout::ChannelsFirst));
+  const std::vector<WindowAxis> axes = conv->resolve(
+      spatial_extents(input.shape, conv->layout), spatial_extents(plan.shape(node.inputs[1]), Layout::ChannelsFirst));
   std::vector<WindowAxis> widest(axes.size());
   std::transform(axes.begin(), axes.end(), widest.begin(), widest_window);
   const Ints order = channels_last_order(input.rank(), conv->layout);
   const Epilogue epilogue = absorb_epilogue(plan, node.outputs[0], false);
-  const Transposed job{node, conv->groups, axes, widest, padded_input(plan, input.permuted(order), widest),
-                       plan.result(epilogue.result, Fit::Inner, order), epilogue.activation};
+  const Transposed job{node,
+                       conv->groups,
+                       axes,
+                       widest,
+                       padded_input(plan, input.permuted(order), widest),
+                       plan.result(epilogue.result, Fit::Inner, order),
+                       epilogue.activation};
   plan.describe("conv_transpose");
   std::vector<Phase> chosen;
   job.emit_phases(plan, chosen);

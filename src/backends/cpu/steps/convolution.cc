@@ -71,7 +71,8 @@ Product scaled_pointwise(Lowering& plan, const ChannelScaling& scaling) {
   product.in = input.start;
   product.rows.stride = input.row_stride();
   product.prologue = {scale.start, {}, scaling.activation};
-  if (scaling.shift != no_value) product.prologue.shift = plan.fitted(*per_channel(plan, scaling.shift, shape, conv), Fit::Inner).start;
+  if (scaling.shift != no_value)
+    product.prologue.shift = plan.fitted(*per_channel(plan, scaling.shift, shape, conv), Fit::Inner).start;
   for (int64_t image = 0; image < conv.images; ++image) {
     product.items[image].in = image * input.strides[0];
     product.items[image].scale = image * scale.strides[0];
@@ -95,7 +96,8 @@ void finish_direct(Lowering& plan, const ImageNode& conv, Product product, const
   plan.describe(conv.is_pointwise() ? "pointwise" : conv.groups > 1 ? "grouped" : "conv", product.flops());
   const std::optional<ImageNode> window = ImageNode::of(plan, plan.sole_consumer(epilogue.result));
   if (window && window->is_per_channel() && window->inputs == window->outputs && window->order == conv.order &&
-      window->weights_are_ready(plan) && conv.groups == 1 && epilogue.residual == no_value && !product.prologue.scale && TUNE(FUSE1, 1)) {
+      window->weights_are_ready(plan) && conv.groups == 1 && epilogue.residual == no_value && !product.prologue.scale &&
+      TUNE(FUSE1, 1)) {
     product.activation = epilogue.activation;
     plan.absorb(*window->node);
     return emit_window_block(plan, std::move(product), *window);
@@ -162,7 +164,8 @@ bool lower_convolution(Lowering& plan, const Node& node) {
   if (winograd_pays(plan, *conv)) {
     emit_winograd(plan, *conv, epilogue);
   } else {
-    finish_direct(plan, *conv, direct_convolution(plan, *conv, plan.view(node.inputs[0]).permuted(conv->order)), epilogue);
+    finish_direct(plan, *conv, direct_convolution(plan, *conv, plan.view(node.inputs[0]).permuted(conv->order)),
+                  epilogue);
   }
   return true;
 }

@@ -34,7 +34,8 @@ class Copy {
 
  private:
   template <class Bits>
-  void copy_block(const Kernels& kernels, const std::byte* source, std::byte* destination, const Walk::Block& block) const {
+  void copy_block(const Kernels& kernels, const std::byte* source, std::byte* destination,
+                  const Walk::Block& block) const {
     constexpr auto size = static_cast<int64_t>(sizeof(Bits));
     const std::byte* from = source + walk_.offset(from_view, block) * size;
     std::byte* to = destination + walk_.offset(to_view, block) * size;
@@ -45,11 +46,12 @@ class Copy {
     const Extent extent = block.extent;
     const bool rows_are_contiguous = to_step == 1 && from_step == 1;
     if (size == 4 && rows_are_contiguous && extent.columns < 256) {
-      return kernels.activate({}, {reinterpret_cast<const float*>(from), from_row}, {reinterpret_cast<float*>(to), to_row}, extent);
+      return kernels.activate({}, {reinterpret_cast<const float*>(from), from_row},
+                              {reinterpret_cast<float*>(to), to_row}, extent);
     }
     if (size == 4 && to_step == 1 && from_step != 1 && from_row == 1) {
-      return kernels.transpose({reinterpret_cast<const float*>(from), from_step}, {reinterpret_cast<float*>(to), to_row},
-                               {extent.columns, extent.rows});
+      return kernels.transpose({reinterpret_cast<const float*>(from), from_step},
+                               {reinterpret_cast<float*>(to), to_row}, {extent.columns, extent.rows});
     }
     for (int64_t row = 0; row < extent.rows; ++row) {
       const std::byte* in = from + row * from_row * size;
@@ -62,7 +64,8 @@ class Copy {
         std::memset(out, 0, extent.columns * size);
         continue;
       }
-      for (int64_t i = 0; i < extent.columns; ++i) std::memcpy(out + i * to_step * size, in + i * from_step * size, size);
+      for (int64_t i = 0; i < extent.columns; ++i)
+        std::memcpy(out + i * to_step * size, in + i * from_step * size, size);
     }
   }
 
@@ -96,7 +99,8 @@ void emit_padded_copy(Lowering& plan, const View& from, const View& to, const In
   emit_copy(plan, from, inside);
 }
 
-void copy_now(const Kernels& kernels, const View& from, const std::byte* from_base, const View& to, std::byte* to_base) {
+void copy_now(const Kernels& kernels, const View& from, const std::byte* from_base, const View& to,
+              std::byte* to_base) {
   if (from.size() == 0) return;
   const Copy copy(from, to);
   copy.run(kernels, from_base + from.start.offset, to_base + to.start.offset, {0, copy.blocks()});
@@ -104,7 +108,8 @@ void copy_now(const Kernels& kernels, const View& from, const std::byte* from_ba
 
 Tensor read_view(const Context& context, const View& view) {
   Tensor tensor = Tensor::uninitialized(view.dtype, view.shape);
-  copy_now(context.kernels, view, context.buffers[view.start.buffer], View::dense({}, view.dtype, view.shape), tensor.bytes());
+  copy_now(context.kernels, view, context.buffers[view.start.buffer], View::dense({}, view.dtype, view.shape),
+           tensor.bytes());
   return tensor;
 }
 

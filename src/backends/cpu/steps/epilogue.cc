@@ -47,7 +47,8 @@ Epilogue absorb_epilogue(Lowering& plan, ValueId value, bool with_residual) {
       epilogue.activation = *activation;
       activated = true;
     } else if (with_residual && epilogue.residual == no_value && is_binary(next, BinaryKind::Add) &&
-               plan.is_ready(other_operand(*next, epilogue.result)) && plan.shape(next->outputs[0]) == plan.shape(value)) {
+               plan.is_ready(other_operand(*next, epilogue.result)) &&
+               plan.shape(next->outputs[0]) == plan.shape(value)) {
       epilogue.residual = other_operand(*next, epilogue.result);
       epilogue.residual_last = activated;
     } else {

@@ -83,10 +83,10 @@ bool lower_gather(Lowering& plan, const Node& node) {
   const int64_t inner = element_count({data.shape.begin() + axis + 1, data.shape.end()});
   const View out = plan.result(result, Fit::Dense);
   plan.describe("gather");
-  plan.emit(GatherJob{&node, plan.dense(node.inputs[0]), plan.dense(node.inputs[1]), plan.graph().type(node.inputs[1]).dtype,
-                      plan.temporary(DType::Int64, {count}).start, out.start, out.size() / (count * inner),
-                      data.shape[axis], count, inner * static_cast<int64_t>(size_of(data.dtype)),
-                      plan.threads_for(static_cast<double>(out.size()) / 3)});
+  plan.emit(GatherJob{
+      &node, plan.dense(node.inputs[0]), plan.dense(node.inputs[1]), plan.graph().type(node.inputs[1]).dtype,
+      plan.temporary(DType::Int64, {count}).start, out.start, out.size() / (count * inner), data.shape[axis], count,
+      inner * static_cast<int64_t>(size_of(data.dtype)), plan.threads_for(static_cast<double>(out.size()) / 3)});
   return true;
 }
 

@@ -16,7 +16,8 @@ bool lower_on_host(Lowering& plan, const Node& node) {
   plan.emit([&node, inputs = std::move(inputs), outputs = std::move(outputs)](const Context& context) {
     std::vector<Tensor> tensors;
     for (const std::optional<View>& input : inputs) {
-      tensors.push_back(input ? Tensor::borrow(input->dtype, input->shape, context.at<std::byte>(input->start)) : Tensor());
+      tensors.push_back(input ? Tensor::borrow(input->dtype, input->shape, context.at<std::byte>(input->start))
+                              : Tensor());
     }
     const std::vector<Tensor> results = evaluate_node(node, tensors);
     for (size_t i = 0; i < results.size(); ++i) {

@@ -25,7 +25,8 @@ std::optional<ImageNode> ImageNode::of(const Lowering& plan, const Node* node) {
   if (node == nullptr) return std::nullopt;
   const auto* conv = node->op.as<Conv>();
   const auto* pool = node->op.as<Pool>();
-  if ((conv == nullptr && (pool == nullptr || pool->with_indices)) || !plan.is_float32(node->inputs[0])) return std::nullopt;
+  if ((conv == nullptr && (pool == nullptr || pool->with_indices)) || !plan.is_float32(node->inputs[0]))
+    return std::nullopt;
   const Shape& input = plan.shape(node->inputs[0]);
   if (element_count(input) == 0) return std::nullopt;
   const Layout layout = conv != nullptr ? conv->layout : pool->layout;
@@ -34,8 +35,9 @@ std::optional<ImageNode> ImageNode::of(const Lowering& plan, const Node* node) {
   return ImageNode{
       .node = node,
       .order = channels_last_order(rank, layout),
-      .axes = conv != nullptr ? conv->window.resolve(spatial, spatial_extents(plan.shape(node->inputs[1]), Layout::ChannelsFirst))
-                              : pool->window.resolve(spatial, pool->kernel),
+      .axes = conv != nullptr
+                  ? conv->window.resolve(spatial, spatial_extents(plan.shape(node->inputs[1]), Layout::ChannelsFirst))
+                  : pool->window.resolve(spatial, pool->kernel),
       .images = input[0],
       .inputs = input[channel_axis(rank, layout)],
       .outputs = plan.shape(node->outputs[0])[channel_axis(rank, layout)],

@@ -57,8 +57,8 @@ bool lower_shuffle(Lowering& plan, const Node& node) {
   plan.emit([a = RowsRef(a), b = RowsRef(b), out = RowsRef(out), extent = Extent{a.rows(), a.columns()},
              tasks = plan.threads_for(static_cast<double>(out.size()) / 3)](const Context& context) {
     context.parallel_spans(extent.rows, tasks, [&](Span rows, float*) {
-      context.kernels.interleave(context.read(a, rows.first), context.read(b, rows.first), context.write(out, rows.first),
-                                 {rows.size(), extent.columns});
+      context.kernels.interleave(context.read(a, rows.first), context.read(b, rows.first),
+                                 context.write(out, rows.first), {rows.size(), extent.columns});
     });
   });
   return true;
@@ -84,7 +84,8 @@ bool lower_pad(Lowering& plan, const Node& node) {
   if (pad == nullptr) return false;
   const Graph& graph = plan.graph();
   const int rank = graph.type(node.inputs[0]).rank();
-  const Ints pads = Pad::resolve(rank, *constant_ints(graph, node.inputs[1]), constant_ints(graph, node.input(3)).value_or(Ints{}));
+  const Ints pads =
+      Pad::resolve(rank, *constant_ints(graph, node.inputs[1]), constant_ints(graph, node.input(3)).value_or(Ints{}));
   const bool crops = std::any_of(pads.begin(), pads.end(), [](int64_t amount) { return amount < 0; });
   if (crops) return false;
 
@@ -94,7 +95,8 @@ bool lower_pad(Lowering& plan, const Node& node) {
   plan.describe("pad");
   if (pad->mode == PadMode::Constant) {
     const bool has_fill = node.input(2) != no_value && element_count(plan.shape(node.inputs[2])) > 0;
-    emit_padded_copy(plan, in, out, pads, has_fill ? plan.view(node.inputs[2]) : plan.hold(Tensor::zeros(in.dtype, {})));
+    emit_padded_copy(plan, in, out, pads,
+                     has_fill ? plan.view(node.inputs[2]) : plan.hold(Tensor::zeros(in.dtype, {})));
     return true;
   }
   // The filled part grows by one axis at a time, so the corners come from the borders.

@@ -53,7 +53,8 @@ struct Factor {
 
   void apply(const Context& context, Arithmetic kind, Rows out, int64_t row, Extent extent) const {
     if (!rows.start) return;
-    context.kernels.arithmetic(kind, {out.data, out.stride}, {context.read(rows, row).data, rows.stride, one_per_row}, out, extent);
+    context.kernels.arithmetic(kind, {out.data, out.stride}, {context.read(rows, row).data, rows.stride, one_per_row},
+                               out, extent);
   }
 };
 
@@ -88,7 +89,8 @@ bool lower_norm(Lowering& plan, const Node& node) {
         const Rows out = context.write(job.out, row);
         const Extent extent{std::min(at_once, rows.end - row), job.extent.columns};
         context.kernels.norm({context.read(job.in, row), out, extent, static_cast<float>(norm->epsilon), norm->center,
-                              inside ? context.at(scale.rows.start) : nullptr, inside ? context.at(bias.rows.start) : nullptr});
+                              inside ? context.at(scale.rows.start) : nullptr,
+                              inside ? context.at(bias.rows.start) : nullptr});
         if (inside) continue;
         scale.apply(context, Arithmetic::Mul, out, row, extent);
         bias.apply(context, Arithmetic::Add, out, row, extent);

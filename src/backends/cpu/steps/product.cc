@@ -18,11 +18,13 @@ Tiling choose_tiling(const Lowering& plan, const Product& product) {
   const Extent extent = product.extent;
   const int64_t weights = product.depth() * extent.columns;
   // Overlapping windows share their elements.
-  const int64_t row_size = product.segment_offsets.size() > 1 ? std::min(product.depth(), 2 * product.rows.stride) : product.depth();
+  const int64_t row_size =
+      product.segment_offsets.size() > 1 ? std::min(product.depth(), 2 * product.rows.stride) : product.depth();
   // Weights that stay in the second-level cache are read again for each few rows, which then stay in the first.
   // Others come from further away, so they meet as many rows as the second-level cache holds.
   const int64_t block_size = weights <= TUNE(SMALLW, 32768) ? TUNE(L1A, 4096) : TUNE(L2A, 65536);
-  const int64_t block_rows = std::clamp<int64_t>(block_size / std::max<int64_t>(row_size, 1), TUNE(MINROWS, 48), TUNE(MAXROWS, 256));
+  const int64_t block_rows =
+      std::clamp<int64_t>(block_size / std::max<int64_t>(row_size, 1), TUNE(MINROWS, 48), TUNE(MAXROWS, 256));
 
   Tiling tiling;
   tiling.row_blocks = ceil_div(extent.rows, block_rows);
@@ -33,10 +35,12 @@ Tiling choose_tiling(const Lowering& plan, const Product& product) {
   const int64_t items = std::ssize(product.items);
   const bool few_rows = extent.rows * items < extent.columns * TUNE(COLF, 10) / 10 || extent.rows * items < 6 * threads;
   // More tasks than threads let a quick thread help a slow one, but each costs a little.
-  const auto wanted = threads * static_cast<int64_t>(std::clamp(product.cycles(plan.kernels()) / (threads * TUNE(TASKC, 50000)), 1.0, 8.0));
+  const auto wanted = threads * static_cast<int64_t>(std::clamp(
+                                    product.cycles(plan.kernels()) / (threads * TUNE(TASKC, 50000)), 1.0, 8.0));
   if (few_rows && panels >= threads) {
     tiling.columns_first = true;
-    tiling.column_blocks = std::min(panels, product.prologue.scale ? threads : round_up(ceil_div(wanted, tiling.row_blocks * items), threads));
+    tiling.column_blocks = std::min(
+        panels, product.prologue.scale ? threads : round_up(ceil_div(wanted, tiling.row_blocks * items), threads));
   } else if (items < 4 * threads && items % threads != 0) {
     tiling.row_blocks = std::min(extent.rows, round_up(tiling.row_blocks, threads));
   }
@@ -59,17 +63,20 @@ double Product::flops() const {
 double Product::cycles(const Kernels& kernels) const {
   // With few rows, the time goes to loading the weights.
   const auto outputs = static_cast<double>(std::max<int64_t>(extent.rows, 4) * round_up(extent.columns, kernels.lanes));
-  return outputs * static_cast<double>(items.size()) * (static_cast<double>(depth()) / (2 * kernels.lanes) + cycles_per_element(activation));
+  return outputs * static_cast<double>(items.size()) *
+         (static_cast<double>(depth()) / (2 * kernels.lanes) + cycles_per_element(activation));
 }
 
-void Product::run(const Context& context, const Item& item, Span row_span, Span columns, Rows to, float* scratch, ConstRows from) const {
+void Product::run(const Context& context, const Item& item, Span row_span, Span columns, Rows to, float* scratch,
+                  ConstRows from) const {
   Gemm gemm;
   gemm.in = rows;
   gemm.in.segment_offsets = segment_offsets.data();
   gemm.in.segments = std::ssize(segment_offsets);
   if (prologue.scale) {
-    context.kernels.affine(context.read({in.plus_floats(item.in), rows.stride}, row_span.first), context.at(prologue.scale) + item.scale,
-                           context.at(prologue.shift), prologue.activation, {scratch, rows.depth}, {row_span.size(), rows.depth});
+    context.kernels.affine(context.read({in.plus_floats(item.in), rows.stride}, row_span.first),
+                           context.at(prologue.scale) + item.scale, context.at(prologue.shift), prologue.activation,
+                           {scratch, rows.depth}, {row_span.size(), rows.depth});
     from = {scratch, rows.depth};
   }
   if (from.data != nullptr) {
@@ -85,7 +92,8 @@ void Product::run(const Context& context, const Item& item, Span row_span, Span 
 
   // An activation that takes a pass of its own follows each few columns, while they are in the first-level cache.
   const bool own_pass = activation.function > Function::Clip || residual_last;
-  const int64_t parts = own_pass ? ceil_div(columns.size(), std::max<int64_t>(64, TUNE(ACTB, 6144) / row_span.size())) : 1;
+  const int64_t parts =
+      own_pass ? ceil_div(columns.size(), std::max<int64_t>(64, TUNE(ACTB, 6144) / row_span.size())) : 1;
   for (int64_t index = 0; index < parts; ++index) {
     const Span part = part_of(columns.size(), index, parts, panel_columns);
     const int64_t column = columns.first + part.first;
@@ -103,15 +111,18 @@ void emit_product(Lowering& plan, Product product) {
   plan.reserve_scratch(product.scratch_size(ceil_div(product.extent.rows, tiling.row_blocks)));
   plan.emit([product = std::move(product), tiling](const Context& context) {
     const int64_t items = std::ssize(product.items);
-    context.parallel_spans(tiling.row_blocks * tiling.column_blocks * items, tiling.tasks, [&](Span blocks, float* scratch) {
-      for (int64_t block = blocks.first; block < blocks.end; ++block) {
-        const Product::Item& item = product.items[block % items];
-        const Span rows = part_of(product.extent.rows, block / items % tiling.row_blocks, tiling.row_blocks);
-        const Span columns = part_of(product.extent.columns, block / (items * tiling.row_blocks), tiling.column_blocks, panel_columns);
-        const Rows to = context.write({product.out.start.plus_floats(item.out), product.out.stride}, rows.first, columns.first);
-        product.run(context, item, rows, columns, to, scratch);
-      }
-    });
+    context.parallel_spans(
+        tiling.row_blocks * tiling.column_blocks * items, tiling.tasks, [&](Span blocks, float* scratch) {
+          for (int64_t block = blocks.first; block < blocks.end; ++block) {
+            const Product::Item& item = product.items[block % items];
+            const Span rows = part_of(product.extent.rows, block / items % tiling.row_blocks, tiling.row_blocks);
+            const Span columns = part_of(product.extent.columns, block / (items * tiling.row_blocks),
+                                         tiling.column_blocks, panel_columns);
+            const Rows to =
+                context.write({product.out.start.plus_floats(item.out), product.out.stride}, rows.first, columns.first);
+            product.run(context, item, rows, columns, to, scratch);
+          }
+        });
   });
 }
 

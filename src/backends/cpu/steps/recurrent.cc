@@ -63,7 +63,8 @@ struct Recurrence {
         multiply(context, hidden, panels, {0, 2 * units}, turn);
         for (int64_t b = 0; b < batch; ++b) {
           open_gru_gates(math, inputs(b), state(b));
-          math.combine(Arithmetic::Mul, inputs(b) + units, context.at(hidden) + b * units, context.at(spare) + b * units);
+          math.combine(Arithmetic::Mul, inputs(b) + units, context.at(hidden) + b * units,
+                       context.at(spare) + b * units);
         }
         multiply(context, spare, candidate_panels, {2 * units, width()}, turn);
       } else {
@@ -80,8 +81,9 @@ struct Recurrence {
           update_gru(math, inputs(b), state(b), h);
         } else {
           math.combine(Arithmetic::Add, inputs(b), state(b), state(b), op->gates());
-          op->cell == CellKind::Rnn ? squash(math, candidate, state(b), h)
-                                    : update_lstm(math, state(b), context.at(peepholes), context.at(cell) + b * units, h);
+          op->cell == CellKind::Rnn
+              ? squash(math, candidate, state(b), h)
+              : update_lstm(math, state(b), context.at(peepholes), context.at(cell) + b * units, h);
         }
         std::copy_n(h, units, result);
       }
@@ -95,7 +97,8 @@ struct Recurrence {
     const int64_t blocks = std::max<int64_t>(tasks, ceil_div(columns.size(), 64));
     context.parallel_spans(blocks, tasks, [&](Span mine, float*) {
       for (int64_t i = 0; i < mine.size(); ++i) {
-        const Span part = part_of(columns.size(), turn % 2 == 0 ? mine.first + i : mine.end - 1 - i, blocks, panel_columns);
+        const Span part =
+            part_of(columns.size(), turn % 2 == 0 ? mine.first + i : mine.end - 1 - i, blocks, panel_columns);
         context.kernels.gemm({.in = {context.at(state), units, units},
                               .panels = context.at(weights) + part.first * units,
                               .panel_stride = units * panel_columns,
@@ -147,7 +150,8 @@ struct Recurrence {
     } else {
       squash(math, gate, gates, gates, 3);
     }
-    if (op->couple_input_forget) std::transform(input, input + units, forget, [](float open_by) { return 1 - open_by; });
+    if (op->couple_input_forget)
+      std::transform(input, input + units, forget, [](float open_by) { return 1 - open_by; });
     squash(math, candidate, fresh, fresh);
     math.combine(Arithmetic::Mul, fresh, input, fresh);
     math.combine(Arithmetic::Mul, c, forget, c);
@@ -187,7 +191,8 @@ Ref emit_input_product(Lowering& plan, const Node& node, int64_t width) {
 
 Ref emit_initial_state(Lowering& plan, ValueId initial, ValueId last) {
   const View state = plan.result(last, Fit::Dense);
-  emit_copy(plan, (initial == no_value ? plan.hold(Tensor::scalar(0.0F)) : plan.view(initial)).broadcast(state.shape), state);
+  emit_copy(plan, (initial == no_value ? plan.hold(Tensor::scalar(0.0F)) : plan.view(initial)).broadcast(state.shape),
+            state);
   return state.start;
 }
 
@@ -212,8 +217,9 @@ bool lower_recurrent(Lowering& plan, const Node& node) {
   job.panels = matrix_panels(plan, weights);
   if (op->cell == CellKind::Gru && !op->linear_before_reset) {
     job.spare = plan.temporary(DType::Float32, {job.batch, job.units}).start;
-    job.candidate_panels = arranged_panels(plan, weights, "last third's panels", 0,
-                                           [&](const View& plain) { return plain.sliced(1, 2 * job.units, job.units); });
+    job.candidate_panels = arranged_panels(plan, weights, "last third's panels", 0, [&](const View& plain) {
+      return plain.sliced(1, 2 * job.units, job.units);
+    });
   }
   job.bias = plan.dense(node.input(Recurrent::RecurrentBias));
   job.peepholes = plan.dense(node.input(Recurrent::Peepholes));
@@ -221,7 +227,8 @@ bool lower_recurrent(Lowering& plan, const Node& node) {
   if (job.given_lengths) job.length_type = plan.graph().type(node.inputs[Recurrent::Lengths]).dtype;
   job.lengths = plan.temporary(DType::Int64, {job.batch}).start;
   job.hidden = emit_initial_state(plan, node.input(Recurrent::InitialHidden), node.outputs[1]);
-  if (op->cell == CellKind::Lstm) job.cell = emit_initial_state(plan, node.input(Recurrent::InitialCell), node.outputs[2]);
+  if (op->cell == CellKind::Lstm)
+    job.cell = emit_initial_state(plan, node.input(Recurrent::InitialCell), node.outputs[2]);
   job.tasks = plan.threads_for(work * std::max(2.0, static_cast<double>(job.batch)) / 16);
   plan.emit(std::move(job));
   return true;

@@ -34,8 +34,8 @@ struct ReduceJob {
     const int64_t inner = in.shape[2];
     if (inner == 1) {
       return context.parallel_spans(in.shape[0], tasks, [&](Span rows, float*) {
-        context.kernels.reduce_rows(kind, context.read({in.start, in.strides[0]}, rows.first), {rows.size(), in.shape[1]},
-                                    factor, context.at(out) + rows.first);
+        context.kernels.reduce_rows(kind, context.read({in.start, in.strides[0]}, rows.first),
+                                    {rows.size(), in.shape[1]}, factor, context.at(out) + rows.first);
       });
     }
     const int64_t parts = in.shape[0] < tasks ? tasks : 1;
@@ -43,8 +43,9 @@ struct ReduceJob {
       for (int64_t piece = pieces.first; piece < pieces.end; ++piece) {
         const int64_t outer = piece / parts;
         const Span columns = part_of(inner, piece % parts, parts, panel_columns);
-        context.kernels.reduce_columns(kind, {context.at(in.start) + outer * in.strides[0] + columns.first, in.strides[1]},
-                                       {in.shape[1], columns.size()}, factor, context.at(out) + outer * inner + columns.first);
+        context.kernels.reduce_columns(
+            kind, {context.at(in.start) + outer * in.strides[0] + columns.first, in.strides[1]},
+            {in.shape[1], columns.size()}, factor, context.at(out) + outer * inner + columns.first);
       }
     });
   }

@@ -40,7 +40,8 @@ struct ResizePass {
     for (int64_t o = outputs.first; o < outputs.end; ++o) {
       for (int64_t i = 0; i < inner; ++i) {
         float sum = 0;
-        for (int64_t tap = o * axis.taps; tap < (o + 1) * axis.taps; ++tap) sum += weights[tap] * from[indices[tap] * inner + i];
+        for (int64_t tap = o * axis.taps; tap < (o + 1) * axis.taps; ++tap)
+          sum += weights[tap] * from[indices[tap] * inner + i];
         to[o * inner + i] = sum;
       }
     }
@@ -88,7 +89,8 @@ bool lower_resize(Lowering& plan, const Node& node) {
     ResizeAxis& axis = axes[order[place]];
     Shape shape = current.shape;
     shape[place] = axis.output;
-    const View next = place == passes.back() ? plan.result(result, Fit::Dense, order) : plan.temporary(DType::Float32, shape);
+    const View next =
+        place == passes.back() ? plan.result(result, Fit::Dense, order) : plan.temporary(DType::Float32, shape);
     const auto work = static_cast<double>(next.size() * axis.taps);
     plan.describe("", 2 * work);
     plan.reserve_scratch(axis.taps * 2);

@@ -25,7 +25,8 @@ View reshape(Lowering& plan, const View& input, const Shape& shape) {
 View slice(const Graph& graph, const Node& node, View part) {
   const auto operand = [&](size_t i) { return constant_ints(graph, node.input(i)).value_or(Ints{}); };
   const std::vector<SliceAxis> axes = Slice::resolve(part.shape, operand(1), operand(2), operand(3), operand(4));
-  for (int axis = 0; axis < part.rank(); ++axis) part = part.sliced(axis, axes[axis].start, axes[axis].count, axes[axis].step);
+  for (int axis = 0; axis < part.rank(); ++axis)
+    part = part.sliced(axis, axes[axis].start, axes[axis].count, axes[axis].step);
   return part;
 }
 

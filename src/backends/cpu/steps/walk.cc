@@ -35,7 +35,8 @@ void Walk::take_rows_from(size_t view, int64_t block_size) {
     std::swap_ranges(&strides_[axis * views_], &strides_[(axis + 1) * views_], &strides_[rows * views_]);
   }
   constexpr int64_t side = 64;
-  const int64_t block_columns = std::clamp<int64_t>(columns(), 1, block_size / std::clamp<int64_t>(extents_[rows], 1, side));
+  const int64_t block_columns =
+      std::clamp<int64_t>(columns(), 1, block_size / std::clamp<int64_t>(extents_[rows], 1, side));
   cut({block_size / block_columns, block_columns});
 }
 

@@ -32,7 +32,9 @@ class Walk {
   Block block(int64_t index) const {
     const int64_t row = index / column_blocks_ % row_blocks_ * block_.rows;
     const int64_t column = index % column_blocks_ * block_.columns;
-    return {index / (column_blocks_ * row_blocks_), row, column,
+    return {index / (column_blocks_ * row_blocks_),
+            row,
+            column,
             {std::min(block_.rows, extents_[rank() - 2] - row), std::min(block_.columns, columns() - column)}};
   }
 
@@ -40,7 +42,8 @@ class Walk {
   int64_t offset(size_t view, const Block& block) const {
     int64_t offset = block.row * row_stride(view) + block.column * column_stride(view);
     int64_t plane = block.plane;
-    for (size_t axis = rank() - 2; axis-- > 0; plane /= extents_[axis]) offset += plane % extents_[axis] * stride(view, axis);
+    for (size_t axis = rank() - 2; axis-- > 0; plane /= extents_[axis])
+      offset += plane % extents_[axis] * stride(view, axis);
     return offset;
   }
 

@@ -29,14 +29,17 @@ struct WindowBlock {
   int64_t reach(int64_t rows) const {
     return std::min(window.y.input, (rows - 1) * window.y.stride + (window.y.kernel - 1) * window.y.dilation + 1);
   }
-  int64_t widest_part() const { return ceil_div(ceil_div(window.channels, panel_columns), channel_parts) * panel_columns; }
+  int64_t widest_part() const {
+    return ceil_div(ceil_div(window.channels, panel_columns), channel_parts) * panel_columns;
+  }
   int64_t ring_size() const { return producer ? reach(band) * window.x.input * widest_part() : 0; }
   int64_t band_size() const { return consumer ? band * window.x.output * widest_part() : 0; }
 
   void operator()(const Context& context) const {
     context.parallel_spans(images * row_parts * channel_parts, tasks, [&](Span parts, float* scratch) {
       for (int64_t part = parts.first; part < parts.end; ++part) {
-        run_part(context, part / (row_parts * channel_parts), part_of(window.y.output, part / channel_parts % row_parts, row_parts),
+        run_part(context, part / (row_parts * channel_parts),
+                 part_of(window.y.output, part / channel_parts % row_parts, row_parts),
                  part_of(window.channels, part % channel_parts, channel_parts, panel_columns), scratch);
       }
     });
@@ -76,9 +79,11 @@ struct WindowBlock {
   }
 
   /// Adds the rows that the band needs to the ring, and returns the first row that is still missing.
-  int64_t produce(const Context& context, int64_t image, const WindowRows& job, int64_t row, Span channels, Rows ring) const {
+  int64_t produce(const Context& context, int64_t image, const WindowRows& job, int64_t row, Span channels,
+                  Rows ring) const {
     const int64_t top = job.first_row * job.y.stride - job.y.pad;
-    const int64_t end = std::min(job.y.input, top + (job.row_count - 1) * job.y.stride + (job.y.kernel - 1) * job.y.dilation + 1);
+    const int64_t end =
+        std::min(job.y.input, top + (job.row_count - 1) * job.y.stride + (job.y.kernel - 1) * job.y.dilation + 1);
     for (row = std::max(row, top); row < end;) {
       const int64_t slot = row % job.ring;
       const int64_t count = std::min(end - row, job.ring - slot);
@@ -110,9 +115,12 @@ View window_input(Lowering& plan, const ImageNode& window) {
 }
 
 /// A consumer's weights are read again for every band, so they must stay in the second-level cache.
-std::optional<ImageNode> find_consumer(const Lowering& plan, const WindowBlock& block, const ImageNode& window, ValueId value) {
+std::optional<ImageNode> find_consumer(const Lowering& plan, const WindowBlock& block, const ImageNode& window,
+                                       ValueId value) {
   const std::optional<ImageNode> conv = ImageNode::of(plan, plan.sole_consumer(value));
-  if (!conv || !conv->is_pointwise() || conv->order != window.order || !conv->weights_are_ready(plan) || !TUNE(FUSE2, 1)) return std::nullopt;
+  if (!conv || !conv->is_pointwise() || conv->order != window.order || !conv->weights_are_ready(plan) ||
+      !TUNE(FUSE2, 1))
+    return std::nullopt;
   const int64_t weights = window.outputs * (conv->outputs + (block.producer ? block.producer->depth() : 0));
   const int64_t ring = block.reach(1) * window.x().input * window.outputs;
   const bool enough_rows = window.images * window.y().output >= TUNE(ROWS_PER_THREAD, 7) * plan.threads();
@@ -123,7 +131,8 @@ void choose_parts(const Lowering& plan, WindowBlock& block) {
   const WindowRows& window = block.window;
   const int64_t panels = ceil_div(window.channels, panel_columns);
   const auto outputs = static_cast<double>(block.images * window.y.output * window.x.output * window.channels);
-  double cycles = outputs * (static_cast<double>(window.y.kernel * window.x.kernel) / 10 + cycles_per_element(window.activation));
+  double cycles =
+      outputs * (static_cast<double>(window.y.kernel * window.x.kernel) / 10 + cycles_per_element(window.activation));
   if (block.producer) cycles += block.producer->cycles(plan.kernels());
   if (block.consumer) cycles += block.consumer->cycles(plan.kernels());
   const int threads = plan.threads_for(cycles);
@@ -134,18 +143,21 @@ void choose_parts(const Lowering& plan, WindowBlock& block) {
   if (!block.consumer && (small_image || !block.producer)) block.band = window.y.output;
   if (block.producer && !block.consumer) {
     const int64_t per_channel = block.reach(block.band) * window.x.input;
-    const int64_t slice = std::max<int64_t>(TUNE(MINSLICE, 2), (small_image ? TUNE(SLICE, 6144) : TUNE(SLICE2, 32768)) / (per_channel * panel_columns));
+    const int64_t slice = std::max<int64_t>(
+        TUNE(MINSLICE, 2), (small_image ? TUNE(SLICE, 6144) : TUNE(SLICE2, 32768)) / (per_channel * panel_columns));
     block.channel_parts = ceil_div(panels, slice);
   }
   if (threads == 1) return;
   // Cutting rows repeats the producer's work at each seam, so channels are cut instead where there are plenty.
-  const bool by_channels = !block.consumer && (window.y.output < 4 * threads || (block.producer && small_image)) && panels >= threads;
+  const bool by_channels =
+      !block.consumer && (window.y.output < 4 * threads || (block.producer && small_image)) && panels >= threads;
   if (block.images % threads == 0) {
     block.row_parts = 1;
   } else if (by_channels) {
     block.channel_parts = std::min(panels, round_up(block.channel_parts, threads));
   } else {
-    block.row_parts = std::min<int64_t>(window.y.output, threads * std::clamp<int64_t>(window.y.output / (TUNE(PARTROWS, 28) * threads), 1, 4));
+    block.row_parts = std::min<int64_t>(
+        window.y.output, threads * std::clamp<int64_t>(window.y.output / (TUNE(PARTROWS, 28) * threads), 1, 4));
   }
   block.tasks = block.images * block.row_parts * block.channel_parts;
 }
@@ -159,7 +171,11 @@ void emit_window_block(Lowering& plan, std::optional<Product> producer, const Im
   block.producer = std::move(producer);
   if (!block.producer) block.in = window_input(plan, window);
   block.images = window.images;
-  block.window = {.kind = kind_of(node), .y = window.y(), .x = window.x(), .channels = window.outputs, .activation = epilogue.activation};
+  block.window = {.kind = kind_of(node),
+                  .y = window.y(),
+                  .x = window.x(),
+                  .channels = window.outputs,
+                  .activation = epilogue.activation};
   const auto taps = static_cast<double>(window.images * window.output_pixels() * window.outputs * window.taps());
   plan.describe(window.is_pool ? "pool" : "depthwise", window.is_pool ? taps : 2 * taps);
   if (!window.is_pool) {

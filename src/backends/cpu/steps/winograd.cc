@@ -22,16 +22,20 @@ bool keeps_transformed_filter(const Lowering& plan, const ImageNode& conv) {
 
 int64_t filter_chunk_size(int64_t channels) { return winograd_points * (channels * panel_columns + skew); }
 
-PointMatrices filter_matrices(float* data, int64_t channels) { return {data, channels * panel_columns + skew, panel_columns}; }
+PointMatrices filter_matrices(float* data, int64_t channels) {
+  return {data, channels * panel_columns + skew, panel_columns};
+}
 
 Ref transformed_filter(Lowering& plan, const ImageNode& conv) {
   const ValueId filter = conv.node->inputs[1];
   return plan.derived(filter, "winograd", [&] {
     const Constant& constant = *plan.graph().constant(filter);
-    const Tensor panels = constant.packing() == Packing::FilterPanels ? constant.storage() : pack(Packing::FilterPanels, constant.tensor());
+    const Tensor panels = constant.packing() == Packing::FilterPanels ? constant.storage()
+                                                                      : pack(Packing::FilterPanels, constant.tensor());
     Tensor result = Tensor::uninitialized(DType::Float32, {panels.dim(0), filter_chunk_size(conv.inputs)});
     for (int64_t panel = 0; panel < panels.dim(0); ++panel) {
-      plan.kernels().winograd_filter(&panels.values<float>()[panel * panels.dim(1) * panel_columns], conv.inputs * panel_columns, conv.inputs,
+      plan.kernels().winograd_filter(&panels.values<float>()[panel * panels.dim(1) * panel_columns],
+                                     conv.inputs * panel_columns, conv.inputs,
                                      filter_matrices(&result.values<float>()[panel * result.dim(1)], conv.inputs));
     }
     return result;
@@ -89,9 +93,11 @@ struct Winograd {
     for (int64_t block = 0; block < in.shape[0] * blocks; ++block) {
       const int64_t count = tiles_in(block).count;
       context.parallel_spans(chunks() > 1 ? chunks() : count, tasks, [&](Span span, float*) {
-        chunks() > 1 ? transform_input(context, block, span, {0, count}, input) : transform_input(context, block, {0, 1}, span, input);
+        chunks() > 1 ? transform_input(context, block, span, {0, count}, input)
+                     : transform_input(context, block, {0, 1}, span, input);
       });
-      context.parallel(panels(), [&](int64_t panel, float* scratch) { run_panel(context, block, panel, input, scratch); });
+      context.parallel(panels(),
+                       [&](int64_t panel, float* scratch) { run_panel(context, block, panel, input, scratch); });
     }
   }
 
@@ -100,8 +106,9 @@ struct Winograd {
     for (int64_t index = chunk_span.first; index < chunk_span.end; ++index) {
       PointMatrices to = input_matrices(input, index);
       to.data += tile_span.first * to.row_stride;
-      context.kernels.winograd_input(part, {context.at(in.start) + block / blocks * in.strides[0] + index * chunk, in.strides[2]},
-                                     in.strides[1], std::min(chunk, inputs - index * chunk), to);
+      context.kernels.winograd_input(
+          part, {context.at(in.start) + block / blocks * in.strides[0] + index * chunk, in.strides[2]}, in.strides[1],
+          std::min(chunk, inputs - index * chunk), to);
     }
   }
 
@@ -114,20 +121,24 @@ struct Winograd {
       const int64_t channels = std::min(chunk, inputs - index * chunk);
       const PointMatrices matrices = filter_matrices(filter_is_transformed ? weights : scratch + sums_size(), chunk);
       if (!filter_is_transformed) {
-        context.kernels.winograd_filter(weights + index * chunk * panel_columns, inputs * panel_columns, channels, matrices);
+        context.kernels.winograd_filter(weights + index * chunk * panel_columns, inputs * panel_columns, channels,
+                                        matrices);
       }
       // A streamed filter is fetched a panel ahead; a kept one is read in order, so a short lead is enough.
       const int64_t share = panel_size / chunks();
-      const float* ahead = filter_is_transformed ? weights + TUNE(WLEAD, 2) * matrices.point_stride : weights + panel_size + index * share;
-      context.kernels.winograd_multiply(input_matrices(input, index), matrices, sums, part.count, channels, index > 0, ahead, share);
+      const float* ahead = filter_is_transformed ? weights + TUNE(WLEAD, 2) * matrices.point_stride
+                                                 : weights + panel_size + index * share;
+      context.kernels.winograd_multiply(input_matrices(input, index), matrices, sums, part.count, channels, index > 0,
+                                        ahead, share);
     }
     const int64_t column = panel * panel_columns;
     const int64_t first_pixel = block / blocks * y.output * x.output;
     const bool clips = activation.function == Function::Clip;
-    context.kernels.winograd_output(part, sums,
-                                    {context.write(out, first_pixel, column), std::min<int64_t>(panel_columns, outputs - column),
-                                     context.at(bias.plus_floats(column)), residual_last ? ConstRows{} : context.read(residual, first_pixel, column),
-                                     clips ? activation : Activation{}});
+    context.kernels.winograd_output(
+        part, sums,
+        {context.write(out, first_pixel, column), std::min<int64_t>(panel_columns, outputs - column),
+         context.at(bias.plus_floats(column)),
+         residual_last ? ConstRows{} : context.read(residual, first_pixel, column), clips ? activation : Activation{}});
     if (activation.function > Function::Clip || residual_last) finish_tiles(context, part, first_pixel, column);
   }
 
@@ -138,13 +149,16 @@ struct Winograd {
       const int64_t count = std::min(per_row - tile % per_row, part.first + part.count - tile);
       const int64_t top = tile / per_row * winograd_tile;
       const int64_t left = tile % per_row * winograd_tile;
-      const Extent extent{std::min(count * winograd_tile, x.output - left), std::min<int64_t>(panel_columns, outputs - column)};
+      const Extent extent{std::min(count * winograd_tile, x.output - left),
+                          std::min<int64_t>(panel_columns, outputs - column)};
       for (int64_t row = top; row < std::min(top + winograd_tile, y.output); ++row) {
         const int64_t pixel = first_pixel + row * x.output + left;
         const Rows rows = context.write(out, pixel, column);
-        if (activation.function > Function::Clip) context.kernels.activate(activation, {rows.data, rows.stride}, rows, extent);
+        if (activation.function > Function::Clip)
+          context.kernels.activate(activation, {rows.data, rows.stride}, rows, extent);
         if (!residual_last) continue;
-        context.kernels.arithmetic(Arithmetic::Add, {rows.data, rows.stride}, {context.read(residual, pixel, column).data, residual.stride}, rows, extent);
+        context.kernels.arithmetic(Arithmetic::Add, {rows.data, rows.stride},
+                                   {context.read(residual, pixel, column).data, residual.stride}, rows, extent);
       }
       tile += count;
     }
@@ -156,7 +170,9 @@ void choose_blocks(Lowering& plan, Winograd& job, double cycles) {
   const int threads = plan.threads_for(cycles);
   job.chunk = job.filter_is_transformed ? job.inputs : std::min<int64_t>(job.inputs, TUNE(WCHUNK, 32));
   const int64_t fitting = TUNE(WINB, 49152) / (winograd_points * job.inputs) / 6 * 6;
-  job.blocks = ceil_div(job.tiles, job.filter_is_transformed ? std::clamp<int64_t>(fitting, TUNE(WMINT, 18), TUNE(WMAXT, 24)) : TUNE(WFLYT, 64));
+  job.blocks =
+      ceil_div(job.tiles, job.filter_is_transformed ? std::clamp<int64_t>(fitting, TUNE(WMINT, 18), TUNE(WMAXT, 24))
+                                                    : TUNE(WFLYT, 64));
   if (threads == 1) return;
   job.tasks = threads;
   if (images * job.blocks >= threads || job.panels() < threads) {
@@ -185,7 +201,8 @@ bool winograd_pays(const Lowering& plan, const ImageNode& conv) {
   const auto suits = [](const WindowAxis& axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; };
   if (conv.axes.size() != 2 || conv.groups != 1 || !suits(conv.axes[0]) || !suits(conv.axes[1])) return false;
   const int64_t vectors = conv.images * conv.output_pixels() * ceil_div(conv.outputs, plan.kernels().lanes);
-  return winograd_cycles(plan, conv) < static_cast<double>(vectors) * static_cast<double>(9 * conv.inputs) / 2 && TUNE(WINO, 1);
+  return winograd_cycles(plan, conv) < static_cast<double>(vectors) * static_cast<double>(9 * conv.inputs) / 2 &&
+         TUNE(WINO, 1);
 }
 
 void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {
@@ -208,7 +225,8 @@ void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilog
   };
   choose_blocks(plan, job, winograd_cycles(plan, conv));
   plan.reserve_scratch(job.panel_scratch_size() + (job.shared_input ? 0 : job.input_size()));
-  plan.describe("winograd", 18.0 * static_cast<double>(conv.images * conv.output_pixels()) * static_cast<double>(conv.inputs * conv.outputs));
+  plan.describe("winograd", 18.0 * static_cast<double>(conv.images * conv.output_pixels()) *
+                                static_cast<double>(conv.inputs * conv.outputs));
   plan.emit(std::move(job));
 }
 
