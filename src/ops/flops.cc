@@ -4,6 +4,7 @@
 #include "ops/matmul.h"
 #include "ops/normalize.h"
 #include "ops/pool.h"
+#include "ops/quantized.h"
 #include "ops/recurrent.h"
 #include "ops/reduce.h"
 
@@ -29,15 +30,15 @@ double count_flops(const Graph& graph, const Node& node) {
   const auto input = [&](size_t i) -> const Type& { return graph.type(node.inputs[i]); };
   const auto extent = [&](size_t i, int axis) { return static_cast<double>(input(i).dim(axis)); };
   const double outputs = elements(graph.type(node.outputs[0]));
-  if (is_any_of<Conv>(op)) return 2 * outputs * elements(input(1), 1);
+  if (is_any_of<Conv, QuantizedConv>(op)) return 2 * outputs * elements(input(1), 1);
   if (is_any_of<ConvTranspose>(op)) return 2 * elements(input(0)) * elements(input(1), 1);
-  if (is_any_of<MatMul>(op)) return 2 * outputs * extent(0, -1);
+  if (is_any_of<MatMul, QuantizedMatMul>(op)) return 2 * outputs * extent(0, -1);
   if (is_any_of<Attention>(op) && outputs > 0) return 2 * outputs * extent(1, -2) * (extent(0, -1) / extent(2, -1) + 1);
   if (is_any_of<Recurrent>(op)) return 2 * extent(0, 0) * extent(0, 1) * (elements(input(1)) + elements(input(2)));
   if (const auto* pool = op.as<Pool>()) return outputs * static_cast<double>(element_count(pool->kernel));
-  if (is_any_of<Reduce, ArgReduce, Cumulative>(op)) return elements(input(0));
+  if (is_any_of<Reduce, ArgReduce, Cumulative, QuantizedMean>(op)) return elements(input(0));
   if (is_any_of<Softmax, Norm>(op)) return 5 * outputs;
-  return is_any_of<Unary, Binary>(op) ? outputs : 0;
+  return is_any_of<Unary, Binary, QuantizedBinary>(op) ? outputs : 0;
 }
 
 }  // namespace plumb

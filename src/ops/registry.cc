@@ -11,6 +11,7 @@
 #include "ops/numeric.h"
 #include "ops/pool.h"
 #include "ops/quantize.h"
+#include "ops/quantized.h"
 #include "ops/recurrent.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
@@ -62,6 +63,12 @@ const std::vector<Op>& registered_ops() {
       Recurrent{},
       Quantize{},
       Dequantize{},
+      QuantizedConv{},
+      QuantizedMatMul{},
+      QuantizedBinary{},
+      QuantizedAveragePool{},
+      QuantizedMean{},
+      Lookup{},
       TopK{},
       NonZero{},
       Unique{},
