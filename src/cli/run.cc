@@ -165,8 +165,8 @@ Status run_command(const Options& options) {
 
   InputReader reader = make_input_reader(options, session.model());
   const std::vector<InputSource> sources = input_sources(options, reader);
-  const bool any_folder =
-      std::any_of(sources.begin(), sources.end(), [](const InputSource& source) { return is_folder(source.path); });
+  const bool any_folder = std::any_of(sources.begin(), sources.end(),
+                                      [](const InputSource& source) { return SampleSet::is_set(source.path); });
   if (any_folder || !options.labels.empty()) {
     run_many(options, session, destination, reader);
   } else {

@@ -74,7 +74,8 @@ NamedTensors InputReader::read_file(const InputSource& source, FileKind kind, st
     const TensorInfo& input = target_of(source, kind, bytes);
     Tensor value;
     try {
-      value = read_value(input, kind, bytes);
+      const bool listed_raw = kind == FileKind::Raw && source.raw_may_be_float;
+      value = listed_raw ? read_float_or_native_input(bytes, input) : read_value(input, kind, bytes);
     } catch (const Error& error) {
       rethrow_in(format("for input '{}' {}", input.name, describe_type(input)), error);
     }

@@ -14,6 +14,8 @@ namespace plumb {
 struct InputSource {
   std::optional<std::string> name;
   std::string path;
+  /// Whether a raw file may hold float32 for an input of another type, as in an input list.
+  bool raw_may_be_float = false;
 };
 
 /// Turns files of any kind into values for a model's inputs.

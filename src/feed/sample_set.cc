@@ -4,6 +4,8 @@
 
 #include "compiler/paths.h"
 #include "core/check.h"
+#include "feed/input_list.h"
+#include "feed/test_data.h"
 #include "io/folder.h"
 
 namespace plumb {
@@ -24,6 +26,27 @@ std::vector<std::string> list_samples(const std::string& folder, const std::stri
          folder);
   }
   return binary.empty() ? text : binary;
+}
+
+std::vector<std::vector<InputSource>> files_by_sample(const InputSource& source, const Signature& signature,
+                                                      const std::string& not_a_sample) {
+  if (!is_folder(source.path)) {
+    Signature wanted = signature;
+    if (source.name) std::erase_if(wanted.inputs, [&](const TensorInfo& input) { return input.name != source.name; });
+    std::vector<std::vector<InputSource>> runs = read_input_list(source.path, wanted).runs;
+    for (std::vector<InputSource>& run : runs) run[0].name = source.name ? source.name : run[0].name;
+    return runs;
+  }
+  std::vector<std::vector<InputSource>> samples;
+  std::vector<std::string> data_sets = run_folders(source.path);
+  if (data_sets.empty()) data_sets = {source.path};
+  for (const std::string& folder : data_sets) {
+    std::vector<InputSource> files = test_data_inputs(folder, signature);
+    if (!files.empty() && !source.name) samples.push_back(std::move(files));
+  }
+  if (!samples.empty()) return samples;
+  for (const std::string& path : list_samples(source.path, not_a_sample)) samples.push_back({{source.name, path}});
+  return samples;
 }
 
 /// How many more axes `tensor` has than its input.
@@ -49,13 +72,15 @@ Tensor with_input_rank(const Tensor& sample, const TensorInfo* input) {
 
 }  // namespace
 
+bool SampleSet::is_set(const std::string& path) { return is_folder(path) || is_input_list(path); }
+
 SampleSet::SampleSet(InputReader& reader, const std::vector<InputSource>& sources, const std::string& not_a_sample)
     : reader_(reader) {
   std::vector<InputSource> files;
   for (const InputSource& source : sources) {
-    if (is_folder(source.path)) {
-      folders_.push_back({source.name, list_samples(source.path, not_a_sample)});
-      agree_on_size(std::ssize(folders_.back().files), source.path);
+    if (is_set(source.path)) {
+      folders_.push_back(files_by_sample(source, reader.signature(), not_a_sample));
+      agree_on_size(std::ssize(folders_.back()), source.path);
     } else {
       files.push_back(source);
     }
@@ -91,13 +116,13 @@ void SampleSet::agree_on_size(int64_t samples, const std::string& source) {
 std::vector<std::string> SampleSet::file_names() const {
   std::vector<std::string> names;
   if (folders_.empty()) return names;
-  for (const std::string& path : folders_[0].files) names.push_back(file_name_of(path));
+  for (const std::vector<InputSource>& files : folders_[0]) names.push_back(file_name_of(files[0].path));
   return names;
 }
 
 NamedTensors SampleSet::inputs(int64_t first) const {
   std::vector<InputSource> files;
-  for (const Folder& folder : folders_) files.push_back({folder.input, folder.files[first]});
+  for (const Folder& folder : folders_) files.insert(files.end(), folder[first].begin(), folder[first].end());
   NamedTensors values = reader_.read(files);
   for (const auto& [name, array] : arrays_) {
     values[name] = folders_.empty() && array.rank() > 0 ? rows_of(array, first, samples_per_run_) : array;

@@ -7,9 +7,13 @@
 
 namespace plumb {
 
-/// Inputs for many runs: arrays whose first axis counts samples, or folders with a file for each sample.
+/// Inputs for many runs: arrays whose first axis counts samples, folders with a file for each sample, an input list,
+/// or ONNX's test data sets.
 class SampleSet {
  public:
+  /// Whether `path` is a folder or a list, and so holds samples instead of one value.
+  static bool is_set(const std::string& path);
+
   /// Beside a folder, a plain file is the same for every sample. `not_a_sample` is a file to pass over.
   SampleSet(InputReader& reader, const std::vector<InputSource>& sources, const std::string& not_a_sample = {});
 
@@ -23,10 +27,8 @@ class SampleSet {
   NamedTensors inputs(int64_t first) const;
 
  private:
-  struct Folder {
-    std::optional<std::string> input;
-    std::vector<std::string> files;
-  };
+  /// For each sample, the files that one folder or list gives it.
+  using Folder = std::vector<std::vector<InputSource>>;
 
   void count_array_samples();
   void agree_on_size(int64_t samples, const std::string& source);

@@ -30,6 +30,28 @@ Shape shape_for_count(int64_t count, const TensorInfo& input) {
   return shape;
 }
 
+/// The size tells, if the input's is fixed and its elements are not four bytes wide. Otherwise the values do: the
+/// bytes of small integers are subnormal floats or NaN, never whole numbers.
+bool holds_floats(std::span<const std::byte> bytes, const TensorInfo& input) {
+  if (input.dtype == DType::Float32 || bytes.size() % sizeof(float) != 0) return false;
+  const auto count = static_cast<int64_t>(bytes.size() / sizeof(float));
+  const int64_t fixed = element_count(declared_extents(input).value_or(Shape{unknown_dim}));
+  if (fixed != unknown_dim && size_of(input.dtype) != sizeof(float)) return fixed == count;
+  const std::vector<double> values = to_doubles(Tensor::from_bytes(DType::Float32, {count}, bytes));
+  return std::all_of(values.begin(), values.end(),
+                     [](double x) { return x == std::trunc(x) && std::abs(x) <= 0x1p31; });
+}
+
+Tensor quantized(const Tensor& real, DType dtype, const Quantization& quantization) {
+  const double levels = std::exp2(8.0 * static_cast<double>(size_of(dtype)));
+  const double lowest = is_unsigned(dtype) ? 0 : -levels / 2;
+  std::vector<double> values = to_doubles(real);
+  for (double& value : values)
+    value = std::clamp(std::nearbyint(value / quantization.scale[0]) + quantization.zero_point[0], lowest,
+                       lowest + levels - 1);
+  return convert(Tensor::from(real.shape(), values), dtype);
+}
+
 }  // namespace
 
 std::optional<Shape> declared_extents(const TensorInfo& input) {
@@ -65,6 +87,13 @@ Tensor read_raw_input(std::span<const std::byte> bytes, const TensorInfo& input)
   const Shape shape = shape_for_count(static_cast<int64_t>(bytes.size() / width), input);
   if (input.dtype == DType::Bool) return convert(Tensor::from_bytes(DType::UInt8, shape, bytes), DType::Bool);
   return Tensor::from_bytes(input.dtype, shape, bytes);
+}
+
+Tensor read_float_or_native_input(std::span<const std::byte> bytes, const TensorInfo& input) {
+  if (!holds_floats(bytes, input)) return read_raw_input(bytes, input);
+  const Tensor real = read_raw_input(bytes, {input.name, DType::Float32, input.shape});
+  const bool has_scale = input.quantization && !input.quantization->axis;
+  return has_scale ? quantized(real, input.dtype, *input.quantization) : fit_dtype(real, input.dtype);
 }
 
 Tensor read_text_input(std::span<const std::byte> bytes, const TensorInfo& input) {

@@ -18,6 +18,8 @@ Tensor fit_dtype(const Tensor& tensor, DType dtype);
 
 /// Little-endian elements of the input's type, with no header. Their number decides one free dimension.
 Tensor read_raw_input(std::span<const std::byte> bytes, const TensorInfo& input);
+/// As `read_raw_input`, unless the elements are float32 although the input is not, as in Qualcomm's input lists.
+Tensor read_float_or_native_input(std::span<const std::byte> bytes, const TensorInfo& input);
 /// Numbers as text, in row-major order. Their number decides one free dimension, and their lines the two of a matrix.
 Tensor read_text_input(std::span<const std::byte> bytes, const TensorInfo& input);
 

@@ -10,6 +10,7 @@
 #include "core/text.h"
 #include "io/json.h"
 #include "io/npy.h"
+#include "io/text.h"
 
 namespace plumb {
 namespace {
@@ -48,6 +49,21 @@ std::string safe_stem(const std::string& name) {
   return stem;
 }
 
+std::vector<std::string> list_entries(const std::string& folder, bool folders) {
+  std::set<std::pair<std::string, std::string>> ordered;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (name.starts_with('.') || lowercase(name) == "thumbs.db" || is_folder(entry->path()) != folders) continue;
+    ordered.emplace(natural_key(name), entry->path());
+  }
+  if (error) fail(ErrorCode::Io, "cannot list '{}': {}", folder, error.message());
+  std::vector<std::string> paths;
+  paths.reserve(ordered.size());
+  for (const auto& [key, path] : ordered) paths.push_back(path);
+  return paths;
+}
+
 }  // namespace
 
 bool is_folder(const std::string& path) {
@@ -60,19 +76,20 @@ bool path_exists(const std::string& path) {
   return fs::exists(path, ignored);
 }
 
-std::vector<std::string> list_files(const std::string& folder) {
-  std::set<std::pair<std::string, std::string>> ordered;
+std::vector<std::string> list_files(const std::string& folder) { return list_entries(folder, false); }
+std::vector<std::string> list_folders(const std::string& folder) { return list_entries(folder, true); }
+
+void create_folder(const std::string& folder) {
   std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (name.starts_with('.') || lowercase(name) == "thumbs.db" || is_folder(entry->path())) continue;
-    ordered.emplace(natural_key(name), entry->path());
-  }
-  if (error) fail(ErrorCode::Io, "cannot list '{}': {}", folder, error.message());
-  std::vector<std::string> paths;
-  paths.reserve(ordered.size());
-  for (const auto& [key, path] : ordered) paths.push_back(path);
-  return paths;
+  fs::create_directories(folder, error);
+  if (error) fail(ErrorCode::Io, "cannot create the folder '{}': {}", folder, error.message());
+}
+
+std::string loose_name(const std::string& name) {
+  std::string loose = lowercase(name);
+  std::replace_if(
+      loose.begin(), loose.end(), [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  return std::string(trim(loose, "_"));
 }
 
 std::vector<std::string> safe_file_names(const std::vector<std::string>& names) {
@@ -87,10 +104,7 @@ std::vector<std::string> safe_file_names(const std::vector<std::string>& names) 
 }
 
 void write_array_folder(const std::string& folder, const NamedArrays& arrays) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) fail(ErrorCode::Io, "cannot create the folder '{}': {}", folder, error.message());
-
+  create_folder(folder);
   std::vector<std::string> names;
   for (const NamedArray& array : arrays) names.push_back(array.name);
   const std::vector<std::string> files = safe_file_names(names);

@@ -12,6 +12,12 @@ bool path_exists(const std::string& path);
 
 /// The files directly inside `folder`, hidden ones aside, ordered by name with numbers by value: 2.png precedes 10.png.
 std::vector<std::string> list_files(const std::string& folder);
+/// The same for folders.
+std::vector<std::string> list_folders(const std::string& folder);
+void create_folder(const std::string& folder);
+
+/// What is left of a tensor's name in other tools' file names: lower case, with '_' for all but letters and digits.
+std::string loose_name(const std::string& name);
 
 /// One `.npy` file name for each of `names`. They are safe on any file system, and differ even where case is ignored.
 std::vector<std::string> safe_file_names(const std::vector<std::string>& names);
