@@ -3,6 +3,7 @@
 // The functions here are in the compiler library. They recognise a file by its content.
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -24,6 +25,8 @@ struct LoadOptions {
 struct CompileOptions {
   /// Applies to every source. A shape applies to each model that has an input of that name.
   LoadOptions load;
+  /// Asked for the inputs of each finished model. They are stored with their answers, for `SessionOptions::self_test`.
+  std::function<NamedTensors(const Signature& signature)> self_test_inputs;
 };
 
 struct ModelInfo {

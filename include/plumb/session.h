@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "plumb/export.h"
+#include "plumb/layer.h"
 #include "plumb/model.h"
 #include "plumb/placement.h"
 #include "plumb/tensor.h"
@@ -30,6 +31,12 @@ struct SessionOptions {
   Precision precision = Precision::Float32;
   /// Told once of each skipped backend, fallback and option without effect. The library itself prints nothing.
   std::function<void(const std::string& message)> on_warning;
+  /// Source nodes, by their own name or their result's, that run on the CPU whatever the other backends accept.
+  std::vector<std::string> pinned_to_cpu;
+  /// Runs the model's stored self-test first. A backend that fails it is skipped with a warning, for the next one.
+  bool self_test = false;
+  /// A file that remembers the self-test's verdicts, so that each driver is tested once. Empty tests every session.
+  std::string self_test_record;
 };
 
 /// Runs a model, and holds all that a run changes. One thread at a time may use it; give each thread its own.
@@ -46,6 +53,9 @@ class PLUMB_API Session {
   /// The outputs are new tensors, which later runs leave alone.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
   std::vector<Tensor> run_named(const NamedTensors& inputs);
+
+  /// `run`, with `callbacks` told of every layer. It runs the same plan, and copies each tensor that it shows.
+  std::vector<Tensor> run_layers(const std::vector<Tensor>& inputs, const LayerCallbacks& callbacks);
 
   /// Writes into each of `outputs` that has the right type and shape and overlaps no input, and replaces the others.
   /// With shapes that it has seen and outputs that fit, it allocates nothing, unless a size depends on the data.

@@ -55,8 +55,13 @@ constexpr const BackendEntry* last_resort = table.data();
 
 using Entries = std::vector<const BackendEntry*>;
 
+/// Arm NN's names for the same backends.
+std::string without_alias(const std::string& lower) {
+  return lower == "cpuacc" ? "cpu" : lower == "gpuacc" ? "opencl" : lower == "cpuref" ? "reference" : lower;
+}
+
 const BackendEntry& find_entry(const std::string& name) {
-  const std::string lower = lowercase(name);
+  const std::string lower = without_alias(lowercase(name));
   std::vector<std::string> known;
   for (const BackendEntry& entry : table) {
     if (entry.name == lower) return entry;

@@ -7,6 +7,8 @@
 #include "api/edge.h"
 #include "api/inputs.h"
 #include "api/internal.h"
+#include "api/pinning.h"
+#include "api/self_test.h"
 #include "core/check.h"
 #include "runtime/executor.h"
 
@@ -87,7 +89,13 @@ class PLUMB_HIDDEN Session::State {
 
 Session::Session(Model model, SessionOptions options) {
   guarded([&] {
-    BackendChoice choice = choose_backends(options);
+    const Network& network = network_of(model);
+    if (options.self_test) {
+      options = without_failing_backends(network, options, [&](const SessionOptions& trial) {
+        return Session(model, trial).run(self_test_inputs(network.self_test));
+      });
+    }
+    BackendChoice choice = choose_pinned_backends(*network.graph, options);
     state_ = std::make_unique<State>(std::move(model), std::move(choice), std::move(options.on_warning));
   });
   state_->report_warnings();

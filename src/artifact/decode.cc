@@ -57,6 +57,11 @@ Network Decoder::network(size_t index) {
   network.name = copy_(model.name());
   network.signature = {tensor_infos(model.inputs()), tensor_infos(model.outputs()), tensor_infos(model.overridable())};
   for (const uint32_t stored_index : copy_(model.defaults())) network.defaults.push_back(constant(stored_index));
+  if (model.self_test_inputs() != nullptr && model.self_test_outputs() != nullptr) {
+    for (const uint32_t index : copy_(model.self_test_inputs())) network.self_test.inputs.push_back(constant(index));
+    for (const uint32_t index : copy_(model.self_test_outputs())) network.self_test.outputs.push_back(constant(index));
+    require(network.self_test.outputs.size() == network.signature.outputs.size(), "the self-test lacks an answer");
+  }
   network.fixed_initializers = pairs<FixedInitializer>(model.fixed_initializers());
   for (const stored::Sentence* change : *model.interface_changes()) {
     network.interface_changes.push_back(copy_(change->text()));

@@ -126,13 +126,17 @@ Offset<stored::Model> Encoder::encode(const Network& network) {
   const auto inputs = encode_all(network.signature.inputs);
   const auto outputs = encode_all(network.signature.outputs);
   const auto overridable = encode_all(network.signature.overridable);
-  const auto defaults = encode_each(network.defaults, [&](const ConstantPtr& value) { return constants_.add(value); });
+  const auto pooled = [&](const ConstantPtr& value) { return constants_.add(value); };
+  const auto defaults = encode_each(network.defaults, pooled);
   const auto fixed_initializers = encode_all(network.fixed_initializers);
   const auto interface_changes = encode_all(network.interface_changes);
   const auto provenance = encode(network.provenance);
   const auto graph = encode(*network.graph, 0);
+  const SelfTest& test = network.self_test;
+  const auto test_inputs = test.empty() ? 0 : encode_each(test.inputs, pooled);
+  const auto test_outputs = test.empty() ? 0 : encode_each(test.outputs, pooled);
   return stored::CreateModel(builder_, name, inputs, outputs, overridable, defaults, fixed_initializers,
-                             interface_changes, provenance, graph);
+                             interface_changes, provenance, graph, test_inputs, test_outputs);
 }
 
 Offset<stored::Constant> Encoder::encode(const ConstantPool::Entry& entry) {

@@ -4,8 +4,8 @@
 
 #include <string>
 
+#include "api/step_label.h"
 #include "io/json.h"
-#include "measure/step_label.h"
 #include "plumb/compiler.h"
 #include "plumb/placement.h"
 

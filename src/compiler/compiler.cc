@@ -2,6 +2,7 @@
 
 #include "api/edge.h"
 #include "api/internal.h"
+#include "api/self_test.h"
 #include "artifact/reader.h"
 #include "artifact/writer.h"
 #include "compiler/fixed_shapes.h"
@@ -111,6 +112,9 @@ FileInfo compile(const std::vector<std::string>& sources, const std::string& out
     for (const Network& network : networks)
       info.models.push_back(describe(network, count_operators(*network.graph), {}));
     check_shapes_are_used(options.load.input_shapes, info.models);
+    for (Network& network : networks) {
+      if (options.self_test_inputs) add_self_test(network, options.self_test_inputs(network.signature));
+    }
     write_artifact(networks, output);
     return info;
   });

@@ -18,6 +18,14 @@ struct FixedInitializer {
   bool operator==(const FixedInitializer&) const = default;
 };
 
+/// Inputs, and the answers that the reference kernels gave for them when the model was compiled. Both are positional.
+struct SelfTest {
+  std::vector<ConstantPtr> inputs;
+  std::vector<ConstantPtr> outputs;
+
+  bool empty() const { return outputs.empty(); }
+};
+
 /// One named model. Passes take and return only the graph, so none can touch the signature.
 struct Network {
   std::string name;
@@ -30,6 +38,7 @@ struct Network {
   /// What explicit options changed in the source's interface, a sentence each.
   std::vector<std::string> interface_changes;
   Provenance provenance;
+  SelfTest self_test;
 };
 
 }  // namespace plumb

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "measure/step_label.h"
+#include "api/step_label.h"
 #include "plumb/session.h"
 
 namespace plumb {

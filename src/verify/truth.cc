@@ -7,20 +7,13 @@
 #include "core/convert.h"
 #include "graph/interpreter.h"
 #include "ops/control_flow.h"
-#include "ops/movement.h"
 
 namespace plumb {
 namespace {
 
-Tensor transposed(const Tensor& tensor, const Ints& permutation) {
-  return permutation.empty() ? tensor : Op(Transpose{permutation}).evaluate({&tensor, 1}).front();
-}
+Tensor transposed(const Tensor& tensor, const Ints& permutation) { return to_source_layout(tensor, {"", permutation}); }
 
 }  // namespace
-
-Tensor to_source_layout(const Tensor& tensor, const SourceTensor& source) {
-  return transposed(tensor, source.permutation);
-}
 
 Truth::Truth(const Graph& graph, std::span<const Tensor> inputs) {
   for (const Tensor& input : inputs) tensors_[flat_.add_input(Type::of(input))] = input;

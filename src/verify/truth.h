@@ -5,12 +5,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "api/step_label.h"
 #include "verify/replay.h"
 
 namespace plumb {
-
-/// `tensor` with the axes that the source gives it.
-Tensor to_source_layout(const Tensor& tensor, const SourceTensor& source);
 
 /// Every tensor of one run of a source graph on the reference kernels. The branches that its Ifs took are inlined, so
 /// their tensors are known too.

@@ -19,4 +19,7 @@ struct StepLabel {
 
 StepLabel label_step(const StepView& step);
 
+/// `tensor` with the axes that the source gives it.
+Tensor to_source_layout(const Tensor& tensor, const SourceTensor& source);
+
 }  // namespace plumb

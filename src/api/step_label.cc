@@ -1,6 +1,8 @@
-#include "measure/step_label.h"
+#include "api/step_label.h"
 
 #include <algorithm>
+
+#include "ops/movement.h"
 
 namespace plumb {
 namespace {
@@ -53,6 +55,10 @@ StepLabel label_step(const StepView& step) {
   label.tensor = source.name;
   if (source.permutation.size() == label.shape.size()) label.shape = permute(label.shape, source.permutation);
   return label;
+}
+
+Tensor to_source_layout(const Tensor& tensor, const SourceTensor& source) {
+  return source.permutation.empty() ? tensor : Op(Transpose{source.permutation}).evaluate({&tensor, 1}).front();
 }
 
 }  // namespace plumb
