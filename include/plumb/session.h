@@ -64,6 +64,9 @@ class PLUMB_API Session {
   /// Plans for inputs like these, so that the first run need not.
   void prepare(std::span<const Tensor> inputs);
 
+  /// Gives the variables that a streaming model keeps between runs their initial values again.
+  void reset_variables();
+
   const Model& model() const;
   /// The backends in use, in order of preference.
   const std::vector<std::string>& backends() const;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "plumb/tensor.h"
@@ -32,7 +33,10 @@ struct TensorInfo {
   DType dtype = DType::Float32;
   std::optional<std::vector<Dimension>> shape;  ///< Absent when not even the rank is declared.
   std::optional<Quantization> quantization;
+  /// A second name, which a TFLite SignatureDef gives. Empty if there is none.
+  std::string signature_name;
 
+  bool is_called(std::string_view given) const { return given == name || (!given.empty() && given == signature_name); }
   bool operator==(const TensorInfo&) const = default;
 };
 

@@ -79,11 +79,15 @@ std::vector<Tensor> positional_inputs(const Network& network, const NamedTensors
   size_t count = 0;
   for (const TensorInfo& info : signature.inputs) positions.emplace(info.name, count++);
   for (const TensorInfo& info : signature.overridable) positions.emplace(info.name, count++);
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    if (!signature.inputs[i].signature_name.empty()) positions.emplace(signature.inputs[i].signature_name, i);
+  }
   std::vector<Tensor> arranged(signature.inputs.size());
   for (const auto& [name, tensor] : inputs) {
     const auto found = positions.find(name);
     if (found == positions.end()) refuse_name(network, name);
     arranged.resize(std::max(arranged.size(), found->second + 1));
+    if (arranged[found->second]) fail(ErrorCode::InvalidArgument, "input '{}' is given under both its names", name);
     arranged[found->second] = tensor;
   }
   check_inputs(signature, arranged);
@@ -110,7 +114,9 @@ std::vector<Tensor> graph_inputs(const Network& network, std::span<const Tensor>
   check_inputs(network.signature, inputs);
   InputBinder binder(network);
   const std::span<const Tensor> bound = binder.bind(inputs);
-  return {bound.begin(), bound.end()};
+  std::vector<Tensor> all(bound.begin(), bound.end());
+  for (const Variable& variable : network.variables) all.push_back(variable.initial->tensor());
+  return all;
 }
 
 }  // namespace plumb

@@ -9,6 +9,7 @@
 #include "api/internal.h"
 #include "api/pinning.h"
 #include "api/self_test.h"
+#include "api/variables.h"
 #include "core/check.h"
 #include "runtime/executor.h"
 
@@ -32,16 +33,18 @@ class PLUMB_HIDDEN Session::State {
         threads(choice.threads),
         isa(std::move(choice.isa)),
         executor(network_of(model).graph, std::move(choice.backends)),
+        variables(network_of(model)),
         binder_(network_of(model)),
         on_warning_(std::move(on_warning)),
         pending_warnings_(std::move(choice.warnings)) {}
 
   void prepare(std::span<const Tensor> inputs) {
-    with_graph_inputs(inputs, [&](std::span<const Tensor> bound) { executor.prepare(bound); });
+    with_graph_inputs(inputs, [&](std::span<const Tensor> bound) { variables.prepare(executor, bound); });
   }
 
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Observer* observer) {
-    with_graph_inputs(inputs, [&](std::span<const Tensor> bound) { executor.run(bound, outputs, observer); });
+    with_graph_inputs(inputs,
+                      [&](std::span<const Tensor> bound) { variables.run(executor, bound, outputs, observer); });
   }
 
   /// Not guarded: what the caller's function throws reaches the caller unchanged.
@@ -56,6 +59,7 @@ class PLUMB_HIDDEN Session::State {
   const int threads;
   const std::string isa;
   Executor executor;
+  Variables variables;
 
  private:
   template <class Action>
@@ -118,6 +122,10 @@ void Session::run_into(std::span<const Tensor> inputs, std::span<Tensor> outputs
 }
 
 void Session::prepare(std::span<const Tensor> inputs) { state_->prepare(inputs); }
+
+void Session::reset_variables() {
+  guarded([&] { state_->variables.reset(); });
+}
 
 const Model& Session::model() const { return state_->model; }
 const std::vector<std::string>& Session::backends() const { return state_->backends; }

@@ -37,8 +37,9 @@ void check_input(const TensorInfo& info, const Type& type) {
 void check_consistency(const Network& network) {
   const Signature& signature = network.signature;
   const Graph& graph = *network.graph;
-  require(graph.inputs().size() == signature.inputs.size() + signature.overridable.size() &&
-              graph.outputs().size() == signature.outputs.size() &&
+  const size_t variables = network.variables.size();
+  require(graph.inputs().size() == signature.inputs.size() + signature.overridable.size() + variables &&
+              graph.outputs().size() == signature.outputs.size() + variables &&
               network.defaults.size() == signature.overridable.size(),
           "the graph and the signature have different numbers of inputs or outputs");
   auto input = graph.inputs().begin();
@@ -48,6 +49,13 @@ void check_consistency(const Network& network) {
     check_input(info, graph.type(*input++));
     require(network.defaults[i]->type().dtype == info.dtype, "the stored value of '{}' is not {}", info.name,
             info.dtype);
+  }
+  for (size_t i = 0; i < variables; ++i) {
+    const Variable& variable = network.variables[i];
+    const DType dtype = variable.initial->type().dtype;
+    require(
+        graph.type(*input++).dtype == dtype && graph.type(graph.outputs()[signature.outputs.size() + i]).dtype == dtype,
+        "the graph does not keep variable '{}' as {}", variable.name, dtype);
   }
   // Exporters leave stale output shapes behind, and the signature repeats them, so only the type must agree.
   for (size_t i = 0; i < signature.outputs.size(); ++i) {

@@ -70,6 +70,10 @@ Network Decoder::network(size_t index) {
                         copy_(provenance.source_hash()), copy_(provenance.plumb_version()),
                         pairs<std::pair<std::string, std::string>>(provenance.options())};
   network.graph = graph(*model.graph(), 0);
+  if (model.variables() == nullptr) return network;
+  for (const stored::Variable* variable : *model.variables()) {
+    network.variables.push_back({copy_(variable->name()), constant(variable->initial())});
+  }
   return network;
 }
 
@@ -86,6 +90,7 @@ std::vector<TensorInfo> Decoder::tensor_infos(const Tables<stored::TensorInfo>* 
     if (const stored::Quantization* quantization = stored_info->quantization()) {
       info.quantization = {copy_(quantization->scale()), copy_(quantization->zero_point()), quantization->axis()};
     }
+    if (stored_info->signature_name() != nullptr) info.signature_name = copy_(stored_info->signature_name());
     infos.push_back(std::move(info));
   }
   return infos;

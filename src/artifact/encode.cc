@@ -82,6 +82,7 @@ class Encoder {
   }
   Offset<stored::Quantization> encode(const Quantization& quantization);
   Offset<stored::TensorInfo> encode(const TensorInfo& info);
+  Offset<stored::Variable> encode(const Variable& variable);
   Offset<stored::Provenance> encode(const Provenance& provenance);
   Offset<stored::Model> encode(const Network& network);
   Offset<stored::Constant> encode(const ConstantPool::Entry& entry);
@@ -109,7 +110,14 @@ Offset<stored::TensorInfo> Encoder::encode(const TensorInfo& info) {
   const auto name = builder_.CreateString(info.name);
   const auto shape = info.shape ? encode_all(*info.shape) : 0;
   const auto quantization = info.quantization ? encode(*info.quantization) : 0;
-  return stored::CreateTensorInfo(builder_, name, static_cast<uint8_t>(info.dtype), shape, quantization);
+  const auto signature_name = info.signature_name.empty() ? 0 : builder_.CreateString(info.signature_name);
+  return stored::CreateTensorInfo(builder_, name, static_cast<uint8_t>(info.dtype), shape, quantization,
+                                  signature_name);
+}
+
+Offset<stored::Variable> Encoder::encode(const Variable& variable) {
+  const auto name = builder_.CreateString(variable.name);
+  return stored::CreateVariable(builder_, name, constants_.add(variable.initial));
 }
 
 Offset<stored::Provenance> Encoder::encode(const Provenance& provenance) {
@@ -135,8 +143,9 @@ Offset<stored::Model> Encoder::encode(const Network& network) {
   const SelfTest& test = network.self_test;
   const auto test_inputs = test.empty() ? 0 : encode_each(test.inputs, pooled);
   const auto test_outputs = test.empty() ? 0 : encode_each(test.outputs, pooled);
+  const auto variables = network.variables.empty() ? 0 : encode_all(network.variables);
   return stored::CreateModel(builder_, name, inputs, outputs, overridable, defaults, fixed_initializers,
-                             interface_changes, provenance, graph, test_inputs, test_outputs);
+                             interface_changes, provenance, graph, test_inputs, test_outputs, variables);
 }
 
 Offset<stored::Constant> Encoder::encode(const ConstantPool::Entry& entry) {

@@ -17,10 +17,12 @@ Json tensor_json(const TensorInfo& info) {
   if (const auto& stored = info.quantization) {
     quantization = Json::object({{"scale", stored->scale}, {"zero_point", stored->zero_point}, {"axis", stored->axis}});
   }
-  return Json::object({{"name", info.name},
-                       {"dtype", to_string(info.dtype)},
-                       {"shape", info.shape ? json_array(*info.shape, dimension_json) : Json()},
-                       {"quantization", quantization}});
+  Json tensor = Json::object({{"name", info.name},
+                              {"dtype", to_string(info.dtype)},
+                              {"shape", info.shape ? json_array(*info.shape, dimension_json) : Json()},
+                              {"quantization", quantization}});
+  if (!info.signature_name.empty()) tensor.add("signature_name", info.signature_name);
+  return tensor;
 }
 
 template <class Pairs>
@@ -66,8 +68,9 @@ void print_interface(const ModelInfo& model) {
   Table table("llll");
   const auto add = [&](const char* role, const std::vector<TensorInfo>& tensors) {
     for (const TensorInfo& info : tensors) {
-      table.add(
-          {role, info.name, describe_type(info), info.quantization ? describe_quantization(*info.quantization) : ""});
+      const std::string name =
+          info.signature_name.empty() ? info.name : format("{} ({})", info.name, info.signature_name);
+      table.add({role, name, describe_type(info), info.quantization ? describe_quantization(*info.quantization) : ""});
     }
   };
   add("input", model.signature.inputs);

@@ -28,14 +28,15 @@ void narrow(TensorInfo& info, const Shape& shape, std::string_view role, std::ve
 InputShapes shapes_for(const Signature& signature, const InputShapes& shapes) {
   InputShapes own;
   for (const TensorInfo& input : signature.inputs) {
-    const auto found = shapes.find(input.name);
+    const auto found =
+        std::find_if(shapes.begin(), shapes.end(), [&](const auto& shape) { return input.is_called(shape.first); });
     if (found == shapes.end()) continue;
     checked_byte_size(input.dtype, found->second);
     if (!shape_fits(input, found->second)) {
       fail(ErrorCode::InvalidArgument, "the shape {} does not fit input '{}', which is {}", found->second, input.name,
            describe_type(input));
     }
-    own.insert(*found);
+    own.emplace(input.name, found->second);
   }
   return own;
 }
@@ -43,7 +44,7 @@ InputShapes shapes_for(const Signature& signature, const InputShapes& shapes) {
 void check_shape_names(const InputShapes& shapes, std::span<const TensorInfo> inputs) {
   for (const auto& shape : shapes) {
     if (std::none_of(inputs.begin(), inputs.end(),
-                     [&](const TensorInfo& input) { return input.name == shape.first; })) {
+                     [&](const TensorInfo& input) { return input.is_called(shape.first); })) {
       fail(ErrorCode::InvalidArgument, "a shape is given for '{}', but the inputs are {}", shape.first,
            inputs.empty() ? "none" : describe_tensors(inputs));
     }

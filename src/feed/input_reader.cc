@@ -12,9 +12,9 @@
 namespace plumb {
 namespace {
 
-Tensor pick_entry(const NamedArrays& arrays, const std::string& name) {
+Tensor pick_entry(const NamedArrays& arrays, const TensorInfo& input) {
   for (const NamedArray& array : arrays) {
-    if (array.name == name || arrays.size() == 1) return array.tensor;
+    if (input.is_called(array.name) || arrays.size() == 1) return array.tensor;
   }
   fail(ErrorCode::InvalidArgument, "none of the archive's {} arrays has this name", arrays.size());
 }
@@ -24,7 +24,7 @@ Tensor pick_entry(const NamedArrays& arrays, const std::string& name) {
 const TensorInfo* InputReader::find_input(std::string_view name) const {
   for (const auto* list : {&signature_.inputs, &signature_.overridable}) {
     for (const TensorInfo& input : *list) {
-      if (input.name == name) return &input;
+      if (input.is_called(name)) return &input;
     }
   }
   return nullptr;
@@ -66,7 +66,12 @@ NamedTensors InputReader::read(const std::vector<InputSource>& sources) {
 NamedTensors InputReader::read_file(const InputSource& source, FileKind kind, std::span<const std::byte> bytes) {
   NamedTensors values;
   if (kind == FileKind::Npz && !source.name) {
-    for (const NamedArray& array : read_npz(bytes)) values[array.name] = narrowed(array.name, array.tensor);
+    for (const NamedArray& array : read_npz(bytes)) {
+      const TensorInfo* input = find_input(array.name);
+      if (!values.emplace(input != nullptr ? input->name : array.name, narrowed(array.name, array.tensor)).second) {
+        fail(ErrorCode::InvalidArgument, "input '{}' is given twice", array.name);
+      }
+    }
   } else if (source.name && find_input(*source.name) == nullptr) {
     // The model knows best why it does not take this name, and looks at the name first.
     values[*source.name] = Tensor::scalar(0.0F);
@@ -101,7 +106,7 @@ const TensorInfo& InputReader::target_of(const InputSource& source, FileKind kin
 Tensor InputReader::read_value(const TensorInfo& input, FileKind kind, std::span<const std::byte> bytes) {
   switch (kind) {
     case FileKind::Npy: return read_npy(bytes);
-    case FileKind::Npz: return pick_entry(read_npz(bytes), input.name);
+    case FileKind::Npz: return pick_entry(read_npz(bytes), input);
     case FileKind::OnnxTensor: return read_onnx_tensor(bytes).clone();
     case FileKind::Raw: return read_raw_input(bytes, input);
     case FileKind::Text: return read_text_input(bytes, input);

@@ -32,7 +32,8 @@ std::vector<std::vector<InputSource>> files_by_sample(const InputSource& source,
                                                       const std::string& not_a_sample) {
   if (!is_folder(source.path)) {
     Signature wanted = signature;
-    if (source.name) std::erase_if(wanted.inputs, [&](const TensorInfo& input) { return input.name != source.name; });
+    if (source.name)
+      std::erase_if(wanted.inputs, [&](const TensorInfo& input) { return !input.is_called(*source.name); });
     std::vector<std::vector<InputSource>> runs = read_input_list(source.path, wanted).runs;
     for (std::vector<InputSource>& run : runs) run[0].name = source.name ? source.name : run[0].name;
     return runs;

@@ -26,11 +26,18 @@ struct SelfTest {
   bool empty() const { return outputs.empty(); }
 };
 
+/// State that a session keeps between runs.
+struct Variable {
+  std::string name;
+  ConstantPtr initial;
+};
+
 /// One named model. Passes take and return only the graph, so none can touch the signature.
 struct Network {
   std::string name;
   Signature signature;
   /// Takes `signature.inputs` and then `signature.overridable`, and gives `signature.outputs`, all by position.
+  /// Both lists end with `variables`: their values before the run, and after it.
   GraphPtr graph;
   /// One for each of `signature.overridable`.
   std::vector<ConstantPtr> defaults;
@@ -38,6 +45,7 @@ struct Network {
   /// What explicit options changed in the source's interface, a sentence each.
   std::vector<std::string> interface_changes;
   Provenance provenance;
+  std::vector<Variable> variables;
   SelfTest self_test;
 };
 
