@@ -18,7 +18,7 @@ class Decomposer {
     inputs_.resize(At::Count, no_value);
   }
 
-  ValueId product(const Op& plain, const Quantization& input, const QuantizedResult& result, int64_t output_axis) {
+  ValueId product(const Op& plain, const LevelScale& input, const QuantizedResult& result, int64_t output_axis) {
     const ValueId x = inputs_[At::Input];
     const ValueId zero_point = has(At::InputZeroPoint) ? inputs_[At::InputZeroPoint] : zero_point_of(x, input);
     if (result.dtype == DType::Int32) {
@@ -43,13 +43,13 @@ class Decomposer {
     return result.dtype == DType::Float32 ? y : levels(y, result);
   }
 
-  ValueId real(size_t i, const Quantization& from) {
+  ValueId real(size_t i, const LevelScale& from) {
     return kept(Dequantize{},
                 {inputs_[i], builder_.scalar(DType::Float32, from.scale), zero_point_of(inputs_[i], from)});
   }
 
   ValueId levels(ValueId y, const QuantizedResult& result) {
-    const Quantization& to = result.quantization;
+    const LevelScale& to = result.quantization;
     if (result.highest() - result.lowest() < 255) {
       const auto bound = [&](int level) { return static_cast<double>(level - to.zero_point) * to.scale; };
       y = builder_.unary(UnaryKind::Clip, y, bound(result.lowest()), bound(result.highest()));
@@ -72,7 +72,7 @@ class Decomposer {
  private:
   bool has(size_t i) const { return inputs_[i] != no_value; }
 
-  ValueId zero_point_of(ValueId x, const Quantization& from) {
+  ValueId zero_point_of(ValueId x, const LevelScale& from) {
     return builder_.scalar(builder_.type(x).dtype, static_cast<double>(from.zero_point));
   }
 

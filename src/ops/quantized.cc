@@ -13,7 +13,7 @@ namespace {
 
 using At = ProductOperand;
 
-void visit_input(FieldVisitor& visit, Quantization& input) {
+void visit_input(FieldVisitor& visit, LevelScale& input) {
   visit("input_scale", input.scale);
   visit("input_zero_point", input.zero_point);
 }

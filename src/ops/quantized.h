@@ -25,7 +25,7 @@ struct ProductOperand {
 struct QuantizedConv {
   static constexpr std::string_view name = "QuantizedConv";
   Conv conv;
-  Quantization input;
+  LevelScale input;
   QuantizedResult result;
 
   void fields(FieldVisitor& visit);
@@ -36,7 +36,7 @@ struct QuantizedConv {
 /// (a, b [..., K, N], see `ProductOperand`) -> a @ b, as `MatMul`.
 struct QuantizedMatMul {
   static constexpr std::string_view name = "QuantizedMatMul";
-  Quantization input;
+  LevelScale input;
   QuantizedResult result;
 
   void fields(FieldVisitor& visit);
@@ -50,8 +50,8 @@ struct QuantizedBinary {
   /// How far a `FixedPoint` sum shifts its operands up.
   static constexpr int headroom_bits = 20;
   BinaryKind kind = BinaryKind::Add;
-  Quantization a;
-  Quantization b;
+  LevelScale a;
+  LevelScale b;
   QuantizedResult result;
 
   /// With the zero points taken off, and * for a rounded product:
@@ -75,7 +75,7 @@ struct QuantizedBinary {
 struct QuantizedAveragePool {
   static constexpr std::string_view name = "QuantizedAveragePool";
   Pool pool;
-  Quantization input;
+  LevelScale input;
   QuantizedResult result;
 
   void fields(FieldVisitor& visit);
@@ -88,7 +88,7 @@ struct QuantizedMean {
   static constexpr std::string_view name = "QuantizedMean";
   static constexpr uint32_t shape_operands = operand_set(1);
   bool keep_dims = true;
-  Quantization input;
+  LevelScale input;
   QuantizedResult result;
 
   void fields(FieldVisitor& visit);

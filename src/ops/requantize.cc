@@ -27,7 +27,7 @@ std::span<const std::string_view> enum_names(Rounding) {
   return names;
 }
 
-void Quantization::check(DType dtype) const {
+void LevelScale::check(DType dtype) const {
   require(is_8_bit(dtype), "quantised values must be int8 or uint8, not {}", dtype);
   require(single(scale) > 0 && scale <= FLT_MAX, "a scale must be positive and finite, but is {}", scale);
   require(zero_point >= lowest_level(dtype) && zero_point <= lowest_level(dtype) + 255,
@@ -108,7 +108,7 @@ Tensor all_levels(DType dtype) {
   return convert(levels.tensor(), dtype);
 }
 
-Tensor requantize_table(DType dtype, const Quantization& from, const QuantizedResult& to) {
+Tensor requantize_table(DType dtype, const LevelScale& from, const QuantizedResult& to) {
   from.check(dtype);
   to.check();
   const Multiplier multiplier = Multiplier::of(single(from.scale) / single(to.quantization.scale), to.rounding);

@@ -10,13 +10,13 @@ constexpr bool is_8_bit(DType dtype) { return dtype == DType::Int8 || dtype == D
 constexpr int lowest_level(DType dtype) { return dtype == DType::Int8 ? -128 : 0; }
 
 /// real = (level - zero_point) * scale. The scale is used as a float32.
-struct Quantization {
+struct LevelScale {
   double scale = 1;
   int64_t zero_point = 0;
 
   /// Throws unless the scale is positive and the zero point is a level of `dtype`, which must have 8 bits.
   void check(DType dtype) const;
-  bool operator==(const Quantization&) const = default;
+  bool operator==(const LevelScale&) const = default;
 };
 
 enum class Rounding {
@@ -30,7 +30,7 @@ std::span<const std::string_view> enum_names(Rounding);
 /// int32, or as float32 times the scales of both operands; the other members then mean nothing.
 struct QuantizedResult {
   DType dtype = DType::Int8;
-  Quantization quantization;
+  LevelScale quantization;
   Rounding rounding = Rounding::HalfEven;
   /// A fused clamp, in levels. The range of the type applies too.
   int64_t low = -128;
@@ -64,7 +64,7 @@ Multiplier product_multiplier(DType operand, double a, double b, const Quantized
 Multiplier mean_multiplier(double scale, int64_t count, const QuantizedResult& result);
 
 /// The table with which `Lookup` takes levels of type `dtype` from one quantisation to another.
-Tensor requantize_table(DType dtype, const Quantization& from, const QuantizedResult& to);
+Tensor requantize_table(DType dtype, const LevelScale& from, const QuantizedResult& to);
 /// The 256 levels of int8 or uint8, in rising order.
 Tensor all_levels(DType dtype);
 

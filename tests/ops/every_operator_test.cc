@@ -42,7 +42,7 @@ std::vector<Sample> samples() {
   const Window window{{2}, {1}, {1}, {1}};
   const GraphPtr branch = single_node_graph(Unary{}, Type::of_rank(DType::Float32, 3));
   const auto levels = [](const Shape& shape) { return convert(counting(shape), DType::Int8); };
-  const Quantization half{0.5, 3};
+  const LevelScale half{0.5, 3};
   const QuantizedResult result{DType::UInt8, {4, 100}, Rounding::FixedPoint, 90, 200};
   return {
       {QuantizedConv{{window, 2}, half, result},
