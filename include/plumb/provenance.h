@@ -1,8 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "plumb/int8_report.h"
 
 namespace plumb {
 
@@ -13,6 +16,8 @@ struct Provenance {
   std::string source_hash;  ///< "xxh3-128:" and hexadecimal digits.
   std::string plumb_version;
   std::vector<std::pair<std::string, std::string>> options;
+  /// Present if Plumb quantised the model.
+  std::optional<Int8Report> int8;
 
   bool operator==(const Provenance&) const = default;
 };

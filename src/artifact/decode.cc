@@ -36,6 +36,7 @@ class Decoder {
   }
 
   std::vector<TensorInfo> tensor_infos(const Tables<stored::TensorInfo>* stored_infos);
+  Int8Report int8_report(const stored::Int8Report& stored_report);
   const ConstantPtr& constant(uint32_t index);
   Tensor storage(const stored::Constant& constant, DType dtype, Shape shape);
   Type input_type(const stored::Input& input);
@@ -69,12 +70,27 @@ Network Decoder::network(size_t index) {
   network.provenance = {copy_(provenance.source_file()), copy_(provenance.source_format()),
                         copy_(provenance.source_hash()), copy_(provenance.plumb_version()),
                         pairs<std::pair<std::string, std::string>>(provenance.options())};
+  if (provenance.int8_report() != nullptr) network.provenance.int8 = int8_report(*provenance.int8_report());
   network.graph = graph(*model.graph(), 0);
   if (model.variables() == nullptr) return network;
   for (const stored::Variable* variable : *model.variables()) {
     network.variables.push_back({copy_(variable->name()), constant(variable->initial())});
   }
   return network;
+}
+
+Int8Report Decoder::int8_report(const stored::Int8Report& stored_report) {
+  Int8Report report{copy_(stored_report.method()), stored_report.min_sqnr_db(), stored_report.calibration_samples(),
+                    stored_report.held_out_samples()};
+  for (const stored::Int8Layer* layer : *stored_report.layers()) {
+    report.layers.push_back({copy_(layer->name()), copy_(layer->op()), copy_(layer->float_reason()), layer->scale(),
+                             layer->clipped(), layer->cosine(), layer->sqnr_db()});
+  }
+  for (const stored::Int8Output* output : *stored_report.outputs()) {
+    report.outputs.push_back({copy_(output->name()), output->cosine(), output->sqnr_db(), copy_(output->worst_slice()),
+                              output->worst_slice_sqnr_db()});
+  }
+  return report;
 }
 
 std::vector<TensorInfo> Decoder::tensor_infos(const Tables<stored::TensorInfo>* stored_infos) {

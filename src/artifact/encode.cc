@@ -83,6 +83,9 @@ class Encoder {
   Offset<stored::Quantization> encode(const Quantization& quantization);
   Offset<stored::TensorInfo> encode(const TensorInfo& info);
   Offset<stored::Variable> encode(const Variable& variable);
+  Offset<stored::Int8Layer> encode(const Int8Layer& layer);
+  Offset<stored::Int8Output> encode(const Int8Output& output);
+  Offset<stored::Int8Report> encode(const Int8Report& report);
   Offset<stored::Provenance> encode(const Provenance& provenance);
   Offset<stored::Model> encode(const Network& network);
   Offset<stored::Constant> encode(const ConstantPool::Entry& entry);
@@ -120,13 +123,35 @@ Offset<stored::Variable> Encoder::encode(const Variable& variable) {
   return stored::CreateVariable(builder_, name, constants_.add(variable.initial));
 }
 
+Offset<stored::Int8Layer> Encoder::encode(const Int8Layer& layer) {
+  const auto name = builder_.CreateString(layer.name);
+  const auto op = builder_.CreateString(layer.op);
+  const auto reason = builder_.CreateString(layer.float_reason);
+  return stored::CreateInt8Layer(builder_, name, op, reason, layer.scale, layer.clipped, layer.cosine, layer.sqnr_db);
+}
+
+Offset<stored::Int8Output> Encoder::encode(const Int8Output& output) {
+  const auto name = builder_.CreateString(output.name);
+  const auto slice = builder_.CreateString(output.worst_slice);
+  return stored::CreateInt8Output(builder_, name, output.cosine, output.sqnr_db, slice, output.worst_slice_sqnr_db);
+}
+
+Offset<stored::Int8Report> Encoder::encode(const Int8Report& report) {
+  const auto method = builder_.CreateString(report.method);
+  const auto layers = encode_all(report.layers);
+  const auto outputs = encode_all(report.outputs);
+  return stored::CreateInt8Report(builder_, method, report.min_sqnr_db, report.calibration_samples,
+                                  report.held_out_samples, layers, outputs);
+}
+
 Offset<stored::Provenance> Encoder::encode(const Provenance& provenance) {
   const auto source_file = builder_.CreateString(provenance.source_file);
   const auto source_format = builder_.CreateString(provenance.source_format);
   const auto source_hash = builder_.CreateString(provenance.source_hash);
   const auto plumb_version = builder_.CreateString(provenance.plumb_version);
   const auto options = encode_all(provenance.options);
-  return stored::CreateProvenance(builder_, source_file, source_format, source_hash, plumb_version, options);
+  const auto int8 = provenance.int8 ? encode(*provenance.int8) : 0;
+  return stored::CreateProvenance(builder_, source_file, source_format, source_hash, plumb_version, options, int8);
 }
 
 Offset<stored::Model> Encoder::encode(const Network& network) {
