@@ -108,7 +108,13 @@ void softmax(ConstRows in, Rows out, Extent extent, bool log) noexcept {
     const Vec top = fold_row(length, LargestNumber{}, [&](int64_t i, int count) { return load(from + i, count); });
     const auto power = [&](int64_t i, int count) { return exp2_bounded((load(from + i, count) - top) * log2_e); };
     if (log) {
-      const float shift = __builtin_logf(fold_row(length, Sum{}, power)[0]);
+      const auto lesser_power = [&](int64_t i, int count) {
+        return load(from + i, count) < top ? power(i, count) : Vec{};
+      };
+      // Near 1, the sum has lost the digits of everything but the largest element.
+      const float sum = fold_row(length, Sum{}, power)[0];
+      const float shift =
+          sum < 1.01F ? __builtin_log1pf(fold_row(length, Sum{}, lesser_power)[0]) : __builtin_logf(sum);
       for_each_vector(length, [&](int64_t i, int count) { store(to + i, load(from + i, count) - top - shift, count); });
     } else if (length <= lanes) {
       // A partial store cannot be forwarded to a load, so a short row stays in its register.
