@@ -1,5 +1,7 @@
 #include "importers/expr.h"
 
+#include <algorithm>
+
 #include "core/convert.h"
 #include "ops/generate.h"
 #include "ops/indexing.h"
@@ -50,8 +52,12 @@ Expr Expr::extent(int64_t axis) const {
   return rank() >= 0 ? selected : selected.reshape({1});
 }
 
+Expr Expr::axis_count(int64_t first) const {
+  return rank() < 0 ? shape(first).extent(0) : ints({std::max<int64_t>(rank() - first, 0)});
+}
+
 Expr Expr::axes_from(int64_t first) const {
-  if (rank() < 0) return shape().extent(0).iota().slice(0, first, INT64_MAX);
+  if (rank() < 0) return axis_count().iota().slice(0, first, INT64_MAX);
   Ints axes;
   for (int64_t axis = first; axis < rank(); ++axis) axes.push_back(axis);
   return ints(axes);

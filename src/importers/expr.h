@@ -56,6 +56,8 @@ class Expr {
   Expr shape(int64_t start = 0, int64_t end = INT64_MAX) const;
   /// As an int64 vector of one element. A negative axis counts from the end.
   Expr extent(int64_t axis) const;
+  /// How many axes there are from `first` on, as an int64 vector of one element.
+  Expr axis_count(int64_t first = 0) const;
   /// The axes from `first` to the last.
   Expr axes_from(int64_t first) const;
   /// 0, 1, ... up to but without this one-element value.

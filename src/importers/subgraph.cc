@@ -14,7 +14,7 @@ void build_leniently(const std::function<void(Knowledge)>& build) {
     try {
       return build(knowledge);
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::InvalidModel && error.code() != ErrorCode::InvalidArgument) throw;
+      if (!is_fault_of_model(error)) throw;
       if (!first_error) first_error = error;
     }
   }
@@ -52,6 +52,10 @@ GraphPtr try_body(Subgraph& subgraph, Types& carried, const BodyBuilder& body) {
 }
 
 }  // namespace
+
+bool is_fault_of_model(const Error& error) {
+  return error.code() == ErrorCode::InvalidModel || error.code() == ErrorCode::InvalidArgument;
+}
 
 Subgraph::Subgraph(const Builder& outer, Captures& captures, Knowledge knowledge)
     : captures_(captures), knowledge_(knowledge) {

@@ -40,6 +40,9 @@ class Subgraph {
   Exprs captured_inputs_;
 };
 
+/// Whether the error says that types, shapes or values do not fit together.
+bool is_fault_of_model(const Error& error);
+
 // A subgraph may never run, so shapes that do not fit it are no fault of the model: it is then built again with less
 // knowledge. The functions below may therefore be called several times, and the last call counts.
 

@@ -6,6 +6,7 @@
 #include "graph/copy.h"
 #include "importers/onnx/element_type.h"
 #include "importers/onnx/scope.h"
+#include "ops/shape_rules.h"
 
 namespace plumb {
 namespace onnx {
@@ -24,12 +25,6 @@ Type declared_type(const TensorInfo& info) {
   Shape shape;
   for (const Dimension& dimension : *info.shape) shape.push_back(dimension.size);
   return {info.dtype, shape};
-}
-
-bool fits(const Type& declared, const Shape& shape) {
-  const auto agree = [](int64_t wanted, int64_t extent) { return wanted < 0 || wanted == extent; };
-  return !declared.shape ||
-         std::equal(declared.shape->begin(), declared.shape->end(), shape.begin(), shape.end(), agree);
 }
 
 void count_operators(const GraphProto& graph, std::map<std::string, int64_t>& counts) {
@@ -85,7 +80,7 @@ class ModelImporter {
     if (refuse_unless_native("input", declaration)) return scope_.define(declaration.name, scope_.guess());
     Type type = declared_type(info);
     if (const auto given = options.input_shapes.find(info.name); given != options.input_shapes.end()) {
-      if (!is_static(given->second) || !fits(type, given->second)) {
+      if (!is_static(given->second) || !fits(type, {type.dtype, given->second})) {
         fail(ErrorCode::InvalidArgument, "the shape {} does not fit input '{}', which is {}", given->second, info.name,
              type);
       }
@@ -136,7 +131,7 @@ class ModelImporter {
       reason = format("in IR version {} every initializer is a constant", model_.ir_version);
     } else if (!element_type(stored.element_type).is_native()) {
       reason = format("it is a {} tensor", element_type(stored.element_type).name);
-    } else if (declaration.element_type != stored.element_type || !fits(type, *stored.constant->type().shape)) {
+    } else if (declaration.element_type != stored.element_type || !fits(type, stored.constant->type())) {
       reason = format("it is declared as {}, but stored as {}", type, stored.constant->type());
     }
     if (!reason.empty()) return network_.fixed_initializers.push_back({info.name, reason});

@@ -9,11 +9,17 @@
 namespace plumb::onnx {
 namespace {
 
-/// Long names count as work, since each call of a function copies them.
-constexpr size_t name_bytes_per_node = 256;
+/// Long names and lists count as work, since each call of a function copies them.
+constexpr size_t bytes_per_node = 256;
+constexpr size_t operands_per_node = 16;
 
-bool is_fault_of_model(const Error& error) {
-  return error.code() == ErrorCode::InvalidModel || error.code() == ErrorCode::InvalidArgument;
+size_t work_of(const NodeProto& node, const Frame& frame) {
+  size_t listed = 0;
+  for (const AttributeProto& attribute : node.attributes) {
+    if (const AttributeProto* value = frame.resolve(attribute)) listed += value->ints.size() + value->floats.size();
+  }
+  return 1 + (node.op.size() + listed * sizeof(int64_t)) / bytes_per_node +
+         (node.inputs.size() + node.outputs.size() + node.attributes.size()) / operands_per_node;
 }
 
 }  // namespace
@@ -45,7 +51,7 @@ Scope::Scope(ModelState& model, Builder& builder, const Frame& frame, std::strin
 
 void Scope::define(std::string_view name, Binding binding) {
   if (name.empty()) return;
-  model_.spend((prefix_.size() + name.size()) / name_bytes_per_node + binding.values.size() / 16);
+  model_.spend((prefix_.size() + name.size()) / bytes_per_node + binding.values.size() / operands_per_node);
   if (binding.kind == Binding::Kind::Tensor) {
     builder_.graph().add_source(binding.values[0].id(), {prefix_ + std::string(name)});
   }
@@ -74,7 +80,7 @@ Binding Scope::guess(DType dtype) const {
 }
 
 Bindings Scope::lower(const GraphProto& graph) {
-  model_.spend(1 + (graph.initializers.size() + graph.inputs.size() + graph.outputs.size()) / 4);
+  model_.spend(1 + (graph.initializers.size() + graph.inputs.size() + graph.outputs.size()) / operands_per_node);
   for (const TensorProto& initializer : graph.initializers) {
     if (!names_.contains(initializer.name)) define(initializer.name, load(initializer));
   }
@@ -110,8 +116,7 @@ Bindings Scope::lower_nested(const GraphProto& graph, const Bindings& inputs, Su
 
 void Scope::lower_node(const NodeProto& node) {
   const SourceNode source{prefix_ + std::string(display_name(node)), std::string(node.op)};
-  model_.spend(1 + (source.name.size() + source.op.size()) / name_bytes_per_node +
-               (node.inputs.size() + node.outputs.size() + node.attributes.size()) / 16);
+  model_.spend(work_of(node, frame_) + source.name.size() / bytes_per_node);
   builder_.set_origin({source});
   try {
     Bindings inputs;
@@ -154,7 +159,7 @@ Bindings Scope::call(const FunctionProto& function, const NodeProto& node, const
           function.body.outputs.size());
   model_.spend(
       (frame_.opsets.size() + function.opsets.size() + function.attribute_names.size() + function.defaults.size()) /
-      16);
+      operands_per_node);
   Frame frame{frame_.opsets};
   frame.import_opsets(function.opsets);
   for (const std::string_view name : function.attribute_names) frame.arguments[name] = nullptr;

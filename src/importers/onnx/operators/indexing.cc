@@ -41,7 +41,7 @@ Results scatter_nd(OnnxNode& node) { return scatter(node, ScatterNd{}); }
 /// How many axes of `x` follow `axis`.
 Extent axes_after(Expr x, int64_t axis) {
   if (axis < 0) return -(axis + 1);
-  return x.shape().extent(0) - axis - 1;
+  return x.axis_count() - axis - 1;
 }
 
 Results tensor_scatter(OnnxNode& node) {

@@ -1,9 +1,11 @@
 #include <limits>
+#include <utility>
 
 #include "importers/onnx/operator_table.h"
 #include "importers/onnx/operators/windows.h"
 #include "importers/subgraph.h"
 #include "ops/indexing.h"
+#include "ops/movement.h"
 
 namespace plumb::onnx {
 namespace {
@@ -37,7 +39,17 @@ Results lp_pool(OnnxNode& node) {
   const Pool pool = read_pool(node, PoolKind::Max);
   const auto p = static_cast<double>(node.positive("p", 2));
   const Expr planes = power(x.unary(UnaryKind::Abs), p).view({x.extent(0) * x.extent(1), 1, x.shape(2)});
-  const Expr sums = planes.apply(Conv{pool.window}, {x.number(1).expand({1, 1, node.ints(pool.kernel)})});
+  // A convolution has no ceil_mode, so it gets room for one more window and is then cut to the pool's size.
+  Window window = pool.window;
+  const bool overhangs = std::exchange(window.ceil_mode, false) && window.padding == Padding::Explicit;
+  for (int axis = 0; overhangs && axis < window.spatial_rank(); ++axis) {
+    window.pads_end[axis] = checked_add(window.pads_end[axis], checked_add(window.strides[axis], -1));
+  }
+  Expr sums = planes.apply(Conv{window}, {x.number(1).expand({1, 1, node.ints(pool.kernel)})});
+  if (overhangs) {
+    const Expr ends = x.apply(pool).shape(2);
+    sums = sums.apply(Slice{}, {ends * 0, ends, sums.axes_from(2)});
+  }
   return power(sums, 1 / p).view({x.shape(0, 2), sums.shape(2)}).cast(node.input(0).dtype());
 }
 

@@ -17,7 +17,7 @@ Expr reduced_axes(OnnxNode& node, int64_t input_since) {
   if (node.flag("noop_with_empty_axes") || axes.known_size() > 0) return axes;
   if (axes.known_size() == 0) return {};
   const Expr is_empty = equal(axes.extent(0), 0).cast(DType::Int64);
-  return concat({axes, (node.input(0).shape().extent(0) * is_empty).iota()}, 0);
+  return concat({axes, (node.input(0).axis_count() * is_empty).iota()}, 0);
 }
 
 template <ReduceKind kind>

@@ -65,6 +65,6 @@ Pool read_pool(OnnxNode& node, PoolKind kind) {
   return pool;
 }
 
-Expr per_channel(Expr vector, Expr x) { return vector.with_trailing_axes(x.shape(2).extent(0)); }
+Expr per_channel(Expr vector, Expr x) { return vector.with_trailing_axes(x.axis_count(2)); }
 
 }  // namespace plumb::onnx
