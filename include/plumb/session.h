@@ -11,6 +11,7 @@
 #include "plumb/model.h"
 #include "plumb/placement.h"
 #include "plumb/tensor.h"
+#include "plumb/trace.h"
 
 namespace plumb {
 
@@ -37,6 +38,8 @@ struct SessionOptions {
   bool self_test = false;
   /// A file that remembers the self-test's verdicts, so that each driver is tested once. Empty tests every session.
   std::string self_test_record;
+  /// Told of each layer, allocation, transfer and submit. It must not throw.
+  std::function<void(const TraceEvent& event)> on_trace;
 };
 
 /// Runs a model, and holds all that a run changes. One thread at a time may use it; give each thread its own.

@@ -129,6 +129,7 @@ BackendChoice choose_backends(const SessionOptions& options) {
   choice.isa = selected_isa(resolved.isa);
   for (const BackendEntry* entry : entries) {
     choice.backends.push_back(entry->make(resolved));
+    choice.backends.back()->trace_to(options.on_trace);
     resolved.device = 0;
     if (entry == last_resort) choice.threads = resolved.threads;
   }

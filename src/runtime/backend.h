@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "runtime/trace.h"
 
 namespace plumb {
 
@@ -71,6 +72,13 @@ class Backend {
   virtual std::optional<std::string> refusal(const Graph& graph, const Node& node) const = 0;
   /// Compiles a graph of accepted nodes. Its outputs are distinct, and each is computed by a node.
   virtual std::unique_ptr<Program> compile(GraphPtr partition) = 0;
+
+  const Trace& trace() const { return trace_; }
+  /// Before the first `compile`.
+  void trace_to(Trace::Sink sink) { trace_ = {std::string(name()), std::move(sink)}; }
+
+ private:
+  Trace trace_;
 };
 
 }  // namespace plumb

@@ -11,6 +11,7 @@
 #include "ops/control_flow.h"
 #include "runtime/plan.h"
 #include "runtime/segment.h"
+#include "runtime/step_trace.h"
 
 namespace plumb {
 namespace {
@@ -121,7 +122,7 @@ class Executor::State {
       Handover& handover = handovers[depth];
       handover.bound_results.resize(plan->bound->output_count());
       plan->bound->run(inputs, handover.bound_results, arena_.get(), observer);
-      run_unsized(*plan, handover, observer);
+      run_unsized(*plan, handover, StepTracer(backends_.back()->trace(), observer).if_tracing());
       inputs = handover.rest_inputs;
       plan = find_plan(*plan->rest, inputs);
     }
@@ -224,6 +225,9 @@ class Executor::State {
     arena_ = nullptr;
     arena_ = allocate(bytes);
     arena_bytes_ = bytes;
+    if (bytes > 0)
+      backends_.back()->trace().instant("block", "host arena", {{"allocator", "activations"}},
+                                        {{"block", 0}, {"size", bytes}});
   }
 
   std::vector<std::unique_ptr<Backend>> backends_;

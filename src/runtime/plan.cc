@@ -4,6 +4,7 @@
 
 #include "core/memory.h"
 #include "runtime/memory_plan.h"
+#include "runtime/step_trace.h"
 
 namespace plumb {
 namespace {
@@ -21,6 +22,7 @@ Plan::Plan(Graph bound, Backends backends, Placement& placement) : graph_(std::m
   size_t largest_program = 0;
   for (const Partition& partition : partitions) {
     Stage& stage = stages_.emplace_back();
+    stage.backend = partition.backend;
     stage.program = partition.backend->compile(partition.graph);
     for (const ValueId input : partition.inputs) stage.inputs.push_back(locations[input]);
     for (const ValueId output : partition.outputs) stage.outputs.push_back(locations[output]);
@@ -90,7 +92,10 @@ void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::b
   for (Stage& stage : stages_) {
     std::transform(stage.inputs.begin(), stage.inputs.end(), stage.input_addresses.begin(), readable);
     std::transform(stage.outputs.begin(), stage.outputs.end(), stage.output_addresses.begin(), writable);
-    stage.program->run({stage.input_addresses, stage.output_addresses, arena + shared_bytes_, observer});
+    // A device times its own steps, which an observer would force into separate submits.
+    StepTracer tracer(stage.backend->trace(), observer);
+    stage.program->run({stage.input_addresses, stage.output_addresses, arena + shared_bytes_,
+                        stage.backend->on_host() ? tracer.if_tracing() : observer});
   }
   // An output that is an input, a constant or another output gets its own copy.
   for (size_t i = 0; i < outputs.size(); ++i) {

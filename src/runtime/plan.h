@@ -25,6 +25,7 @@ class Plan {
     size_t index = 0;  ///< An offset into the arena, or else a position.
   };
   struct Stage {
+    const Backend* backend = nullptr;
     std::unique_ptr<Program> program;
     std::vector<Location> inputs;
     std::vector<Location> outputs;

@@ -5,7 +5,7 @@
 
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/thread_pool.h"
-#include "backends/cpu/view.h"
+#include "runtime/view.h"
 
 namespace plumb::cpu {
 

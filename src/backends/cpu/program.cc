@@ -60,22 +60,8 @@ class CpuProgram final : public Program {
     }
   }
 
-  /// Left until someone looks, to keep planning quick.
   void list_inputs() {
-    const Graph& graph = *schedule_.graph;
-    for (Schedule::Step& step : schedule_.steps) {
-      StepInfo& info = step.info;
-      std::sort(info.nodes.begin(), info.nodes.end());
-      for (const NodeId id : info.nodes) {
-        for (const ValueId input : graph.node(id).inputs) {
-          const bool from_outside =
-              input != no_value && graph.constant(input) == nullptr &&
-              !std::binary_search(info.nodes.begin(), info.nodes.end(), graph.value(input).producer);
-          if (from_outside && std::count(info.inputs.begin(), info.inputs.end(), input) == 0)
-            info.inputs.push_back(input);
-        }
-      }
-    }
+    for (Schedule::Step& step : schedule_.steps) list_step_inputs(*schedule_.graph, step.info);
     inputs_listed_ = true;
   }
 

@@ -39,25 +39,9 @@ std::optional<Activation> activation_of(const Lowering& plan, const Node* node) 
 double cycles_per_element(const Activation& activation) { return activation.function > Function::Clip ? 0.8 : 0.1; }
 
 Epilogue absorb_epilogue(Lowering& plan, ValueId value, bool with_residual) {
-  Epilogue epilogue{value};
-  bool activated = false;
-  while (const Node* next = plan.sole_consumer(epilogue.result)) {
-    const std::optional<Activation> activation = activation_of(plan, next);
-    if (activation && !activated) {
-      epilogue.activation = *activation;
-      activated = true;
-    } else if (with_residual && epilogue.residual == no_value && is_binary(next, BinaryKind::Add) &&
-               plan.is_ready(other_operand(*next, epilogue.result)) &&
-               plan.shape(next->outputs[0]) == plan.shape(value)) {
-      epilogue.residual = other_operand(*next, epilogue.result);
-      epilogue.residual_last = activated;
-    } else {
-      break;
-    }
-    plan.absorb(*next);
-    epilogue.result = next->outputs[0];
-  }
-  return epilogue;
+  const Tail tail =
+      absorb_tail(plan, value, with_residual, [&](const Node& node) { return activation_of(plan, &node).has_value(); });
+  return {tail.result, activation_of(plan, tail.activation).value_or(Activation{}), tail.residual, tail.residual_last};
 }
 
 RowsRef residual_rows(Lowering& plan, const Epilogue& epilogue, const Ints& order) {

@@ -8,7 +8,7 @@ namespace plumb::cpu {
 using Lower = bool (*)(Lowering& plan, const Node& node);
 
 /// Reshapes, Transpose, Slice, Split and Expand.
-bool lower_view(Lowering& plan, const Node& node);
+inline bool lower_view(Lowering& plan, const Node& node) { return define_views(plan, node); }
 /// A Concat of two halves that a channel shuffle interleaves.
 bool lower_shuffle(Lowering& plan, const Node& node);
 bool lower_concat(Lowering& plan, const Node& node);

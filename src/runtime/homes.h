@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-namespace plumb::cpu {
+namespace plumb {
 
 /// Says that a value is best written straight into a later one: a Concat's result, or an output of the graph.
 struct Home {
@@ -16,4 +16,4 @@ struct Home {
 /// One for each value.
 std::vector<Home> find_homes(const Graph& graph);
 
-}  // namespace plumb::cpu
+}  // namespace plumb

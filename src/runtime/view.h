@@ -4,7 +4,7 @@
 
 #include "core/shape.h"
 
-namespace plumb::cpu {
+namespace plumb {
 
 /// A place in one of a program's buffers. The default is the null pointer.
 struct Ref {
@@ -56,4 +56,4 @@ struct View {
   Ints leading_offsets(int axes) const;
 };
 
-}  // namespace plumb::cpu
+}  // namespace plumb

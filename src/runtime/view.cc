@@ -1,9 +1,9 @@
-#include "backends/cpu/view.h"
+#include "runtime/view.h"
 
 #include <algorithm>
 #include <cstdlib>
 
-namespace plumb::cpu {
+namespace plumb {
 
 bool View::fits(Fit fit) const {
   if (fit == Fit::Any || shape.empty()) return true;
@@ -96,4 +96,4 @@ Ints View::leading_offsets(int axes) const {
   return offsets;
 }
 
-}  // namespace plumb::cpu
+}  // namespace plumb

@@ -1,14 +1,14 @@
 #include <algorithm>
 
-#include "backends/cpu/steps/steps.h"
 #include "ops/builder.h"
 #include "ops/movement.h"
 #include "ops/reshape.h"
+#include "runtime/step_planner.h"
 
-namespace plumb::cpu {
+namespace plumb {
 namespace {
 
-View reshape(Lowering& plan, const View& input, const Shape& shape) {
+View reshape(StepPlanner& plan, const View& input, const Shape& shape) {
   if (std::optional<View> same = input.reshaped(shape)) return std::move(*same);
   // A copy with only the innermost axis out of order may do, and then spares two transposing ones.
   const Ints by_stride = input.memory_order();
@@ -32,7 +32,7 @@ View slice(const Graph& graph, const Node& node, View part) {
 
 }  // namespace
 
-bool lower_view(Lowering& plan, const Node& node) {
+bool define_views(StepPlanner& plan, const Node& node) {
   const ValueId result = node.outputs[0];
   if (only_reshapes(node.op)) {
     plan.define(result, reshape(plan, plan.view(node.inputs[0]), plan.shape(result)));
@@ -57,4 +57,4 @@ bool lower_view(Lowering& plan, const Node& node) {
   return true;
 }
 
-}  // namespace plumb::cpu
+}  // namespace plumb

@@ -1,9 +1,9 @@
-#include "backends/cpu/homes.h"
+#include "runtime/homes.h"
 
 #include "ops/movement.h"
 #include "ops/reshape.h"
 
-namespace plumb::cpu {
+namespace plumb {
 namespace {
 
 int axis_of(const Graph& graph, const Node& concat) {
@@ -50,4 +50,4 @@ std::vector<Home> find_homes(const Graph& graph) {
   return homes;
 }
 
-}  // namespace plumb::cpu
+}  // namespace plumb
