@@ -69,6 +69,15 @@ void add_execution_flags(CLI::App& app, Options& options, const std::string& bac
       ->group(execution_group);
   add_word(app, "--precision", options.precision, "fp32|fp16", "Default: fp32")->group(execution_group);
   add_word(app, "--isa", options.isa, "NAME", "Cap the CPU code path: scalar, avx2, ...")->group(execution_group);
+  add_repeatable(app, "--pin-cpu", options.pinned, "Run these source nodes on the CPU, whatever the backend")
+      ->type_name("NODE,...")
+      ->group(execution_group);
+  app.add_flag("--self-test", options.self_test, "Pass over a backend that fails the artifact's stored self-test")
+      ->group(execution_group);
+  add_word(app, "--self-test-record", options.self_test_record, "FILE", "--self-test, once for each driver")
+      ->group(execution_group);
+  add_word(app, "--dump", options.dump, "DIR", "Save every named tensor, in the source model's layout")
+      ->group(execution_group);
 }
 
 void add_running_flags(CLI::App& app, Options& options,
@@ -76,6 +85,43 @@ void add_running_flags(CLI::App& app, Options& options,
   add_model(app, options);
   add_input_flags(app, options);
   add_execution_flags(app, options, backend_help);
+}
+
+void add_report_flag(CLI::App& app, Options& options) {
+  add_word(app, "--report", options.report, "FILE.html", "Write one self-contained page");
+}
+
+void add_arm_nn_flags(CLI::App& app, Options& options) {
+  ExecuteNetworkOptions& arm = options.arm_nn;
+  add_word(app, "-m,--model-path", options.model, "FILE", "The model")->required();
+  add_word(app, "-f,--model-format", arm.model_format, "FORMAT", "Optional: the format is recognised by content");
+  add_repeatable(app, "-c,--compute", options.backends, "CpuAcc, GpuAcc, CpuRef or Plumb's names, by preference")
+      ->type_name("LIST");
+  add_word(app, "-i,--input-name", arm.input_names, "NAME,...", "The order of -s and -d (default: the model's)");
+  add_word(app, "-o,--output-name", arm.output_names, "NAME,...", "The outputs to show, and the order of -w");
+  add_word(app, "-s,--input-tensor-shape", arm.input_shapes, "1,3:2,2", "The inputs' shapes");
+  add_word(app, "-d,--input-tensor-data", arm.input_files, "FILE,...",
+           "One or several sets of inputs (default: zeros)");
+  add_count(app, "-I,--iterations", arm.iterations, 1, 100'000'000, "Runs, which take the sets of inputs in turn");
+  add_word(app, "-w,--write-outputs-to-file", arm.output_files, "FILE,...", "Save each output as text");
+  app.add_flag("-p,--print-intermediate-layers", arm.print_layers, "Print every layer's output");
+  app.add_flag("-F,--print-intermediate-layers-to-file", arm.write_layers, "Save them in intermediate_outputs/");
+  app.add_flag("-N,--do-not-print-output", arm.quiet, "Do not print the outputs");
+  app.add_flag("-q,--quantize-input", arm.quantize_inputs, "The files hold real numbers for quantised inputs");
+  app.add_flag("-l,--dequantize-output", arm.dequantize_outputs, "Show quantised outputs as real numbers");
+  add_word(app, "-r,--threshold-time", arm.time_limit_ms, "MS", "Exit with status 1 if a run takes longer");
+  add_word(app, "-B,--compare-output-with-backend", arm.compared_backend, "NAME", "Print the RMS error against it");
+  add_word(app, "-C,--compare-output", arm.compared_files, "FILE,...", "Print the RMS error against files from -w");
+  app.add_flag("--fp16-turbo-mode", arm.fp16, "As --precision fp16");
+  add_count(app, "--number-of-threads", options.threads, 0, 1024, "0 takes the physical performance cores");
+  app.add_flag("--infer-output-shape", "Plumb always does");
+  for (const char* flag : {"--enable-fast-math", "-A,--compare-with-tflite"})
+    app.add_flag_callback(
+        flag, [&arm, flag] { arm.without_effect.emplace_back(flag); }, "Accepted, with no effect");
+  for (const char* flag : {"--tuning-level", "--tuning-path"}) {
+    const auto note = [&arm, flag](const std::string& /*word*/) { arm.without_effect.emplace_back(flag); };
+    app.add_option_function<std::string>(flag, note, "Accepted, with no effect");
+  }
 }
 
 class Parser {
@@ -94,6 +140,10 @@ class Parser {
     add_verify();
     add_command("devices", devices_command, "List the backends and their devices; for a missing one, say why",
                 {"devices --json"});
+    add_arm_nn_flags(
+        add_command("execute-network", execute_network_command, "Run a model with the flags of Arm NN's ExecuteNetwork",
+                    {"execute-network -m model.onnx -c CpuAcc -i a,b -s 1,128,50:1,50,3 -d a.txt,b.txt"}),
+        invocation_.options);
   }
 
   std::optional<Invocation> parse(int argc, const char* const* argv) {
@@ -152,6 +202,8 @@ class Parser {
                      "compile model.onnx --shape image=1x3x224x224 -o model.plumb"});
     app.add_option("MODEL", options.sources, "ONNX or .plumb files")->type_name("FILE")->required();
     add_word(app, "-o,--output", options.output, "OUT.plumb", "The file to write")->required();
+    add_repeatable(app, "--self-test", options.inputs, "Store these inputs, given as for -i, with their answers")
+        ->type_name("[NAME=]FILE");
     add_selection_flags(app, options);
   }
 
@@ -177,14 +229,19 @@ class Parser {
     add_count(app, "--runs", options.runs, 1, 100'000'000, "Timed runs (default: about a second's worth)");
     add_count(app, "--warmup", options.warmup, 0, 100'000'000, "Untimed runs before them (default: about 0.1 s)");
     app.add_flag("--profile", options.profile, "Add each layer's time, GFLOP/s and share of the peak");
+    add_report_flag(app, options);
   }
 
   void add_verify() {
     Options& options = invocation_.options;
     CLI::App& app = add_command("verify", verify_command, "Prove a model's interface and numbers, layer by layer",
-                                {"verify model.onnx", "verify model.plumb --against model.onnx -i inputs.npz"});
+                                {"verify model.onnx", "verify model.plumb --against model.onnx -i inputs.npz",
+                                 "verify model.onnx -i inputs.npz --compare device_outputs/ --report report.html"});
     add_running_flags(app, options, "The backends to check (default: all that are present)");
     add_word(app, "--against", options.against, "SOURCE", "The model whose interface and values are the truth");
+    add_word(app, "--compare", options.compare, "FILE.npz|DIR",
+             "Explain how tensors from elsewhere differ from the true ones");
+    add_report_flag(app, options);
   }
 
   CLI::App app_{"Plumb compiles, runs and checks neural networks for edge devices.", "plumb"};

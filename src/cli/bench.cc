@@ -3,9 +3,11 @@
 #include "api/internal.h"
 #include "cli/console.h"
 #include "cli/describe.h"
+#include "cli/dump.h"
 #include "cli/setup.h"
 #include "measure/profile.h"
 #include "measure/timing.h"
+#include "report/pages.h"
 
 namespace plumb::cli {
 namespace {
@@ -126,8 +128,15 @@ Status bench_command(const Options& options) {
 
   measured.timing = time_runs(session, inputs, {if_given(options.runs), if_given(options.warmup)});
   measured.peak_rss_mb = peak_rss_mb();
-  if (options.profile)
+  if (options.profile || !options.report.empty())
     measured.profile = profile_steps(session, inputs, std::min(measured.timing.runs, most_profiled_runs));
+  if (!options.dump.empty()) run_and_dump(options, session, inputs);
+  if (measured.profile && !options.report.empty()) {
+    const std::string setting = format("{}, {}, {}; peak memory {:.1f} MB, with an arena of {:.1f} MB.",
+                                       describe_placement(session.placement()), session.isa(),
+                                       count_of(session.threads(), "thread"), measured.peak_rss_mb, arena_mb(session));
+    report::write_bench_page(options.report, session.model(), measured.timing, setting, *measured.profile);
+  }
 
   if (options.json) {
     print_json(bench_json(measured, session));

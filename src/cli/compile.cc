@@ -5,8 +5,9 @@
 namespace plumb::cli {
 
 Status compile_command(const Options& options) {
-  const FileInfo file =
-      compile(options.sources, options.output, {narrowing_load_options(options, options.sources.front())});
+  const FileInfo file = compile(options.sources, options.output,
+                                {.load = narrowing_load_options(options, options.sources.front()),
+                                 .self_test_inputs = self_test_reader(options)});
   if (options.json) {
     Json document = file_json(file);
     document.add("output", options.output);

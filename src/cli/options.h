@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/execute_network.h"
+
 namespace plumb::cli {
 
 enum class Status { Success = 0, CheckFailed = 1, BadInput = 2 };
@@ -30,11 +32,19 @@ struct Options {
   int threads = 0;
   std::string precision = "fp32";
   std::string isa;
+  std::vector<std::string> pinned;
+  bool self_test = false;
+  std::string self_test_record;
+  std::string dump;
 
   int64_t runs = -1;    ///< Negative when not given.
   int64_t warmup = -1;  ///< Negative when not given.
   bool profile = false;
   std::string against;
+  std::string compare;
+  std::string repro;
+  std::string report;
+  ExecuteNetworkOptions arm_nn;
 };
 
 using Command = Status (*)(const Options&);
@@ -53,5 +63,6 @@ Status run_command(const Options& options);
 Status bench_command(const Options& options);
 Status verify_command(const Options& options);
 Status devices_command(const Options& options);
+Status execute_network_command(const Options& options);
 
 }  // namespace plumb::cli

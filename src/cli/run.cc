@@ -2,6 +2,7 @@
 
 #include "cli/console.h"
 #include "cli/describe.h"
+#include "cli/dump.h"
 #include "cli/setup.h"
 #include "compiler/paths.h"
 #include "core/check.h"
@@ -12,6 +13,7 @@
 #include "io/npy.h"
 #include "io/npz.h"
 #include "io/text.h"
+#include "measure/list_run.h"
 #include "measure/set_run.h"
 #include "measure/summary.h"
 
@@ -111,7 +113,7 @@ Json result_json(const NamedArrays& outputs, const Session& session) {
 void run_once(const Options& options, Session& session, Destination destination) {
   const Model& model = session.model();
   const NamedArrays outputs =
-      name_outputs(model.signature(), session.run(gather_inputs(options, model, Filling::Zeros)));
+      name_outputs(model.signature(), run_and_dump(options, session, gather_inputs(options, model, Filling::Zeros)));
   save(destination, options.output, outputs);
   if (options.json) {
     print_json(result_json(outputs, session));
@@ -153,6 +155,19 @@ void run_many(const Options& options, Session& session, Destination destination,
   }
 }
 
+void run_list(const Options& options, Session& session, InputReader& reader, const InputSource& source) {
+  const SampleSet samples(reader, {source});
+  const std::vector<Tensor> outputs =
+      write_result_folders(session, samples, read_input_list(source.path, reader.signature()), options.output,
+                           [&](int64_t done) { print_progress(done, samples.size()); });
+  warn_of_unused_image_flags(options, reader);
+  if (!options.json) return print("ran {}", count_of(samples.size(), "sample"));
+  Json document = result_json(name_outputs(session.model().signature(), outputs), session);
+  document.add("samples", samples.size());
+  document.add("files", samples.file_names());
+  print_json(document);
+}
+
 }  // namespace
 
 Status run_command(const Options& options) {
@@ -165,9 +180,13 @@ Status run_command(const Options& options) {
 
   InputReader reader = make_input_reader(options, session.model());
   const std::vector<InputSource> sources = input_sources(options, reader);
-  const bool any_folder = std::any_of(sources.begin(), sources.end(),
-                                      [](const InputSource& source) { return SampleSet::is_set(source.path); });
-  if (any_folder || !options.labels.empty()) {
+  const bool is_set = SampleSet::any_is_set(sources) || !options.labels.empty();
+  if (is_set && !options.dump.empty())
+    fail(ErrorCode::InvalidArgument, "--dump takes one run, but the inputs are a set; give one sample");
+  if (destination == Destination::Folder && options.labels.empty() && sources.size() == 1 &&
+      is_input_list(sources[0].path)) {
+    run_list(options, session, reader, sources[0]);
+  } else if (is_set) {
     run_many(options, session, destination, reader);
   } else {
     run_once(options, session, destination);

@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "core/check.h"
 #include "core/text.h"
+#include "feed/sample_set.h"
 #include "feed/shapes.h"
 #include "io/fit.h"
 #include "io/numbers.h"
@@ -83,12 +84,21 @@ SessionOptions session_options(const Options& options) {
   session.device = options.device;
   session.precision = parse_precision(options.precision);
   session.on_warning = print_warning;
+  for (const std::string& list : options.pinned) {
+    for (const std::string_view name : split(list, ",")) session.pinned_to_cpu.emplace_back(trim(name));
+  }
+  session.self_test = options.self_test || !options.self_test_record.empty();
+  session.self_test_record = options.self_test_record;
   return session;
 }
 
 InputReader make_input_reader(const Options& options, const Model& model) {
+  return make_input_reader(options, with_shapes(model.signature(), parse_shapes(options.shapes)));
+}
+
+InputReader make_input_reader(const Options& options, const Signature& signature) {
   return {
-      with_shapes(model.signature(), parse_shapes(options.shapes)),
+      signature,
       {parse_channel_values("--mean", options.mean), parse_channel_values("--std", options.deviation), options.bgr}};
 }
 
@@ -105,11 +115,30 @@ void warn_of_unused_image_flags(const Options& options, const InputReader& reade
   }
 }
 
+NamedTensors read_one_sample(const Options& options, InputReader& reader) {
+  const std::vector<InputSource> sources = input_sources(options, reader);
+  if (!SampleSet::any_is_set(sources)) return reader.read(sources);
+  const SampleSet samples(reader, sources);
+  if (samples.size() > 1) print_note(format("of the {} samples, only the first is used", samples.size()));
+  return samples.inputs(0);
+}
+
+std::function<NamedTensors(const Signature&)> self_test_reader(const Options& options) {
+  if (options.inputs.empty()) return nullptr;
+  return [options](const Signature& signature) {
+    InputReader reader = make_input_reader(options, signature);
+    NamedTensors inputs = read_one_sample(options, reader);
+    // Of several models, each takes its own.
+    if (options.sources.size() > 1)
+      std::erase_if(inputs, [&](const auto& input) { return reader.find_input(input.first) == nullptr; });
+    return inputs;
+  };
+}
+
 std::vector<Tensor> gather_inputs(const Options& options, const Model& model, Filling filling) {
   InputReader reader = make_input_reader(options, model);
   const bool made_up = options.inputs.empty();
-  const NamedTensors inputs =
-      made_up ? make_up_inputs(reader.signature(), filling) : reader.read(input_sources(options, reader));
+  const NamedTensors inputs = made_up ? make_up_inputs(reader.signature(), filling) : read_one_sample(options, reader);
   if (made_up) announce_made_up(inputs, reader.signature(), filling);
   std::vector<Tensor> arranged = model.arrange_inputs(inputs);
   check_fixed_shapes(inputs, reader.signature());

@@ -16,8 +16,14 @@ SessionOptions session_options(const Options& options);
 
 /// Reads for the model's inputs as `--shape` fixes them.
 InputReader make_input_reader(const Options& options, const Model& model);
+InputReader make_input_reader(const Options& options, const Signature& signature);
 std::vector<InputSource> input_sources(const Options& options, const InputReader& reader);
 void warn_of_unused_image_flags(const Options& options, const InputReader& reader);
+
+/// What `-i` gives; of a set, the first sample.
+NamedTensors read_one_sample(const Options& options, InputReader& reader);
+/// For `compile --self-test`. Null without the flag.
+std::function<NamedTensors(const Signature&)> self_test_reader(const Options& options);
 
 /// The inputs of one run, in the order that a session takes. Without `-i` they are made up, and a note says so.
 std::vector<Tensor> gather_inputs(const Options& options, const Model& model, Filling filling);

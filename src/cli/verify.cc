@@ -1,23 +1,18 @@
 #include "verify/verify.h"
 
+#include "api/internal.h"
+#include "api/self_test.h"
+#include "cli/compare.h"
 #include "cli/console.h"
 #include "cli/describe.h"
+#include "cli/dump.h"
 #include "cli/setup.h"
+#include "core/check.h"
 #include "core/text.h"
+#include "report/pages.h"
 
 namespace plumb::cli {
 namespace {
-
-const char* verdict_name(Verdict verdict) {
-  switch (verdict) {
-    case Verdict::Right: return "ok";
-    case Verdict::Drift: return "drift";
-    case Verdict::Unchecked: return "unchecked";
-    case Verdict::WrongKernel: return "wrong kernel";
-    case Verdict::WrongGraph: break;
-  }
-  return "wrong graph";
-}
 
 Json check_json(const Check& check) {
   Json object = step_json(check.label);
@@ -40,11 +35,25 @@ Json backend_json(const BackendReport& backend) {
 
 Json report_json(const VerifyReport& report) {
   const auto finding_json = [](const Finding& finding) {
-    return Json::object({{"kind", finding.kind}, {"tensor", finding.tensor}, {"message", finding.message}});
+    return Json::object({{"kind", finding.kind},
+                         {"tensor", finding.tensor},
+                         {"message", finding.message},
+                         {"fix", finding.fix},
+                         {"affects", finding.affects}});
+  };
+  const auto comparison_json = [](const Comparison& one) {
+    return Json::object({{"tensor", one.tensor},
+                         {"file", one.file},
+                         {"shape", one.shape},
+                         {"verdict", one.verdict},
+                         {"error", one.error},
+                         {"cosine", one.cosine},
+                         {"sqnr_db", one.sqnr_db}});
   };
   return Json::object({{"ok", report.ok},
                        {"interface_changes", report.interface_changes},
                        {"backends", json_array(report.backends, backend_json)},
+                       {"compared", json_array(report.comparisons, comparison_json)},
                        {"findings", json_array(report.findings, finding_json)},
                        {"notes", report.notes}});
 }
@@ -81,27 +90,73 @@ void print_summary(const BackendReport& backend) {
         label.nodes.empty() ? "" : "; nodes " + quoted_list(label.nodes));
 }
 
-void print_report(const VerifyReport& report) {
+void print_comparisons(const std::vector<Comparison>& comparisons, bool with_files) {
+  Table table("lllrrrl");
+  table.add({"tensor", with_files ? "file" : "", "shape", "error", "cosine", "SQNR", "verdict"});
+  for (const Comparison& one : comparisons) {
+    table.add({one.tensor, one.file, to_string(one.shape), error_text(one.error),
+               one.cosine ? format("{:.5f}", *one.cosine) : "-", one.sqnr_db ? format("{:.1f} dB", *one.sqnr_db) : "-",
+               one.verdict});
+  }
+  table.print();
+  print_line();
+}
+
+void print_finding(const Finding& finding) {
+  print("finding: {}{}: {}", finding.kind, finding.tensor.empty() ? "" : format(" at '{}'", finding.tensor),
+        finding.message);
+  if (!finding.affects.empty()) print("  explains: {}", quoted_list(finding.affects));
+  print("  fix: {}", finding.fix);
+}
+
+void print_report(const VerifyReport& report, bool compares_files) {
   for (const BackendReport& backend : report.backends) print_checks(backend);
-  if (report.interface_changes.empty()) print("interface: unchanged");
+  if (!report.comparisons.empty()) print_comparisons(report.comparisons, compares_files);
+  if (report.interface_changes.empty() && !compares_files) print("interface: unchanged");
   for (const std::string& change : report.interface_changes) print("interface: {}", change);
   for (const BackendReport& backend : report.backends) print_summary(backend);
-  for (const Finding& finding : report.findings) print("finding: {}", finding.message);
+  for (const Finding& finding : report.findings) print_finding(finding);
   for (const std::string& note : report.notes) print("note: {}", note);
   print_line(report.ok ? "PASS" : "FAIL");
+}
+
+/// Without `-i`, a stored self-test has better inputs than random ones.
+VerifyReport verify_backends(const Options& options, const Subject& subject, std::optional<Profile>& profile) {
+  VerifyOptions how = {session_options(options)};
+  if (options.backends.empty()) how.session.backends.clear();
+  const SelfTest& test = network_of(subject.model).self_test;
+  const bool uses_stored = options.inputs.empty() && options.shapes.empty() && !test.empty();
+  how.made_up_inputs = options.inputs.empty() && !uses_stored;
+  if (uses_stored) print_note("no -i was given, so the inputs are those of the stored self-test");
+  const std::vector<Tensor> inputs =
+      uses_stored ? self_test_inputs(test) : gather_inputs(options, subject.model, Filling::Random);
+  VerifyReport report = verify(subject, inputs, how);
+  if (options.dump.empty() && options.report.empty()) return report;
+
+  SessionOptions once_more = session_options(options);
+  once_more.on_warning = nullptr;
+  Session session(subject.model, once_more);
+  if (!options.dump.empty()) run_and_dump(options, session, inputs);
+  constexpr int64_t profiled_runs = 3;
+  if (!options.report.empty()) profile = profile_steps(session, inputs, profiled_runs);
+  return report;
 }
 
 }  // namespace
 
 Status verify_command(const Options& options) {
-  SessionOptions execution = session_options(options);
-  if (options.backends.empty()) execution.backends.clear();
+  if (!options.compare.empty() && !options.dump.empty())
+    fail(ErrorCode::InvalidArgument, "--compare runs no backend, so it has nothing to --dump; use `plumb run --dump`");
   const Subject subject = load_subject(options.model, options.against, options.model_name);
-  const VerifyReport report = verify(subject, gather_inputs(options, subject.model, Filling::Random), execution);
+  std::optional<Profile> profile;
+  const VerifyReport report =
+      options.compare.empty() ? verify_backends(options, subject, profile) : compare_with_dumps(options, subject);
+  if (!options.report.empty())
+    report::write_verify_page(options.report, subject.model, subject.source.signature, report, profile);
   if (options.json) {
     print_json(report_json(report));
   } else {
-    print_report(report);
+    print_report(report, !options.compare.empty());
   }
   return report.ok ? Status::Success : Status::CheckFailed;
 }

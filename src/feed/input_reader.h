@@ -33,6 +33,7 @@ class InputReader {
   const Signature& signature() const { return signature_; }
   /// Null for an unknown name.
   const TensorInfo* find_input(std::string_view name) const;
+  const ImageOptions& image_options() const { return image_; }
   bool has_read_image() const { return has_read_image_; }
 
  private:

@@ -75,6 +75,10 @@ Tensor with_input_rank(const Tensor& sample, const TensorInfo* input) {
 
 bool SampleSet::is_set(const std::string& path) { return is_folder(path) || is_input_list(path); }
 
+bool SampleSet::any_is_set(const std::vector<InputSource>& sources) {
+  return std::any_of(sources.begin(), sources.end(), [](const InputSource& source) { return is_set(source.path); });
+}
+
 SampleSet::SampleSet(InputReader& reader, const std::vector<InputSource>& sources, const std::string& not_a_sample)
     : reader_(reader) {
   std::vector<InputSource> files;

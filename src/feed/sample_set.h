@@ -13,6 +13,7 @@ class SampleSet {
  public:
   /// Whether `path` is a folder or a list, and so holds samples instead of one value.
   static bool is_set(const std::string& path);
+  static bool any_is_set(const std::vector<InputSource>& sources);
 
   /// Beside a folder, a plain file is the same for every sample. `not_a_sample` is a file to pass over.
   SampleSet(InputReader& reader, const std::vector<InputSource>& sources, const std::string& not_a_sample = {});

@@ -42,14 +42,17 @@ bool holds_floats(std::span<const std::byte> bytes, const TensorInfo& input) {
                      [](double x) { return x == std::trunc(x) && std::abs(x) <= 0x1p31; });
 }
 
-Tensor quantized(const Tensor& real, DType dtype, const Quantization& quantization) {
-  const double levels = std::exp2(8.0 * static_cast<double>(size_of(dtype)));
-  const double lowest = is_unsigned(dtype) ? 0 : -levels / 2;
-  std::vector<double> values = to_doubles(real);
-  for (double& value : values)
-    value = std::clamp(std::nearbyint(value / quantization.scale[0]) + quantization.zero_point[0], lowest,
-                       lowest + levels - 1);
-  return convert(Tensor::from(real.shape(), values), dtype);
+/// Calls `change(value, scale, zero_point)` on each element.
+template <class Change>
+Tensor recoded(const Tensor& tensor, const Quantization& coding, DType dtype, const Change& change) {
+  const int64_t stride =
+      coding.axis ? contiguous_strides(tensor.shape())[normalize_axis(*coding.axis, tensor.rank())] : 1;
+  std::vector<double> values = to_doubles(tensor);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const size_t channel = i / stride % coding.scale.size();
+    values[i] = change(values[i], coding.scale[channel], coding.zero_point[channel]);
+  }
+  return convert(Tensor::from(tensor.shape(), values), dtype);
 }
 
 }  // namespace
@@ -79,6 +82,21 @@ Tensor fit_dtype(const Tensor& tensor, DType dtype) {
   return converted;
 }
 
+Tensor quantized(const Tensor& real, const TensorInfo& declared) {
+  if (!declared.quantization || is_float(declared.dtype)) return fit_dtype(real, declared.dtype);
+  const double levels = std::exp2(8.0 * static_cast<double>(size_of(declared.dtype)));
+  const double lowest = is_unsigned(declared.dtype) ? 0 : -levels / 2;
+  return recoded(real, *declared.quantization, declared.dtype, [&](double value, double scale, double zero_point) {
+    return std::clamp(std::nearbyint(value / scale) + zero_point, lowest, lowest + levels - 1);
+  });
+}
+
+Tensor dequantized(const Tensor& tensor, const TensorInfo& declared) {
+  if (!declared.quantization || is_float(tensor.dtype())) return tensor;
+  return recoded(tensor, *declared.quantization, DType::Float32,
+                 [](double value, double scale, double zero_point) { return (value - zero_point) * scale; });
+}
+
 Tensor read_raw_input(std::span<const std::byte> bytes, const TensorInfo& input) {
   const size_t width = size_of(input.dtype);
   if (bytes.size() % width != 0) {
@@ -91,9 +109,7 @@ Tensor read_raw_input(std::span<const std::byte> bytes, const TensorInfo& input)
 
 Tensor read_float_or_native_input(std::span<const std::byte> bytes, const TensorInfo& input) {
   if (!holds_floats(bytes, input)) return read_raw_input(bytes, input);
-  const Tensor real = read_raw_input(bytes, {input.name, DType::Float32, input.shape});
-  const bool has_scale = input.quantization && !input.quantization->axis;
-  return has_scale ? quantized(real, input.dtype, *input.quantization) : fit_dtype(real, input.dtype);
+  return quantized(read_raw_input(bytes, {input.name, DType::Float32, input.shape}), input);
 }
 
 Tensor read_text_input(std::span<const std::byte> bytes, const TensorInfo& input) {

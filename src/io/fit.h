@@ -16,6 +16,11 @@ std::optional<Shape> declared_extents(const TensorInfo& input);
 /// `tensor` as `dtype`. Floats may round; a value that overflows, or is not whole where it must be, is an error.
 Tensor fit_dtype(const Tensor& tensor, DType dtype);
 
+/// Real numbers as `declared` stores them: by its scale and zero point, or without those by `fit_dtype`.
+Tensor quantized(const Tensor& real, const TensorInfo& declared);
+/// Real numbers, if `declared` says how `tensor` is quantised. Otherwise `tensor` itself.
+Tensor dequantized(const Tensor& tensor, const TensorInfo& declared);
+
 /// Little-endian elements of the input's type, with no header. Their number decides one free dimension.
 Tensor read_raw_input(std::span<const std::byte> bytes, const TensorInfo& input);
 /// As `read_raw_input`, unless the elements are float32 although the input is not, as in Qualcomm's input lists.

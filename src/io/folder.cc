@@ -92,14 +92,17 @@ std::string loose_name(const std::string& name) {
   return std::string(trim(loose, "_"));
 }
 
+std::string FileNamer::next(const std::string& name) {
+  std::string stem = safe_stem(name);
+  while (!taken_.insert(lowercase(stem)).second) stem += format("_{}", taken_.size());
+  return stem;
+}
+
 std::vector<std::string> safe_file_names(const std::vector<std::string>& names) {
   std::vector<std::string> files;
-  std::set<std::string> taken;
-  for (const std::string& name : names) {
-    std::string stem = safe_stem(name);
-    while (!taken.insert(lowercase(stem)).second) stem += format("_{}", files.size());
-    files.push_back(stem + ".npy");
-  }
+  files.reserve(names.size());
+  FileNamer namer;
+  for (const std::string& name : names) files.push_back(namer.next(name) + ".npy");
   return files;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,16 @@ void create_folder(const std::string& folder);
 /// What is left of a tensor's name in other tools' file names: lower case, with '_' for all but letters and digits.
 std::string loose_name(const std::string& name);
 
-/// One `.npy` file name for each of `names`. They are safe on any file system, and differ even where case is ignored.
+/// Makes file names, without an extension, that are safe on any file system and differ even where case is ignored.
+class FileNamer {
+ public:
+  std::string next(const std::string& name);
+
+ private:
+  std::set<std::string> taken_;
+};
+
+/// One `.npy` file name for each of `names`, from a `FileNamer`.
 std::vector<std::string> safe_file_names(const std::vector<std::string>& names);
 
 /// Writes one `.npy` file per array, then `index.json`, which maps names to files. Creates the folder if need be.

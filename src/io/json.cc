@@ -4,6 +4,7 @@
 
 #include "core/format.h"
 #include "io/numbers.h"
+#include "io/text.h"
 
 namespace plumb {
 namespace {
@@ -52,6 +53,16 @@ Json Json::object(std::initializer_list<Member> members) {
 void Json::add(std::string key, Json value) { std::get<Object>(value_).emplace_back(std::move(key), std::move(value)); }
 
 void Json::set_integer(int64_t value) { value_ = value; }
+
+std::vector<std::pair<std::string, std::string>> read_json_texts(std::span<const std::byte> bytes) {
+  const Document document = Document::parse(as_text(bytes), nullptr, false);
+  std::vector<std::pair<std::string, std::string>> texts;
+  if (!document.is_object()) return texts;
+  for (const auto& [key, value] : document.items()) {
+    if (value.is_string()) texts.emplace_back(key, value.get<std::string>());
+  }
+  return texts;
+}
 
 std::string Json::dump() const { return to_document(*this).dump(2, ' ', true, Document::error_handler_t::replace); }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -54,6 +55,9 @@ class Json {
 
   Value value_;
 };
+
+/// The members of a JSON object whose values are text. Anything else, also a damaged document, gives none.
+std::vector<std::pair<std::string, std::string>> read_json_texts(std::span<const std::byte> bytes);
 
 /// An array of `convert(item)` for each of `items`.
 template <class Items, class Convert>

@@ -186,4 +186,12 @@ Tensor read_numbers(std::span<const std::byte> bytes) {
   return Tensor::from(shape, values);
 }
 
+Tensor read_labelled_numbers(std::span<const std::byte> bytes) {
+  const std::string_view first_line = as_text(bytes).substr(0, as_text(bytes).find('\n'));
+  const size_t label = first_line.find(": ");
+  const bool labelled = label != std::string_view::npos && label == first_line.rfind(':');
+  const std::vector<std::string_view> rest = split(first_line.substr(labelled ? label : 0), " :\r");
+  return read_numbers(labelled && !rest.empty() && parse_number(rest[0]) ? bytes.subspan(label + 1) : bytes);
+}
+
 }  // namespace plumb

@@ -18,5 +18,7 @@ std::optional<double> parse_number(std::string_view word);
 /// The result is int64 (or uint64) if every number is written as an integer, otherwise float64. Its shape is
 /// [lines, numbers per line] if all lines are equally long, otherwise [numbers].
 Tensor read_numbers(std::span<const std::byte> bytes);
+/// The same, after the "name: " with which Arm NN begins a tensor, if that is there.
+Tensor read_labelled_numbers(std::span<const std::byte> bytes);
 
 }  // namespace plumb

@@ -11,9 +11,25 @@ namespace {
 
 class StepLister final : public Observer {
  public:
-  void after_step(const StepView& step) override { steps.push_back({label_step(step), {0, step.info().flops}}); }
+  void after_step(const StepView& step) override {
+    steps.push_back({label_step(step), {0, step.info().flops}});
+    for (const auto* values : {&step.info().inputs, &step.info().outputs}) {
+      for (const ValueId value : *values) keep_alive(step.graph(), value);
+    }
+  }
 
   std::vector<StepProfile> steps;
+
+ private:
+  void keep_alive(const Graph& graph, ValueId value) {
+    const Type& type = graph.type(value);
+    const size_t bytes = type.is_static() ? checked_byte_size(type.dtype, type.shape.value_or(Shape())) : 0;
+    size_t& counted = counted_steps_.try_emplace({&graph, value}, steps.size() - 1).first->second;
+    for (; counted < steps.size(); ++counted) steps[counted].live_bytes += bytes;
+  }
+
+  /// For each tensor, the first step that does not count it yet.
+  std::map<std::pair<const Graph*, ValueId>, size_t> counted_steps_;
 };
 
 /// The same inputs take the same steps, so a step is known by its position, and timing it touches nothing else.

@@ -23,6 +23,8 @@ struct Cost {
 struct StepProfile {
   StepLabel label;
   Cost cost;  ///< With the median of its times.
+  /// The tensors that exist while it runs: its own, and those that wait for a later step. A view counts as a copy.
+  size_t live_bytes = 0;
 };
 
 struct KernelProfile {

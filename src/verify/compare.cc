@@ -8,23 +8,22 @@
 #include "core/convert.h"
 #include "core/dtype.h"
 #include "core/format.h"
+#include "core/shape.h"
 #include "measure/summary.h"
 
 namespace plumb {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
-/// Attention masks hold the lowest float. As the scale of their tensor it would excuse any error in the rest.
-constexpr double mask_magnitude = 1e30;
+/// A slice is allowed this many times the tolerance of its own largest magnitude, since its sums may cancel.
+constexpr double slice_margin = 10;
+/// However small a slice is, it keeps this share of the whole tensor's allowance.
+constexpr double least_slice_share = 0.01;
+constexpr int64_t smallest_slice = 8;
 /// A few random variants show the usual size of an element's error, not its extreme.
 constexpr double spread_margin = 4;
 
 bool same_type(const Tensor& a, const Tensor& b) { return a.dtype() == b.dtype() && a.shape() == b.shape(); }
-
-double distance(double a, double b) {
-  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
-  return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : infinity;
-}
 
 /// Large 64-bit integers can differ although their doubles are equal.
 std::vector<double> distances(const Tensor& a, const Tensor& b, const std::vector<double>& b_values) {
@@ -48,7 +47,59 @@ double scale_of(const std::vector<double>& values) {
   return largest;
 }
 
+double magnitude_at(double wanted, double scale) {
+  return std::isfinite(wanted) ? std::max(scale, std::abs(wanted)) : scale;
+}
+
+/// Calls `visit(position, index)` for every element, with its index along `axis`.
+template <class Visit>
+void along(const Shape& shape, size_t axis, const Visit& visit) {
+  const int64_t size = element_count(shape);
+  const int64_t stride = contiguous_strides(shape)[axis];
+  for (int64_t position = 0; position < size;) {
+    for (int64_t index = 0; index < shape[axis]; ++index) {
+      for (int64_t i = 0; i < stride; ++i) visit(position++, index);
+    }
+  }
+}
+
+/// ", all at index 3 of axis 1", for the first axis of which that holds.
+std::string common_slice(const std::vector<int64_t>& positions, const Shape& shape) {
+  const Ints strides = contiguous_strides(shape);
+  for (size_t axis = 0; positions.size() > 1 && axis < shape.size(); ++axis) {
+    const auto index_of = [&](int64_t position) { return position / strides[axis] % shape[axis]; };
+    const auto agrees = [&](int64_t position) { return index_of(position) == index_of(positions[0]); };
+    if (shape[axis] > 1 && std::all_of(positions.begin(), positions.end(), agrees))
+      return format(", all at index {} of axis {}", index_of(positions[0]), axis);
+  }
+  return "";
+}
+
 }  // namespace
+
+double distance(double a, double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : infinity;
+}
+
+double largest_magnitude(const Tensor& tensor) { return scale_of(to_doubles(tensor)); }
+
+std::vector<double> allowed_errors(const std::vector<double>& wanted, const Shape& shape, double tolerance) {
+  const double scale = scale_of(wanted);
+  std::vector<double> allowed(wanted.size(), tolerance * scale);
+  for (size_t axis = 0; tolerance > 0 && axis < shape.size(); ++axis) {
+    if (shape[axis] < 2 || std::ssize(wanted) / shape[axis] < smallest_slice) continue;
+    std::vector<double> largest(shape[axis]);
+    along(shape, axis,
+          [&](int64_t at, int64_t index) { largest[index] = std::max(largest[index], std::abs(wanted[at])); });
+    for (double& limit : largest) limit = tolerance * std::max(slice_margin * limit, least_slice_share * scale);
+    along(shape, axis, [&](int64_t at, int64_t index) { allowed[at] = std::min(allowed[at], largest[index]); });
+  }
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (magnitude_at(wanted[i], scale) > scale) allowed[i] = tolerance * std::abs(wanted[i]);
+  }
+  return allowed;
+}
 
 double tolerance_of(DType dtype) {
   switch (dtype) {
@@ -81,23 +132,28 @@ Difference Variants::compare(const Tensor& got, double float_tolerance) const {
   const std::vector<double> wanted = to_doubles(wanted_);
   const std::vector<double> errors = distances(got, wanted_, wanted);
   const double scale = std::max(scale_of(wanted), floats ? 0.0 : 1.0);
+  const std::vector<double> allowed = allowed_errors(wanted, wanted_.shape(), tolerance);
 
-  Difference difference;
-  int64_t worst = -1;
+  Difference difference = {.is_faint = true};
+  std::vector<int64_t> wrong;
   for (int64_t i = 0; i < got.size(); ++i) {
     if (errors[i] == 0) continue;
-    const double magnitude = std::isfinite(wanted[i]) ? std::max(scale, std::abs(wanted[i])) : scale;
+    const double magnitude = magnitude_at(wanted[i], scale);
     difference.error = std::max(difference.error, errors[i] / magnitude);
     const double excused = spread_.empty() ? 0 : spread_[i] * (floats ? spread_margin : 1);
-    if (errors[i] <= tolerance * magnitude + excused) continue;
-    ++difference.wrong;
-    if (worst < 0 || errors[i] > errors[worst]) worst = i;
+    if (errors[i] <= allowed[i] + excused) continue;
+    wrong.push_back(i);
+    difference.is_faint = difference.is_faint && errors[i] <= tolerance * magnitude;
   }
-  if (worst >= 0) {
-    difference.detail =
-        format("{} of {} elements differ; the worst, at {}, is {:.7g} instead of {:.7g}", difference.wrong, got.size(),
-               unravel(worst, got.shape()), to_doubles(got)[worst], wanted[worst]);
-  }
+  difference.wrong = std::ssize(wrong);
+  if (wrong.empty()) return difference;
+  const int64_t worst =
+      *std::max_element(wrong.begin(), wrong.end(), [&](int64_t a, int64_t b) { return errors[a] < errors[b]; });
+  const auto not_finite = std::count_if(wrong.begin(), wrong.end(), [&](int64_t i) { return std::isinf(errors[i]); });
+  difference.detail =
+      format("{} of {} elements differ{}{}; the worst, at {}, is {:.7g} instead of {:.7g}", wrong.size(), got.size(),
+             common_slice(wrong, got.shape()), not_finite > 0 ? format(", {} by a NaN or an infinity", not_finite) : "",
+             unravel(worst, got.shape()), to_doubles(got)[worst], wanted[worst]);
   return difference;
 }
 

@@ -14,9 +14,24 @@ struct Difference {
   double error = 0;
   int64_t wrong = 0;   ///< Elements past the tolerance.
   std::string detail;  ///< The worst of them, in words.
+  /// Whether they are wrong only beside the other values of their channel, not beside the tensor's largest.
+  bool is_faint = false;
 
   bool ok() const { return wrong == 0; }
 };
+
+/// Attention masks hold the lowest float. As the scale of their tensor it would excuse any error in the rest.
+constexpr double mask_magnitude = 1e30;
+constexpr double largest_half = 65504;
+
+/// Infinite if a NaN or an infinity is out of place.
+double distance(double a, double b);
+/// Masks, NaN and infinities aside.
+double largest_magnitude(const Tensor& tensor);
+
+/// For each element, the error that `tolerance` allows it: a share of the tensor's largest magnitude, and less in a
+/// channel or slice of small values, such as the scores that lie beside a detector's boxes.
+std::vector<double> allowed_errors(const std::vector<double>& wanted, const Shape& shape, double tolerance);
 
 /// The error that rounding in this type explains, as a share of the largest magnitude. It is 0 for integers.
 double tolerance_of(DType dtype);

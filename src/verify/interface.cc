@@ -25,13 +25,13 @@ void compare_tensors(const std::string& role, const TensorInfo& model, const Ten
   if (model.dtype != source.dtype || model.shape != source.shape) {
     changes.push_back({source.name,
                        format("{} is {}, but {} in the source", subject, describe_type(model), describe_type(source)),
-                       narrows(model, source)});
+                       narrows(model, source), true});
   }
   if (model.quantization != source.quantization) {
     const char* how = !source.quantization  ? "is quantised, unlike"
                       : !model.quantization ? "is not quantised, unlike"
                                             : "has another scale or zero point than";
-    changes.push_back({source.name, format("{} {} in the source", subject, how)});
+    changes.push_back({source.name, format("{} {} in the source", subject, how), false, true});
   }
 }
 

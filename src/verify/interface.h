@@ -12,6 +12,8 @@ struct InterfaceChange {
   std::string tensor;
   std::string message;
   bool only_fixes_free_dimensions = false;
+  /// Its type, shape or quantisation differs, which an option may ask for. Its name and place never change so.
+  bool retypes = false;
 };
 
 /// Every way in which `model` differs from `source`: names, order, types, dimensions, symbols and quantisation.

@@ -86,6 +86,8 @@ class PlanChecker final : public Observer {
       if (differences[i].ok()) continue;
       saw_wrong_kernel_ = true;
       const std::vector<SourceTensor>& sources = step.graph().value(info.outputs[i]).sources;
+      if (!found_fault() && !report_.fault)
+        report_.fault = isolate(replay, info.outputs[i], sources.empty() ? "" : sources[0].name, outputs[i]);
       const bool permuted = !sources.empty() && !sources[0].permutation.empty();
       record(check, Verdict::WrongKernel, sources.empty() ? "" : sources[0].name,
              differences[i].detail + (permuted ? ", in the plan's own order of axes" : ""));
@@ -98,10 +100,13 @@ class PlanChecker final : public Observer {
     check.total_error = std::max(check.total_error.value_or(0), total.error);
     if (total.ok()) return;
     attempt(check, [&] {
-      const Difference own = truth_.replay(value, observed_).judge({value}, {got}, tolerances_).front();
+      const Replay replay = truth_.replay({value}, observed_);
+      const Difference own = replay.judge({value}, {got}, tolerances_).front();
       // The source's words and layout describe a wrong kernel better than the plan's.
       if (!own.ok() && check.verdict == Verdict::WrongKernel && check.label.tensor == name) check.detail = own.detail;
-      if (own.ok()) return record(check, Verdict::Drift, name, total.detail);
+      if (own.ok()) return record(check, total.is_faint ? Verdict::Right : Verdict::Drift, name, total.detail);
+      const bool is_first = !found_fault() && (!report_.fault || report_.fault->tensor() == name);
+      if (is_first) report_.fault = isolate(replay, value, name, got);
       // A wrong kernel may have spoilt a tensor that the source lacks, and then the replay cannot follow it.
       record(check, saw_wrong_kernel_ ? Verdict::Unchecked : Verdict::WrongGraph, name, own.detail);
     });
@@ -117,15 +122,6 @@ class PlanChecker final : public Observer {
 };
 
 }  // namespace
-
-const Check* BackendReport::first_bad() const {
-  for (const auto* checks : {&steps, &outputs}) {
-    for (const Check& check : *checks) {
-      if (is_wrong(check.verdict)) return &check;
-    }
-  }
-  return nullptr;
-}
 
 BackendReport check_plan(const ObservedRun& run, const Truth& truth, const std::vector<OutputPair>& outputs,
                          Tolerances tolerances) {

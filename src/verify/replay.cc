@@ -52,7 +52,7 @@ std::vector<Difference> Replay::judge(const ValueIds& results, const std::vector
     const bool ok = std::all_of(differences.begin(), differences.end(), [](const Difference& one) { return one.ok(); });
     if (ok || trial == tolerances.trials) return differences;
     try {
-      RoundingNoise noise(trial);
+      RoundingNoise noise(trial, tolerances.floats);
       const std::vector<Tensor> noisy = run(results, &noise);
       for (size_t i = 0; i < got.size(); ++i) variants[i].add(noisy[i]);
     } catch (const Error& error) {

@@ -27,7 +27,7 @@ struct Replay {
   std::vector<Difference> judge(const ValueIds& results, const std::vector<Tensor>& got,
                                 const Tolerances& tolerances) const;
 
- private:
+  /// `noise` may be null.
   std::vector<Tensor> run(const ValueIds& results, RoundingNoise* noise) const;
 };
 

@@ -6,6 +6,8 @@
 
 #include "api/step_label.h"
 #include "verify/compare.h"
+#include "verify/diagnosis/cause.h"
+#include "verify/fault.h"
 
 namespace plumb {
 
@@ -17,6 +19,7 @@ enum class Verdict {
   WrongGraph,   ///< The step's nodes or weights do not compute what the source's do.
 };
 constexpr bool is_wrong(Verdict verdict) { return verdict >= Verdict::WrongKernel; }
+const char* verdict_name(Verdict verdict);
 
 /// The judgement of one step, or of one of the model's outputs.
 struct Check {
@@ -34,6 +37,7 @@ struct BackendReport {
   std::vector<Check> steps;
   std::vector<Check> outputs;
   int64_t tensors_checked = 0;  ///< Different tensors of the source.
+  std::optional<Fault> fault;   ///< Of `first_bad`.
 
   /// The earliest step that is wrong although its inputs are right; failing that, a wrong output. Null if all is well.
   const Check* first_bad() const;
@@ -43,15 +47,39 @@ struct Finding {
   std::string kind;
   std::string tensor;
   std::string message;
+  std::string fix;
+  std::vector<std::string> affects;  ///< For a cause before the compared tensors, those that it explains.
+
+  void affect(const std::string& other);
+};
+
+/// A tensor from elsewhere, or of a quantised model, beside the true one.
+struct Comparison {
+  std::string file;
+  std::string tensor;
+  Shape shape;
+  std::string verdict;  ///< "ok", "inherited", or the kinds of its findings.
+  // Absent if the sizes differ.
+  std::optional<double> error;
+  std::optional<double> cosine;
+  std::optional<double> sqnr_db;
+
+  bool is_wrong() const { return verdict != "ok" && verdict != "inherited"; }
 };
 
 struct VerifyReport {
   bool ok = true;
   std::vector<std::string> interface_changes;
   std::vector<BackendReport> backends;
+  std::vector<Comparison> comparisons;
   std::vector<Finding> findings;
+  std::optional<Fault> fault;  ///< The first one.
   /// What a reader should know that is no failure.
   std::vector<std::string> notes;
+
+  // Neither repeats what the report has.
+  Finding& add(const std::string& tensor, const Cause& cause);
+  void note(const std::string& sentence);
 };
 
 }  // namespace plumb

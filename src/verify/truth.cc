@@ -1,12 +1,14 @@
 #include "verify/truth.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_set>
 
 #include "core/check.h"
 #include "core/convert.h"
 #include "graph/interpreter.h"
 #include "ops/control_flow.h"
+#include "ops/movement.h"
 
 namespace plumb {
 namespace {
@@ -60,6 +62,7 @@ ValueIds Truth::run_node(const Node& node, const ValueIds& inputs) {
 
 void Truth::name(ValueId value, const std::vector<SourceTensor>& sources) {
   for (const SourceTensor& source : sources) {
+    if (flat_.constant(value) == nullptr) flat_.add_source(value, source);
     const auto [entry, is_new] = names_.try_emplace(source.name, Named{value, source.permutation});
     Named& named = entry->second;
     if (is_new || named.value == value || named.value == no_value) continue;
@@ -74,6 +77,36 @@ ValueId Truth::find(const std::string& name) const {
   return found == names_.end() ? no_value : found->second.value;
 }
 
+ValueId Truth::find_in_source_layout(const std::string& name) {
+  const Named& named = names_.at(name);
+  if (named.permutation.empty()) return named.value;
+  const ValueId value = flat_.add_node(Transpose{named.permutation}, {named.value}).front();
+  tensors_[value] = source_tensor(name);
+  return value;
+}
+
+Tensor Truth::source_tensor(const std::string& name) const {
+  const Named& named = names_.at(name);
+  return transposed(tensor(named.value), named.permutation);
+}
+
+std::vector<std::string> Truth::names() const {
+  std::set<std::pair<ValueId, std::string>> ordered;
+  for (const auto& [name, named] : names_) {
+    if (named.value != no_value) ordered.emplace(named.value, name);
+  }
+  std::vector<std::string> names;
+  names.reserve(ordered.size());
+  for (const auto& [value, name] : ordered) names.push_back(name);
+  return names;
+}
+
+std::string Truth::name_of(ValueId value) const {
+  while (value != no_value && flat_.value(value).sources.empty())
+    value = flat_.producer(value) != nullptr ? flat_.producer(value)->input(0) : no_value;
+  return value == no_value ? "" : flat_.value(value).sources.front().name;
+}
+
 Tensor Truth::tensor(ValueId value) const {
   const Constant* constant = flat_.constant(value);
   return constant != nullptr ? constant->tensor() : tensors_.at(value);
@@ -84,10 +117,10 @@ Tensor Truth::from_source_layout(const Tensor& tensor, const std::string& name) 
   return std::ssize(permutation) == tensor.rank() ? transposed(tensor, inverse_permutation(permutation)) : tensor;
 }
 
-Replay Truth::replay(ValueId value, const Observed& observed) const {
+Replay Truth::replay(const ValueIds& values, const Observed& observed) const {
   Replay replay = {flat_};
   std::unordered_set<NodeId> needed;
-  for (ValueIds pending = {value}; !pending.empty();) {
+  for (ValueIds pending = values; !pending.empty();) {
     const ValueId next = pending.back();
     pending.pop_back();
     if (next == no_value || flat_.constant(next) != nullptr) continue;

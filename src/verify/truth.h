@@ -21,13 +21,21 @@ class Truth {
 
   /// The value that has this source name. `no_value` if none has, or several different ones.
   ValueId find(const std::string& name) const;
+  /// As `find`, but where the graph holds the tensor in another layout, a new value that has the source's.
+  ValueId find_in_source_layout(const std::string& name);
+  Tensor source_tensor(const std::string& name) const;
+  /// All that `find` knows, in the order in which they are computed.
+  std::vector<std::string> names() const;
+  /// A source name of the value, or failing that of the nearest value before it.
+  std::string name_of(ValueId value) const;
+  const Graph& graph() const { return flat_; }
   ValueId output(size_t position) const { return flat_.outputs()[position]; }
   Tensor tensor(ValueId value) const;
   /// Lays out a tensor that stands for the source tensor `name` as the value `find(name)` is.
   Tensor from_source_layout(const Tensor& tensor, const std::string& name) const;
 
-  /// Computes `value` as the source does, but from the nearest tensors that were observed before it.
-  Replay replay(ValueId value, const Observed& observed) const;
+  /// Computes `values` as the source does, but from the nearest tensors that were observed before them.
+  Replay replay(const ValueIds& values, const Observed& observed) const;
 
  private:
   struct Named {

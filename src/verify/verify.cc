@@ -5,11 +5,16 @@
 #include "api/backends.h"
 #include "api/inputs.h"
 #include "api/internal.h"
+#include "api/self_test.h"
 #include "compiler/paths.h"
 #include "compiler/source.h"
 #include "core/check.h"
+#include "core/dtype.h"
+#include "io/fit.h"
 #include "measure/summary.h"
 #include "plumb/devices.h"
+#include "verify/backend_findings.h"
+#include "verify/conversion.h"
 #include "verify/interface.h"
 #include "verify/plan_check.h"
 
@@ -70,25 +75,32 @@ std::vector<std::string> backends_to_check(const SessionOptions& options) {
 }
 
 void check_interface(const Subject& subject, VerifyReport& report) {
-  // A dimension that an option fixed, and that the artifact says was fixed, is reported but is no fault.
-  const bool declared = !subject.model.interface_changes().empty();
+  // What an option changed, and the artifact says was changed, is reported but is no fault.
+  const std::vector<std::string>& recorded = subject.model.interface_changes();
+  const bool converted = is_converted(network_of(subject.model), subject.source);
   for (const InterfaceChange& change : compare_interfaces(subject.model.signature(), subject.source.signature)) {
     report.interface_changes.push_back(change.message);
-    report.ok = report.ok && declared && change.only_fixes_free_dimensions;
+    const auto names_it = [&](const std::string& sentence) {
+      return sentence.find(format("'{}'", change.tensor)) != std::string::npos;
+    };
+    const bool requested = converted && change.retypes && std::any_of(recorded.begin(), recorded.end(), names_it);
+    report.ok = report.ok && (requested || (!recorded.empty() && change.only_fixes_free_dimensions));
   }
 }
 
 /// The model's inputs in the source's order, or nothing if the source cannot take them.
-std::optional<std::vector<Tensor>> source_inputs(const Subject& subject, std::span<const Tensor> inputs) {
+std::optional<std::vector<Tensor>> source_inputs(const Subject& subject, std::span<const Tensor> inputs,
+                                                 bool converted) {
   const Signature& own = subject.model.signature();
   const Signature& source = subject.source.signature;
   std::vector<Tensor> arranged;
   for (const std::optional<size_t> position : match_tensors(own.inputs, source.inputs)) {
     if (!position) return std::nullopt;
     const TensorInfo& declared = source.inputs[arranged.size()];
-    if (inputs[*position].dtype() != declared.dtype || !shape_fits(declared, inputs[*position].shape()))
-      return std::nullopt;
-    arranged.push_back(inputs[*position]);
+    const bool as_real = converted && is_float(declared.dtype);
+    const Tensor input = as_real ? dequantized(inputs[*position], own.inputs[*position]) : inputs[*position];
+    if (input.dtype() != declared.dtype || !shape_fits(declared, input.shape())) return std::nullopt;
+    arranged.push_back(input);
   }
   for (const std::optional<size_t> position : match_tensors(own.overridable, source.overridable)) {
     const bool given = position && own.inputs.size() + *position < inputs.size();
@@ -106,8 +118,8 @@ std::vector<OutputPair> pair_outputs(const Signature& model, const Signature& so
   return pairs;
 }
 
-BackendReport check_backend(const Subject& subject, const Truth& truth, std::span<const Tensor> inputs,
-                            const SessionOptions& options) {
+BackendReport check_backend(const Subject& subject, const Truth& truth, const std::vector<OutputPair>& pairs,
+                            std::span<const Tensor> inputs, const SessionOptions& options) {
   Session session(subject.model, options);
   const auto run = [&](Observer& observer) {
     std::vector<Tensor> outputs(subject.model.signature().outputs.size());
@@ -116,9 +128,9 @@ BackendReport check_backend(const Subject& subject, const Truth& truth, std::spa
   };
   const std::string& backend = options.backends.front();
   const bool halves = options.precision == Precision::Float16 && backend != "cpu" && backend != "reference";
-  BackendReport report = check_plan(run, truth, pair_outputs(subject.model.signature(), subject.source.signature),
-                                    {.floats = halves ? tolerance_of(DType::Float16) : 0});
+  BackendReport report = check_plan(run, truth, pairs, {.floats = halves ? tolerance_of(DType::Float16) : 0});
   report.backend = backend;
+  if (report.fault) report.fault->backend = backend;
   return report;
 }
 
@@ -134,25 +146,62 @@ void note_nan_outputs(const Signature& source, const Truth& truth, VerifyReport&
   }
 }
 
-void conclude(const BackendReport& backend, VerifyReport& report) {
-  if (const Check* bad = backend.first_bad()) {
-    const char* cause = bad->verdict == Verdict::WrongKernel
-                            ? "the kernel disagrees with the reference on the same inputs"
-                            : "the model's graph or weights differ from the source's here";
-    report.findings.push_back(
-        {"unexplained", bad->label.tensor, format("on {}, {}: {}", backend.backend, cause, bad->detail)});
-    return;
+void note_fp16_overflows(const Truth& truth, VerifyReport& report) {
+  std::vector<std::string> large;
+  for (const std::string& name : truth.names()) {
+    const Tensor tensor = truth.tensor(truth.find(name));
+    if (tensor.dtype() == DType::Float32 && largest_magnitude(tensor) > largest_half) large.push_back(name);
   }
-  for (const Check& output : backend.outputs) {
-    if (output.verdict != Verdict::Drift) continue;
-    report.notes.push_back(
-        format("on {}, every step is right, but the model amplifies their rounding in output '{}': {}", backend.backend,
-               output.label.tensor, output.detail));
+  if (large.empty()) return;
+  report.note(
+      format("fp16 would overflow: '{}' reaches {:.3g} for these inputs{}", large[0],
+             largest_magnitude(truth.tensor(truth.find(large[0]))),
+             large.size() > 1 ? format(", and {} later tensors pass {:g}", large.size() - 1, largest_half) : ""));
+}
+
+void check_backends(const Subject& subject, const Truth& truth, const Signature& declared,
+                    std::span<const Tensor> inputs, const std::vector<SessionOptions>& sessions, VerifyReport& report) {
+  note_nan_outputs(declared, truth, report);
+  note_fp16_overflows(truth, report);
+  const std::vector<OutputPair> pairs = pair_outputs(subject.model.signature(), declared);
+  for (const SessionOptions& options : sessions) {
+    const BackendReport& backend = report.backends.emplace_back(check_backend(subject, truth, pairs, inputs, options));
+    conclude(backend, options.precision, report);
   }
-  for (const Check& step : backend.steps) {
-    if (step.verdict != Verdict::Unchecked) continue;
-    report.notes.push_back(format("on {}, the step that gives '{}' could not be judged alone: {}", backend.backend,
-                                  step.label.tensor, step.detail));
+}
+
+/// The stored answers came from the machine that compiled the model, so they also check this build's reference kernels.
+void check_self_test(const Model& model, SessionOptions options, VerifyReport& report) {
+  const Network& network = network_of(model);
+  options.on_warning = nullptr;
+  const std::vector<Tensor> outputs = Session(model, options).run(self_test_inputs(network.self_test));
+  const std::string& backend = options.backends.front();
+  if (const std::optional<std::string> failure = self_test_failure(network, outputs, options.precision)) {
+    report.findings.push_back({"unexplained", "", format("on {}, the stored self-test fails: {}", backend, *failure),
+                               "with --self-test a session passes over this backend"});
+  } else {
+    report.note(format("on {}, the stored self-test passes", backend));
+  }
+}
+
+void check_values(const Subject& subject, std::span<const Tensor> inputs, const VerifyOptions& options,
+                  const std::vector<SessionOptions>& sessions, VerifyReport& report) {
+  const Network& network = network_of(subject.model);
+  const bool converted = is_converted(network, subject.source);
+  const std::optional<std::vector<Tensor>> arranged = source_inputs(subject, inputs, converted);
+  const std::optional<Truth> truth =
+      arranged ? std::make_optional<Truth>(*subject.source.graph, *arranged) : std::nullopt;
+  if (converted) {
+    const Truth own(*network.graph, graph_inputs(network, inputs));
+    report.note("the model was converted from the source, so its steps are judged by its own graph");
+    check_backends(subject, own, network.signature, inputs, sessions, report);
+    if (truth) check_accuracy(network, own, subject.source.signature, *truth, options.made_up_inputs, report);
+    if (!truth) report.note("no values were compared with the source, which cannot take the model's inputs");
+  } else if (truth) {
+    check_backends(subject, *truth, subject.source.signature, inputs, sessions, report);
+  } else {
+    report.ok = false;
+    report.note("no values were compared, because the source cannot take the model's inputs");
   }
 }
 
@@ -172,31 +221,27 @@ Subject load_subject(const std::string& path, const std::string& against, const 
   return subject;
 }
 
-VerifyReport verify(const Subject& subject, std::span<const Tensor> inputs, const SessionOptions& options) {
+VerifyReport verify(const Subject& subject, std::span<const Tensor> inputs, const VerifyOptions& options) {
   check_inputs(subject.model.signature(), inputs);
-  const std::vector<std::string> backends = backends_to_check(options);
+  std::vector<SessionOptions> sessions;
+  for (const std::string& backend : backends_to_check(options.session)) {
+    SessionOptions& alone = sessions.emplace_back(options.session);
+    alone.backends = {backend};
+    alone.self_test = false;
+    // A device's number means nothing to the next backend.
+    if (sessions.size() > 1) alone.device = 0;
+  }
   VerifyReport report;
   check_interface(subject, report);
-  if (!subject.damage.empty()) report.findings.push_back({"unexplained", "", subject.damage});
+  if (!subject.damage.empty())
+    report.findings.push_back({"unexplained", "", subject.damage, "copy or compile the file again"});
+  const bool has_self_test = !network_of(subject.model).self_test.empty();
   if (subject.source_is_optimized) {
-    report.notes.emplace_back(
+    report.note(
         "the truth is an artifact's optimised graph; give the source file to --against to check the rewrites too");
   }
-
-  if (const std::optional<std::vector<Tensor>> arranged = source_inputs(subject, inputs)) {
-    const Truth truth(*subject.source.graph, *arranged);
-    note_nan_outputs(subject.source.signature, truth, report);
-    for (const std::string& backend : backends) {
-      SessionOptions alone = options;
-      alone.backends = {backend};
-      // A device's number means nothing to the next backend.
-      if (backend != backends.front()) alone.device = 0;
-      conclude(report.backends.emplace_back(check_backend(subject, truth, inputs, alone)), report);
-    }
-  } else {
-    report.ok = false;
-    report.notes.emplace_back("no values were compared, because the source cannot take the model's inputs");
-  }
+  check_values(subject, inputs, options, sessions, report);
+  for (size_t i = 0; has_self_test && i < sessions.size(); ++i) check_self_test(subject.model, sessions[i], report);
   report.ok = report.ok && report.findings.empty();
   return report;
 }

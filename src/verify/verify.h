@@ -22,8 +22,14 @@ struct Subject {
 /// Without `against`, the truth is the file's own graph: for a source file, as it was before any pass.
 Subject load_subject(const std::string& path, const std::string& against, const std::string& model_name);
 
-/// Checks the interface, then each of `options.backends` by itself. An empty list means all that are present, except
-/// the reference. `inputs` are positional, as the model takes them.
-VerifyReport verify(const Subject& subject, std::span<const Tensor> inputs, const SessionOptions& options);
+struct VerifyOptions {
+  /// Each of its backends is checked by itself. An empty list means all that are present, except the reference.
+  SessionOptions session;
+  bool made_up_inputs = false;
+};
+
+/// Checks the interface, each backend's steps, and a stored self-test. `inputs` are positional, as the model takes
+/// them.
+VerifyReport verify(const Subject& subject, std::span<const Tensor> inputs, const VerifyOptions& options);
 
 }  // namespace plumb

@@ -1,0 +1,221 @@
+// Arm NN's ExecuteNetwork, for the scripts and habits of those who come from it.
+
+#include <algorithm>
+#include <cmath>
+
+#include "api/internal.h"
+#include "cli/console.h"
+#include "cli/describe.h"
+#include "cli/setup.h"
+#include "compiler/source.h"
+#include "core/atomic_file.h"
+#include "core/check.h"
+#include "core/convert.h"
+#include "core/dtype.h"
+#include "core/mapped_file.h"
+#include "core/text.h"
+#include "io/fit.h"
+#include "io/folder.h"
+#include "io/npy.h"
+#include "io/numbers.h"
+#include "io/text.h"
+#include "measure/timing.h"
+#include "verify/diagnosis/gap.h"
+
+namespace plumb::cli {
+namespace {
+
+std::vector<std::string> items_of(const std::string& list, std::string_view separators = ",") {
+  std::vector<std::string> items;
+  for (const std::string_view item : split(list, separators)) items.emplace_back(trim(item));
+  return items;
+}
+
+/// The positions of the tensors that a flag names, in its order. Without the flag, all of them.
+std::vector<size_t> pick(const std::vector<TensorInfo>& declared, const std::string& names, std::string_view flag) {
+  std::vector<size_t> positions;
+  for (const std::string& name : items_of(names)) {
+    const auto found =
+        std::find_if(declared.begin(), declared.end(), [&](const TensorInfo& info) { return info.is_called(name); });
+    if (found == declared.end())
+      fail(ErrorCode::InvalidArgument, "{}: there is no '{}'; the model has {}", flag, name,
+           describe_tensors(declared));
+    positions.push_back(found - declared.begin());
+  }
+  for (size_t i = 0; names.empty() && i < declared.size(); ++i) positions.push_back(i);
+  return positions;
+}
+
+void expect_count(size_t given, size_t wanted, std::string_view flag, std::string_view noun) {
+  if (given == 0 || given == wanted) return;
+  fail(ErrorCode::InvalidArgument, "{} lists {}, but the run has {}", flag, count_of(given, "item"),
+       count_of(wanted, noun));
+}
+
+std::string as_line(const std::string& name, const Tensor& tensor) {
+  std::string line = name + ":";
+  if (is_float(tensor.dtype())) {
+    for (const double value : to_doubles(tensor)) line += format(" {:f}", value);
+  } else {
+    for (const int64_t value : to_ints(tensor)) line += format(" {}", value);
+  }
+  return line;
+}
+
+class NetworkRun {
+ public:
+  explicit NetworkRun(Options options)
+      : options_(with_precision(std::move(options))),
+        flags_(options_.arm_nn),
+        session_(load_model(options_.model, {options_.model_name}), session_options(options_)),
+        signature_(session_.model().signature()),
+        inputs_(pick(signature_.inputs, flags_.input_names, "-i")),
+        outputs_(pick(signature_.outputs, flags_.output_names, "-o")),
+        files_(items_of(flags_.input_files)) {
+    const std::vector<std::string> shapes = items_of(flags_.input_shapes, ":;");
+    expect_count(shapes.size(), inputs_.size(), "-s", "input");
+    for (size_t i = 0; i < shapes.size(); ++i)
+      options_.shapes.push_back(format("{}={}", signature_.inputs[inputs_[i]].name, shapes[i]));
+    if (inputs_.empty() || files_.size() % inputs_.size() != 0)
+      expect_count(files_.size(), inputs_.size(), "-d", "input");
+  }
+
+  Status run() {
+    if (files_.empty()) print_warning("no -d was given, so the inputs are zeros");
+    const int64_t sets = files_.empty() ? 1 : std::ssize(files_) / std::ssize(inputs_);
+    std::vector<Tensor> inputs;
+    std::vector<Tensor> outputs;
+    double slowest_ms = 0;
+    for (int iteration = 0; iteration < flags_.iterations; ++iteration) {
+      if (iteration == 0 || sets > 1) inputs = read_inputs(iteration % sets);
+      session_.prepare(inputs);
+      const Stopwatch stopwatch;
+      outputs = flags_.print_layers || flags_.write_layers ? run_showing_layers(inputs) : session_.run(inputs);
+      const double elapsed_ms = stopwatch.elapsed_ms();
+      slowest_ms = std::max(slowest_ms, elapsed_ms);
+      show(outputs, iteration);
+      say(format("Inference time: {:.3f} ms", elapsed_ms));
+    }
+    compare(inputs, outputs);
+    if (options_.json) print_result(outputs, slowest_ms);
+    return is_within_limit(slowest_ms) ? Status::Success : Status::CheckFailed;
+  }
+
+ private:
+  static Options with_precision(Options options) {
+    if (options.arm_nn.fp16) options.precision = "fp16";
+    return options;
+  }
+
+  void say(const std::string& line) const {
+    if (!options_.json) print_line(line);
+  }
+
+  std::vector<Tensor> read_inputs(int64_t set) const {
+    const Signature declared = make_input_reader(options_, session_.model()).signature();
+    if (files_.empty()) return session_.model().arrange_inputs(make_up_inputs(declared, Filling::Zeros));
+    Signature as_read = declared;
+    for (TensorInfo& input : as_read.inputs) {
+      if (flags_.quantize_inputs && input.quantization) input = {input.name, DType::Float32, input.shape};
+    }
+    std::vector<InputSource> sources;
+    for (const size_t input : inputs_)
+      sources.push_back({declared.inputs[input].name, files_[set * inputs_.size() + sources.size()]});
+    NamedTensors values = InputReader(as_read, {}).read(sources);
+    for (const size_t input : inputs_) {
+      Tensor& value = values.at(declared.inputs[input].name);
+      if (flags_.quantize_inputs) value = quantized(value, declared.inputs[input]);
+    }
+    return session_.model().arrange_inputs(values);
+  }
+
+  std::vector<Tensor> run_showing_layers(const std::vector<Tensor>& inputs) {
+    constexpr const char* folder = "intermediate_outputs";
+    if (flags_.write_layers) create_folder(folder);
+    FileNamer namer;
+    const auto show_layer = [&](const Layer& layer) {
+      for (const LayerTensor& output : layer.outputs) {
+        if (flags_.print_layers) say(as_line(format("layer {} {}", output.name, output.tensor), output.tensor));
+        if (flags_.write_layers) write_npy(format("{}/{}.npy", folder, namer.next(output.name)), output.tensor);
+      }
+    };
+    return session_.run_layers(inputs, {.after = show_layer, .recompute_fused = true});
+  }
+
+  Tensor shown(const std::vector<Tensor>& outputs, size_t position) const {
+    return flags_.dequantize_outputs ? dequantized(outputs[position], signature_.outputs[position]) : outputs[position];
+  }
+
+  /// `-w` names a file for each output, or for each output of each iteration.
+  void show(const std::vector<Tensor>& outputs, int iteration) const {
+    const std::vector<std::string> files = items_of(flags_.output_files);
+    if (files.size() != outputs_.size() * flags_.iterations)
+      expect_count(files.size(), outputs_.size(), "-w", "output");
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      const std::string line = as_line(signature_.outputs[outputs_[i]].name, shown(outputs, outputs_[i]));
+      if (!flags_.quiet) say(line);
+      if (!files.empty()) write_file(files[(iteration * outputs_.size() + i) % files.size()], line + "\n");
+    }
+  }
+
+  void compare(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) const {
+    const auto say_error = [&](size_t position, const Tensor& other, const std::string& what) {
+      const Tensor own = shown(outputs, position);
+      if (other.size() != own.size())
+        fail(ErrorCode::InvalidArgument, "{} has {} values, but the output is {}", what, other.size(), own);
+      say(format("RMS error of {} against {}: {:g}", signature_.outputs[position].name, what,
+                 gap_between(to_doubles(own), to_doubles(other)).rms));
+    };
+    if (!flags_.compared_backend.empty()) {
+      const std::vector<Tensor> others = Session(session_.model(), {.backends = {flags_.compared_backend}}).run(inputs);
+      for (const size_t position : outputs_) say_error(position, shown(others, position), flags_.compared_backend);
+    }
+    const std::vector<std::string> files = items_of(flags_.compared_files);
+    expect_count(files.size(), outputs_.size(), "-C", "output");
+    for (size_t i = 0; i < files.size(); ++i)
+      say_error(outputs_[i], read_labelled_numbers(map_file(files[i]).bytes), files[i]);
+  }
+
+  void print_result(const std::vector<Tensor>& outputs, double slowest_ms) const {
+    const auto output_json = [&](size_t position) {
+      const Tensor tensor = shown(outputs, position);
+      return Json::object({{"name", signature_.outputs[position].name},
+                           {"dtype", to_string(tensor.dtype())},
+                           {"shape", tensor.shape()},
+                           {"values", to_doubles(tensor)}});
+    };
+    Json document = Json::object({{"outputs", json_array(outputs_, output_json)}, {"slowest_ms", slowest_ms}});
+    add_placement(document, session_.placement());
+    print_json(document);
+  }
+
+  bool is_within_limit(double slowest_ms) const {
+    const double limit = parse_number(flags_.time_limit_ms).value_or(0);
+    if (limit <= 0 || slowest_ms <= limit) return true;
+    print_error(format("a run took {:.3f} ms, past the limit of {:g} ms that -r sets", slowest_ms, limit));
+    return false;
+  }
+
+  Options options_;
+  const ExecuteNetworkOptions& flags_;
+  Session session_;
+  const Signature& signature_;
+  std::vector<size_t> inputs_;
+  std::vector<size_t> outputs_;
+  std::vector<std::string> files_;
+};
+
+}  // namespace
+
+Status execute_network_command(const Options& options) {
+  const ExecuteNetworkOptions& flags = options.arm_nn;
+  if (!flags.time_limit_ms.empty() && !parse_number(flags.time_limit_ms))
+    fail(ErrorCode::InvalidArgument, "-r takes milliseconds, not '{}'", flags.time_limit_ms);
+  for (const std::string& flag : flags.without_effect) print_warning(format("{} has no effect in Plumb", flag));
+  if (const std::string found = detect_format(options.model);
+      !flags.model_format.empty() && !lowercase(flags.model_format).starts_with(found))
+    print_warning(format("-f says {}, but the file is read as {}, which its content shows", flags.model_format, found));
+  return NetworkRun(options).run();
+}
+
+}  // namespace plumb::cli

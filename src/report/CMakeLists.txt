@@ -1,0 +1,1 @@
+plumb_layer(report USES plumb_verify)
