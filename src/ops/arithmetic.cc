@@ -32,9 +32,8 @@ BlockRow<T> row_times_block(const T* row, int64_t step, const BlockRow<T>* block
   return sums;
 }
 
-}  // namespace
-
-double apply_unary(const Unary& op, double x) {
+template <class T>
+[[gnu::always_inline]] inline double unary_formula(const Unary& op, T x) {
   switch (op.kind) {
     case UnaryKind::Abs: return std::abs(x);
     case UnaryKind::Neg: return -x;
@@ -60,7 +59,7 @@ double apply_unary(const Unary& op, double x) {
     case UnaryKind::Acosh: return std::acosh(x);
     case UnaryKind::Atanh: return std::atanh(x);
     case UnaryKind::Sigmoid: return 1 / (1 + std::exp(-x));
-    case UnaryKind::Relu: return std::max(x, 0.0);
+    case UnaryKind::Relu: return std::max(x, T{});
     case UnaryKind::Clip: return clip(x, op.alpha, op.beta);
     case UnaryKind::LeakyRelu: return x < 0 ? op.alpha * x : x;
     case UnaryKind::Elu: return op.beta * (x < 0 ? op.alpha * std::expm1(x) : x);
@@ -69,11 +68,19 @@ double apply_unary(const Unary& op, double x) {
     case UnaryKind::Silu: return x / (1 + std::exp(-x));
     case UnaryKind::Gelu: return x * std::erfc(-x / std::numbers::sqrt2) / 2;
     case UnaryKind::GeluTanh: return gelu_tanh(x);
-    case UnaryKind::Softplus: return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
+    case UnaryKind::Softplus: return std::max(x, T{}) + std::log1p(std::exp(-std::abs(x)));
     case UnaryKind::Not: return x == 0 ? 1 : 0;
     case UnaryKind::IsNan: break;
   }
   return std::isnan(x) ? 1 : 0;
+}
+
+}  // namespace
+
+double apply_unary(const Unary& op, double x) { return unary_formula(op, x); }
+
+void apply_unary(const Unary& op, const float* x, float* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(unary_formula(op, x[i]));
 }
 
 void softmax_in_place(double* values, int64_t count, bool log) {

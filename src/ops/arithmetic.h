@@ -9,6 +9,8 @@ namespace plumb {
 
 /// What `op` makes of a float.
 double apply_unary(const Unary& op, double x);
+/// The same for many, through the quicker float32 functions of the C library.
+void apply_unary(const Unary& op, const float* x, float* y, int64_t count);
 
 /// Replaces `count` values by their softmax, or by its logarithm.
 void softmax_in_place(double* values, int64_t count, bool log = false);

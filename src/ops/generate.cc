@@ -4,6 +4,7 @@
 #include <array>
 #include <numbers>
 
+#include "ops/generate_elements.h"
 #include "ops/shape_rules.h"
 #include "ops/wide.h"
 
@@ -55,6 +56,18 @@ double standard_normal(uint64_t seed, uint64_t n) {
   return radius * std::cos(2 * std::numbers::pi * unit_interval(random_bits(seed, 2 * n + 1), 53));
 }
 
+/// Converts `element(first)` and the `count - 1` that follow it.
+template <class Element>
+void store_sequence(DType dtype, int64_t first, int64_t count, std::byte* out, const Element& element) {
+  using T = decltype(element(0));
+  std::array<T, 256> run;
+  for (int64_t done = 0; done < count; done += std::ssize(run)) {
+    const int64_t length = std::min(std::ssize(run), count - done);
+    for (int64_t i = 0; i < length; ++i) run[i] = element(first + done + i);
+    convert_elements(DTypeOf<T>::value, run.data(), dtype, out + done * size_of(dtype), length);
+  }
+}
+
 }  // namespace
 
 Types Range::infer(const Operands& in) const {
@@ -76,14 +89,18 @@ Types Range::infer(const Operands& in) const {
   return one_output(in[0].dtype, Shape{length});
 }
 
-void Range::reference(const Inputs& in, Outputs out) const {
-  with_sum_type(out[0].dtype(), [&]<class T>(T) {
-    const T start = Widened<T>(in[0])[0];
-    const T delta = Widened<T>(in[2])[0];
-    WideBuffer<T> y(out[0].shape());
-    for (int64_t i = 0; i < out[0].size(); ++i) y[i] = start + static_cast<T>(i) * delta;
-    store_result(y.tensor(), out[0]);
+void generate_elements(const Range& /*op*/, const Inputs& in, int64_t first, int64_t count, std::byte* out) {
+  with_sum_type(in[0].dtype(), [&]<class T>(T) {
+    T start;
+    T delta;
+    load_elements(in[0], 0, 1, &start);
+    load_elements(in[2], 0, 1, &delta);
+    store_sequence(in[0].dtype(), first, count, out, [&](int64_t i) { return start + static_cast<T>(i) * delta; });
   });
+}
+
+void Range::reference(const Inputs& in, Outputs out) const {
+  generate_elements(*this, in, 0, out[0].size(), out[0].bytes());
 }
 
 std::span<const std::string_view> enum_names(Distribution) {
@@ -105,16 +122,19 @@ Types Random::infer(const Operands& in) const {
   return one_output(dtype, listed_shape(in, 0));
 }
 
-void Random::reference(const Inputs& /*in*/, Outputs out) const {
-  const uint64_t stream = random_bits(seed, 0);
+void generate_elements(const Random& op, const Inputs& /*in*/, int64_t first, int64_t count, std::byte* out) {
+  const uint64_t stream = random_bits(op.seed, 0);
   // No more bits than the type holds, or rounding could carry the noise up to 1.
-  const int precision = precision_of(dtype);
-  WideBuffer<double> y(out[0].shape());
-  for (int64_t i = 0; i < out[0].size(); ++i) {
-    const bool uniform = distribution == Distribution::Uniform;
-    y[i] = offset + scale * (uniform ? unit_interval(random_bits(stream, i), precision) : standard_normal(stream, i));
-  }
-  store_result(y.tensor(), out[0]);
+  const int precision = precision_of(op.dtype);
+  const bool uniform = op.distribution == Distribution::Uniform;
+  store_sequence(op.dtype, first, count, out, [&](int64_t i) {
+    const double noise = uniform ? unit_interval(random_bits(stream, i), precision) : standard_normal(stream, i);
+    return op.offset + op.scale * noise;
+  });
+}
+
+void Random::reference(const Inputs& in, Outputs out) const {
+  generate_elements(*this, in, 0, out[0].size(), out[0].bytes());
 }
 
 }  // namespace plumb

@@ -1,8 +1,8 @@
 #include "ops/indexing.h"
 
 #include <algorithm>
-#include <utility>
 
+#include "ops/picks.h"
 #include "ops/shape_rules.h"
 #include "ops/strided.h"
 #include "ops/wide.h"
@@ -10,85 +10,38 @@
 namespace plumb {
 namespace {
 
-int64_t wrap_index(int64_t index, int64_t extent) {
-  if (index < -extent || index >= extent) {
-    fail(ErrorCode::InvalidArgument, "index {} is out of range for an axis of extent {}", index, extent);
-  }
-  return index < 0 ? index + extent : index;
+Ints locate(const Picks& picks, const Tensor& indices) {
+  Ints offsets = to_ints(indices);
+  offsets.resize(std::max(std::ssize(offsets), picks.count()));
+  picks.locate(offsets.data());
+  offsets.resize(picks.count());
+  return offsets;
 }
 
-/// Where indices point: the first element of each slice, and the elements in one.
-struct Picks {
-  Ints offsets;
-  int64_t length = 1;
-};
-
-Picks pick_elements(const Tensor& data, const Tensor& indices, int64_t axis) {
-  Ints view = contiguous_strides(data.shape());
-  const int64_t stride = std::exchange(view[normalize_axis(axis, data.rank())], 0);
-  const int64_t extent = data.dim(axis);
-  Picks picks{to_ints(indices)};
-  for_each_run(indices.shape(), {view}, [&](const StridedRun& run) {
-    for (int64_t i = 0; i < run.count; ++i) {
-      int64_t& pick = picks.offsets[run.position + i];
-      pick = run.offset[0] + i * run.step[0] + wrap_index(pick, extent) * stride;
-    }
-  });
-  return picks;
-}
-
-Picks pick_slices(const Tensor& data, const Tensor& indices, int64_t batch_dims) {
-  const Shape& shape = data.shape();
-  const int64_t depth = indices.dim(-1);
-  const int64_t tuples_per_batch = extent_product(indices.shape(), batch_dims, indices.rank() - 1);
-  const Widened<int64_t> tuples(indices);
-  Picks picks{Ints(extent_product(indices.shape(), 0, indices.rank() - 1)),
-              extent_product(shape, batch_dims + depth, shape.size())};
-  for (int64_t i = 0; i < std::ssize(picks.offsets); ++i) {
-    int64_t slice = i / tuples_per_batch;
-    for (int64_t j = 0; j < depth; ++j) {
-      slice = slice * shape[batch_dims + j] + wrap_index(tuples[i * depth + j], shape[batch_dims + j]);
-    }
-    picks.offsets[i] = slice * picks.length;
-  }
-  return picks;
-}
-
-void gather(const Tensor& data, const Picks& picks, Tensor& out) {
+void gather(const Tensor& data, const Picks& picks, const Tensor& indices, Tensor& out) {
   const size_t size = size_of(data.dtype());
   std::byte* to = out.bytes();
-  for (const int64_t offset : picks.offsets) to = std::copy_n(data.bytes() + offset * size, picks.length * size, to);
-}
-
-template <class T>
-T update(ScatterMode mode, T old, T value) {
-  switch (mode) {
-    case ScatterMode::Add: return wrapping_add(old, value);
-    case ScatterMode::Mul: return wrapping_mul(old, value);
-    case ScatterMode::Max: return max_or_nan(old, value);
-    case ScatterMode::Min: return min_or_nan(old, value);
-    case ScatterMode::Replace: break;
+  for (const int64_t offset : locate(picks, indices)) {
+    to = std::copy_n(data.bytes() + offset * size, picks.length() * size, to);
   }
-  return value;
 }
 
-void scatter(const Tensor& data, const Picks& picks, const Tensor& updates, ScatterMode mode, Tensor& out) {
+void scatter(const Inputs& in, const Picks& picks, ScatterMode mode, Tensor& out) {
+  const Tensor& data = in[0];
+  const Tensor& updates = in[2];
+  const Ints offsets = locate(picks, in[1]);
   if (mode == ScatterMode::Replace) {
     const size_t size = size_of(data.dtype());
-    const size_t slice_bytes = picks.length * size;
+    const size_t slice_bytes = picks.length() * size;
     std::copy_n(data.bytes(), data.byte_size(), out.bytes());
-    for (size_t i = 0; i < picks.offsets.size(); ++i) {
-      std::copy_n(updates.bytes() + i * slice_bytes, slice_bytes, out.bytes() + picks.offsets[i] * size);
+    for (size_t i = 0; i < offsets.size(); ++i) {
+      std::copy_n(updates.bytes() + i * slice_bytes, slice_bytes, out.bytes() + offsets[i] * size);
     }
     return;
   }
   with_wide_type(data.dtype(), [&]<class T>(T) {
     WideBuffer<T> y(data);
-    const Widened<T> values(updates);
-    const T* value = values.data();
-    for (const int64_t offset : picks.offsets) {
-      for (int64_t i = offset; i < offset + picks.length; ++i) y[i] = update(mode, y[i], *value++);
-    }
+    update_slices(mode, offsets, picks.length(), Widened<T>(updates).data(), y.data());
     store_result(y.tensor(), out);
   });
 }
@@ -165,7 +118,7 @@ Types GatherElements::infer(const Operands& in) const {
 }
 
 void GatherElements::reference(const Inputs& in, Outputs out) const {
-  gather(in[0], pick_elements(in[0], in[1], axis), out[0]);
+  gather(in[0], Picks::elements(in[0].shape(), in[1].shape(), axis), in[1], out[0]);
 }
 
 void GatherNd::fields(FieldVisitor& visit) { visit("batch_dims", batch_dims); }
@@ -176,7 +129,7 @@ Types GatherNd::infer(const Operands& in) const {
 }
 
 void GatherNd::reference(const Inputs& in, Outputs out) const {
-  gather(in[0], pick_slices(in[0], in[1], batch_dims), out[0]);
+  gather(in[0], Picks::slices(in[0].shape(), in[1].shape(), batch_dims), in[1], out[0]);
 }
 
 std::span<const std::string_view> enum_names(ScatterMode) {
@@ -195,7 +148,7 @@ Types ScatterElements::infer(const Operands& in) const {
 }
 
 void ScatterElements::reference(const Inputs& in, Outputs out) const {
-  scatter(in[0], pick_elements(in[0], in[1], axis), in[2], mode, out[0]);
+  scatter(in, Picks::elements(in[0].shape(), in[1].shape(), axis), mode, out[0]);
 }
 
 void ScatterNd::fields(FieldVisitor& visit) { visit("mode", mode); }
@@ -206,7 +159,7 @@ Types ScatterNd::infer(const Operands& in) const {
 }
 
 void ScatterNd::reference(const Inputs& in, Outputs out) const {
-  scatter(in[0], pick_slices(in[0], in[1], 0), in[2], mode, out[0]);
+  scatter(in, Picks::slices(in[0].shape(), in[1].shape(), 0), mode, out[0]);
 }
 
 }  // namespace plumb

@@ -2,42 +2,13 @@
 
 #include <algorithm>
 
+#include "ops/pool_window.h"
 #include "ops/strided.h"
 #include "ops/wide.h"
 #include "ops/window_rules.h"
 
 namespace plumb {
 namespace {
-
-/// One window over the channels-last pixels of one image.
-template <class T>
-struct PoolWindow {
-  const T* image;
-  int64_t channels;
-  const std::vector<WindowTaps::Tap>& taps;
-
-  void average(int64_t divisor, T* y) const {
-    for (const WindowTaps::Tap& tap : taps) {
-      for (int64_t c = 0; c < channels; ++c) y[c] += image[tap.pixel * channels + c];
-    }
-    for (int64_t c = 0; c < channels; ++c) y[c] /= static_cast<T>(std::max<int64_t>(divisor, 1));
-  }
-
-  /// `winners` gets the pixel of each channel's first maximum, or -1 if the window holds only padding.
-  void maximum(T lowest, T* y, Ints& winners) const {
-    std::fill_n(y, channels, lowest);
-    winners.assign(channels, -1);
-    for (const WindowTaps::Tap& tap : taps) {
-      for (int64_t c = 0; c < channels; ++c) {
-        const T value = image[tap.pixel * channels + c];
-        if (winners[c] < 0 || value > y[c] || (is_nan(value) && !is_nan(y[c]))) {
-          y[c] = value;
-          winners[c] = tap.pixel;
-        }
-      }
-    }
-  }
-};
 
 template <class T>
 void pool(const Pool& op, const Tensor& input, Outputs out) {
@@ -52,7 +23,7 @@ void pool(const Pool& op, const Tensor& input, Outputs out) {
   const Widened<T> x(permuted(input, to_last));
   WideBuffer<T> y(shape);
   WideBuffer<int64_t> indices(op.with_indices ? shape : Shape{});
-  Ints winners;
+  Ints winners(channels);
   for (int64_t pixel = 0; pixel < windows.output_pixels(); ++pixel) {
     const std::vector<WindowTaps::Tap>& taps = windows.inside_input(pixel);
     for (int64_t n = 0; n < shape[0]; ++n) {
@@ -62,7 +33,7 @@ void pool(const Pool& op, const Tensor& input, Outputs out) {
         window.average(op.count_padding ? windows.count_with_padding(pixel) : std::ssize(taps), &y[at]);
         continue;
       }
-      window.maximum(lowest_value<T>(input.dtype()), &y[at], winners);
+      window.maximum(lowest_value<T>(input.dtype()), &y[at], winners.data());
       for (int64_t c = 0; op.with_indices && c < channels; ++c) {
         indices[at + c] = winners[c] < 0 ? -1 : n * image_size + winners[c] * pixel_step + c * channel_step;
       }

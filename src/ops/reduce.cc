@@ -1,9 +1,8 @@
 #include "ops/reduce.h"
 
 #include <algorithm>
-#include <numeric>
 
-#include "ops/order_keys.h"
+#include "ops/line_rules.h"
 #include "ops/shape_rules.h"
 #include "ops/strided.h"
 
@@ -17,35 +16,6 @@ Shape reduced_shape(const Shape& shape, AxisSet axes, bool keep_dims) {
     if (!axes[axis] || keep_dims) result.push_back(axes[axis] ? 1 : shape[axis]);
   }
   return result;
-}
-
-double log_sum_exp(std::span<const double> line) {
-  const double largest = std::accumulate(line.begin(), line.end(), -HUGE_VAL, max_or_nan<double>);
-  if (!std::isfinite(largest)) return largest;
-  double sum = 0;
-  for (const double value : line) sum += std::exp(value - largest);
-  return largest + std::log(sum);
-}
-
-template <class T>
-T reduce_line(ReduceKind kind, DType dtype, std::span<const T> line) {
-  const auto fold = [&](T start, auto step) { return std::accumulate(line.begin(), line.end(), start, step); };
-  const auto add = [](T sum, T value) { return wrapping_add(sum, value); };
-  const auto add_square = [](T sum, T value) { return wrapping_add(sum, wrapping_mul(value, value)); };
-  switch (kind) {
-    case ReduceKind::Sum: return fold(0, add);
-    case ReduceKind::Mean: return fold(0, add) / static_cast<T>(std::max<size_t>(line.size(), 1));
-    case ReduceKind::Max: return fold(lowest_value<T>(dtype), [](T a, T b) { return max_or_nan(a, b); });
-    case ReduceKind::Min: return fold(highest_value<T>(dtype), [](T a, T b) { return min_or_nan(a, b); });
-    case ReduceKind::Prod: return fold(1, [](T a, T b) { return wrapping_mul(a, b); });
-    case ReduceKind::L1: return fold(0, [](T sum, T value) { return wrapping_add(sum, wrapping_abs(value)); });
-    default: break;
-  }
-  if constexpr (std::is_floating_point_v<T>) {
-    if (kind == ReduceKind::L2) return std::sqrt(fold(0, add_square));
-    if (kind == ReduceKind::LogSumExp) return log_sum_exp(line);
-  }
-  return fold(0, add_square);
 }
 
 }  // namespace
@@ -81,8 +51,7 @@ Types Reduce::infer(const Operands& in) const {
 void Reduce::reference(const Inputs& in, Outputs out) const {
   const Tensor& x = in[0];
   const AxisLines lines(x.shape(), in.has(1) ? to_ints(in[1]) : identity_permutation(x.rank()));
-  const bool needs_floats = kind == ReduceKind::L2 || kind == ReduceKind::LogSumExp;
-  with_wide_type(needs_floats ? DType::Float64 : x.dtype(), [&]<class T>(T) {
+  with_wide_type(reduction_type(kind, x.dtype()), [&]<class T>(T) {
     const Widened<T> values(lines.gather(x));
     WideBuffer<T> y(out[0].shape());
     for (int64_t i = 0; i < lines.count(); ++i) {
@@ -110,19 +79,13 @@ Types ArgReduce::infer(const Operands& in) const {
 
 void ArgReduce::reference(const Inputs& in, Outputs out) const {
   const AxisLines lines(in[0].shape(), {axis});
-  WideBuffer<uint64_t> keys = order_keys(lines.gather(in[0]));
-  // As in NumPy, NaN is the extreme in either direction.
-  const bool has_nan = is_float(in[0].dtype());
-  const auto merit = [&](uint64_t key) { return largest || (has_nan && key == nan_order_key) ? key : ~key; };
   const std::span<int64_t> positions = out[0].values<int64_t>();
-  for (int64_t line = 0; line < lines.count(); ++line) {
-    const uint64_t* key = &keys[line * lines.length()];
-    int64_t best = 0;
-    for (int64_t i = 1; i < lines.length(); ++i) {
-      if (merit(key[i]) > merit(key[best]) || (last_of_ties && key[i] == key[best])) best = i;
+  with_wide_type(in[0].dtype(), [&]<class T>(T) {
+    const Widened<T> values(lines.gather(in[0]));
+    for (int64_t i = 0; i < lines.count(); ++i) {
+      positions[i] = position_of_extreme(*this, values.data() + i * lines.length(), lines.length());
     }
-    positions[line] = best;
-  }
+  });
 }
 
 void Cumulative::fields(FieldVisitor& visit) {
@@ -146,13 +109,8 @@ void Cumulative::reference(const Inputs& in, Outputs out) const {
   with_sum_type(in[0].dtype(), [&]<class T>(T) {
     WideBuffer<T> values(lines.gather(in[0]));
     for (int64_t line = 0; line < lines.count(); ++line) {
-      T total = product ? 1 : 0;
-      for (int64_t i = 0; i < length; ++i) {
-        T& value = values[line * length + (reverse ? length - 1 - i : i)];
-        const T next = product ? total * value : total + value;
-        value = exclusive ? total : next;
-        total = next;
-      }
+      T* first = &values[line * length];
+      accumulate_line(*this, first, first, length);
     }
     lines.scatter(values.tensor(), out[0]);
   });

@@ -3,78 +3,12 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/arithmetic.h"
+#include "ops/grid_sampler.h"
 #include "ops/shape_rules.h"
 #include "ops/wide.h"
 
 namespace plumb {
 namespace {
-
-struct WeightedPixel {
-  int64_t pixel = 0;
-  double weight = 1;
-};
-
-/// Finds the pixels that one grid point blends.
-class GridSampler {
- public:
-  GridSampler(const GridSample& op, Shape extents, DType grid_type)
-      : op_(op), extents_(std::move(extents)), in_double_(grid_type == DType::Float64) {}
-
-  /// The next call overwrites the result.
-  const std::vector<WeightedPixel>& taps(const double* point) {
-    taps_.assign(1, {});
-    for (size_t axis = 0; axis < extents_.size(); ++axis) {
-      const double unit = point[extents_.size() - 1 - axis];
-      const int64_t extent = extents_[axis];
-      add_axis(in_double_ ? locate<double>(unit, extent) : locate<float>(unit, extent), extent);
-    }
-    return taps_;
-  }
-
- private:
-  /// In the grid's own precision, which decides the ties of the nearest pixel.
-  template <class Real>
-  double locate(double unit, int64_t extent) const {
-    const Real shifted = static_cast<Real>(unit) + 1;
-    const auto size = static_cast<Real>(extent);
-    const double x = op_.align_corners ? shifted / 2 * (size - 1) : (shifted * size - 1) / 2;
-    constexpr double far_outside = 0x1p52;
-    return x > -far_outside ? std::min(x, far_outside) : -far_outside;
-  }
-
-  /// The pixel that stands in for one that may be outside, or -1 for a zero.
-  int64_t padded(int64_t pixel, int64_t extent) const {
-    if (0 <= pixel && pixel < extent) return pixel;
-    if (op_.padding == GridPadding::Zeros || extent == 0) return -1;
-    if (op_.padding == GridPadding::Border || extent == 1) return pixel < 0 ? 0 : extent - 1;
-    // The mirrors stand on the centres of the outermost pixels if corners are aligned, and otherwise on their edges.
-    const int64_t period = op_.align_corners ? 2 * (extent - 1) : 2 * extent;
-    const int64_t phase = (pixel % period + period) % period;
-    return phase < extent ? phase : period - phase - (op_.align_corners ? 0 : 1);
-  }
-
-  void add_axis(double x, int64_t extent) {
-    const int64_t count = op_.mode == ResizeMode::Nearest ? 1 : op_.mode == ResizeMode::Linear ? 2 : 4;
-    const int64_t first = static_cast<int64_t>(count == 1 ? std::nearbyint(x) : std::floor(x)) - count / 4;
-    taps_.swap(outer_taps_);
-    taps_.clear();
-    for (int64_t pixel = first; pixel < first + count; ++pixel) {
-      const int64_t source = padded(pixel, extent);
-      if (source < 0) continue;
-      const double distance = std::abs(static_cast<double>(pixel) - x);
-      const double weight = count == 1 ? 1 : count == 2 ? 1 - distance : cubic_weight(distance, -0.75);
-      for (const WeightedPixel& outer : outer_taps_)
-        taps_.push_back({outer.pixel * extent + source, outer.weight * weight});
-    }
-  }
-
-  const GridSample& op_;
-  Shape extents_;
-  bool in_double_;
-  std::vector<WeightedPixel> taps_;
-  std::vector<WeightedPixel> outer_taps_;
-};
 
 constexpr int64_t most_samples_per_bin = 1 << 10;
 constexpr int64_t most_samples_per_box = 1 << 24;
@@ -167,10 +101,10 @@ void GridSample::reference(const Inputs& in, Outputs out) const {
   const Widened<double> x(in[0]);
   const Widened<double> grid(in[1]);
   WideBuffer<double> y(out[0].shape());
-  GridSampler sampler(*this, Shape(shape.begin() + 2, shape.end()), in[1].dtype());
+  GridSampler sampler(*this, std::span(shape).subspan(2), in[1].dtype());
   for (int64_t n = 0; n < shape[0]; ++n) {
     for (int64_t point = 0; point < points; ++point) {
-      const std::vector<WeightedPixel>& taps = sampler.taps(grid.data() + (n * points + point) * coordinates);
+      const std::span<const WeightedPixel> taps = sampler.taps(grid.data() + (n * points + point) * coordinates);
       for (int64_t plane = n * channels; plane < (n + 1) * channels; ++plane) {
         double sum = 0;
         for (const WeightedPixel& tap : taps) sum += tap.weight * x[plane * pixels + tap.pixel];

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ops/indexing.h"
+#include "ops/line_rules.h"
 #include "ops/order_keys.h"
 #include "ops/shape_rules.h"
 #include "ops/strided.h"
@@ -121,15 +122,15 @@ Types TopK::infer(const Operands& in) const {
 void TopK::reference(const Inputs& in, Outputs out) const {
   const AxisLines lines(in[0].shape(), {axis});
   const int64_t k = out[0].dim(axis);
-  WideBuffer<uint64_t> keys = order_keys(lines.gather(in[0]));
   WideBuffer<int64_t> best(Shape{lines.count(), k});
-  std::vector<std::pair<uint64_t, int64_t>> entries(lines.length());
-  for (int64_t line = 0; line < lines.count(); ++line) {
-    const uint64_t* key = &keys[line * lines.length()];
-    for (int64_t i = 0; i < lines.length(); ++i) entries[i] = {largest ? ~key[i] : key[i], i};
-    std::partial_sort(entries.begin(), entries.begin() + k, entries.end());
-    for (int64_t i = 0; i < k; ++i) best[line * k + i] = entries[i].second;
-  }
+  std::vector<RankedElement> ranking(lines.length());
+  with_wide_type(in[0].dtype(), [&]<class T>(T) {
+    const Widened<T> values(lines.gather(in[0]));
+    for (int64_t line = 0; line < lines.count(); ++line) {
+      rank_line(*this, values.data() + line * lines.length(), k, ranking);
+      for (int64_t i = 0; i < k; ++i) best[line * k + i] = ranking[i].second;
+    }
+  });
   lines.scatter(best.tensor(), out[1]);
   const std::array operands = {in[0], out[1]};
   GatherElements{axis}.reference(Inputs(operands), out.first(1));

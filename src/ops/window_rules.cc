@@ -69,6 +69,13 @@ WindowTaps::WindowTaps(std::vector<WindowAxis> axes) : axes_(std::move(axes)), o
   }
 }
 
+void WindowTaps::reserve() {
+  int64_t most = 1;
+  for (const WindowAxis& axis : axes_) most *= std::clamp<int64_t>(axis.input, 1, axis.kernel);
+  taps_.reserve(most);
+  outer_taps_.reserve(most);
+}
+
 int64_t WindowTaps::window_start(size_t axis, int64_t output_pixel) const {
   return output_pixel / output_strides_[axis] % axes_[axis].output * axes_[axis].stride - axes_[axis].pad_begin;
 }

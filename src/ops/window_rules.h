@@ -34,6 +34,8 @@ class WindowTaps {
   int64_t input_pixels() const { return input_pixels_; }
   int64_t output_pixels() const { return output_pixels_; }
 
+  /// Makes room for the largest window, so that `inside_input` allocates nothing.
+  void reserve();
   /// The taps of an output pixel that fall inside the input, in order. The next call overwrites them.
   const std::vector<Tap>& inside_input(int64_t output_pixel);
   /// How many taps of an output pixel fall inside the input or its padding.
