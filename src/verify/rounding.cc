@@ -44,6 +44,9 @@ bool is_exact(const Op& op) {
 /// Well inside the tolerance, and for the short types about one step.
 double output_noise(DType dtype) { return tolerance_of(dtype) / (size_of(dtype) == 2 ? 4 : 10); }
 
+/// A backend may hand a short float on unrounded, so what an observer reads of it is up to half a step off.
+double input_noise(DType dtype) { return output_noise(dtype) / (size_of(dtype) == 2 ? 1 : 10); }
+
 double root_mean_square(std::span<const double> values) {
   double sum = 0;
   for (const double value : values) sum += std::isfinite(value) ? value * value : 0;
@@ -70,7 +73,7 @@ std::vector<Tensor> RoundingNoise::evaluate(const Node& node, std::vector<Tensor
   // Noise on the terms of a sum shows how much of it cancels.
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] && !node.op.is_shape_operand(i))
-      inputs[i] = perturb(inputs[i], std::max(output_noise(inputs[i].dtype()) / 10, storage_tolerance_ / 16), false);
+      inputs[i] = perturb(inputs[i], std::max(input_noise(inputs[i].dtype()), storage_tolerance_ / 16), false);
   }
   // An algorithm such as Winograd's spreads the error of large elements to their small neighbours.
   const bool mixes_elements = node.op.as<Unary>() == nullptr && node.op.as<Binary>() == nullptr;

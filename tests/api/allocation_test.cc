@@ -1,40 +1,8 @@
-// Replaces this test program's operator new, to count allocations and to make them fail.
-
-#include <atomic>
-#include <cstdlib>
-#include <new>
-
 #include "api/samples.h"
 #include "artifact/writer.h"
 #include "plumb/error.h"
+#include "support/counting_new.h"
 #include "support/tensors.h"
-
-namespace {
-
-std::atomic<int64_t> allocations = 0;
-std::atomic<int64_t> failing_allocation = -1;
-
-void* try_allocate(size_t bytes, std::align_val_t alignment = std::align_val_t{alignof(std::max_align_t)}) noexcept {
-  void* memory = nullptr;
-  if (allocations++ == failing_allocation) return nullptr;
-  const size_t multiple = std::max(static_cast<size_t>(alignment), sizeof(void*));
-  return posix_memalign(&memory, multiple, std::max<size_t>(bytes, 1)) == 0 ? memory : nullptr;
-}
-
-void* or_throw(void* memory) { return memory != nullptr ? memory : throw std::bad_alloc(); }
-
-}  // namespace
-
-void* operator new(size_t bytes) { return or_throw(try_allocate(bytes)); }
-void* operator new(size_t bytes, std::align_val_t alignment) { return or_throw(try_allocate(bytes, alignment)); }
-void* operator new(size_t bytes, const std::nothrow_t&) noexcept { return try_allocate(bytes); }
-void* operator new(size_t bytes, std::align_val_t alignment, const std::nothrow_t&) noexcept {
-  return try_allocate(bytes, alignment);
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t, std::align_val_t) noexcept { std::free(memory); }
 
 namespace plumb::test {
 namespace {

@@ -21,7 +21,9 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 endif()
 
 find_package(Threads REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS *.cc steps/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc steps/*.cc generic/*.cc)
 list(TRANSFORM isas REPLACE "(.+)" "$<TARGET_OBJECTS:plumb_kernels_\\1>" OUTPUT_VARIABLE kernel_objects)
 add_library(plumb_cpu STATIC ${sources} ${kernel_objects})
+# Plain loops, which the compiler turns into vectors.
+set_source_files_properties(generic/blocks.cc generic/convert.cc generic/elementwise.cc PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(plumb_cpu PUBLIC plumb_runtime Threads::Threads)

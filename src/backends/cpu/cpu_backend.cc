@@ -1,5 +1,7 @@
 #include "backends/cpu/cpu_backend.h"
 
+#include "backends/cpu/generic/generic.h"
+#include "backends/cpu/generic/wide_program.h"
 #include "backends/cpu/isa.h"
 #include "backends/cpu/steps/steps.h"
 #include "core/check.h"
@@ -12,7 +14,7 @@ namespace {
 constexpr Lower lowerings[] = {
     lower_view,        lower_shuffle,        lower_concat,    lower_pad,         lower_tile,    lower_gather,
     lower_convolution, lower_conv_transpose, lower_matmul,    lower_elementwise, lower_reduce,  lower_softmax,
-    lower_norm,        lower_attention,      lower_recurrent, lower_resize,      lower_on_host,
+    lower_norm,        lower_attention,      lower_recurrent, lower_resize,      lower_generic, lower_on_host,
 };
 
 void lower_node(Lowering& plan, const Node& node) {
@@ -23,19 +25,27 @@ void lower_node(Lowering& plan, const Node& node) {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(const Kernels& kernels, int threads) : kernels_(kernels), pool_(threads) {}
+  CpuBackend(const Kernels& kernels, int threads) : kernels_(kernels), pool_(threads), widener_(kernels) {}
 
   std::string_view name() const override { return "cpu"; }
   bool on_host() const override { return true; }
   std::optional<std::string> refusal(const Graph& /*graph*/, const Node& /*node*/) const override { return {}; }
 
   std::unique_ptr<Program> compile(GraphPtr partition) override {
-    return make_program(Lowering(std::move(partition), kernels_, pool_.threads()).run(lower_node), kernels_, pool_);
+    std::optional<WideGraph> wide = widener_.widen(partition);
+    if (!wide) return lower(std::move(partition));
+    std::unique_ptr<Program> program = lower(wide->graph);
+    return as_original(std::move(*wide), std::move(program));
   }
 
  private:
+  std::unique_ptr<Program> lower(GraphPtr partition) {
+    return make_program(Lowering(std::move(partition), kernels_, pool_.threads()).run(lower_node), kernels_, pool_);
+  }
+
   const Kernels& kernels_;
   ThreadPool pool_;
+  Widener widener_;
 };
 
 }  // namespace

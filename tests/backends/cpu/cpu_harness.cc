@@ -3,6 +3,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/isa.h"
 #include "runtime/executor.h"
+#include "support/counting_new.h"
 
 namespace plumb::cpu::emulated_avx512 {
 extern const Kernels kernels;
@@ -57,6 +58,15 @@ std::vector<std::string> kernels_used(const Graph& graph, const std::vector<Tens
   std::vector<Tensor> outputs(graph.outputs().size());
   cpu_executor(graph, cpu::select_kernels(""), 1).run(inputs, outputs, &recorder);
   return recorder.kernels;
+}
+
+int64_t warm_allocations(const Graph& graph, const std::vector<Tensor>& inputs, int threads) {
+  Executor executor = cpu_executor(graph, cpu::select_kernels(""), threads);
+  std::vector<Tensor> outputs(graph.outputs().size());
+  executor.run(inputs, outputs);
+  const int64_t before = allocations;
+  for (int run = 0; run < 2; ++run) executor.run(inputs, outputs);
+  return allocations - before;
 }
 
 }  // namespace plumb::test

@@ -19,4 +19,7 @@ testing::AssertionResult cpu_matches(const Graph& graph, const std::vector<Tenso
 /// The kernels of the steps that do any work.
 std::vector<std::string> kernels_used(const Graph& graph, const std::vector<Tensor>& inputs);
 
+/// How often the second and third run of the graph allocate.
+int64_t warm_allocations(const Graph& graph, const std::vector<Tensor>& inputs, int threads);
+
 }  // namespace plumb::test

@@ -1,5 +1,7 @@
 #include "backends/cpu/steps/axes.h"
 
+#include <algorithm>
+
 namespace plumb::cpu {
 
 AxisGroups group_axes(const View& view, const Ints& axes, bool allow_inner) {
@@ -29,6 +31,13 @@ View grouped(Lowering& plan, const View& view, const AxisGroups& groups) {
   const int last = groups.extents[2] > 1 ? 2 : 1;
   if (same && (groups.extents[last] == 1 || same->strides[last] == 1)) return *same;
   return *plan.fitted(ordered, Fit::Dense).reshaped(groups.extents);
+}
+
+Ints leading_order(const std::vector<View>& operands, const Shape& shape) {
+  const auto smaller = [](const View& a, const View& b) { return a.size() < b.size(); };
+  Ints order = std::max_element(operands.begin(), operands.end(), smaller)->broadcast(shape).memory_order();
+  std::stable_partition(order.begin(), order.end(), [&](int64_t axis) { return shape[axis] == 1; });
+  return order;
 }
 
 }  // namespace plumb::cpu

@@ -20,4 +20,7 @@ AxisGroups group_axes(const View& view, const Ints& axes, bool allow_inner);
 /// be.
 View grouped(Lowering& plan, const View& view, const AxisGroups& groups);
 
+/// The memory order of the largest operand, so that no transposing is needed to produce the result.
+Ints leading_order(const std::vector<View>& operands, const Shape& shape);
+
 }  // namespace plumb::cpu

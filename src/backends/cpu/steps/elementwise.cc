@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backends/cpu/steps/axes.h"
 #include "backends/cpu/steps/epilogue.h"
 #include "backends/cpu/steps/steps.h"
 #include "backends/cpu/steps/walk.h"
@@ -59,14 +60,6 @@ struct Chain {
     }
   }
 };
-
-/// The memory order of the largest operand, so that no transposing is needed to produce the result.
-Ints leading_order(const std::vector<View>& operands, const Shape& shape) {
-  const auto smaller = [](const View& a, const View& b) { return a.size() < b.size(); };
-  Ints order = std::max_element(operands.begin(), operands.end(), smaller)->broadcast(shape).memory_order();
-  std::stable_partition(order.begin(), order.end(), [&](int64_t axis) { return shape[axis] == 1; });
-  return order;
-}
 
 /// An operand in the result's shape and order, whose innermost axis is contiguous or, if allowed, broadcast.
 View align(Lowering& plan, const View& operand, const Shape& shape, const Ints& order, bool may_broadcast) {

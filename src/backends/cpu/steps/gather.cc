@@ -1,8 +1,7 @@
-#include <cstring>
-
+#include "backends/cpu/generic/map.h"
+#include "backends/cpu/generic/take.h"
 #include "backends/cpu/steps/steps.h"
 #include "core/check.h"
-#include "core/convert.h"
 #include "ops/builder.h"
 #include "ops/indexing.h"
 
@@ -22,48 +21,22 @@ std::optional<View> as_view(const View& data, int axis, Ints indices, const Shap
   return data.sliced(axis, indices[0], std::ssize(indices), step).reshaped(shape);
 }
 
-struct GatherJob {
-  const Node* node;
-  Ref data;
-  Ref indices;
-  DType index_type;
-  Ref positions;
-  Ref out;
-  int64_t outer;
-  int64_t extent;
-  int64_t count;
-  int64_t slice_bytes;
-  int tasks;
-
-  void operator()(const Context& context) const {
-    auto* picks = context.at<int64_t>(positions);
-    convert_elements(index_type, context.at<std::byte>(indices), DType::Int64, picks, count);
-    for (int64_t i = 0; i < count; ++i) {
-      if (picks[i] < -extent || picks[i] >= extent) {
+/// The int64 indices, checked and counted from the start.
+Ref emit_picks(Lowering& plan, const Node& node, int64_t extent) {
+  const View indices = plan.view(node.inputs[1]);
+  const View positions = plan.temporary(DType::Int64, indices.shape);
+  emit_convert(plan, indices, positions);
+  plan.emit([&node, extent, start = positions.start, count = positions.size()](const Context& context) {
+    for (int64_t& pick : std::span(context.at<int64_t>(start), count)) {
+      if (pick < -extent || pick >= extent) {
         fail(ErrorCode::InvalidArgument, "{}: index {} is outside an axis of extent {}",
-             describe_node(node->op, node->origin), picks[i], extent);
+             describe_node(node.op, node.origin), pick, extent);
       }
-      if (picks[i] < 0) picks[i] += extent;
+      if (pick < 0) pick += extent;
     }
-    context.parallel_spans(outer * count, tasks, [&](Span slices, float*) {
-      slice_bytes == 4 ? copy_slices(context, slices, std::integral_constant<int64_t, 4>())
-                       : copy_slices(context, slices, slice_bytes);
-    });
-  }
-
-  void copy_slices(const Context& context, Span slices, auto bytes) const {
-    const auto* picks = context.at<int64_t>(positions);
-    const std::byte* from = context.at<std::byte>(data) + slices.first / count * extent * bytes;
-    std::byte* to = context.at<std::byte>(out) + slices.first * bytes;
-    int64_t pick = slices.first % count;
-    for (int64_t i = 0; i < slices.size(); ++i, to += bytes) {
-      std::memcpy(to, from + picks[pick] * bytes, bytes);
-      if (++pick < count) continue;
-      pick = 0;
-      from += extent * bytes;
-    }
-  }
-};
+  });
+  return positions.start;
+}
 
 }  // namespace
 
@@ -83,10 +56,9 @@ bool lower_gather(Lowering& plan, const Node& node) {
   const int64_t inner = element_count({data.shape.begin() + axis + 1, data.shape.end()});
   const View out = plan.result(result, Fit::Dense);
   plan.describe("gather");
-  plan.emit(GatherJob{
-      &node, plan.dense(node.inputs[0]), plan.dense(node.inputs[1]), plan.graph().type(node.inputs[1]).dtype,
-      plan.temporary(DType::Int64, {count}).start, out.start, out.size() / (count * inner), data.shape[axis], count,
-      inner * static_cast<int64_t>(size_of(data.dtype)), plan.threads_for(static_cast<double>(out.size()) / 3)});
+  const int64_t slice_bytes = inner * static_cast<int64_t>(size_of(data.dtype));
+  emit_take(plan, {plan.dense(node.inputs[0]), emit_picks(plan, node, data.shape[axis]), out.start,
+                   out.size() / (count * inner), count, slice_bytes, slice_bytes, data.shape[axis] * slice_bytes});
   return true;
 }
 

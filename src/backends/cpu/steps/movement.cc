@@ -84,16 +84,20 @@ bool lower_pad(Lowering& plan, const Node& node) {
   if (pad == nullptr) return false;
   const Graph& graph = plan.graph();
   const int rank = graph.type(node.inputs[0]).rank();
-  const Ints pads =
+  Ints pads =
       Pad::resolve(rank, *constant_ints(graph, node.inputs[1]), constant_ints(graph, node.input(3)).value_or(Ints{}));
-  const bool crops = std::any_of(pads.begin(), pads.end(), [](int64_t amount) { return amount < 0; });
-  if (crops) return false;
-
-  const View in = plan.view(node.inputs[0]);
+  View in = plan.view(node.inputs[0]);
   plan.result(node.outputs[0], Fit::Inner, in.memory_order());
   const View out = plan.view(node.outputs[0]);
   plan.describe("pad");
-  if (pad->mode == PadMode::Constant) {
+  for (int axis = 0; axis < rank; ++axis) {
+    const int64_t first = -std::min<int64_t>(pads[axis], 0);
+    const int64_t kept = in.shape[axis] - first + std::min<int64_t>(pads[rank + axis], 0);
+    in = kept > 0 ? in.sliced(axis, first, kept) : in.sliced(axis, 0, 0);
+    pads[axis] = kept > 0 ? pads[axis] + first : 0;
+    pads[rank + axis] = out.shape[axis] - in.shape[axis] - pads[axis];
+  }
+  if (pad->mode == PadMode::Constant || in.size() == 0) {
     const bool has_fill = node.input(2) != no_value && element_count(plan.shape(node.inputs[2])) > 0;
     emit_padded_copy(plan, in, out, pads,
                      has_fill ? plan.view(node.inputs[2]) : plan.hold(Tensor::zeros(in.dtype, {})));

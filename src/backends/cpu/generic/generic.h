@@ -1,0 +1,30 @@
+#pragma once
+
+#include "backends/cpu/lowering.h"
+
+// Steps for the operators and types that have no tuned kernel. They share their formulas with the reference kernels,
+// but work on strided views, use threads and allocate nothing.
+namespace plumb::cpu {
+
+/// Unary, Binary, Where and Cast.
+bool lower_any_elementwise(Lowering& plan, const Node& node);
+/// Reduce, ArgReduce, Cumulative and TopK.
+bool lower_along_axis(Lowering& plan, const Node& node);
+/// GatherElements, GatherND and the scatters.
+bool lower_picks(Lowering& plan, const Node& node);
+/// A Resize in which each output is one input element.
+bool lower_nearest(Lowering& plan, const Node& node);
+/// Pooling of any rank, also with indices, in the types that float32 holds exactly.
+bool lower_any_pool(Lowering& plan, const Node& node);
+bool lower_grid_sample(Lowering& plan, const Node& node);
+/// Range and Random.
+bool lower_generator(Lowering& plan, const Node& node);
+
+/// Tries each of those above.
+inline bool lower_generic(Lowering& plan, const Node& node) {
+  return lower_any_elementwise(plan, node) || lower_along_axis(plan, node) || lower_picks(plan, node) ||
+         lower_nearest(plan, node) || lower_any_pool(plan, node) || lower_grid_sample(plan, node) ||
+         lower_generator(plan, node);
+}
+
+}  // namespace plumb::cpu
