@@ -43,7 +43,8 @@ std::vector<int> count_live_uses(const Graph& graph, const std::vector<bool>& li
 /// One pass over a graph, which builds its successor.
 class Sweep {
  public:
-  Sweep(const Rules& rules, bool enters_subgraphs) : rules_(rules), enters_subgraphs_(enters_subgraphs) {}
+  Sweep(const Rules& rules, Folding folding, bool enters_subgraphs)
+      : rules_(rules), folding_(folding), enters_subgraphs_(enters_subgraphs) {}
 
   Graph run(const Graph& from) {
     ValueIds inputs;
@@ -133,7 +134,7 @@ class Sweep {
   /// Folds the node, finds its equal, or adds it.
   ValueIds add(const Node& node, const ValueIds& inputs, Demand demand) {
     if (has_subgraphs(node.op)) {
-      const auto pass = [&](const Graph& subgraph) { return rewrite(subgraph, rules_); };
+      const auto pass = [&](const Graph& subgraph) { return rewrite(subgraph, rules_, folding_); };
       return graph_.add_node(enters_subgraphs_ ? with_subgraphs_rewritten(node.op, pass) : node.op, inputs,
                              node.origin);
     }
@@ -147,6 +148,7 @@ class Sweep {
   }
 
   std::optional<ValueIds> fold(const Op& op, const ValueIds& inputs, const Types& types, Demand demand) {
+    if (op.as<Dequantize>() != nullptr && folding_ == Folding::KeepsQuantized) return std::nullopt;
     // A large table is four times smaller while it is quantised, but layers need their weights as floats.
     if (op.as<Dequantize>() != nullptr && !demand.weights && types[0].is_static() &&
         element_count(*types[0].shape) > spare_elements) {
@@ -227,6 +229,7 @@ class Sweep {
   }
 
   const Rules& rules_;
+  Folding folding_;
   bool enters_subgraphs_;
   bool changed_ = false;
   Graph graph_;
@@ -239,11 +242,11 @@ class Sweep {
 
 }  // namespace
 
-Graph rewrite(const Graph& graph, const Rules& rules) {
+Graph rewrite(const Graph& graph, const Rules& rules, Folding folding) {
   Graph result;
   for (int count = 0; count < most_sweeps; ++count) {
     // Entering subgraphs on every sweep would take time exponential in their depth.
-    Sweep sweep(rules, count == 0);
+    Sweep sweep(rules, folding, count == 0);
     result = sweep.run(count == 0 ? graph : result);
     if (!sweep.changed()) break;
   }

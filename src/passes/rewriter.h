@@ -88,8 +88,11 @@ Replacement on(Rewriter& graph, NodeId id) {
   return node ? Function(graph, node) : std::nullopt;
 }
 
+/// Whether a Dequantize of constants stays for the rules to see.
+enum class Folding { All, KeepsQuantized };
+
 /// Applies the first rule that fits to each node, in a bounded number of sweeps. It also folds constants, inlines
 /// decided branches, shares equal nodes and constants, drops dead code, and carries over source names and origins.
-Graph rewrite(const Graph& graph, const Rules& rules);
+Graph rewrite(const Graph& graph, const Rules& rules, Folding folding = Folding::All);
 
 }  // namespace plumb::passes

@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <utility>
 
 #include "graph/copy.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/pool.h"
+#include "ops/quantized.h"
 #include "ops/reshape.h"
 #include "passes/layout/layout_map.h"
 #include "passes/layout/reshape_layout.h"
@@ -28,8 +30,20 @@ std::optional<ImageOp> as_channels_last(T op) {
   return ImageOp{op, op.window.spatial_rank() + 2};
 }
 
+/// For an integer operator, whose member `part` has the layout.
+template <class T, class Part>
+std::optional<ImageOp> as_channels_last(T op, Part T::*part) {
+  if (std::exchange((op.*part).layout, Layout::ChannelsLast) == Layout::ChannelsLast) return std::nullopt;
+  return ImageOp{op, (op.*part).window.spatial_rank() + 2};
+}
+
 std::optional<ImageOp> as_image_op(const Graph& graph, const Node& node) {
-  if (node.input(0) == no_value || graph.type(node.input(0)).dtype != DType::Float32) return std::nullopt;
+  if (const auto* conv = node.op.as<QuantizedConv>()) return as_channels_last(*conv, &QuantizedConv::conv);
+  if (const auto* pool = node.op.as<QuantizedAveragePool>())
+    return as_channels_last(*pool, &QuantizedAveragePool::pool);
+  if (node.input(0) == no_value) return std::nullopt;
+  const DType dtype = graph.type(node.input(0)).dtype;
+  if (dtype != DType::Float32 && !(is_8_bit(dtype) && node.op.as<Pool>() != nullptr)) return std::nullopt;
   if (const auto* conv = node.op.as<Conv>()) return as_channels_last(*conv);
   if (const auto* transposed = node.op.as<ConvTranspose>()) return as_channels_last(*transposed);
   const auto* pool = node.op.as<Pool>();

@@ -6,6 +6,7 @@
 #include "ops/movement.h"
 #include "ops/normalize.h"
 #include "ops/quantize.h"
+#include "ops/quantized.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "ops/resize.h"
@@ -72,14 +73,14 @@ std::optional<Restated> restate_quantization(const Graph& graph, const Node& nod
 
 bool joins_inputs(const Op& op) {
   return op.as<Binary>() != nullptr || op.as<Where>() != nullptr || op.as<Concat>() != nullptr ||
-         op.as<Norm>() != nullptr;
+         op.as<Norm>() != nullptr || op.as<QuantizedBinary>() != nullptr;
 }
 
 std::optional<Restated> restate(const Graph& graph, const Node& node, const Ints& pending) {
   const Op& op = node.op;
   const int64_t rank = std::ssize(pending);
   if (op.as<Unary>() != nullptr || op.as<Cast>() != nullptr || op.as<Binary>() != nullptr ||
-      op.as<Where>() != nullptr) {
+      op.as<Where>() != nullptr || op.as<QuantizedBinary>() != nullptr || op.as<Lookup>() != nullptr) {
     return Restated{op, 0, {}, pending};
   }
   if (const auto* concat = op.as<Concat>()) return with_moved_axis(*concat, pending);
@@ -93,6 +94,7 @@ std::optional<Restated> restate(const Graph& graph, const Node& node, const Ints
     return with_moved_list(graph, node, 3, starts.shape ? element_count(*starts.shape) : unknown_dim, pending);
   }
   if (const auto* reduce = op.as<Reduce>()) return restate_reduction(graph, node, reduce->keep_dims, rank, pending);
+  if (const auto* mean = op.as<QuantizedMean>()) return restate_reduction(graph, node, mean->keep_dims, rank, pending);
   if (op.as<Squeeze>() != nullptr) return restate_reduction(graph, node, false, unknown_dim, pending);
   if (const auto* search = op.as<ArgReduce>()) return with_moved_axis(*search, pending, search->keep_dims);
   if (const auto* gather = op.as<Gather>()) {

@@ -20,6 +20,8 @@ Rules window_rules();
 Rules arithmetic_rules();
 /// Arithmetic with constants into the weights and bias of the layer before or after it.
 Rules weight_rules();
+/// Float operators between Dequantize and Quantize become integer ones. They need `Folding::KeepsQuantized`.
+Rules integer_rules();
 /// Copies that backends can make views of instead. They hide patterns, so they come after the layout is settled.
 Rules view_rules();
 

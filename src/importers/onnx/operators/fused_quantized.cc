@@ -3,6 +3,7 @@
 #include "importers/onnx/operators/quantization.h"
 #include "importers/onnx/operators/windows.h"
 #include "ops/normalize.h"
+#include "ops/quantized.h"
 #include "ops/reshape.h"
 
 // The operators that ONNX Runtime's quantiser writes. Those without integer sums compute on real numbers.
@@ -58,6 +59,9 @@ Results qlinear_average_pool(OnnxNode& node) {
 Results qlinear_global_average_pool(OnnxNode& node) {
   const Quantized x = Quantized::read(node, 0);
   const Expr axes = node.flag("channels_last") ? x.values.axes_from(2) - 1 : x.values.axes_from(2);
+  const std::optional<LevelScale> input = x.known();
+  const std::optional<QuantizedResult> result = known_result(node, 3);
+  if (input && result) return x.values.apply(QuantizedMean{true, *input, *result}, {axes});
   const Expr centered = x.values.cast(DType::Int32) - x.zero_point.as_scalar().cast(DType::Int32);
   const Expr count = product(x.values.shape().gather(0, axes)).cast(DType::Float32);
   return requantize(centered.apply(Reduce{}, {axes}), x.scale.as_scalar(), node.weight(3) * count, node.weight(4));
@@ -68,6 +72,9 @@ Results qgemm(OnnxNode& node) {
   Quantized b = Quantized::read(node, 3);
   a.values = transposed_if(node.flag("transA"), a.values, 2);
   b.values = transposed_if(node.flag("transB"), b.values, 2);
+  if (node.real("alpha", 1) == 1) {
+    if (const Expr fused = fused_matmul(a, b, node.weight(6), known_result(node, 7))) return fused;
+  }
   const Expr sums = plus(integer_matmul(a, b), node.weight(6));
   const Expr scale = scaled(a.scale.as_scalar(), node.real("alpha", 1)) * b.scale;
   return node.has(7) ? requantize(sums, scale, node.weight(7), node.weight(8)) : sums.cast(DType::Float32) * scale;

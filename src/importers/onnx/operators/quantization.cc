@@ -1,9 +1,12 @@
 #include "importers/onnx/operators/quantization.h"
 
+#include <cfloat>
+
 #include "importers/onnx/element_type.h"
 #include "importers/onnx/operator_table.h"
 #include "importers/onnx/operators/windows.h"
 #include "ops/quantize.h"
+#include "ops/quantized.h"
 
 namespace plumb::onnx {
 namespace {
@@ -17,6 +20,31 @@ Expr scalar_if_single(Expr parameter) {
 Expr centered(Expr values, Expr zero_point) {
   const Expr wide = values.cast(DType::Int32);
   return !zero_point || zero_point.known_scalar() == 0 ? wide : wide - zero_point.cast(DType::Int32);
+}
+
+/// Constants are not folded, so that the passes can find the layers that run on integers.
+Expr dequantize(const Dequantize& op, Expr x, Expr scale, Expr zero_point) {
+  Builder& builder = x.builder();
+  return {builder, builder.graph().add_node(op, {x.id(), scale.id(), zero_point.id()}, builder.origin()).front()};
+}
+
+bool is_one_or_list(Expr parameter) { return !parameter || parameter.known_size() == 1 || parameter.rank() == 1; }
+
+/// The node `op`, or nothing if the operands or the result do not fit an integer product.
+template <class Product>
+Expr integer_product(Product op, const Quantized& x, const Quantized& weights, Expr bias,
+                     const std::optional<QuantizedResult>& result) {
+  if (!result || !is_8_bit(x.values.dtype()) || !is_8_bit(weights.values.dtype()) || weights.values.rank() < 2 ||
+      !is_one_or_list(weights.zero_point) || (x.zero_point && x.zero_point.known_size() != 1)) {
+    return {};
+  }
+  op.result = *result;
+  if (result->dtype == DType::Int32)
+    return x.values.apply(op, {weights.values, bias, {}, weights.zero_point, x.zero_point});
+  const std::optional<LevelScale> input = x.known();
+  if (!input || !is_one_or_list(weights.scale) || weights.scale.dtype() != DType::Float32) return {};
+  op.input = *input;
+  return x.values.apply(op, {weights.values, bias, weights.scale, weights.zero_point});
 }
 
 /// A vector of parameters for the rows of a matrix becomes a column.
@@ -58,7 +86,7 @@ Results dequantize_linear(OnnxNode& node) {
   Exprs parameters = linear_parameters(node, op.block_size);
   const DType to = node.dtype("output_dtype", parameters[0].dtype());
   if (to != parameters[0].dtype()) parameters[0] = parameters[0].widened();
-  return node.widened_input(0).apply(op, parameters).cast(to);
+  return dequantize(op, node.widened_input(0), parameters[0], parameters[1]).cast(to);
 }
 
 Results dynamic_quantize_linear(OnnxNode& node) {
@@ -73,6 +101,7 @@ Results mat_mul_integer(OnnxNode& node) {
 Results qlinear_mat_mul(OnnxNode& node) {
   const Quantized a = Quantized::read(node, 0);
   const Quantized b = Quantized::read(node, 3);
+  if (const Expr fused = fused_matmul(a, b, {}, known_result(node, 6))) return fused;
   const Expr sums = integer_matmul(a, b);
   return requantize(sums, per_row(a.scale).widened() * scalar_if_single(b.scale).widened(), node.weight(6),
                     node.weight(7));
@@ -80,6 +109,7 @@ Results qlinear_mat_mul(OnnxNode& node) {
 
 Expr integer_conv(OnnxNode& node, const Quantized& x, const Quantized& filter, Expr bias) {
   const Conv op = read_conv(node, x.values, filter.values);
+  if (const Expr sums = integer_product(QuantizedConv{op}, x, filter, bias, QuantizedResult{DType::Int32})) return sums;
   Expr per_filter = scalar_if_single(filter.zero_point);
   if (per_filter && per_filter.rank() != 0) per_filter = per_filter.with_trailing_axes(op.window.spatial_rank() + 1);
   const Expr input = centered(x.values, x.zero_point ? x.zero_point.as_scalar() : Expr());
@@ -93,6 +123,8 @@ Results conv_integer(OnnxNode& node) {
 Results qlinear_conv(OnnxNode& node) {
   const Quantized x = Quantized::read(node, 0);
   const Quantized filter = Quantized::read(node, 3);
+  const QuantizedConv op{read_conv(node, x.values, filter.values)};
+  if (const Expr fused = integer_product(op, x, filter, node.weight(8), known_result(node, 6))) return fused;
   const Expr sums = integer_conv(node, x, filter, node.weight(8));
   const Expr scale = x.scale.as_scalar() * scalar_if_single(filter.scale);
   return requantize(sums, scale.rank() == 0 ? scale : per_channel(scale, sums), node.weight(6), node.weight(7));
@@ -125,7 +157,26 @@ Quantized Quantized::dynamically(Expr x) {
 }
 
 Expr Quantized::real() const {
-  return values.apply(Dequantize{}, {scale.as_scalar(), zero_point ? zero_point.as_scalar() : Expr()});
+  return dequantize({}, values, scale.as_scalar(), zero_point ? zero_point.as_scalar() : Expr());
+}
+
+std::optional<LevelScale> Quantized::known() const {
+  const std::optional<double> step = scale.dtype() == DType::Float32 ? scale.known_scalar() : std::nullopt;
+  const std::optional<double> zero = zero_point ? zero_point.known_scalar() : 0;
+  if (!is_8_bit(values.dtype()) || !step || !zero || !(*step > 0 && *step <= FLT_MAX)) return std::nullopt;
+  return LevelScale{*step, static_cast<int64_t>(*zero)};
+}
+
+std::optional<QuantizedResult> known_result(OnnxNode& node, size_t scale) {
+  if (!node.has(scale) || !node.has(scale + 1)) return std::nullopt;
+  const Expr zero_point = node.weight(scale + 1);
+  const std::optional<LevelScale> known = Quantized{zero_point, node.weight(scale), zero_point}.known();
+  return known ? std::optional(QuantizedResult{zero_point.dtype(), *known}) : std::nullopt;
+}
+
+Expr fused_matmul(const Quantized& a, const Quantized& b, Expr bias, const std::optional<QuantizedResult>& result) {
+  const bool is_row = !bias || (bias.rank() == 1 && b.values.rank() >= 2 && bias.dim(0) == b.values.dim(-1));
+  return is_row ? integer_product(QuantizedMatMul{}, a, b, bias, result) : Expr();
 }
 
 Expr quantize(Expr x, Expr scale, Expr zero_point, DType fallback) {
@@ -134,6 +185,7 @@ Expr quantize(Expr x, Expr scale, Expr zero_point, DType fallback) {
 }
 
 Expr integer_matmul(const Quantized& a, const Quantized& b) {
+  if (const Expr sums = fused_matmul(a, b, {}, QuantizedResult{DType::Int32})) return sums;
   const Expr left = centered(a.values, per_row(a.zero_point));
   return matmul(left, centered(b.values, scalar_if_single(b.zero_point)));
 }

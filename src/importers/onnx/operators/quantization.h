@@ -1,6 +1,7 @@
 #pragma once
 
 #include "importers/onnx/onnx_node.h"
+#include "ops/requantize.h"
 
 namespace plumb::onnx {
 
@@ -17,7 +18,14 @@ struct Quantized {
 
   /// For one scale and zero point.
   Expr real() const;
+  /// The one scale and zero point, if they are constants that the integer operators take.
+  std::optional<LevelScale> known() const;
 };
+
+/// As `Quantized::known`, for a result whose scale is input `scale` and whose zero point follows it.
+std::optional<QuantizedResult> known_result(OnnxNode& node, size_t scale);
+/// a @ b + bias as one integer operator, or nothing if the operands or the result do not fit one.
+Expr fused_matmul(const Quantized& a, const Quantized& b, Expr bias, const std::optional<QuantizedResult>& result);
 
 /// Quantises with one scale and zero point. Without a zero point the type is `fallback`.
 Expr quantize(Expr x, Expr scale, Expr zero_point, DType fallback);
