@@ -16,13 +16,13 @@ StepPlanner::StepPlanner(const Graph& graph)
       lifetimes_(1),
       views_(graph.value_count()),
       uses_(count_uses(graph)),
-      consumers_(graph.value_count(), no_node),
+      first_consumers_(graph.value_count(), no_node),
       lowered_(graph.node_count()),
       homes_(find_homes(graph)),
       storage_(graph.value_count()) {
   for (NodeId id = 0; id < graph.node_count(); ++id) {
     for (const ValueId input : graph.node(id).inputs) {
-      if (input != no_value) consumers_[input] = id;
+      if (input != no_value && first_consumers_[input] == no_node) first_consumers_[input] = id;
     }
   }
 }
@@ -81,8 +81,12 @@ View StepPlanner::storage(ValueId value, int depth) {
 }
 
 const Node* StepPlanner::sole_consumer(ValueId value) const {
-  const NodeId consumer = consumers_[value];
-  return uses_[value] == 1 && consumer != no_node && !lowered_[consumer] ? &graph_.node(consumer) : nullptr;
+  return uses_[value] == 1 ? first_consumer(value) : nullptr;
+}
+
+const Node* StepPlanner::first_consumer(ValueId value) const {
+  const NodeId consumer = first_consumers_[value];
+  return consumer != no_node && !lowered_[consumer] ? &graph_.node(consumer) : nullptr;
 }
 
 bool StepPlanner::is_ready(ValueId value) const {

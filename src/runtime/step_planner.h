@@ -25,6 +25,8 @@ class StepPlanner {
 
   /// The node that reads `value`, if nothing else does and it is still to be lowered.
   const Node* sole_consumer(ValueId value) const;
+  /// The first node that reads `value`, if it is still to be lowered.
+  const Node* first_consumer(ValueId value) const;
   /// Whether an earlier step has computed it. Constants and left-out inputs count.
   bool is_ready(ValueId value) const;
   void absorb(const Node& node);
@@ -88,7 +90,7 @@ class StepPlanner {
   std::vector<Lifetime> lifetimes_;
   std::vector<std::optional<View>> views_;
   std::vector<int> uses_;
-  std::vector<NodeId> consumers_;
+  std::vector<NodeId> first_consumers_;
   std::vector<bool> lowered_;
   std::vector<Home> homes_;
   std::vector<std::optional<View>> storage_;  ///< By value: memory that is set aside before the value is computed.

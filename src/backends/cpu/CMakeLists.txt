@@ -7,6 +7,8 @@ function(plumb_kernels isa header)
   target_include_directories(plumb_kernels_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(plumb_kernels_${isa} PRIVATE PLUMB_ISA=${isa} PLUMB_ISA_HEADER="backends/cpu/simd/${header}")
   target_compile_options(plumb_kernels_${isa} PRIVATE -fno-math-errno -fno-stack-protector ${ARGN})
+  # Otherwise g++ pulls the interleaved chains of a Pack apart again.
+  target_compile_options(plumb_kernels_${isa} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
 endfunction()
 
 plumb_kernels(scalar portable.h)

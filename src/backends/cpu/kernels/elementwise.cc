@@ -5,21 +5,12 @@ namespace plumb::cpu::PLUMB_ISA {
 namespace {
 
 template <class Map>
-[[gnu::noinline]] void map_rows(ConstRows in, Rows out, Extent extent, Map map) {
+[[gnu::noinline, gnu::flatten]] void map_rows(ConstRows in, Rows out, Extent extent, Map map) {
   if (in.stride == extent.columns && out.stride == extent.columns) extent = {1, extent.rows * extent.columns};
   for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* from = in.data + row * in.stride;
     float* to = out.data + row * out.stride;
-    int64_t done = 0;
-    // Several vectors at once, or the scheduler fills up with one long chain of dependent operations.
-    for (; done + 4 * lanes <= extent.columns; done += 4 * lanes) {
-      Vec x[4];
-      PLUMB_UNROLL for (int j = 0; j < 4; ++j) x[j] = load(from + done + j * lanes);
-      PLUMB_UNROLL for (Vec& value : x) value = map(value);
-      PLUMB_UNROLL for (int j = 0; j < 4; ++j) store(to + done + j * lanes, x[j]);
-    }
-    for_each_vector(extent.columns - done,
-                    [&](int64_t i, int count) { store(to + done + i, map(load(from + done + i, count)), count); });
+    for_each_pack(in.data + row * in.stride, extent.columns,
+                  [&](const auto& x, int64_t i, int count) { store(to + i, map(x), count); });
   }
 }
 
@@ -40,30 +31,30 @@ void combine_rows(BroadcastRows a, BroadcastRows b, Rows out, Extent extent, Com
 }  // namespace
 
 void activate(Activation activation, ConstRows in, Rows out, Extent extent) noexcept {
-  const Vec alpha = splat(activation.alpha);
-  const Vec beta = splat(activation.beta);
+  const float alpha = activation.alpha;
+  const float beta = activation.beta;
   const auto run = [&](auto map) { map_rows(in, out, extent, map); };
-  const auto hard_sigmoid = [=](Vec x) { return clamp(mul_add(x, alpha, beta), splat(0), splat(1)); };
+  const auto hard_sigmoid = [=](const auto& x) { return at_most(at_least(mul_add(x, alpha, beta), 0), 1); };
   switch (activation.function) {
-    case Function::Identity: return run([](Vec x) { return x; });
-    case Function::Clip: return run([=](Vec x) { return clamp(x, alpha, beta); });
-    case Function::LeakyRelu: return run([=](Vec x) { return x < 0.0F ? alpha * x : x; });
+    case Function::Identity: return run([](const auto& x) { return x; });
+    case Function::Clip: return run([=](const auto& x) { return at_most(at_least(x, alpha), beta); });
+    case Function::LeakyRelu: return run([=](const auto& x) { return if_negative(x, x * alpha); });
     case Function::Elu:
-      return run([=](Vec x) { return beta * (x < 0.0F ? alpha * exp2_minus_one(at_most(x, Vec{}) * log2_e) : x); });
+      return run([=](const auto& x) { return if_negative(x, exp2_minus_one(at_most(x, 0) * log2_e) * alpha) * beta; });
     case Function::HardSigmoid: return run(hard_sigmoid);
-    case Function::HardSwish: return run([=](Vec x) { return x * hard_sigmoid(x); });
-    case Function::Sigmoid: return run([](Vec x) { return sigmoid(x); });
-    case Function::Silu: return run([](Vec x) { return silu(x); });
-    case Function::Tanh: return run([](Vec x) { return tanh(x); });
-    case Function::Gelu: return run([](Vec x) { return gelu(x); });
-    case Function::GeluTanh: return run([](Vec x) { return gelu_tanh(x); });
-    case Function::Softplus: return run([](Vec x) { return softplus(x); });
-    case Function::Erf: return run([](Vec x) { return erf(x); });
-    case Function::Exp: return run([](Vec x) { return exp(x); });
-    case Function::Abs: return run([](Vec x) { return abs(x); });
-    case Function::Neg: return run([](Vec x) { return -x; });
-    case Function::Sqrt: return run([](Vec x) { return square_root(x); });
-    case Function::Reciprocal: return run([](Vec x) { return 1.0F / x; });
+    case Function::HardSwish: return run([=](const auto& x) { return x * hard_sigmoid(x); });
+    case Function::Sigmoid: return run([](const auto& x) { return sigmoid(x); });
+    case Function::Silu: return run([](const auto& x) { return silu(x); });
+    case Function::Tanh: return run([](const auto& x) { return tanh(x); });
+    case Function::Gelu: return run([](const auto& x) { return gelu(x); });
+    case Function::GeluTanh: return run([](const auto& x) { return gelu_tanh(x); });
+    case Function::Softplus: return run([](const auto& x) { return softplus(x); });
+    case Function::Erf: return run([](const auto& x) { return erf(x); });
+    case Function::Exp: return run([](const auto& x) { return exp(x); });
+    case Function::Abs: return run([](const auto& x) { return abs(x); });
+    case Function::Neg: return run([](const auto& x) { return -x; });
+    case Function::Sqrt: return run([](const auto& x) { return each([](Vec a) { return square_root(a); }, x); });
+    case Function::Reciprocal: return run([](const auto& x) { return reciprocal(x); });
   }
 }
 

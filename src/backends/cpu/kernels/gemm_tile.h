@@ -9,6 +9,19 @@ constexpr int panel_vecs = panel_columns / lanes;
 /// The tallest tile of this width whose sums, weights and one broadcast fit the registers.
 constexpr int most_rows(int vecs) { return min(8, (registers - vecs - 1) / vecs); }
 
+/// Pulls what is needed next into the second-level cache, a little in each tile, so that no tile waits for memory.
+struct Lookahead {
+  uintptr_t address;
+  int64_t step;
+
+  PLUMB_INLINE void fetch() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    address += step;
+    // Keeps the compiler from working out the final address by itself, in registers that the tile needs.
+    asm("" : "+r"(address));
+  }
+};
+
 /// `Height` x `Vecs` sums, which stay in registers.
 template <int Height, int Vecs>
 struct GemmTile {
@@ -25,18 +38,23 @@ struct GemmTile {
     }
     PLUMB_UNROLL for (int i = 0; i < Height; ++i) {
       const Vec x = splat(rows[i][k]);
-      PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) at(i, j) = mul_add(x, weights[j], at(i, j));
+      PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) accumulate(at(i, j), x, weights[j]);
     }
   }
 
-  /// Adds elements [k, end) of the rows, and moves `line` on. Every four of them fetch one address ahead.
-  PLUMB_INLINE void add_products(const float* const (&rows)[Height], int64_t k, int64_t end, const float*& line,
-                                 int64_t panel_stride, uintptr_t& ahead, int64_t ahead_step) {
-    for (; k + 4 <= end; k += 4, line += 4 * panel_columns, ahead += ahead_step) {
-      __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-      PLUMB_UNROLL for (int u = 0; u < 4; ++u) add_product(rows, k + u, line + u * panel_columns, panel_stride);
-    }
-    _Pragma("GCC unroll 1") for (; k < end; ++k, line += panel_columns) add_product(rows, k, line, panel_stride);
+  /// Adds four elements from `k` on, moves `line` past them, and fetches one address ahead.
+  PLUMB_INLINE void add_four(const float* const (&rows)[Height], int64_t k, const float*& line, int64_t panel_stride,
+                             Lookahead& ahead) {
+    ahead.fetch();
+    PLUMB_UNROLL for (int u = 0; u < 4; ++u, line += panel_columns) add_product(rows, k + u, line, panel_stride);
+  }
+
+  /// Adds elements [0, depth).
+  PLUMB_INLINE void add_run(const float* const (&rows)[Height], int64_t depth, const float* line, int64_t panel_stride,
+                            Lookahead& ahead) {
+    int64_t k = 0;
+    for (; k < (depth & 3); ++k, line += panel_columns) add_product(rows, k, line, panel_stride);
+    for (; k != depth; k += 4) add_four(rows, k, line, panel_stride, ahead);
   }
 };
 

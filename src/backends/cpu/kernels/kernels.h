@@ -69,7 +69,7 @@ struct GemmInput {
   int64_t first_row = 0;
   int64_t line = INT64_MAX;
   int64_t line_stride = 0;
-  const int64_t* segment_offsets = nullptr;  ///< Null for one run at offset 0.
+  const int64_t* segment_offsets = nullptr;  ///< Null for one run at offset 0; otherwise `depth` is 1 or 4.
   int64_t segments = 1;
 };
 
@@ -116,12 +116,12 @@ struct WindowRows {
   Activation activation;
 };
 
-/// Winograd's F(4x4, 3x3) turns a tile of 6x6 pixels into 36 independent products.
-constexpr int winograd_tile = 4;
-constexpr int winograd_points = 36;
+// Winograd's F(4x4, 3x3) turns a tile of 6x6 pixels into 36 independent products, one per point, and F(2x2, 3x3)
+// turns 4x4 pixels into 16.
 
 /// A run of consecutive tiles of one image, counted row by row.
 struct WinogradTiles {
+  int size = 4;  ///< Outputs along each side: 2 or 4.
   Slide y;
   Slide x;
   int64_t first = 0;
@@ -133,6 +133,19 @@ struct PointMatrices {
   float* data = nullptr;
   int64_t point_stride = 0;
   int64_t row_stride = 0;
+};
+
+/// sums = tiles @ filter, or += with `accumulate`, at each of some points and for one panel.
+struct WinogradProduct {
+  PointMatrices tiles;
+  PointMatrices filter;
+  PointMatrices sums;
+  int points = 0;
+  int64_t tile_count = 0;
+  int64_t channels = 0;
+  bool accumulate = false;
+  const float* prefetch = nullptr;  ///< Fetched into the cache meanwhile.
+  int64_t prefetch_size = 0;
 };
 
 /// What follows the output transform, for up to one panel of channels.
@@ -167,11 +180,10 @@ struct Kernels {
   /// Writes a row of `channels` per tile. `in` holds the pixels of the image, and `in_row_stride` is its row's length.
   void (*winograd_input)(const WinogradTiles& tiles, ConstRows in, int64_t in_row_stride, int64_t channels,
                          PointMatrices out) noexcept;
-  /// Transforms `channels` rows of one panel; its nine taps are `tap_stride` apart.
-  void (*winograd_filter)(const float* panel, int64_t tap_stride, int64_t channels, PointMatrices out) noexcept;
-  /// sums = tiles @ filter, or += with `accumulate`, for each point and one panel.
-  void (*winograd_multiply)(PointMatrices tiles, PointMatrices filter, PointMatrices sums, int64_t tile_count,
-                            int64_t channels, bool accumulate, const float* prefetch, int64_t prefetch_size) noexcept;
+  /// Gives one row of points for `channels` lines of a panel, whose nine taps are `tap_stride` apart.
+  void (*winograd_filter)(int tile_size, const float* panel, int64_t tap_stride, int64_t channels, int row,
+                          PointMatrices out) noexcept;
+  void (*winograd_multiply)(const WinogradProduct& product) noexcept;
   void (*winograd_output)(const WinogradTiles& tiles, PointMatrices sums, const WinogradOutput& output) noexcept;
 
   void (*activate)(Activation activation, ConstRows in, Rows out, Extent extent) noexcept;

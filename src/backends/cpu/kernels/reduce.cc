@@ -76,6 +76,42 @@ PLUMB_INLINE void with_reduction(Reduction kind, Run run) {
   }
 }
 
+/// Each pass runs over several rows before the next begins, so that one row's reduction overlaps another's.
+constexpr int group_rows = 4;
+
+template <class Body>
+PLUMB_INLINE void for_each_group(ConstRows in, Rows out, int64_t rows, Body body) {
+  for (int64_t row = 0; row < rows; row += group_rows) {
+    body(ConstRows{in.data + row * in.stride, in.stride}, Rows{out.data + row * out.stride, out.stride},
+         static_cast<int>(min<int64_t>(group_rows, rows - row)));
+  }
+}
+
+/// The sum of exp(x - top). Its terms go to `powers`, if given.
+[[gnu::flatten]] float sum_exponentials(const float* row, Vec top, int64_t length, float* powers) {
+  constexpr int64_t block = block_length * lanes;
+  Vec total = {};
+  for (int64_t first = 0; first < length; first += block) {
+    Vec sum = {};
+    for_each_pack(row + first, min(block, length - first), [&](const auto& x, int64_t i, int count) {
+      const auto power = exp2_bounded((x - top) * log2_e);
+      if (powers != nullptr) store(powers + first + i, power, count);
+      PLUMB_UNROLL for (const Vec& term : power.parts) sum += count == lanes ? term : keep_first(term, count, Vec{});
+    });
+    total += sum;
+  }
+  return sum_of_lanes(total)[0];
+}
+
+/// Near 1, the sum has lost the digits of everything but the largest element, so the others are summed again.
+float log_of_sum(const float* row, Vec top, int64_t length, float sum) {
+  if (!(sum < 1.01F)) return __builtin_logf(sum);
+  return __builtin_log1pf(fold_row(length, Sum{}, [&](int64_t i, int count) {
+    const Vec x = load(row + i, count);
+    return x < top ? exp2_bounded(Pack<1>{(x - top) * log2_e}).parts[0] : Vec{};
+  })[0]);
+}
+
 }  // namespace
 
 void reduce_rows(Reduction kind, ConstRows in, Extent extent, float factor, float* out) noexcept {
@@ -102,57 +138,69 @@ void reduce_columns(Reduction kind, ConstRows in, Extent extent, float factor, f
 
 void softmax(ConstRows in, Rows out, Extent extent, bool log) noexcept {
   const int64_t length = extent.columns;
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* from = in.data + row * in.stride;
-    float* to = out.data + row * out.stride;
-    const Vec top = fold_row(length, LargestNumber{}, [&](int64_t i, int count) { return load(from + i, count); });
-    const auto power = [&](int64_t i, int count) { return exp2_bounded((load(from + i, count) - top) * log2_e); };
-    if (log) {
-      const auto lesser_power = [&](int64_t i, int count) {
-        return load(from + i, count) < top ? power(i, count) : Vec{};
-      };
-      // Near 1, the sum has lost the digits of everything but the largest element.
-      const float sum = fold_row(length, Sum{}, power)[0];
-      const float shift =
-          sum < 1.01F ? __builtin_log1pf(fold_row(length, Sum{}, lesser_power)[0]) : __builtin_logf(sum);
-      for_each_vector(length, [&](int64_t i, int count) { store(to + i, load(from + i, count) - top - shift, count); });
-    } else if (length <= lanes) {
-      // A partial store cannot be forwarded to a load, so a short row stays in its register.
-      const int count = static_cast<int>(length);
-      const Vec powers = keep_first(power(0, count), count, Vec{});
-      store(to, powers / sum_of_lanes(powers), count);
-    } else {
-      const Vec scale = 1.0F / fold_row(length, Sum{}, [&](int64_t i, int count) {
-                          const Vec value = power(i, count);
-                          store(to + i, value, count);
-                          return value;
-                        });
-      for_each_vector(length, [&](int64_t i, int count) { store(to + i, load(to + i, count) * scale, count); });
+  for_each_group(in, out, extent.rows, [&](ConstRows from, Rows to, int rows) {
+    Vec tops[group_rows];
+    float sums[group_rows];
+    for (int row = 0; row < rows; ++row) {
+      const float* x = from.data + row * from.stride;
+      tops[row] = fold_row(length, LargestNumber{}, [&](int64_t i, int count) { return load(x + i, count); });
     }
-  }
+    for (int row = 0; row < rows; ++row) {
+      sums[row] =
+          sum_exponentials(from.data + row * from.stride, tops[row], length, log ? nullptr : to.data + row * to.stride);
+    }
+    for (int row = 0; row < rows; ++row) {
+      const float* x = from.data + row * from.stride;
+      float* y = to.data + row * to.stride;
+      if (log) {
+        const float shift = log_of_sum(x, tops[row], length, sums[row]);
+        for_each_vector(length,
+                        [&](int64_t i, int count) { store(y + i, load(x + i, count) - tops[row] - shift, count); });
+      } else {
+        const float scale = 1 / sums[row];
+        for_each_pack(y, length, [&](const auto& power, int64_t i, int count) { store(y + i, power * scale, count); });
+      }
+    }
+  });
 }
 
 void norm(const NormRows& given) noexcept {
   const NormRows job = given;
   const int64_t length = job.extent.columns;
   const auto size = static_cast<float>(length);
-  for (int64_t row = 0; row < job.extent.rows; ++row) {
-    const float* from = job.in.data + row * job.in.stride;
-    float* to = job.out.data + row * job.out.stride;
-    const auto element = [&](int64_t i, int count) { return load(from + i, count); };
-    const Vec mean = job.center ? fold_row(length, Sum{}, element) / size : Vec{};
-    const Vec squares = fold_row(length, Sum{}, [&](int64_t i, int count) {
-      const Vec centered = element(i, count) - mean;
-      return centered * centered;
-    });
-    const Vec factor = 1.0F / square_root(squares / size + job.epsilon);
-    for_each_vector(length, [&](int64_t i, int count) {
-      Vec y = (element(i, count) - mean) * factor;
-      if (job.scale != nullptr) y *= load(job.scale + i, count);
-      if (job.bias != nullptr) y += load(job.bias + i, count);
-      store(to + i, y, count);
-    });
-  }
+  for_each_group(job.in, job.out, job.extent.rows, [&](ConstRows from, Rows to, int rows) {
+    float means[group_rows] = {};
+    float factors[group_rows];
+    for (int row = 0; row < rows && job.center; ++row) {
+      const float* x = from.data + row * from.stride;
+      means[row] = fold_row(length, Sum{}, [&](int64_t i, int count) { return load(x + i, count); })[0] / size;
+    }
+    for (int row = 0; row < rows; ++row) {
+      const float* x = from.data + row * from.stride;
+      const Vec squares = fold_row(length, Sum{}, [&, mean = splat(means[row])](int64_t i, int count) {
+        const Vec centered = load(x + i, count) - mean;
+        return centered * centered;
+      });
+      factors[row] = 1 / __builtin_sqrtf(squares[0] / size + job.epsilon);
+    }
+    for (int row = 0; row < rows; ++row) {
+      const float* x = from.data + row * from.stride;
+      float* y = to.data + row * to.stride;
+      const auto normal = [&, mean = splat(means[row]), factor = splat(factors[row])](int64_t i, int count) {
+        return (load(x + i, count) - mean) * factor;
+      };
+      if (job.scale != nullptr && job.bias != nullptr) {
+        for_each_vector(length, [&](int64_t i, int count) {
+          store(y + i, mul_add(normal(i, count), load(job.scale + i, count), load(job.bias + i, count)), count);
+        });
+        continue;
+      }
+      for_each_vector(length, [&](int64_t i, int count) {
+        const Vec scaled = job.scale != nullptr ? normal(i, count) * load(job.scale + i, count) : normal(i, count);
+        store(y + i, job.bias != nullptr ? scaled + load(job.bias + i, count) : scaled, count);
+      });
+    }
+  });
 }
 
 }  // namespace plumb::cpu::PLUMB_ISA

@@ -82,7 +82,7 @@ template <int Kernel, int Stride, int Width, bool Edge>
         const Vec x = load(in);
         PLUMB_UNROLL for (int k = 0; k < Kernel; ++k) {
           const int output = (i - k) / Stride;
-          if (i >= k && (i - k) % Stride == 0 && output < Width) sums[output] = mul_add(x, weights[k], sums[output]);
+          if (i >= k && (i - k) % Stride == 0 && output < Width) accumulate(sums[output], x, weights[k]);
         }
       }
     }

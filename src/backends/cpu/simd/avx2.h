@@ -11,6 +11,8 @@ using Vec = float __attribute__((vector_size(32)));
 
 PLUMB_INLINE Vec splat(float x) { return _mm256_set1_ps(x); }
 PLUMB_INLINE Vec mul_add(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
+/// Spelled out, or g++ picks a form that overwrites a factor, and then has to move and spill the sums.
+PLUMB_INLINE void accumulate(Vec& sum, Vec a, Vec b) { asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b)); }
 PLUMB_INLINE Vec at_least(Vec x, Vec bound) { return _mm256_max_ps(bound, x); }
 PLUMB_INLINE Vec at_most(Vec x, Vec bound) { return _mm256_min_ps(bound, x); }
 PLUMB_INLINE Vec square_root(Vec x) { return _mm256_sqrt_ps(x); }

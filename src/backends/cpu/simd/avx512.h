@@ -22,6 +22,12 @@ using Vec = float __attribute__((vector_size(64)));
 
 PLUMB_INLINE Vec splat(float x) { return _mm512_set1_ps(x); }
 PLUMB_INLINE Vec mul_add(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
+#ifdef PLUMB_EMULATE_ISA
+PLUMB_INLINE void accumulate(Vec& sum, Vec a, Vec b) { sum = mul_add(a, b, sum); }
+#else
+/// Spelled out for the same reason as in avx2.h.
+PLUMB_INLINE void accumulate(Vec& sum, Vec a, Vec b) { asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b)); }
+#endif
 PLUMB_INLINE Vec at_least(Vec x, Vec bound) { return _mm512_max_ps(bound, x); }
 PLUMB_INLINE Vec at_most(Vec x, Vec bound) { return _mm512_min_ps(bound, x); }
 PLUMB_INLINE Vec square_root(Vec x) { return _mm512_sqrt_ps(x); }

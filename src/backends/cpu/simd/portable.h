@@ -9,6 +9,7 @@ using Vec = float __attribute__((vector_size(16)));
 
 PLUMB_INLINE Vec splat(float x) { return Vec{x, x, x, x}; }
 PLUMB_INLINE Vec mul_add(Vec a, Vec b, Vec c) { return a * b + c; }
+PLUMB_INLINE void accumulate(Vec& sum, Vec a, Vec b) { sum = mul_add(a, b, sum); }
 PLUMB_INLINE Vec at_least(Vec x, Vec bound) { return bound > x ? bound : x; }
 PLUMB_INLINE Vec at_most(Vec x, Vec bound) { return bound < x ? bound : x; }
 

@@ -3,8 +3,9 @@
 // The kernels are compiled once per instruction set, each time into the namespace PLUMB_ISA. They call no inline
 // function from outside that namespace, since the linker might keep the AVX-512 copy of it for everyone.
 //
-// An instruction set's header gives `lanes`, `registers`, `Vec`, `splat`, `mul_add`, `square_root`, partial loads and
-// stores of 1 to `lanes` elements, and `at_least` and `at_most`, which keep a NaN in their first argument.
+// An instruction set's header gives `lanes`, `registers`, `Vec`, `splat`, `mul_add`, `accumulate`, `square_root`,
+// partial loads and stores of 1 to `lanes` elements, and `at_least` and `at_most`, which keep a NaN in their first
+// argument.
 
 #include <cstdint>
 #include <utility>
@@ -40,9 +41,6 @@ PLUMB_INLINE Vec from_bits(Bits x) { return __builtin_bit_cast(Vec, x); }
 PLUMB_INLINE Vec mul_add(Vec a, float b, Vec c) { return mul_add(a, splat(b), c); }
 PLUMB_INLINE Vec clamp(Vec x, Vec low, Vec high) { return at_most(at_least(x, low), high); }
 PLUMB_INLINE Vec abs(Vec x) { return from_bits(bits_of(x) & INT32_MAX); }
-PLUMB_INLINE Vec with_sign_of(Vec magnitude, Vec x) {
-  return from_bits((bits_of(magnitude) & INT32_MAX) | (bits_of(x) & INT32_MIN));
-}
 
 /// These two give NaN if either argument is NaN.
 PLUMB_INLINE Vec maximum(Vec a, Vec b) { return from_bits(bits_of(at_least(a, b)) | (b != b)); }

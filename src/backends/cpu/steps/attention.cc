@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "backends/cpu/steps/cache_sizes.h"
 #include "backends/cpu/steps/steps.h"
-#include "backends/cpu/steps/tune.h"
 #include "backends/cpu/steps/weights.h"
 #include "ops/matmul.h"
 
@@ -131,7 +131,7 @@ bool lower_attention(Lowering& plan, const Node& node) {
   const auto scores = static_cast<double>(head_count * job.queries) * static_cast<double>(job.keys);
   const double flops = 2 * scores * static_cast<double>(job.depth + job.width);
   const int threads = plan.threads_for(flops / 32 + scores);
-  job.block = std::clamp<int64_t>(TUNE(ATTB, 4096) / job.keys / 6 * 6, 12, 48);
+  job.block = std::clamp<int64_t>(first_level_floats / job.keys / 6 * 6, 12, 48);
   job.parts = head_count % threads == 0 ? 1 : std::min<int64_t>(threads, job.queries);
   job.tasks = job.parts == 1 && threads > 1 ? std::min<int64_t>(head_count, int64_t{8} * threads) : threads;
   plan.reserve_scratch(job.scratch_size());

@@ -1,7 +1,6 @@
 #include "backends/cpu/steps/convolution.h"
 
 #include "backends/cpu/steps/steps.h"
-#include "backends/cpu/steps/tune.h"
 #include "backends/cpu/steps/weights.h"
 
 namespace plumb::cpu {
@@ -96,8 +95,7 @@ void finish_direct(Lowering& plan, const ImageNode& conv, Product product, const
   plan.describe(conv.is_pointwise() ? "pointwise" : conv.groups > 1 ? "grouped" : "conv", product.flops());
   const std::optional<ImageNode> window = ImageNode::of(plan, plan.sole_consumer(epilogue.result));
   if (window && window->is_per_channel() && window->inputs == window->outputs && window->order == conv.order &&
-      window->weights_are_ready(plan) && conv.groups == 1 && epilogue.residual == no_value && !product.prologue.scale &&
-      TUNE(FUSE1, 1)) {
+      window->weights_are_ready(plan) && conv.groups == 1 && epilogue.residual == no_value && !product.prologue.scale) {
     product.activation = epilogue.activation;
     plan.absorb(*window->node);
     return emit_window_block(plan, std::move(product), *window);

@@ -16,6 +16,7 @@ class Copy {
   Copy(const View& from, const View& to) : walk_({to, from}, block_size), element_size_(size_of(from.dtype)) {
     const int64_t step = walk_.column_stride(from_view);
     if (step != 0 && step != 1) walk_.take_rows_from(from_view, block_size);
+    walk_.avoid_tiny_blocks(block_size);
   }
 
   int64_t blocks() const { return walk_.blocks(); }

@@ -89,7 +89,16 @@ Ints address_windows(const View& input, const std::vector<WindowAxis>& axes, int
   while (outer > 0 && (window.shape[outer - 1] == 1 || window.strides[outer - 1] == product.rows.depth)) {
     product.rows.depth *= window.shape[--outer];
   }
-  product.segment_offsets = window.leading_offsets(outer);
+  if (outer > 0) {
+    // The kernels take one run of any length, or a list of runs of four or of one.
+    const int64_t piece = product.rows.depth % 4 == 0 ? 4 : 1;
+    window.shape.resize(outer);
+    window.strides.resize(outer);
+    window.shape.push_back(product.rows.depth / piece);
+    window.strides.push_back(piece);
+    product.rows.depth = piece;
+    product.segment_offsets = window.leading_offsets(outer + 1);
+  }
   product.in = input.start;
   product.rows.stride = windows.strides.back();
   product.extent.rows = windows.shape.back();
@@ -114,7 +123,8 @@ View padded_input(Lowering& plan, const View& input, const std::vector<WindowAxi
   }
   // A camera's few planes are read as they lie: interleaving them would cost more than it saves.
   constexpr int64_t most_planes = 4;
-  const bool planar = !input.fits(Fit::Inner) && input.columns() <= most_planes;
+  const bool runs_of_fours = axes.back().kernel * input.columns() % 4 == 0 && axes.back().kernel > 4;
+  const bool planar = !input.fits(Fit::Inner) && input.columns() <= most_planes && !runs_of_fours;
   if (shape == input.shape) return planar ? input : plan.fitted(input, Fit::Inner);
   const Ints order = planar ? input.memory_order() : identity_permutation(input.rank());
   View padded = plan.temporary(DType::Float32, permute(shape, order)).permuted(inverse_permutation(order));

@@ -2,16 +2,19 @@
 
 #include <algorithm>
 
-#include "backends/cpu/steps/tune.h"
+#include "backends/cpu/steps/cache_sizes.h"
 
 namespace plumb::cpu {
 namespace {
+
+constexpr int64_t fewest_rows = 48;
+constexpr int64_t most_rows = 256;
+constexpr double cycles_per_task = 50'000;
 
 struct Tiling {
   int64_t row_blocks = 1;
   int64_t column_blocks = 1;
   int64_t tasks = 1;
-  bool columns_first = false;  ///< Whether threads divide the weights between them, rather than the rows.
 };
 
 Tiling choose_tiling(const Lowering& plan, const Product& product) {
@@ -22,9 +25,8 @@ Tiling choose_tiling(const Lowering& plan, const Product& product) {
       product.segment_offsets.size() > 1 ? std::min(product.depth(), 2 * product.rows.stride) : product.depth();
   // Weights that stay in the second-level cache are read again for each few rows, which then stay in the first.
   // Others come from further away, so they meet as many rows as the second-level cache holds.
-  const int64_t block_size = weights <= TUNE(SMALLW, 32768) ? TUNE(L1A, 4096) : TUNE(L2A, 65536);
-  const int64_t block_rows =
-      std::clamp<int64_t>(block_size / std::max<int64_t>(row_size, 1), TUNE(MINROWS, 48), TUNE(MAXROWS, 256));
+  const int64_t block_size = weights <= second_level_floats / 2 ? first_level_floats : second_level_floats;
+  const int64_t block_rows = std::clamp<int64_t>(block_size / std::max<int64_t>(row_size, 1), fewest_rows, most_rows);
 
   Tiling tiling;
   tiling.row_blocks = ceil_div(extent.rows, block_rows);
@@ -33,12 +35,12 @@ Tiling choose_tiling(const Lowering& plan, const Product& product) {
 
   const int64_t panels = ceil_div(extent.columns, panel_columns);
   const int64_t items = std::ssize(product.items);
-  const bool few_rows = extent.rows * items < extent.columns * TUNE(COLF, 10) / 10 || extent.rows * items < 6 * threads;
+  const bool few_rows = extent.rows * items < extent.columns || extent.rows * items < 6 * threads;
   // More tasks than threads let a quick thread help a slow one, but each costs a little.
-  const auto wanted = threads * static_cast<int64_t>(std::clamp(
-                                    product.cycles(plan.kernels()) / (threads * TUNE(TASKC, 50000)), 1.0, 8.0));
+  const auto wanted = threads * static_cast<int64_t>(
+                                    std::clamp(product.cycles(plan.kernels()) / (threads * cycles_per_task), 1.0, 8.0));
   if (few_rows && panels >= threads) {
-    tiling.columns_first = true;
+    // The threads divide the weights between them, and each reads all the rows.
     tiling.column_blocks = std::min(
         panels, product.prologue.scale ? threads : round_up(ceil_div(wanted, tiling.row_blocks * items), threads));
   } else if (items < 4 * threads && items % threads != 0) {
@@ -71,7 +73,7 @@ void Product::run(const Context& context, const Item& item, Span row_span, Span 
                   ConstRows from) const {
   Gemm gemm;
   gemm.in = rows;
-  gemm.in.segment_offsets = segment_offsets.data();
+  gemm.in.segment_offsets = segment_offsets.size() > 1 ? segment_offsets.data() : nullptr;
   gemm.in.segments = std::ssize(segment_offsets);
   if (prologue.scale) {
     context.kernels.affine(context.read({in.plus_floats(item.in), rows.stride}, row_span.first),
@@ -93,7 +95,7 @@ void Product::run(const Context& context, const Item& item, Span row_span, Span 
   // An activation that takes a pass of its own follows each few columns, while they are in the first-level cache.
   const bool own_pass = activation.function > Function::Clip || residual_last;
   const int64_t parts =
-      own_pass ? ceil_div(columns.size(), std::max<int64_t>(64, TUNE(ACTB, 6144) / row_span.size())) : 1;
+      own_pass ? ceil_div(columns.size(), std::max<int64_t>(64, first_level_floats * 3 / 2 / row_span.size())) : 1;
   for (int64_t index = 0; index < parts; ++index) {
     const Span part = part_of(columns.size(), index, parts, panel_columns);
     const int64_t column = columns.first + part.first;

@@ -30,14 +30,26 @@ Walk::Walk(const std::vector<View>& views, int64_t block_size) : views_(views.si
 void Walk::take_rows_from(size_t view, int64_t block_size) {
   const size_t rows = rank() - 2;
   for (size_t axis = 0; axis < rows && stride(view, rows) != 1; ++axis) {
-    if (stride(view, axis) != 1) continue;
-    std::swap(extents_[axis], extents_[rows]);
-    std::swap_ranges(&strides_[axis * views_], &strides_[(axis + 1) * views_], &strides_[rows * views_]);
+    if (stride(view, axis) == 1) swap_axes(axis, rows);
   }
   constexpr int64_t side = 64;
   const int64_t block_columns =
       std::clamp<int64_t>(columns(), 1, block_size / std::clamp<int64_t>(extents_[rows], 1, side));
   cut({block_size / block_columns, block_columns});
+}
+
+void Walk::avoid_tiny_blocks(int64_t block_size) {
+  if (columns() >= 8 || (columns() >= 3 && extents_[rank() - 2] >= 8)) return;
+  for (const size_t place : {rank() - 1, rank() - 2}) {
+    swap_axes(std::max_element(extents_.data(), extents_.data() + place + 1) - extents_.data(), place);
+  }
+  const int64_t block_columns = std::clamp<int64_t>(columns(), 1, 256);
+  cut({block_size / block_columns, block_columns});
+}
+
+void Walk::swap_axes(size_t a, size_t b) {
+  std::swap(extents_[a], extents_[b]);
+  for (size_t view = 0; view < views_; ++view) std::swap(strides_[a * views_ + view], strides_[b * views_ + view]);
 }
 
 void Walk::cut(Extent block) {

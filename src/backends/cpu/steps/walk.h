@@ -24,6 +24,9 @@ class Walk {
   /// Makes the rows run along the axis on which `view` is contiguous, if there is one, for a transposing copy.
   void take_rows_from(size_t view, int64_t block_size);
 
+  /// Where the two innermost axes hold only a few elements, takes the two longest axes instead.
+  void avoid_tiny_blocks(int64_t block_size);
+
   int64_t blocks() const { return planes_ * row_blocks_ * column_blocks_; }
   int64_t columns() const { return extents_.back(); }
   int64_t column_stride(size_t view) const { return stride(view, rank() - 1); }
@@ -50,6 +53,7 @@ class Walk {
  private:
   size_t rank() const { return extents_.size(); }
   int64_t stride(size_t view, size_t axis) const { return strides_[axis * views_ + view]; }
+  void swap_axes(size_t a, size_t b);
   void cut(Extent block);
 
   size_t views_;

@@ -1,12 +1,20 @@
 #include <algorithm>
 
+#include "backends/cpu/steps/cache_sizes.h"
 #include "backends/cpu/steps/convolution.h"
-#include "backends/cpu/steps/tune.h"
 #include "backends/cpu/steps/weights.h"
+#include "ops/builder.h"
 #include "ops/pool.h"
+#include "ops/reduce.h"
 
 namespace plumb::cpu {
 namespace {
+
+constexpr int64_t pixels_per_band = 96;
+constexpr int64_t small_image_pixels = 256;
+/// Each cut between rows repeats the producer's work on the rows that the window overlaps.
+constexpr int64_t least_rows_per_thread = 6;
+constexpr int64_t rows_per_task = 28;
 
 /// producer -> window -> consumer, a band of rows at a time. What passes between them is several times larger than
 /// what goes in and out, and lives only in a thread's scratch: a ring of the producer's rows, and one band of the
@@ -19,6 +27,9 @@ struct WindowBlock {
   Ref bias;
   std::optional<Product> consumer;
   RowsRef out;  ///< Without a consumer.
+  /// If set, the mean of each image and channel, as squeeze-and-excite wants it, summed while the bands are hot.
+  Ref means;
+  Ref partial_sums;  ///< [image][row part][channel]
 
   int64_t images = 1;
   int64_t row_parts = 1;
@@ -33,19 +44,26 @@ struct WindowBlock {
     return ceil_div(ceil_div(window.channels, panel_columns), channel_parts) * panel_columns;
   }
   int64_t ring_size() const { return producer ? reach(band) * window.x.input * widest_part() : 0; }
-  int64_t band_size() const { return consumer ? band * window.x.output * widest_part() : 0; }
+  int64_t band_size() const { return (consumer ? band * window.x.output : 1) * widest_part(); }
 
   void operator()(const Context& context) const {
     context.parallel_spans(images * row_parts * channel_parts, tasks, [&](Span parts, float* scratch) {
       for (int64_t part = parts.first; part < parts.end; ++part) {
-        run_part(context, part / (row_parts * channel_parts),
-                 part_of(window.y.output, part / channel_parts % row_parts, row_parts),
-                 part_of(window.channels, part % channel_parts, channel_parts, panel_columns), scratch);
+        const Span channels = part_of(window.channels, part % channel_parts, channel_parts, panel_columns);
+        const int64_t line = part / channel_parts;
+        run_part(context, line / row_parts, part_of(window.y.output, line % row_parts, row_parts), channels,
+                 context.at(partial_sums.plus_floats(line * window.channels + channels.first)), scratch);
       }
     });
+    for (int64_t image = 0; means && image < images; ++image) {
+      context.kernels.reduce_columns(Reduction::Sum, context.read({partial_sums, window.channels}, image * row_parts),
+                                     {row_parts, window.channels},
+                                     1 / static_cast<float>(window.y.output * window.x.output),
+                                     context.at(means) + image * window.channels);
+    }
   }
 
-  void run_part(const Context& context, int64_t image, Span rows, Span channels, float* scratch) const {
+  void run_part(const Context& context, int64_t image, Span rows, Span channels, float* sums, float* scratch) const {
     WindowRows job = window;
     job.channels = channels.size();
     job.weights = {context.at(weights.plus_floats(channels.first)), window.channels};
@@ -71,6 +89,12 @@ struct WindowBlock {
       job.out = consumer ? Rows{scratch + ring_size(), pixel_stride}
                          : context.write(out, image * job.y.output * job.x.output + pixels.first, channels.first);
       context.kernels.window(job);
+      if (sums != nullptr) {
+        float* own = index == 0 ? sums : scratch + ring_size();
+        context.kernels.reduce_columns(Reduction::Sum, {job.out.data, job.out.stride}, {pixels.size(), job.channels}, 1,
+                                       own);
+        if (index > 0) context.kernels.arithmetic(Arithmetic::Add, {sums}, {own}, {sums}, {1, job.channels});
+      }
       if (!consumer) continue;
       const Product::Item& item = consumer->items[image];
       const Rows to = context.write({consumer->out.start.plus_floats(item.out), consumer->out.stride}, pixels.first);
@@ -118,13 +142,23 @@ View window_input(Lowering& plan, const ImageNode& window) {
 std::optional<ImageNode> find_consumer(const Lowering& plan, const WindowBlock& block, const ImageNode& window,
                                        ValueId value) {
   const std::optional<ImageNode> conv = ImageNode::of(plan, plan.sole_consumer(value));
-  if (!conv || !conv->is_pointwise() || conv->order != window.order || !conv->weights_are_ready(plan) ||
-      !TUNE(FUSE2, 1))
+  if (!conv || !conv->is_pointwise() || conv->order != window.order || !conv->weights_are_ready(plan))
     return std::nullopt;
   const int64_t weights = window.outputs * (conv->outputs + (block.producer ? block.producer->depth() : 0));
   const int64_t ring = block.reach(1) * window.x().input * window.outputs;
-  const bool enough_rows = window.images * window.y().output >= TUNE(ROWS_PER_THREAD, 7) * plan.threads();
-  return weights <= TUNE(BLOCKW, 40000) && ring <= TUNE(RINGMAX, 65536) && enough_rows ? conv : std::nullopt;
+  const bool enough_rows = window.images * window.y().output >= least_rows_per_thread * plan.threads();
+  return weights <= second_level_floats * 5 / 8 && ring <= second_level_floats && enough_rows ? conv : std::nullopt;
+}
+
+/// A mean over exactly the spatial axes, if that is the first thing to read `value`.
+const Node* find_squeeze(const Lowering& plan, const ImageNode& window, ValueId value) {
+  const Node* node = plan.first_consumer(value);
+  if (node == nullptr || node->op.as<Reduce>() == nullptr || node->op.as<Reduce>()->kind != ReduceKind::Mean)
+    return nullptr;
+  Ints axes = constant_ints(plan.graph(), node->input(1)).value_or(Ints{});
+  for (int64_t& axis : axes) axis = normalize_axis(axis, std::ssize(window.order));
+  return std::is_permutation(axes.begin(), axes.end(), window.order.begin() + 1, window.order.end() - 1) ? node
+                                                                                                         : nullptr;
 }
 
 void choose_parts(const Lowering& plan, WindowBlock& block) {
@@ -138,13 +172,13 @@ void choose_parts(const Lowering& plan, WindowBlock& block) {
   const int threads = plan.threads_for(cycles);
 
   // A band is tall enough to fill the tiles of the products, or is the whole image if that is small.
-  block.band = std::min(window.y.output, ceil_div(TUNE(BANDPIX, 48), window.x.output));
-  const bool small_image = window.y.input * window.x.input <= TUNE(SMALLIMG, 256);
+  block.band = std::min(window.y.output, ceil_div(pixels_per_band, window.x.output));
+  const bool small_image = window.y.input * window.x.input <= small_image_pixels;
   if (!block.consumer && (small_image || !block.producer)) block.band = window.y.output;
   if (block.producer && !block.consumer) {
     const int64_t per_channel = block.reach(block.band) * window.x.input;
     const int64_t slice = std::max<int64_t>(
-        TUNE(MINSLICE, 2), (small_image ? TUNE(SLICE, 6144) : TUNE(SLICE2, 32768)) / (per_channel * panel_columns));
+        2, (small_image ? first_level_floats * 3 / 2 : second_level_floats / 2) / (per_channel * panel_columns));
     block.channel_parts = ceil_div(panels, slice);
   }
   if (threads == 1) return;
@@ -157,7 +191,7 @@ void choose_parts(const Lowering& plan, WindowBlock& block) {
     block.channel_parts = std::min(panels, round_up(block.channel_parts, threads));
   } else {
     block.row_parts = std::min<int64_t>(
-        window.y.output, threads * std::clamp<int64_t>(window.y.output / (TUNE(PARTROWS, 28) * threads), 1, 4));
+        window.y.output, threads * std::clamp<int64_t>(window.y.output / (rows_per_task * threads), 1, 4));
   }
   block.tasks = block.images * block.row_parts * block.channel_parts;
 }
@@ -194,6 +228,12 @@ void emit_window_block(Lowering& plan, std::optional<Product> producer, const Im
     block.out = RowsRef(plan.result(epilogue.result, Fit::Rows, window.order));
   }
   choose_parts(plan, block);
+  if (const Node* squeeze = block.consumer ? nullptr : find_squeeze(plan, window, epilogue.result)) {
+    plan.absorb(*squeeze);
+    plan.describe("mean");
+    block.means = plan.result(squeeze->outputs[0], Fit::Dense).start;
+    block.partial_sums = plan.temporary(DType::Float32, {block.images, block.row_parts, window.outputs}).start;
+  }
   plan.reserve_scratch(block.ring_size() + block.band_size());
   plan.emit(std::move(block));
 }

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "backends/cpu/steps/cache_sizes.h"
 #include "backends/cpu/steps/convolution.h"
-#include "backends/cpu/steps/tune.h"
 #include "backends/cpu/steps/weights.h"
 
 namespace plumb::cpu {
@@ -9,34 +9,51 @@ namespace {
 
 /// Added to each point's matrix, so that the 36 of them do not fall on the same cache sets.
 constexpr int64_t skew = 16;
+/// In pairs of an input and an output channel.
+constexpr int64_t most_kept_filters = int64_t{128} * 128;
+constexpr int64_t streamed_channels = 64;
+/// Per block. Each block reads the whole filter, which fewer tiles would not pay for.
+constexpr int64_t fewest_tiles = 30;
+constexpr int64_t most_tiles = 64;
 
-int64_t tiles_of(const ImageNode& conv) {
-  return ceil_div(conv.y().output, winograd_tile) * ceil_div(conv.x().output, winograd_tile);
+int points_of(int size) { return (size + 2) * (size + 2); }
+
+int64_t tiles_of(const ImageNode& conv, int size) {
+  return ceil_div(conv.y().output, size) * ceil_div(conv.x().output, size);
 }
 
-/// A transformed filter is four times as large, so only small ones are kept. The others are transformed as they
-/// stream in, a few channels at a time: that is cheaper than reading four times as much from memory.
+/// A transformed filter is up to four times as large, so only small ones are kept. The others are transformed as they
+/// stream in, a few channels at a time: that is cheaper than reading so much more from memory.
 bool keeps_transformed_filter(const Lowering& plan, const ImageNode& conv) {
-  return conv.inputs * conv.outputs <= TUNE(WKEEP, 128 * 128) && plan.graph().constant(conv.node->inputs[1]) != nullptr;
+  return conv.inputs * conv.outputs <= most_kept_filters && plan.graph().constant(conv.node->inputs[1]) != nullptr;
 }
 
-int64_t filter_chunk_size(int64_t channels) { return winograd_points * (channels * panel_columns + skew); }
+int64_t filter_chunk_size(int size, int64_t channels) { return points_of(size) * (channels * panel_columns + skew); }
 
 PointMatrices filter_matrices(float* data, int64_t channels) {
   return {data, channels * panel_columns + skew, panel_columns};
 }
 
-Ref transformed_filter(Lowering& plan, const ImageNode& conv) {
+/// The matrices from one point on.
+PointMatrices from_point(PointMatrices matrices, int point) {
+  matrices.data += matrices.point_stride * point;
+  return matrices;
+}
+
+Ref transformed_filter(Lowering& plan, const ImageNode& conv, int size) {
   const ValueId filter = conv.node->inputs[1];
-  return plan.derived(filter, "winograd", [&] {
+  return plan.derived(filter, "winograd " + std::to_string(size), [&] {
     const Constant& constant = *plan.graph().constant(filter);
     const Tensor panels = constant.packing() == Packing::FilterPanels ? constant.storage()
                                                                       : pack(Packing::FilterPanels, constant.tensor());
-    Tensor result = Tensor::uninitialized(DType::Float32, {panels.dim(0), filter_chunk_size(conv.inputs)});
+    Tensor result = Tensor::uninitialized(DType::Float32, {panels.dim(0), filter_chunk_size(size, conv.inputs)});
     for (int64_t panel = 0; panel < panels.dim(0); ++panel) {
-      plan.kernels().winograd_filter(&panels.values<float>()[panel * panels.dim(1) * panel_columns],
-                                     conv.inputs * panel_columns, conv.inputs,
-                                     filter_matrices(&result.values<float>()[panel * result.dim(1)], conv.inputs));
+      const float* taps = &panels.values<float>()[panel * panels.dim(1) * panel_columns];
+      const PointMatrices points = filter_matrices(&result.values<float>()[panel * result.dim(1)], conv.inputs);
+      for (int row = 0; row < size + 2; ++row) {
+        plan.kernels().winograd_filter(size, taps, conv.inputs * panel_columns, conv.inputs, row,
+                                       from_point(points, row * (size + 2)));
+      }
     }
     return result;
   });
@@ -44,6 +61,7 @@ Ref transformed_filter(Lowering& plan, const ImageNode& conv) {
 
 /// For each block of tiles: transforms the input, and then for each panel of outputs multiplies and transforms back.
 struct Winograd {
+  int size = 4;
   Slide y;
   Slide x;
   View in;
@@ -66,17 +84,19 @@ struct Winograd {
   int64_t block_tiles() const { return ceil_div(tiles, blocks); }
   int64_t chunks() const { return ceil_div(inputs, chunk); }
   int64_t panels() const { return ceil_div(outputs, panel_columns); }
-  int64_t chunk_size() const { return winograd_points * (block_tiles() * round_up(chunk, panel_columns) + skew); }
+  int64_t chunk_size() const { return points_of(size) * (block_tiles() * round_up(chunk, panel_columns) + skew); }
   int64_t input_size() const { return chunks() * chunk_size(); }
-  int64_t sums_size() const { return filter_chunk_size(block_tiles()); }
-  int64_t panel_scratch_size() const { return sums_size() + (filter_is_transformed ? 0 : filter_chunk_size(chunk)); }
+  int64_t sums_size() const { return filter_chunk_size(size, block_tiles()); }
+  int64_t panel_scratch_size() const {
+    return sums_size() + (filter_is_transformed ? 0 : filter_chunk_size(size, chunk));
+  }
 
   PointMatrices input_matrices(float* data, int64_t index) const {
-    return {data + index * chunk_size(), chunk_size() / winograd_points, round_up(chunk, panel_columns)};
+    return {data + index * chunk_size(), chunk_size() / points_of(size), round_up(chunk, panel_columns)};
   }
   WinogradTiles tiles_in(int64_t block) const {
     const Span span = part_of(tiles, block % blocks, blocks);
-    return {y, x, span.first, span.size()};
+    return {size, y, x, span.first, span.size()};
   }
 
   void operator()(const Context& context) const {
@@ -102,7 +122,7 @@ struct Winograd {
   }
 
   void transform_input(const Context& context, int64_t block, Span chunk_span, Span tile_span, float* input) const {
-    const WinogradTiles part{y, x, tiles_in(block).first + tile_span.first, tile_span.size()};
+    const WinogradTiles part{size, y, x, tiles_in(block).first + tile_span.first, tile_span.size()};
     for (int64_t index = chunk_span.first; index < chunk_span.end; ++index) {
       PointMatrices to = input_matrices(input, index);
       to.data += tile_span.first * to.row_stride;
@@ -115,21 +135,16 @@ struct Winograd {
   void run_panel(const Context& context, int64_t block, int64_t panel, float* input, float* scratch) const {
     const WinogradTiles part = tiles_in(block);
     const PointMatrices sums = filter_matrices(scratch, block_tiles());
-    const int64_t panel_size = filter_is_transformed ? filter_chunk_size(inputs) : 9 * inputs * panel_columns;
-    float* weights = context.at(filter) + panel * panel_size;
-    for (int64_t index = 0; index < chunks(); ++index) {
-      const int64_t channels = std::min(chunk, inputs - index * chunk);
-      const PointMatrices matrices = filter_matrices(filter_is_transformed ? weights : scratch + sums_size(), chunk);
-      if (!filter_is_transformed) {
-        context.kernels.winograd_filter(weights + index * chunk * panel_columns, inputs * panel_columns, channels,
-                                        matrices);
-      }
-      // A streamed filter is fetched a panel ahead; a kept one is read in order, so a short lead is enough.
-      const int64_t share = panel_size / chunks();
-      const float* ahead = filter_is_transformed ? weights + TUNE(WLEAD, 2) * matrices.point_stride
-                                                 : weights + panel_size + index * share;
-      context.kernels.winograd_multiply(input_matrices(input, index), matrices, sums, part.count, channels, index > 0,
-                                        ahead, share);
+    if (filter_is_transformed) {
+      const PointMatrices points =
+          filter_matrices(context.at(filter) + panel * filter_chunk_size(size, inputs), inputs);
+      // It is read in order, so a short lead is enough.
+      context.kernels.winograd_multiply({input_matrices(input, 0), points, sums, points_of(size), part.count, inputs,
+                                         false, points.data + 2 * points.point_stride,
+                                         filter_chunk_size(size, inputs)});
+    } else {
+      multiply_streaming(context.kernels, context.at(filter) + panel * 9 * inputs * panel_columns, input, sums,
+                         part.count, scratch + sums_size());
     }
     const int64_t column = panel * panel_columns;
     const int64_t first_pixel = block / blocks * y.output * x.output;
@@ -142,16 +157,39 @@ struct Winograd {
     if (activation.function > Function::Clip || residual_last) finish_tiles(context, part, first_pixel, column);
   }
 
+  /// Transforms a row of points of a chunk at a time, which stay in the first-level cache, while the next chunk is
+  /// fetched.
+  void multiply_streaming(const Kernels& kernels, const float* panel, float* input, PointMatrices sums,
+                          int64_t tile_count, float* scratch) const {
+    const PointMatrices points = filter_matrices(scratch, chunk);
+    const int64_t tap_stride = inputs * panel_columns;
+    for (int64_t index = 0; index < chunks(); ++index) {
+      const int64_t channels = std::min(chunk, inputs - index * chunk);
+      const float* taps = panel + index * chunk * panel_columns;
+      const float* next = index + 1 < chunks() ? taps + chunk * panel_columns : panel + 9 * tap_stride;
+      const PointMatrices tiles = input_matrices(input, index);
+      // The products take turns to fetch the next chunk's nine taps.
+      const int at_once = size / 2;
+      const int64_t share = chunk * panel_columns / at_once;
+      for (int turn = 0, point = 0; point < points_of(size); ++turn, point += at_once) {
+        const int column = point % (size + 2);
+        if (column == 0) kernels.winograd_filter(size, taps, tap_stride, channels, point / (size + 2), points);
+        const float* ahead = next + std::min(turn / at_once, 8) * tap_stride + turn % at_once * share;
+        kernels.winograd_multiply({from_point(tiles, point), from_point(points, column), from_point(sums, point),
+                                   at_once, tile_count, channels, index > 0, ahead, share});
+      }
+    }
+  }
+
   /// The part of the epilogue that the output transform does not do.
   void finish_tiles(const Context& context, const WinogradTiles& part, int64_t first_pixel, int64_t column) const {
-    const int64_t per_row = ceil_div(x.output, winograd_tile);
+    const int64_t per_row = ceil_div(x.output, size);
     for (int64_t tile = part.first; tile < part.first + part.count;) {
       const int64_t count = std::min(per_row - tile % per_row, part.first + part.count - tile);
-      const int64_t top = tile / per_row * winograd_tile;
-      const int64_t left = tile % per_row * winograd_tile;
-      const Extent extent{std::min(count * winograd_tile, x.output - left),
-                          std::min<int64_t>(panel_columns, outputs - column)};
-      for (int64_t row = top; row < std::min(top + winograd_tile, y.output); ++row) {
+      const int64_t top = tile / per_row * size;
+      const int64_t left = tile % per_row * size;
+      const Extent extent{std::min(count * size, x.output - left), std::min<int64_t>(panel_columns, outputs - column)};
+      for (int64_t row = top; row < std::min(top + size, y.output); ++row) {
         const int64_t pixel = first_pixel + row * x.output + left;
         const Rows rows = context.write(out, pixel, column);
         if (activation.function > Function::Clip)
@@ -168,11 +206,10 @@ struct Winograd {
 void choose_blocks(Lowering& plan, Winograd& job, double cycles) {
   const int64_t images = job.in.shape[0];
   const int threads = plan.threads_for(cycles);
-  job.chunk = job.filter_is_transformed ? job.inputs : std::min<int64_t>(job.inputs, TUNE(WCHUNK, 32));
-  const int64_t fitting = TUNE(WINB, 49152) / (winograd_points * job.inputs) / 6 * 6;
-  job.blocks =
-      ceil_div(job.tiles, job.filter_is_transformed ? std::clamp<int64_t>(fitting, TUNE(WMINT, 18), TUNE(WMAXT, 24))
-                                                    : TUNE(WFLYT, 64));
+  job.chunk = job.filter_is_transformed ? job.inputs : std::min<int64_t>(job.inputs, streamed_channels);
+  const int64_t fitting = second_level_floats * 3 / 4 / (points_of(job.size) * job.inputs) / 6 * 6;
+  job.blocks = ceil_div(
+      job.tiles, job.filter_is_transformed ? std::clamp<int64_t>(fitting, fewest_tiles, most_tiles) : most_tiles);
   if (threads == 1) return;
   job.tasks = threads;
   if (images * job.blocks >= threads || job.panels() < threads) {
@@ -183,16 +220,21 @@ void choose_blocks(Lowering& plan, Winograd& job, double cycles) {
   }
 }
 
-/// By the cycles that the kernels take per vector.
-double winograd_cycles(const Lowering& plan, const ImageNode& conv) {
+/// From the cycles that each kernel was measured to take per vector.
+double winograd_cycles(const Lowering& plan, const ImageNode& conv, int size) {
   const int lanes = plan.kernels().lanes;
-  const auto tiles = static_cast<double>(tiles_of(conv));
+  const auto tiles = static_cast<double>(tiles_of(conv, size));
   const auto inputs = static_cast<double>(conv.inputs);
   const auto input_vectors = static_cast<double>(ceil_div(conv.inputs, lanes));
   const auto output_vectors = static_cast<double>(round_up(conv.outputs, panel_columns)) / lanes;
-  const double multiply = std::max(tiles, 4.0) * winograd_points * output_vectors * (inputs + 4) / 2;
-  const double filter = inputs * output_vectors * (keeps_transformed_filter(plan, conv) ? 20 : 60);
-  return static_cast<double>(conv.images) * (multiply + filter + tiles * (130 * input_vectors + 110 * output_vectors));
+  const double multiply = std::max(tiles, 5.0) * output_vectors * (inputs + 4) * (size == 2 ? 0.58 : 0.5);
+  const double filter = inputs * output_vectors * (keeps_transformed_filter(plan, conv) ? 1.0 : 2.8);
+  const double transforms = tiles * (3.6 * input_vectors + 3.0 * output_vectors);
+  return static_cast<double>(conv.images) * points_of(size) * (multiply + filter + transforms);
+}
+
+int best_size(const Lowering& plan, const ImageNode& conv) {
+  return winograd_cycles(plan, conv, 2) < winograd_cycles(plan, conv, 4) ? 2 : 4;
 }
 
 }  // namespace
@@ -201,29 +243,31 @@ bool winograd_pays(const Lowering& plan, const ImageNode& conv) {
   const auto suits = [](const WindowAxis& axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; };
   if (conv.axes.size() != 2 || conv.groups != 1 || !suits(conv.axes[0]) || !suits(conv.axes[1])) return false;
   const int64_t vectors = conv.images * conv.output_pixels() * ceil_div(conv.outputs, plan.kernels().lanes);
-  return winograd_cycles(plan, conv) < static_cast<double>(vectors) * static_cast<double>(9 * conv.inputs) / 2 &&
-         TUNE(WINO, 1);
+  const double direct_cycles = static_cast<double>(vectors) * static_cast<double>(9 * conv.inputs) / 2;
+  return winograd_cycles(plan, conv, best_size(plan, conv)) < direct_cycles;
 }
 
 void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {
   const Node& node = *conv.node;
+  const int size = best_size(plan, conv);
   const bool kept = keeps_transformed_filter(plan, conv);
   Winograd job{
+      .size = size,
       .y = conv.y(),
       .x = conv.x(),
       .in = plan.fitted(plan.view(node.inputs[0]).permuted(conv.order), Fit::Inner),
       .inputs = conv.inputs,
       .outputs = conv.outputs,
-      .filter = kept ? transformed_filter(plan, conv) : filter_panels(plan, node.inputs[1], 1),
+      .filter = kept ? transformed_filter(plan, conv, size) : filter_panels(plan, node.inputs[1], 1),
       .filter_is_transformed = kept,
       .bias = plan.dense(node.input(2)),
       .residual = residual_rows(plan, epilogue, conv.order),
       .residual_last = epilogue.residual_last,
       .activation = epilogue.activation,
       .out = RowsRef(plan.result(epilogue.result, Fit::Rows, conv.order)),
-      .tiles = tiles_of(conv),
+      .tiles = tiles_of(conv, size),
   };
-  choose_blocks(plan, job, winograd_cycles(plan, conv));
+  choose_blocks(plan, job, winograd_cycles(plan, conv, size));
   plan.reserve_scratch(job.panel_scratch_size() + (job.shared_input ? 0 : job.input_size()));
   plan.describe("winograd", 18.0 * static_cast<double>(conv.images * conv.output_pixels()) *
                                 static_cast<double>(conv.inputs * conv.outputs));

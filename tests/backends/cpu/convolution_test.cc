@@ -1,0 +1,157 @@
+#include "ops/convolution.h"
+
+#include <cmath>
+
+#include "cpu_harness.h"
+#include "graph/interpreter.h"
+#include "ops/builder.h"
+#include "ops/movement.h"
+#include "ops/pool.h"
+#include "ops/reduce.h"
+#include "passes/optimize.h"
+
+namespace plumb::test {
+namespace {
+
+using Names = std::vector<std::string>;
+
+/// A channels-last network under construction.
+class Net {
+ public:
+  Net(uint64_t seed, const Shape& input) : rng_(seed), inputs_{random_tensor(rng_, input)} {
+    x = graph_.add_input(Type::of(inputs_[0]));
+  }
+
+  Builder build() { return Builder(graph_); }
+  int64_t channels(ValueId value) const { return graph_.type(value).dim(-1); }
+  ValueId weights(const Shape& shape, double bound = 1) {
+    return graph_.add_constant(random_tensor(rng_, shape, DType::Float32, -bound, bound));
+  }
+
+  ValueId conv(ValueId in, int64_t outputs, int64_t kernel, int64_t stride = 1, int64_t groups = 1,
+               int64_t dilation = 1) {
+    const int64_t pad = kernel / 2 * dilation;
+    const Window window{{stride, stride}, {dilation, dilation}, {pad, pad}, {pad, pad}};
+    const int64_t inputs = channels(in) / groups;
+    const ValueId filter =
+        weights({outputs, inputs, kernel, kernel}, std::sqrt(3.0 / static_cast<double>(inputs * kernel * kernel)));
+    return build().add(Conv{window, groups, Layout::ChannelsLast}, {in, filter, weights({outputs})});
+  }
+  ValueId depthwise(ValueId in, int64_t kernel, int64_t stride = 1, int64_t dilation = 1) {
+    return conv(in, channels(in), kernel, stride, channels(in), dilation);
+  }
+  ValueId unary(UnaryKind kind, ValueId in) { return build().unary(kind, in); }
+  ValueId binary(BinaryKind kind, ValueId a, ValueId b) { return build().binary(kind, a, b); }
+
+  /// Checks the network on every instruction set and on several threads, and names its steps.
+  Names finish(ValueId output) {
+    graph_.add_output(output);
+    const std::vector<Tensor> expected = interpret(graph_, inputs_);
+    const Graph packed = pack_weights(graph_);
+    for (const cpu::Kernels* kernels : runnable_kernels())
+      EXPECT_TRUE(cpu_matches(packed, inputs_, expected, *kernels, 1, 2e-5));
+    for (const int threads : {2, 3, 8})
+      EXPECT_TRUE(cpu_matches(graph_, inputs_, expected, *runnable_kernels()[0], threads, 2e-5));
+    return kernels_used(packed, inputs_);
+  }
+
+  ValueId x = no_value;
+
+ private:
+  Rng rng_;
+  std::vector<Tensor> inputs_;
+  Graph graph_;
+};
+
+}  // namespace
+
+TEST(CpuWinograd, KeptAndStreamedFiltersMatchWithEveryEpilogue) {
+  struct Size {
+    Shape input;
+    int64_t outputs;
+  };
+  const Size sizes[] = {{{1, 37, 41, 19}, 19},
+                        {{2, 13, 9, 40}, 40},
+                        {{1, 14, 11, 133}, 133},
+                        {{1, 5, 6, 150}, 150},
+                        {{1, 35, 33, 130}, 130}};
+  uint64_t seed = 0;
+  for (const Size& size : sizes) {
+    Net net(++seed, size.input);
+    ValueId y = net.conv(net.x, size.outputs, 3);
+    y = seed % 2 == 0 ? net.unary(UnaryKind::Relu, net.binary(BinaryKind::Add, y, net.x))
+                      : net.binary(BinaryKind::Add, net.unary(UnaryKind::Silu, y), net.x);
+    EXPECT_EQ(net.finish(y), Names{"winograd"}) << seed;
+  }
+}
+
+TEST(CpuWindowBlock, InvertedResidualsRunDepthFirst) {
+  Net large(1, {1, 45, 38, 12});
+  const ValueId expanded = large.unary(UnaryKind::Relu, large.conv(large.x, 70, 1));
+  const ValueId projected = large.conv(large.unary(UnaryKind::Silu, large.depthwise(expanded, 5)), 12, 1);
+  EXPECT_EQ(large.finish(large.binary(BinaryKind::Add, projected, large.x)), Names{"pointwise+depthwise+pointwise"});
+
+  Net heavy(2, {2, 9, 10, 100});
+  EXPECT_EQ(heavy.finish(heavy.conv(heavy.depthwise(heavy.conv(heavy.x, 410, 1), 3, 2), 90, 1)),
+            (Names{"pointwise+depthwise", "pointwise"}));
+}
+
+TEST(CpuWindowBlock, SqueezeAndExciteFoldsIntoItsNeighbours) {
+  for (const Shape& input : {Shape{1, 61, 30, 8}, Shape{3, 7, 7, 20}}) {
+    Net net(3, input);
+    const ValueId features = net.depthwise(net.conv(net.x, 52, 1), 3);
+    const ValueId mean = net.build().add(Reduce{ReduceKind::Mean}, {features, net.build().ints({1, 2})});
+    const ValueId gate = net.unary(UnaryKind::Sigmoid, net.conv(mean, 52, 1));
+    EXPECT_EQ(net.finish(net.conv(net.binary(BinaryKind::Mul, gate, features), 24, 1)),
+              (Names{"pointwise+depthwise+mean", "pointwise", "scale+pointwise"}));
+  }
+}
+
+TEST(CpuWindowBlock, AStemFeedsItsPoolingFromPlanes) {
+  Net net(4, {1, 3, 67, 59});
+  const ValueId stem = net.conv(net.build().transpose(net.x, {0, 2, 3, 1}), 24, 7, 2);
+  const Pool pool{PoolKind::Max, {3, 3}, {{2, 2}, {1, 1}, {1, 1}, {1, 1}}, Layout::ChannelsLast};
+  EXPECT_EQ(net.finish(net.build().add(pool, {stem})), Names{"conv+pool"});
+}
+
+TEST(CpuWindowBlock, DepthwiseKernelsMatchAtEveryWidth) {
+  Rng rng(5);
+  for (uint64_t seed = 0; seed < 120; ++seed) {
+    Net net(seed, {1, random_int(rng, 1, 9), random_int(rng, 1, 35), random_int(rng, 2, 40)});
+    const int64_t kernel = 1 + 2 * random_int(rng, 1, 4);
+    const int64_t stride = random_int(rng, 1, 2);
+    EXPECT_EQ(net.finish(net.depthwise(net.x, kernel, stride, random_int(rng, 1, 3))), Names{"depthwise"}) << seed;
+  }
+}
+
+TEST(CpuProduct, EveryTileShapeMatches) {
+  for (int64_t rows = 1; rows <= 17; ++rows) {
+    for (const int64_t columns : {1, 8, 13, 16, 23, 32, 47, 64, 75, 130}) {
+      // One run, runs of four, and single elements.
+      for (const int64_t inputs : {7, 4, 3}) {
+        Net net(rows, {1, 2, 2 * rows, inputs});
+        net.finish(net.conv(net.x, columns, inputs == 7 ? 1 : 3, 2));
+        ASSERT_FALSE(HasFailure()) << rows << " x " << columns;
+      }
+    }
+  }
+}
+
+TEST(CpuViews, ConcatAndSplitMoveNothing) {
+  Net net(6, {1, 9, 9, 22});
+  const ValueIds halves = net.build().add_node(Split{3, 2}, {net.x});
+  const ValueId a = net.conv(halves[0], 13, 1);
+  const ValueId b = net.conv(halves[1], 9, 1);
+  const ValueId c = net.conv(net.build().concat({a, b}, 3), 5, 1);
+  EXPECT_EQ(net.finish(net.build().concat({a, b, c}, 3)), Names(3, "pointwise"));
+}
+
+TEST(CpuViews, AChannelShuffleIsOnePassWithItsConcat) {
+  Net net(7, {2, 5, 6, 29});
+  Builder build = net.build();
+  const ValueId halves = build.reshape(build.concat({net.x, net.conv(net.x, 29, 1)}, 3), {2, 5, 6, 2, 29});
+  EXPECT_EQ(net.finish(build.reshape(build.transpose(halves, {0, 1, 2, 4, 3}), {2, 5, 6, 58})),
+            (Names{"pointwise", "shuffle"}));
+}
+
+}  // namespace plumb::test
