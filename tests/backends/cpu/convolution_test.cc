@@ -70,11 +70,8 @@ TEST(CpuWinograd, KeptAndStreamedFiltersMatchWithEveryEpilogue) {
     Shape input;
     int64_t outputs;
   };
-  const Size sizes[] = {{{1, 37, 41, 19}, 19},
-                        {{2, 13, 9, 40}, 40},
-                        {{1, 14, 11, 133}, 133},
-                        {{1, 5, 6, 150}, 150},
-                        {{1, 35, 33, 130}, 130}};
+  const Size sizes[] = {{{1, 37, 41, 19}, 19}, {{2, 13, 9, 40}, 40}, {{1, 14, 11, 133}, 133},
+                        {{1, 6, 6, 150}, 150}, {{1, 5, 6, 64}, 64},  {{1, 35, 29, 130}, 130}};
   uint64_t seed = 0;
   for (const Size& size : sizes) {
     Net net(++seed, size.input);

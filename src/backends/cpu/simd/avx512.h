@@ -10,6 +10,8 @@
 
 #include "backends/cpu/simd/avx512_emulated_masks.h"
 #else
+// g++ 12 takes the deliberately undefined vector inside its own intrinsics for a mistake.
+#pragma GCC diagnostic ignored "-Wuninitialized"
 #include <immintrin.h>
 #endif
 
