@@ -11,6 +11,8 @@ BENCH_ENV := .cache/bench-env
 CXX_FILES = $(shell find include src tests examples -name '*.cc' -o -name '*.h')
 PYTHON_SOURCE = $(wildcard bench examples python scripts)
 THREADED_TESTS = $(notdir $(wildcard tests/api tests/runtime tests/backends/cpu))
+# The fuzzers share this build, which also keeps the code compiling with clang.
+ASAN_FLAGS = -DCMAKE_CXX_COMPILER=clang++ -DPLUMB_SANITIZE=fuzzer-no-link,address,undefined
 
 configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING
 build = cmake --build $(1) --parallel $(JOBS)
@@ -57,7 +59,7 @@ test-slow: test-build .venv/test.installed $(if $(wildcard requirements/test-ful
 	$(VENV)/pytest -m slow
 
 test-asan: full-packages
-	$(call configure,build-asan) -DPLUMB_SANITIZE=address,undefined
+	$(call configure,build-asan) $(ASAN_FLAGS)
 	$(call build,build-asan)
 	ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 $(call ctest,build-asan)
 
@@ -67,19 +69,19 @@ test-tsan: full-packages
 	TSAN_OPTIONS=allocator_may_return_null=1 $(call ctest,build-tsan) -R '^(api|runtime|cpu)$$'
 
 test-fuzz: all full-packages
-	$(call configure,build-fuzz) -DCMAKE_CXX_COMPILER=clang++ -DPLUMB_SANITIZE=fuzzer-no-link,address,undefined
-	$(call build,build-fuzz) --target fuzzers
-	scripts/fuzz.sh build/plumb build-fuzz $(FUZZ_SECONDS)
+	$(call configure,build-asan) $(ASAN_FLAGS)
+	$(call build,build-asan) --target fuzzers
+	scripts/fuzz.sh build/plumb build-asan $(FUZZ_SECONDS)
 
 test-arm: all full-packages .venv/test.installed
 	$(call configure,build-arm) --toolchain cmake/aarch64.cmake -DPLUMB_COMPILER=OFF -DPLUMB_WERROR=ON
 	$(call build,build-arm)
 	$(call ctest,build-arm)
 	PLUMB_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu $(CURDIR)/build-arm/tests/run_artifact" \
-	  $(VENV)/pytest tests/libraries/test_deployment.py
+	  $(VENV)/pytest tests/libraries/test_deployment.py tests/backends/cpu/test_disassembly.py
 
 clean:
-	rm -rf build build-asan build-tsan build-fuzz build-arm
+	rm -rf build build-asan build-tsan build-arm
 
 test-build: test-packages
 	$(call configure,build) -DPLUMB_WERROR=ON

@@ -9,6 +9,10 @@ function(plumb_kernels isa header)
   target_compile_options(plumb_kernels_${isa} PRIVATE -fno-math-errno -fno-stack-protector ${ARGN})
   # Otherwise g++ pulls the interleaved chains of a Pack apart again.
   target_compile_options(plumb_kernels_${isa} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
+  if(PLUMB_SANITIZE MATCHES fuzzer)
+    # No fuzzer runs a kernel, and counting its branches would make the tests crawl.
+    target_compile_options(plumb_kernels_${isa} PRIVATE -fno-sanitize=fuzzer-no-link)
+  endif()
 endfunction()
 
 plumb_kernels(scalar portable.h)
