@@ -114,7 +114,7 @@ void add_arm_nn_flags(CLI::App& app, Options& options) {
   add_word(app, "-C,--compare-output", arm.compared_files, "FILE,...", "Print the RMS error against files from -w");
   app.add_flag("--fp16-turbo-mode", arm.fp16, "As --precision fp16");
   add_count(app, "--number-of-threads", options.threads, 0, 1024, "0 takes the physical performance cores");
-  app.add_flag("--infer-output-shape", "Plumb always does");
+  app.add_flag("--infer-output-shape")->description("Plumb always does");
   for (const char* flag : {"--enable-fast-math", "-A,--compare-with-tflite"})
     app.add_flag_callback(
         flag, [&arm, flag] { arm.without_effect.emplace_back(flag); }, "Accepted, with no effect");
