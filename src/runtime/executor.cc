@@ -78,7 +78,12 @@ class Executor::State {
            root_.graph->outputs().size(), outputs.size());
     }
     start_run(inputs);
-    run_segments(root_, inputs, outputs, handovers_, observer);
+    // State that is fed back may be one list, in which replacing an output would also replace an input.
+    const std::less<> before;
+    const bool one_list =
+        before(inputs.data(), outputs.data() + outputs.size()) && before(outputs.data(), inputs.data() + inputs.size());
+    const std::vector<Tensor> kept(inputs.begin(), one_list ? inputs.end() : inputs.begin());
+    run_segments(root_, one_list ? std::span(kept) : inputs, outputs, handovers_, observer);
   }
 
   Placement placement() const {
