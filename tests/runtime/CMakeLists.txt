@@ -1,0 +1,1 @@
+plumb_test(runtime USES plumb_cpu plumb_reference)
