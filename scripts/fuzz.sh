@@ -6,12 +6,15 @@ shopt -s nullglob
 plumb=$1 build=$2 seconds=$3
 root=$(dirname "$0")/..
 corpus=$build/corpus
-mkdir -p "$corpus"/{onnx,artifact,npy}
+mkdir -p "$corpus"/{onnx,tflite,artifact,npy}
 
 for model in "$root"/examples/*/*.onnx "$root"/../shared/cases/*/model.onnx; do
   name=$(basename "$(dirname "$model")")
   install -m 644 "$model" "$corpus/onnx/$name.onnx"
   "$plumb" compile "$model" -o "$corpus/artifact/$name.plumb" >/dev/null
+done
+for model in "$root"/../shared/models/*/*.tflite; do
+  install -m 644 "$model" "$corpus/tflite/"
 done
 for inputs in "$root"/../shared/cases/*/inputs.npz; do
   name=$(basename "$(dirname "$inputs")")
@@ -19,7 +22,7 @@ for inputs in "$root"/../shared/cases/*/inputs.npz; do
 done
 "$plumb" run "$corpus/artifact/fashion.plumb" -o "$corpus/npy/fashion/" >/dev/null
 
-for reader in onnx artifact npy; do
+for reader in onnx tflite artifact npy; do
   echo "fuzzing the $reader reader for $seconds s"
   log=$corpus/$reader.log
   if ! "$build/tests/fuzz_$reader" -max_total_time="$seconds" -timeout=20 -max_len=262144 \

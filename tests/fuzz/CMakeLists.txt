@@ -15,5 +15,6 @@ function(plumb_fuzzer name)
 endfunction()
 
 plumb_fuzzer(onnx plumb_importers plumb_passes)
+plumb_fuzzer(tflite plumb_importers plumb_passes)
 plumb_fuzzer(artifact plumb_artifact plumb_passes)
 plumb_fuzzer(npy plumb_io)

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "graph/copy.h"
+#include "importers/interface.h"
 #include "importers/onnx/element_type.h"
 #include "importers/onnx/scope.h"
 #include "ops/shape_rules.h"
@@ -18,13 +19,6 @@ constexpr int64_t first_ir_with_defaults = 4;
 TensorInfo declared_info(const ValueInfoProto& declaration) {
   return {std::string(declaration.name), element_type(declaration.element_type).dtype.value_or(DType::UInt8),
           declaration.shape};
-}
-
-Type declared_type(const TensorInfo& info) {
-  if (!info.shape) return {info.dtype, std::nullopt};
-  Shape shape;
-  for (const Dimension& dimension : *info.shape) shape.push_back(dimension.size);
-  return {info.dtype, shape};
 }
 
 void count_operators(const GraphProto& graph, std::map<std::string, int64_t>& counts) {
@@ -47,7 +41,7 @@ class ModelImporter {
   Imported run(const ImportOptions& options) {
     network_.name = model_.graph.name;
     for (const ValueInfoProto* input : provided_inputs(model_.graph)) add_input(*input, options);
-    check_names(options);
+    check_shapes_name_inputs(options, network_.signature.inputs);
     add_listed_initializers();
     require(!model_.graph.outputs.empty(), "the graph has no outputs");
     const Bindings outputs = scope_.lower(model_.graph);
@@ -78,40 +72,7 @@ class ModelImporter {
             declaration.name);
     const TensorInfo& info = network_.signature.inputs.emplace_back(declared_info(declaration));
     if (refuse_unless_native("input", declaration)) return scope_.define(declaration.name, scope_.guess());
-    Type type = declared_type(info);
-    if (const auto given = options.input_shapes.find(info.name); given != options.input_shapes.end()) {
-      if (!is_static(given->second) || !fits(type, {type.dtype, given->second})) {
-        fail(ErrorCode::InvalidArgument, "the shape {} does not fit input '{}', which is {}", given->second, info.name,
-             type);
-      }
-      type.shape = given->second;
-    }
-    check_size(info.name, type);
-    scope_.define(declaration.name, Expr(builder_, graph_.add_input(type)));
-  }
-
-  /// Even with every free extent at 1, the input must be within the limits.
-  static void check_size(const std::string& name, const Type& type) {
-    Shape smallest = type.shape.value_or(Shape());
-    std::replace(smallest.begin(), smallest.end(), unknown_dim, int64_t{1});
-    try {
-      checked_byte_size(type.dtype, smallest);
-    } catch (const Error& error) {
-      rethrow_in(format("input '{}'", name), error);
-    }
-  }
-
-  void check_names(const ImportOptions& options) const {
-    const std::vector<TensorInfo>& inputs = network_.signature.inputs;
-    for (const auto& given : options.input_shapes) {
-      if (std::any_of(inputs.begin(), inputs.end(), [&](const auto& input) { return input.name == given.first; })) {
-        continue;
-      }
-      std::string names;
-      for (const TensorInfo& input : inputs) names += format("{}'{}'", names.empty() ? "" : ", ", input.name);
-      fail(ErrorCode::InvalidArgument, "a shape is given for '{}', but the model's inputs are {}", given.first,
-           names.empty() ? "none" : names);
-    }
+    scope_.define(declaration.name, Expr(builder_, graph_.add_input(input_type(info, options))));
   }
 
   void add_listed_initializers() {

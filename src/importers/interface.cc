@@ -1,0 +1,48 @@
+#include "importers/interface.h"
+
+#include <algorithm>
+
+#include "core/check.h"
+#include "ops/shape_rules.h"
+
+namespace plumb {
+
+Type declared_type(const TensorInfo& info) {
+  if (!info.shape) return {info.dtype, std::nullopt};
+  Shape shape;
+  for (const Dimension& dimension : *info.shape) shape.push_back(dimension.size);
+  return {info.dtype, shape};
+}
+
+Type input_type(const TensorInfo& input, const ImportOptions& options) {
+  Type type = declared_type(input);
+  if (const auto given = options.input_shapes.find(input.name); given != options.input_shapes.end()) {
+    if (!is_static(given->second) || !fits(type, {type.dtype, given->second})) {
+      fail(ErrorCode::InvalidArgument, "the shape {} does not fit input '{}', which is {}", given->second, input.name,
+           type);
+    }
+    type.shape = given->second;
+  }
+  Shape smallest = type.shape.value_or(Shape());
+  std::replace(smallest.begin(), smallest.end(), unknown_dim, int64_t{1});
+  try {
+    checked_byte_size(type.dtype, smallest);
+  } catch (const Error& error) {
+    rethrow_in(format("input '{}'", input.name), error);
+  }
+  return type;
+}
+
+void check_shapes_name_inputs(const ImportOptions& options, std::span<const TensorInfo> inputs) {
+  for (const auto& given : options.input_shapes) {
+    if (std::any_of(inputs.begin(), inputs.end(), [&](const auto& input) { return input.name == given.first; })) {
+      continue;
+    }
+    std::string names;
+    for (const TensorInfo& input : inputs) names += format("{}'{}'", names.empty() ? "" : ", ", input.name);
+    fail(ErrorCode::InvalidArgument, "a shape is given for '{}', but the model's inputs are {}", given.first,
+         names.empty() ? "none" : names);
+  }
+}
+
+}  // namespace plumb

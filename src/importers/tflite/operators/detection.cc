@@ -1,0 +1,128 @@
+// Keeps FlatBuffers header-only: its locale serves numbers in strings, which no option is.
+#define FLATBUFFERS_LOCALE_INDEPENDENT 0
+#include <flatbuffers/flexbuffers.h>
+
+#include <cmath>
+
+#include "importers/tflite/operator_table.h"
+#include "ops/indexing.h"
+#include "ops/selection.h"
+
+namespace plumb::tflite {
+namespace {
+
+/// The options of a custom operator, which are a FlexBuffers map.
+class CustomOptions {
+ public:
+  explicit CustomOptions(Bytes stored) : bytes_(stored.size()) {
+    constexpr size_t most_bytes = 1 << 12;
+    require(!stored.empty() && stored.size() <= most_bytes, "its options are missing or damaged");
+    std::memcpy(bytes_.data(), stored.data(), stored.size());
+    std::vector<uint8_t> seen;
+    require(flexbuffers::VerifyBuffer(bytes_.data(), bytes_.size(), &seen), "its options are damaged");
+  }
+
+  double number(const char* key, std::optional<double> fallback = {}) const {
+    const flexbuffers::Reference value = flexbuffers::GetRoot(bytes_).AsMap()[key];
+    if (value.IsNull() && fallback) return *fallback;
+    require(value.IsNumeric() || value.IsBool(), "its option '{}' is missing", key);
+    return value.AsDouble();
+  }
+
+  int64_t count(const char* key, std::optional<double> fallback = {}) const {
+    const double value = number(key, fallback);
+    require(value >= 1 && value <= INT32_MAX, "its option '{}' must be positive, but is {}", key, value);
+    return static_cast<int64_t>(value);
+  }
+
+ private:
+  std::vector<uint8_t> bytes_;
+};
+
+/// int64 [count, 2] of (class, box), for boxes [N, 4] and scores [classes, N]. A score must exceed `floor`.
+Expr suppress(Expr boxes, Expr scores, Expr most, Expr overlap, Expr floor) {
+  return boxes.unsqueeze({0}).apply(NonMaxSuppression{}, {scores.unsqueeze({0}), most, overlap, floor}).slice(1, 1, 3);
+}
+
+/// With zeros after the rows of `x`.
+Expr filled_to(Expr x, Expr rows) { return x.pad(0, 0, rows - x.extent(0)).view({rows, x.shape(1)}); }
+
+Results non_max_suppression(const TfliteNode& node) {
+  const bool gives_scores = node.has(5);
+  if (gives_scores && node.input(5).known_scalar() != 0) unsupported("soft suppression is not supported");
+  const Expr scores = node.real(1);
+  const Expr most = node.indices(2).as_vector();
+  const Expr kept = suppress(node.real(0), scores.unsqueeze({0}), most, node.real(3), node.real(4)).at(1, 1);
+  const Expr count = kept.extent(0).as_scalar();
+  if (!gives_scores) return Exprs{filled_to(kept, most), count};
+  return Exprs{filled_to(kept, most), filled_to(scores.gather(0, kept), most), count};
+}
+
+/// Corners (top, left, bottom, right) from offsets to anchors, both (y, x, height, width).
+Expr decoded_boxes(const TfliteNode& node, const CustomOptions& options) {
+  const auto scales = [&](const char* first, const char* second) {
+    const std::vector<float> pair{static_cast<float>(options.number(first)),
+                                  static_cast<float>(options.number(second))};
+    return node.input(0).constant(Tensor::from({2}, pair));
+  };
+  const Expr offsets = node.real(0).squeeze({0});
+  const Expr anchors = node.real(2);
+  const Expr sizes = anchors.slice(1, 2, 4);
+  const Expr centers = offsets.slice(1, 0, 2) / scales("y_scale", "x_scale") * sizes + anchors.slice(1, 0, 2);
+  const Expr halves = (offsets.slice(1, 2, 4) / scales("h_scale", "w_scale")).unary(UnaryKind::Exp) * (sizes * 0.5);
+  return concat({centers - halves, centers + halves}, 1);
+}
+
+Results detection_postprocess(const TfliteNode& node) {
+  const CustomOptions options(node.def().custom_options);
+  const int64_t most = options.count("max_detections");
+  const int64_t classes = options.count("num_classes");
+  const int64_t per_box = options.count("max_classes_per_detection");
+  const Expr boxes = decoded_boxes(node, options);
+  // A background class comes first.
+  const Expr scores = node.real(1).squeeze({0}).slice(1, -classes, INT64_MAX);
+  const Expr overlap = boxes.number(options.number("nms_iou_threshold"));
+  // A score that equals the threshold passes.
+  const Expr floor =
+      boxes.number(std::nextafter(static_cast<float>(options.number("nms_score_threshold")), -HUGE_VALF));
+
+  Expr kept_boxes;
+  Expr kept_classes;
+  Expr kept_scores;
+  Expr count;
+  if (options.number("use_regular_nms", 0) != 0) {
+    const Expr by_class = scores.transpose({1, 0});
+    const Expr per_class = boxes.ints({std::min(options.count("detections_per_class", 100), most)});
+    const Expr pairs = suppress(boxes, by_class, per_class, overlap, floor);
+    count = minimum(pairs.extent(0), most);
+    const Exprs best = by_class.apply(GatherNd{}, {pairs}).apply_all(TopK{}, {count});
+    kept_boxes = pairs.at(1, 1).gather(0, best[1]);
+    kept_classes = pairs.at(1, 0).gather(0, best[1]);
+    kept_scores = best[0];
+  } else {
+    const int64_t listed = std::min(per_box, classes);
+    const Expr highest = scores.reduce(ReduceKind::Max, {1}, false).unsqueeze({0});
+    const Expr kept = suppress(boxes, highest, boxes.ints({most}), overlap, floor).at(1, 1);
+    const Exprs best = scores.gather(0, kept).apply_all(TopK{}, {boxes.ints({listed})});
+    count = kept.extent(0);
+    kept_boxes = kept.unsqueeze({1}).expand({1, listed}).as_vector();
+    kept_classes = best[1].as_vector();
+    kept_scores = best[0].as_vector();
+  }
+  const int64_t rows = most * per_box;
+  const auto output = [&](Expr x) { return x.cast(DType::Float32).pad(0, 0, rows - x.extent(0)); };
+  return Exprs{output(boxes.gather(0, kept_boxes)).view({1, rows, 4}), output(kept_classes).view({1, rows}),
+               output(kept_scores).view({1, rows}), count.cast(DType::Float32)};
+}
+
+constexpr SourceOperator operators[] = {
+    {"NON_MAX_SUPPRESSION_V4", non_max_suppression},
+    {"NON_MAX_SUPPRESSION_V5", non_max_suppression},
+    {"TFLite_Detection_PostProcess", detection_postprocess},
+};
+
+}  // namespace
+
+Family detection_operators() { return operators; }
+
+}  // namespace plumb::tflite

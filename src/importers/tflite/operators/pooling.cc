@@ -1,0 +1,101 @@
+#include "core/dtype.h"
+#include "importers/tflite/operator_table.h"
+#include "importers/tflite/operators/windows.h"
+#include "importers/tflite/quantization.h"
+#include "ops/quantized.h"
+#include "ops/resize.h"
+
+namespace plumb::tflite {
+namespace {
+
+enum PoolOption { StrideW = 1, StrideH, FilterWidth, FilterHeight, FusedActivation };
+
+Pool pool_of(const TfliteNode& node, PoolKind kind) {
+  const FlatTable& options = node.options();
+  return {kind,
+          {options.integer(FilterHeight), options.integer(FilterWidth)},
+          window_of(node, {options.integer(StrideH), options.integer(StrideW)}, {1, 1}),
+          Layout::ChannelsLast};
+}
+
+Results average_pool(const TfliteNode& node) {
+  const Pool pool = pool_of(node, PoolKind::Average);
+  const Activation activation = activation_of(node, FusedActivation);
+  if (!works_on_bytes(node, 1)) return activated(node.real(0).apply(pool), activation);
+  const QuantizedResult result = quantized_result(node, activation);
+  return node.input(0).apply(QuantizedAveragePool{pool, result.quantization, result});
+}
+
+Results max_pool(const TfliteNode& node) {
+  const Pool pool = pool_of(node, PoolKind::Max);
+  const Activation activation = activation_of(node, FusedActivation);
+  if (!works_on_bytes(node, 1)) return activated(node.real(0).apply(pool), activation);
+  const Expr y = node.input(0).apply(pool);
+  const QuantizedResult result = quantized_result(node, activation);
+  return activation == Activation::None ? y : y.unary(UnaryKind::Clip, result.lowest(), result.highest());
+}
+
+Results l2_pool(const TfliteNode& node) {
+  const Expr x = node.real(0);
+  return activated((x * x).apply(pool_of(node, PoolKind::Average)).unary(UnaryKind::Sqrt),
+                   activation_of(node, FusedActivation));
+}
+
+Results local_response_normalization(const TfliteNode& node) {
+  enum { Radius, Bias, Alpha, Beta };
+  const FlatTable& options = node.options();
+  const int64_t radius = options.integer(Radius);
+  Pool mean{.kind = PoolKind::Average, .kernel = {2 * radius + 1}, .window = Window::dense(1), .count_padding = true};
+  mean.window.pads_begin = mean.window.pads_end = {radius};
+  const Expr x = node.real(0);
+  const Expr mean_square = (x * x).view({-1, 1, x.extent(-1)}).apply(mean).view({x.shape()});
+  const double factor = options.real(Alpha) * static_cast<double>(mean.kernel[0]);
+  return x * power(mean_square * factor + options.real(Bias), -options.real(Beta));
+}
+
+Results resize_bilinear(const TfliteNode& node) {
+  enum { AlignCorners = 2, HalfPixelCenters };
+  const Resize op{.mode = ResizeMode::Linear,
+                  .coordinates = node.options().flag(AlignCorners)       ? ResizeCoordinates::AlignCorners
+                                 : node.options().flag(HalfPixelCenters) ? ResizeCoordinates::HalfPixel
+                                                                         : ResizeCoordinates::Asymmetric,
+                  .axes = {1, 2}};
+  const Exprs operands{{}, {}, node.indices(1).as_vector()};
+  if (!is_integer(node.input(0).dtype())) return node.input(0).apply(op, operands);
+  return round_half_away(node.input(0).cast(DType::Float32).apply(op, operands)).cast(node.result().dtype());
+}
+
+Results resize_nearest(const TfliteNode& node) {
+  enum { AlignCorners, HalfPixelCenters };
+  const bool aligns = node.options().flag(AlignCorners);
+  const Expr size = node.indices(1).as_vector();
+  Expr x = node.input(0);
+  if (!aligns && (size % x.shape(1, 3)).known_ints() == Ints{0, 0}) {
+    const Resize op{.coordinates = ResizeCoordinates::Asymmetric, .rounding = ResizeRounding::Floor, .axes = {1, 2}};
+    return x.apply(op, {{}, {}, size});
+  }
+  // Which pixel wins at a border depends on float32 rounding, so this follows TFLite's formula step by step.
+  for (const int64_t axis : {1, 2}) {
+    const Expr from = x.extent(axis).cast(DType::Float32);
+    const Expr to = size.slice(0, axis - 1, axis).cast(DType::Float32);
+    const Expr scale = aligns ? where(to > 1, (from - 1) / maximum(to - 1, 1), from) : from / to;
+    const Expr positions = (to.iota() + (node.options().flag(HalfPixelCenters) ? 0.5 : 0)) * scale;
+    x = x.gather(axis, minimum(aligns ? round_half_away(positions) : positions, from - 1).cast(DType::Int64));
+  }
+  return x;
+}
+
+constexpr SourceOperator operators[] = {
+    {"AVERAGE_POOL_2D", average_pool},
+    {"L2_POOL_2D", l2_pool},
+    {"LOCAL_RESPONSE_NORMALIZATION", local_response_normalization},
+    {"MAX_POOL_2D", max_pool},
+    {"RESIZE_BILINEAR", resize_bilinear},
+    {"RESIZE_NEAREST_NEIGHBOR", resize_nearest},
+};
+
+}  // namespace
+
+Family pooling_operators() { return operators; }
+
+}  // namespace plumb::tflite

@@ -1,0 +1,8 @@
+#include "fuzz/fuzzer.h"
+#include "importers/tflite/tflite_importer.h"
+#include "passes/optimize.h"
+
+void read_fuzzed(std::span<const std::byte> bytes) {
+  const plumb::Imported imported = plumb::import_tflite({bytes, nullptr});
+  if (imported.network.graph) plumb::optimize(*imported.network.graph);
+}
