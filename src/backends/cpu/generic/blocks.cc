@@ -13,8 +13,9 @@ struct Steps {
 };
 
 void copy_matrix(size_t element_size, const void* source, Steps from, void* destination, Steps to, Extent extent) {
-  // Short rows make a poor inner loop.
-  if (extent.columns < 4 && extent.rows > extent.columns) {
+  // Short rows make a poor inner loop, and so do wide steps, which fall on the same few cache sets.
+  const bool transposes = (from.row == 1 && from.column > 1) || (to.row == 1 && to.column > 1);
+  if ((extent.columns < 4 && extent.rows > extent.columns) || (transposes && extent.rows >= 8)) {
     std::swap(extent.rows, extent.columns);
     std::swap(from.row, from.column);
     std::swap(to.row, to.column);

@@ -134,8 +134,11 @@ void choose_all(const void* const* in, void* out, int64_t count) {
   const auto* __restrict a = static_cast<const Bits*>(in[1]);
   const auto* __restrict b = static_cast<const Bits*>(in[2]);
   auto* __restrict y = static_cast<Bits*>(out);
-  // Through a mask, since no branch predictor can guess a condition.
-  for (int64_t i = 0; i < count; ++i) y[i] = b[i] ^ ((a[i] ^ b[i]) & -static_cast<Bits>(condition[i] != 0));
+  for (int64_t i = 0; i < count; ++i) {
+    // A mask made without a comparison, which the compiler would turn into a branch that no core can predict.
+    const auto mask = static_cast<Bits>(-((condition[i] + 255) >> 8));
+    y[i] = static_cast<Bits>((a[i] & mask) | (b[i] & ~mask));
+  }
 }
 
 std::optional<Formula> formula_of(const Graph& graph, const Node& node) {
