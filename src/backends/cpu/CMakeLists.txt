@@ -33,3 +33,4 @@ add_library(plumb_cpu STATIC ${sources} ${kernel_objects})
 # Plain loops, which the compiler turns into vectors.
 set_source_files_properties(generic/blocks.cc generic/convert.cc generic/elementwise.cc PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(plumb_cpu PUBLIC plumb_runtime Threads::Threads)
+include(int8/kernels.cmake)

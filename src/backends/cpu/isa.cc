@@ -3,7 +3,15 @@
 #include <algorithm>
 #include <chrono>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
+#endif
+
 #include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/int8/kernels/kernels.h"
 #include "core/check.h"
 #include "core/text.h"
 
@@ -15,26 +23,55 @@ namespace scalar { extern const Kernels kernels; }
 namespace avx2 { extern const Kernels kernels; }
 namespace avx512 { extern const Kernels kernels; }
 namespace neon { extern const Kernels kernels; }
+namespace int8::scalar { extern const Kernels kernels; }
+namespace int8::avx2 { extern const Kernels kernels; }
+namespace int8::avx_vnni { extern const Kernels kernels; }
+namespace int8::avx512_vnni { extern const Kernels kernels; }
+namespace int8::neon { extern const Kernels kernels; }
+namespace int8::neon_dot { extern const Kernels kernels; }
+namespace int8::neon_i8mm { extern const Kernels kernels; }
 // clang-format on
 
 namespace {
 
 struct CodePath {
-  const Kernels* kernels;
+  Kernels kernels;
   bool runs_here;
+
+  CodePath(const Kernels& floats, const int8::Kernels& integers, bool runs, const char* name = nullptr)
+      : kernels(floats), runs_here(runs) {
+    kernels.integer = &integers;
+    kernels.name = name != nullptr ? name : integers.name;
+  }
 };
 
-/// Those in this build, best last.
-std::vector<CodePath> code_paths() {
-  std::vector<CodePath> paths = {{&scalar::kernels, true}};
+std::vector<CodePath> find_code_paths() {
+  std::vector<CodePath> paths = {{scalar::kernels, int8::scalar::kernels, true}};
 #if defined(__x86_64__)
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  paths.push_back({&avx2::kernels, has_avx2});
-  paths.push_back(
-      {&avx512::kernels, has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")});
+  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
+  // clang 14 has no name for this feature.
+  unsigned features[4] = {};
+  __get_cpuid_count(7, 1, &features[0], &features[1], &features[2], &features[3]);
+  const bool has_avx_vnni = has_avx2 && (features[0] & 1U << 4) != 0;
+  const bool has_avx512_vnni = has_avx512 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+                               __builtin_cpu_supports("avx512vnni");
+  paths.emplace_back(avx2::kernels, int8::avx2::kernels, has_avx2);
+  paths.emplace_back(avx2::kernels, int8::avx_vnni::kernels, has_avx_vnni);
+  paths.emplace_back(avx512::kernels, int8::avx2::kernels, has_avx512, "avx512");
+  paths.emplace_back(avx512::kernels, int8::avx512_vnni::kernels, has_avx512_vnni);
 #elif defined(__aarch64__)
-  paths.push_back({&neon::kernels, true});
+  const bool has_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  paths.emplace_back(neon::kernels, int8::neon::kernels, true);
+  paths.emplace_back(neon::kernels, int8::neon_dot::kernels, has_dot);
+  paths.emplace_back(neon::kernels, int8::neon_i8mm::kernels, has_dot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0);
 #endif
+  return paths;
+}
+
+/// Those in this build, best last.
+const std::vector<CodePath>& code_paths() {
+  static const std::vector<CodePath> paths = find_code_paths();
   return paths;
 }
 
@@ -42,12 +79,12 @@ std::vector<CodePath> code_paths() {
 
 const Kernels& select_kernels(const std::string& cap) {
   const std::string wanted = lowercase(cap);
-  const Kernels* best = &scalar::kernels;
+  const Kernels* best = &code_paths().front().kernels;
   std::string names;
   for (const CodePath& path : code_paths()) {
-    if (path.runs_here) best = path.kernels;
-    if (path.kernels->name == wanted) return *best;
-    names += (names.empty() ? "" : ", ") + std::string(path.kernels->name);
+    if (path.runs_here) best = &path.kernels;
+    if (path.kernels.name == wanted) return *best;
+    names += (names.empty() ? "" : ", ") + std::string(path.kernels.name);
   }
   if (cap.empty()) return *best;
   fail(ErrorCode::InvalidArgument, "there is no instruction set '{}' for this kind of CPU; choose one of {}", cap,
@@ -56,12 +93,14 @@ const Kernels& select_kernels(const std::string& cap) {
 
 }  // namespace cpu
 
-std::vector<std::string> known_isas() { return {"scalar", "avx2", "avx512", "neon"}; }
+std::vector<std::string> known_isas() {
+  return {"scalar", "avx2", "avx_vnni", "avx512", "avx512_vnni", "neon", "neon_dot", "neon_i8mm"};
+}
 
 std::vector<std::string> available_isas() {
   std::vector<std::string> names;
   for (const cpu::CodePath& path : cpu::code_paths()) {
-    if (path.runs_here) names.emplace_back(path.kernels->name);
+    if (path.runs_here) names.emplace_back(path.kernels.name);
   }
   return names;
 }

@@ -9,6 +9,10 @@ namespace plumb::cpu::emulated_avx512 {
 extern const Kernels kernels;
 }
 
+namespace plumb::cpu::int8::emulated_vnni {
+extern const Kernels kernels;
+}
+
 namespace plumb::test {
 namespace {
 
@@ -24,7 +28,14 @@ std::vector<const cpu::Kernels*> runnable_kernels() {
   std::vector<const cpu::Kernels*> all;
   for (const std::string& isa : available_isas()) all.insert(all.begin(), &cpu::select_kernels(isa));
 #ifdef PLUMB_HAS_EMULATED_AVX512
-  all.push_back(&cpu::emulated_avx512::kernels);
+  static const cpu::Kernels emulated = [] {
+    cpu::Kernels kernels = cpu::emulated_avx512::kernels;
+    // The emulation of VNNI builds on AVX2.
+    kernels.integer =
+        __builtin_cpu_supports("avx2") ? &cpu::int8::emulated_vnni::kernels : cpu::select_kernels("").integer;
+    return kernels;
+  }();
+  all.push_back(&emulated);
 #endif
   return all;
 }

@@ -169,6 +169,10 @@ struct NormRows {
   const float* bias = nullptr;
 };
 
+namespace int8 {
+struct Kernels;
+}
+
 /// One instruction set's kernels. Elementwise ones may work in place.
 struct Kernels {
   const char* name;
@@ -207,6 +211,9 @@ struct Kernels {
 
   /// Runs independent multiply-adds, and returns how many floating-point operations that was.
   double (*burn)(int64_t iterations) noexcept;
+
+  /// Set by `select_kernels`: one set of float kernels may go with several of these.
+  const int8::Kernels* integer = nullptr;
 };
 
 }  // namespace plumb::cpu

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/int8/steps.h"
 #include "backends/cpu/steps/copy.h"
 #include "backends/cpu/steps/steps.h"
 #include "ops/builder.h"
@@ -43,7 +44,9 @@ void emit_border(Lowering& plan, const View& inside, const View& whole, int axis
 }  // namespace
 
 bool lower_shuffle(Lowering& plan, const Node& node) {
-  if (node.op.as<Concat>() == nullptr || node.inputs.size() != 2 || !plan.is_float32(node.outputs[0])) return false;
+  if (node.op.as<Concat>() == nullptr || node.inputs.size() != 2) return false;
+  const bool is_bytes = size_of(plan.graph().type(node.outputs[0]).dtype) == 1;
+  if (!is_bytes && !plan.is_float32(node.outputs[0])) return false;
   const Shape& half = plan.shape(node.inputs[0]);
   if (half != plan.shape(node.inputs[1]) || plan.shape(node.outputs[0]).back() != 2 * half.back()) return false;
   const std::vector<const Node*> shuffle = find_shuffle(plan, node.outputs[0]);
@@ -54,6 +57,10 @@ bool lower_shuffle(Lowering& plan, const Node& node) {
   const View b = plan.fitted(plan.view(node.inputs[1]), Fit::Rows);
   const View out = plan.result(shuffle.back()->outputs[0], Fit::Rows);
   plan.describe("shuffle");
+  if (is_bytes) {
+    emit_interleaved_bytes(plan, {a, b}, out);
+    return true;
+  }
   plan.emit([a = RowsRef(a), b = RowsRef(b), out = RowsRef(out), extent = Extent{a.rows(), a.columns()},
              tasks = plan.threads_for(static_cast<double>(out.size()) / 3)](const Context& context) {
     context.parallel_spans(extent.rows, tasks, [&](Span rows, float*) {
