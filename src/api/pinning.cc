@@ -80,7 +80,9 @@ BackendChoice choose_pinned_backends(const Graph& graph, const SessionOptions& o
   }
   BackendChoice choice = choose_backends(options);
   for (std::unique_ptr<Backend>& backend : choice.backends) {
-    if (backend->name() != "cpu") backend = std::make_unique<PinnedBackend>(std::move(backend), pinned);
+    if (backend->name() == "cpu") continue;
+    backend = std::make_unique<PinnedBackend>(std::move(backend), pinned);
+    backend->trace_to(options.on_trace);
   }
   return choice;
 }

@@ -110,7 +110,8 @@ std::vector<Layout> plausible_layouts(const Shape& shape, int64_t count) {
   add_transposed(shape, layouts);
   for (const int axis : {1, rank - 1, 0}) {
     for (const int64_t block : {4, 8, 16, 32}) {
-      if (rank < 3 || (axis == 0 && rank > 3)) continue;
+      // One block along the last axis is a padded row.
+      if (rank < 3 || (axis == 0 && rank > 3) || (axis == rank - 1 && shape[axis] <= block)) continue;
       add_packed(shape, axis, block, true, layouts);
       add_packed(shape, axis, block, false, layouts);
     }

@@ -36,7 +36,8 @@ class Pairer {
     for (const Dump& dump : dumps_) pairing_.targets.push_back(by_name(dump));
     pair_by_position();
     for (size_t i = 0; i < dumps_.size(); ++i) {
-      if (pairing_.targets[i].value == no_value) pairing_.targets[i] = by_content(dumps_[i]);
+      Target& target = pairing_.targets[i];
+      if (target.value == no_value) target = by_content(dumps_[i]);
     }
     return std::move(pairing_);
   }
@@ -111,12 +112,19 @@ class Pairer {
   Target by_content(const Dump& dump) const {
     Target best;
     double most = least_correlation;
+    // A tensor and its Reshape have the same values, and may both have been dumped.
+    std::set<std::string> taken;
+    for (const Target& target : pairing_.targets) taken.insert(target.name);
+    const auto fit = [&](const Target& target) {
+      return (truth_.tensor(target.value).shape() == dump.tensor.shape() ? 2 : 0) +
+             (taken.contains(target.name) ? 0 : 1);
+    };
     for (const bool explain : {false, true}) {
       for (const auto* list : {&pairing_.outputs, &all_}) {
         for (const Target& target : *list) {
           const double score = likeness(dump, target, explain);
-          if (score >= 1) return target;
-          if (score > most) best = target;
+          const bool is_likelier = score > most || (score == most && best.value != no_value && fit(target) > fit(best));
+          if (is_likelier) best = target;
           most = std::max(most, score);
         }
       }

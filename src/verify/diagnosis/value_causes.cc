@@ -98,7 +98,9 @@ Explanation explain_factor_and_offset(const Values& got, const Values& wanted, d
 Expectation Expectation::of(const Tensor& tensor, double slack) {
   // Correct runtimes round a requantisation differently.
   const bool is_byte = tensor.dtype() == DType::Int8 || tensor.dtype() == DType::UInt8;
-  return {to_doubles(tensor), tensor.shape(), tensor.dtype(), is_byte ? std::max(slack, 1.0) : slack};
+  // Their Sigmoid and Tanh are exact to a step of 1.0, however small the result.
+  const double approximation = std::min(2.5e-7, 0.01 * largest_magnitude(tensor));
+  return {to_doubles(tensor), tensor.shape(), tensor.dtype(), std::max(slack, is_byte ? 1 : approximation)};
 }
 
 bool Expectation::is_met_by(const Values& got) const {
