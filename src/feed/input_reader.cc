@@ -98,6 +98,7 @@ const TensorInfo& InputReader::target_of(const InputSource& source, FileKind kin
     read_onnx_tensor(bytes, &stored_name);
     if (const TensorInfo* input = find_input(stored_name)) return *input;
   }
+  if (bytes.empty()) fail(ErrorCode::InvalidArgument, "the file is empty");
   if (signature_.inputs.empty()) fail(ErrorCode::InvalidArgument, "the model has no inputs");
   fail(ErrorCode::InvalidArgument, "say which input this is with -i NAME=FILE; the model expects {}",
        describe_tensors(signature_.inputs));

@@ -37,6 +37,8 @@ class Axis {
     double highest = -HUGE_VAL;
     for (const Series& series : all) {
       for (const Mark& mark : series.marks) {
+        // An exact result must lie well below any error.
+        if (logarithmic && mark.value == 0) lowest = std::min(lowest, -8.0);
         if (!std::isfinite(scaled(mark.value))) continue;
         lowest = std::min(lowest, scaled(mark.value));
         highest = std::max(highest, scaled(mark.value));

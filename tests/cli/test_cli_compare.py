@@ -131,6 +131,13 @@ def test_a_flatten_that_reads_the_buffer_before_its_permute(real, diagnose, stor
     assert "read as plain" in only(diagnose(model, {joined: np.concatenate(heads, 1)}), "layout", joined)
 
 
+def test_noise_behind_a_permute_is_no_layout(real, diagnose):
+    model = real("seed_ssd_permute_flatten")
+    true = model.expected["mbox_loc"]
+    noisy = true * np.random.default_rng(0).normal(1, 5e-4, true.shape).astype(np.float32)
+    only(diagnose(model, {"mbox_loc": noisy}), "precision", "mbox_loc")
+
+
 @pytest.mark.parametrize(("dtype", "zero_point"), [(np.int8, 0), (np.int8, -23), (np.uint8, 117), (np.int16, 0)])
 @pytest.mark.parametrize("raw", [False, True])
 def test_integers_that_were_not_dequantised(real, diagnose, tmp_path, dtype, zero_point, raw):

@@ -69,6 +69,8 @@ class Tracer {
       return in_pieces(got, *node, shape, normalize_axis(concat->axis, std::ssize(shape)), depth);
     const auto* transpose = node->op.as<Transpose>();
     if (transpose == nullptr) return std::nullopt;
+    // Data in the right order would show the model's own Transpose as a fault.
+    if (fits && is_in_order(got, value)) return std::nullopt;
     // Either the Transpose did nothing, or it moved data that was already misread.
     Explanation skipped = at(got, node->inputs[0], depth);
     if (skipped || !fits || transpose->permutation.empty()) return skipped;
@@ -77,6 +79,11 @@ class Tracer {
   }
 
  private:
+  bool is_in_order(const Values& got, ValueId value) const {
+    const Expectation wanted = Expectation::of(truth_.tensor(value), slack_);
+    return reproduces(got, wanted.values, HUGE_VAL) || explain_values(got, wanted).has_value();
+  }
+
   Explanation at(const Values& got, ValueId value, int depth) {
     const Tensor wanted = truth_.tensor(value);
     Explanation causes = explain_layout(got, Expectation::of(wanted, slack_));
@@ -100,7 +107,7 @@ class Tracer {
       for (int64_t begin = start; length > 0 && begin < std::ssize(got); begin += row)
         piece.insert(piece.end(), got.begin() + begin, got.begin() + begin + length);
       start += length;
-      if (Expectation::of(wanted, slack_).is_met_by(piece)) continue;
+      if (reproduces(piece, to_doubles(wanted), HUGE_VAL)) continue;
       const Explanation causes = at(piece, input, depth);
       if (!causes) return std::nullopt;
       if (!first) first = causes;
