@@ -113,7 +113,7 @@ Formula unary_formula(const Unary& op, DType dtype) {
   }
   Formula formula;
   with_wide_type(dtype, [&]<class T>(T) {
-    const auto kernel = [op, dtype](const void* const* in, void* out, int64_t count) {
+    const auto kernel = [=](const void* const* in, void* out, int64_t count) {
       const auto* x = static_cast<const T*>(in[0]);
       std::transform(x, x + count, static_cast<T*>(out), [&](T value) {
         if constexpr (std::is_integral_v<T>) {
