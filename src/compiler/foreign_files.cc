@@ -7,6 +7,7 @@
 #include "compiler/paths.h"
 #include "core/check.h"
 #include "core/text.h"
+#include "importers/torch/torch_importer.h"
 
 namespace plumb {
 namespace {
@@ -61,7 +62,16 @@ struct ForeignKind {
 
 constexpr std::string_view download_again = "download the model itself, by its direct link";
 constexpr std::string_view export_from_torch =
-    "load the model in PyTorch and export it with torch.onnx.export(model, example_inputs, \"model.onnx\")";
+    "build the model in PyTorch and export it:\n"
+    "  model.load_state_dict(torch.load(\"weights.pt\"))\n"
+    "  torch.export.save(torch.export.export(model.eval(), (example_input,)), \"model.pt2\")";
+constexpr std::string_view export_from_torchscript =
+    "export the module that it was made from:\n"
+    "  torch.export.save(torch.export.export(model.eval(), (example_input,)), \"model.pt2\")\n"
+    "or convert this file:\n"
+    "  from torch._export.converter import TS2EPConverter\n"
+    "  program = TS2EPConverter(torch.jit.load(\"model.pt\").eval(), (example_input,)).convert()\n"
+    "  torch.export.save(program, \"model.pt2\")";
 constexpr std::string_view export_with_graph = "export the whole model to ONNX from the framework that trained it";
 constexpr std::string_view use_the_source = "give Plumb the ONNX model that it was made from";
 constexpr std::string_view convert_to_onnx = "this version of Plumb does not read these, so convert it to ONNX";
@@ -88,14 +98,11 @@ const std::initializer_list<ForeignKind> foreign_kinds = {
      [](const Content& file) { return file.text_starts("{") && file.text_has("\":"); }, "", ErrorCode::InvalidModel},
 
     {"a TFLite model", convert_to_onnx, [](const Content& file) { return file.has("TFL3", 4); }},
-    {"a Caffe model", convert_to_onnx,
-     [](const Content& file) { return file.text_has("layer {") || file.text_has("layers {"); },
-     ".prototxt .caffemodel "},
-    {"a PyTorch .pt2 archive", convert_to_onnx,
-     [](const Content& file) {
-       return file.is_zip_with("archive_format") || file.is_zip_with("serialized_exported_program.json");
-     }},
-    {"a TorchScript archive", export_from_torch, [](const Content& file) { return file.is_zip_with("constants.pkl"); }},
+    {"a Caffe weights file", "give its .prototxt as the model, with this file beside it", nullptr, ".caffemodel "},
+    {"a Caffe solver, which holds the settings of training", "give the deploy .prototxt",
+     [](const Content& file) { return file.text_has("base_lr:") && !file.text_has("{"); }},
+    {"a TorchScript archive", export_from_torchscript,
+     [](const Content& file) { return file.is_zip_with("constants.pkl"); }},
     {"a PyTorch checkpoint, which holds weights but no graph", export_from_torch,
      [](const Content& file) {
        return file.is_zip_with("data.pkl") || file.has("\x8A\x0A\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19", 2);
@@ -142,6 +149,8 @@ const std::initializer_list<ForeignKind> foreign_kinds = {
 }  // namespace
 
 void refuse_foreign_content(std::span<const std::byte> bytes) {
+  // Its example inputs are a checkpoint within the archive.
+  if (looks_like_pt2(bytes)) return;
   const Content content(bytes);
   for (const ForeignKind& kind : foreign_kinds) {
     if (kind.recognizes != nullptr && kind.recognizes(content)) refuse(kind);

@@ -5,10 +5,13 @@
 #include <array>
 
 #include "artifact/container.h"
+#include "compiler/caffe_files.h"
 #include "compiler/foreign_files.h"
 #include "compiler/paths.h"
 #include "core/check.h"
+#include "importers/caffe/caffe_importer.h"
 #include "importers/onnx/onnx_importer.h"
+#include "importers/torch/torch_importer.h"
 
 namespace plumb {
 namespace {
@@ -17,10 +20,16 @@ Imported import_onnx_file(const SharedBytes& file, const std::string& path, cons
   return import_onnx(file, folder_of(path), options);
 }
 
+Imported import_pt2_file(const SharedBytes& file, const std::string& /*path*/, const ImportOptions& options) {
+  return import_pt2(file.bytes, options);
+}
+
 /// A new importer is one more row here, and one less in foreign_files.cc.
-constexpr std::array<SourceFormat, 1> source_formats = {{
+constexpr auto source_formats = std::to_array<SourceFormat>({
     {"onnx", looks_like_onnx, import_onnx_file},
-}};
+    {"pt2", looks_like_pt2, import_pt2_file},
+    {"caffe", looks_like_prototxt, import_caffe_files},
+});
 
 }  // namespace
 

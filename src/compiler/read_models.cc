@@ -41,11 +41,9 @@ Imported read_source(const ModelFile& file, const LoadOptions& options) {
     imported = file.import({shapes});
   }
   imported.network.name = name;
-  imported.network.provenance = {file_name_of(file.path()),
-                                 std::string(file.format()),
-                                 fingerprint(file.content().bytes),
-                                 std::string(version()),
-                                 {}};
+  imported.network.provenance = {file_name_of(file.path()), std::string(file.format()),
+                                 fingerprint(file.content().bytes), std::string(version()),
+                                 std::move(imported.network.provenance.options)};
   fix_shapes(imported.network, shapes);
   return imported;
 }

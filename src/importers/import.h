@@ -13,6 +13,8 @@ struct ImportOptions {
   /// Extents for inputs with free dimensions, by input name. The graph is built for them; the signature is left as
   /// the source declares it.
   std::map<std::string, Shape> input_shapes;
+  /// For a format that keeps its weights in a file of their own.
+  std::string weights;
 };
 
 /// What an importer makes of a source file.

@@ -1,7 +1,5 @@
 #include "io/npz.h"
 
-#include <zip.h>
-
 #include <array>
 #include <deque>
 #include <memory>
@@ -9,86 +7,22 @@
 
 #include "core/atomic_file.h"
 #include "core/check.h"
-#include "core/limits.h"
 #include "io/npy.h"
+#include "io/zip_file.h"
 
 namespace plumb {
 namespace {
 
 constexpr std::string_view entry_suffix = ".npy";
-/// Deflate cannot shrink data further, so an entry that claims more is lying.
-constexpr uint64_t highest_deflate_ratio = 1032;
 /// The earliest day that ZIP can hold in every time zone. A fixed date keeps the bytes reproducible.
 constexpr time_t entry_date = 315'705'600;
 
-template <auto Free>
-struct FreeWith {
-  void operator()(auto* pointer) const { Free(pointer); }
-};
-using Archive = std::unique_ptr<zip_t, FreeWith<zip_discard>>;
-using Source = std::unique_ptr<zip_source_t, FreeWith<zip_source_free>>;
-using Entry = std::unique_ptr<zip_file_t, FreeWith<zip_fclose>>;
-
-Source memory_source(std::span<const std::byte> bytes) {
-  Source source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr));
-  if (!source) throw std::bad_alloc();
-  return source;
-}
-
-Archive open_archive(const Source& source, int flags) {
-  zip_error_t error;
-  zip_error_init(&error);
-  Archive archive(zip_open_from_source(source.get(), flags, &error));
-  const std::string problem = zip_error_strerror(&error);
-  zip_error_fini(&error);
-  if (!archive) fail(ErrorCode::InvalidArgument, "the .npz archive is truncated or damaged ({})", problem);
-  zip_source_keep(source.get());  // The archive has taken one reference.
-  return archive;
-}
-
-/// Folders, and what macOS adds when it packs one.
-bool is_clutter(std::string_view name) {
-  return name.ends_with('/') || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store");
-}
-
-std::vector<zip_stat_t> list_entries(zip_t* archive, uint64_t archive_size) {
-  std::vector<zip_stat_t> entries;
-  uint64_t room = limits::memory_bytes;
-  for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); ++i) {
-    zip_stat_t entry;
-    if (zip_stat_index(archive, i, ZIP_FL_ENC_RAW, &entry) != 0) {
-      fail(ErrorCode::InvalidArgument, "the .npz archive is damaged ({})", zip_strerror(archive));
-    }
-    if (is_clutter(entry.name)) continue;
-    if (entry.size > room) {
-      fail(ErrorCode::LimitExceeded, "the arrays are past the limit of {} GiB", limits::memory_bytes >> 30);
-    }
-    if (entry.comp_method != ZIP_CM_BZIP2 && entry.size / highest_deflate_ratio > archive_size) {
-      fail(ErrorCode::InvalidArgument, "'{}' claims more bytes than the archive can hold", entry.name);
-    }
-    room -= entry.size;
-    entries.push_back(entry);
-  }
-  return entries;
-}
+constexpr zip::Description npz{"the .npz archive", ErrorCode::InvalidArgument};
 
 Tensor read_entry(zip_t* archive, const zip_stat_t& stat) {
-  const Entry entry(zip_fopen_index(archive, stat.index, 0));
-  if (!entry) fail(ErrorCode::InvalidArgument, "cannot be opened ({})", zip_strerror(archive));
-  const auto expect_intact = [&](bool intact) {
-    if (!intact) fail(ErrorCode::InvalidArgument, "its data is damaged ({})", zip_file_strerror(entry.get()));
-  };
-  const auto read = [&](std::span<std::byte> into) {
-    while (!into.empty()) {
-      const zip_int64_t count = zip_fread(entry.get(), into.data(), into.size());
-      expect_intact(count > 0);
-      into = into.subspan(count);
-    }
-  };
-  Tensor tensor = read_npy(read, stat.size);
-  // libzip compares the checksum when it meets the end.
-  char past_end = 0;
-  expect_intact(zip_fread(entry.get(), &past_end, 1) == 0);
+  const zip::Reader reader(archive, stat, npz.code);
+  Tensor tensor = read_npy([&](std::span<std::byte> into) { reader.read(into); }, stat.size);
+  reader.finish();
   return tensor;
 }
 
@@ -128,10 +62,10 @@ void copy_to_file(zip_source_t* source, AtomicFile& file) {
 NamedArrays read_npz(std::span<const std::byte> bytes) {
   // libzip takes an empty file for an empty archive.
   if (bytes.empty()) fail(ErrorCode::InvalidArgument, "the .npz archive is truncated: the file is empty");
-  const Archive archive = open_archive(memory_source(bytes), ZIP_RDONLY);
+  const zip::Archive archive = zip::open_archive(zip::memory_source(bytes), ZIP_RDONLY, npz);
   NamedArrays arrays;
   std::set<std::string_view> seen;
-  for (const zip_stat_t& entry : list_entries(archive.get(), bytes.size())) {
+  for (const zip_stat_t& entry : zip::list_entries(archive.get(), bytes.size(), npz)) {
     std::string_view name = entry.name;
     if (name.ends_with(entry_suffix)) name.remove_suffix(entry_suffix.size());
     if (!seen.insert(name).second) fail(ErrorCode::InvalidArgument, "the archive holds '{}' twice", name);
@@ -153,9 +87,9 @@ void write_npz(const std::string& path, const NamedArrays& arrays) {
     file.commit();
     return;
   }
-  const Source memory = memory_source({});
+  const zip::Source memory = zip::memory_source({});
   std::deque<std::string> headers;
-  Archive archive = open_archive(memory, ZIP_TRUNCATE);
+  zip::Archive archive = zip::open_archive(memory, ZIP_TRUNCATE, npz);
   std::set<std::string_view> seen;
   for (const NamedArray& array : arrays) {
     if (seen.insert(array.name).second) add_entry(archive.get(), array, headers.emplace_back(npy_header(array.tensor)));

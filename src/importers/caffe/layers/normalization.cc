@@ -1,0 +1,113 @@
+#include "importers/caffe/layer.h"
+#include "ops/normalize.h"
+#include "ops/pool.h"
+
+namespace plumb::caffe {
+namespace {
+
+Exprs softmax(const Layer& layer) { return {layer.input().apply(Softmax{layer.axis(1)})}; }
+
+Exprs batch_norm(const Layer& layer) {
+  const Expr x = layer.input();
+  const float epsilon = layer.options.real("eps", 1e-5F);
+  const int64_t channels = x.rank() > 1 ? x.dim(1) : 1;
+  layer.options.ignore({"moving_average_fraction"});
+  // NVIDIA's fork keeps a scale and a bias in this layer, behind the three blobs of the statistics.
+  const bool has_scale = layer.options.flag("scale_bias") || layer.blobs.size() == 5;
+  const auto per_channel = [&](Expr values) { return x.rank() > 1 ? aligned(values, x, 1) : values; };
+  Expr y;
+  if (layer.options.flag("use_global_stats", true)) {
+    // The stored moments are running sums, and the third blob is the sum of their weights.
+    const double total = layer.blob(2, {1}).known_scalar().value_or(0);
+    const double share = total == 0 ? 0 : 1 / total;
+    const Expr factor = 1 / (layer.blob(1, {channels}) * share + epsilon).unary(UnaryKind::Sqrt);
+    const Expr shift = layer.blob(0, {channels}) * -share * factor;
+    y = x * per_channel(factor) + per_channel(shift);
+  } else {
+    Ints axes = identity_permutation(x.rank());
+    std::erase(axes, 1);
+    y = x.apply(Norm{axes, epsilon});
+  }
+  return {has_scale ? y * per_channel(layer.blob(3, {channels})) + per_channel(layer.blob(4, {channels})) : y};
+}
+
+/// The second bottom of a Scale or Bias, or else its first blob, which covers `num_axes` axes of the first bottom.
+Expr operand(const Layer& layer) {
+  const Exprs& in = layer.inputs(1, 2);
+  const int64_t count = layer.options.integer("num_axes", 1);
+  if (in.size() == 2) return in[1];
+  if (count == 0) return layer.blob(0, {});
+  const int axis = layer.axis(1);
+  return layer.blob(0, extents_of(in[0], axis, count < 0 ? INT64_MAX : axis + count));
+}
+
+Expr placed(const Layer& layer, Expr values) {
+  layer.options.ignore({"axis"});
+  return values.rank() == 0 ? values : aligned(values, layer.bottoms[0], layer.axis(1));
+}
+
+Exprs scale(const Layer& layer) {
+  const Expr factor = operand(layer);
+  const Expr y = layer.bottoms[0] * placed(layer, factor);
+  if (!layer.options.flag("bias_term")) return {y};
+  return {y + placed(layer, layer.blob(2 - layer.bottoms.size(), extents_of(factor)))};
+}
+
+Exprs bias(const Layer& layer) {
+  const Expr addend = placed(layer, operand(layer));
+  return {layer.bottoms[0] + addend};
+}
+
+Exprs lrn(const Layer& layer) {
+  const Expr x = layer.input();
+  const Field& options = layer.options;
+  const int64_t size = options.positive("local_size", 5);
+  require(size % 2 == 1 && x.rank() == 4, "it needs an odd local_size and four axes, but has {} and {}", size,
+          x.type());
+  const bool across = options.choice("norm_region", {"ACROSS_CHANNELS", "WITHIN_CHANNEL"}, "") != "WITHIN_CHANNEL";
+  Pool mean{PoolKind::Average, {size, across ? 1 : size}, Window::dense(2)};
+  mean.count_padding = true;
+  mean.window.pads_begin = mean.window.pads_end = {size / 2, across ? 0 : size / 2};
+  const Expr squares = x * x;
+  const Expr means =
+      across ? squares.reshape({0, 1, x.dim(1), -1}).apply(mean).reshape(extents_of(x)) : squares.apply(mean);
+  // Within a channel Caffe adds 1, whatever `k` is.
+  const float k = options.real("k", 1);
+  return {x * power(means * options.real("alpha", 1) + (across ? k : 1.0F), -options.real("beta", 0.75F))};
+}
+
+Exprs mvn(const Layer& layer) {
+  const Expr x = layer.input();
+  const Expr axes = x.axes_from(layer.options.flag("across_channels") ? 1 : 2);
+  const float epsilon = layer.options.real("eps", 1e-9F);
+  const Expr deviation = x - x.apply(Reduce{ReduceKind::Mean}, {axes});
+  if (!layer.options.flag("normalize_variance", true)) return {deviation};
+  const Expr variance = (deviation * deviation).apply(Reduce{ReduceKind::Mean}, {axes});
+  return {deviation / (variance.unary(UnaryKind::Sqrt) + epsilon)};
+}
+
+/// SSD's L2 normalisation. Other forks have a layer of this name without a scale.
+Exprs normalize(const Layer& layer) {
+  const Expr x = layer.input();
+  const Expr axes = layer.options.flag("across_spatial", true) ? x.axes_from(1) : x.ints({1});
+  const Expr sums = x.apply(Reduce{ReduceKind::SumSquare}, {axes}) + layer.options.real("eps", 1e-10F);
+  const Expr unit = x / sums.unary(UnaryKind::Sqrt);
+  if (layer.blobs.empty() && layer.options.fields.empty()) return {unit};
+  return {unit * aligned(layer.blob(0, {layer.options.flag("channel_shared", true) ? 1 : x.dim(1)}), x, 1)};
+}
+
+constexpr SourceLayer layers[] = {
+    {"BatchNorm", "batch_norm_param", batch_norm},
+    {"Bias", "bias_param", bias},
+    {"LRN", "lrn_param", lrn},
+    {"MVN", "mvn_param", mvn},
+    {"Normalize", "norm_param", normalize},
+    {"Scale", "scale_param", scale},
+    {"Softmax", "softmax_param", softmax},
+};
+
+}  // namespace
+
+Family normalization_layers() { return layers; }
+
+}  // namespace plumb::caffe
