@@ -6,6 +6,10 @@ else()
   find_package(GTest REQUIRED)
 endif()
 
+if(PLUMB_COMPILER)
+  add_subdirectory(../bench/planning planning)
+endif()
+
 # Tests spend their time in the library, so they are compiled for a quick build.
 add_compile_options(-O0)
 
