@@ -1,9 +1,11 @@
 #include "runtime/partition.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/check.h"
 #include "graph/copy.h"
+#include "ops/flops.h"
 
 namespace plumb {
 namespace {
@@ -30,16 +32,21 @@ int choose_backend(const Node& node, Backends backends, Placement& placement, Re
 }
 
 /// Puts each node in the earliest piece of its backend that comes no sooner than its inputs. Dead nodes get -1.
-std::vector<int> assign_pieces(const Graph& graph, Backends backends, Placement& placement,
-                               std::vector<Partition>& pieces) {
+/// Those marked in `unprofitable` stay on the host.
+std::vector<int> assign_pieces(const Graph& graph, Backends backends, const std::vector<bool>& unprofitable,
+                               Placement& placement, std::vector<Partition>& pieces) {
   std::vector<int> piece_of(graph.node_count(), -1);
   std::vector<std::vector<int>> pieces_by_backend(backends.size());
   const std::vector<bool> live = live_nodes(graph);
   for (NodeId id = 0; id < graph.node_count(); ++id) {
     if (!live[id]) continue;
     const Node& node = graph.node(id);
-    const int backend = choose_backend(node, backends, placement,
-                                       [&](const Backend& candidate) { return candidate.refusal(graph, node); });
+    const int backend = choose_backend(node, backends, placement, [&](const Backend& candidate) {
+      std::optional<std::string> refusal = candidate.refusal(graph, node);
+      if (!refusal && unprofitable[id] && !candidate.on_host())
+        refusal = "its piece of the graph has too little work to pay for the transfers";
+      return refusal;
+    });
     int earliest = 0;
     for (const ValueId input : node.inputs) {
       if (graph.producer(input) != nullptr) earliest = std::max(earliest, piece_of[graph.value(input).producer]);
@@ -76,6 +83,39 @@ std::vector<bool> find_exports(const Graph& graph, const std::vector<int>& piece
   return exported;
 }
 
+/// For each node, whether its piece costs more in transfers than its device saves.
+std::vector<bool> find_unprofitable(const Graph& graph, const std::vector<Partition>& pieces,
+                                    const std::vector<int>& piece_of) {
+  std::vector<double> flops(pieces.size());
+  std::vector<std::set<ValueId>> crossing(pieces.size());
+  const std::vector<bool> exported = find_exports(graph, piece_of);
+  for (NodeId id = 0; id < graph.node_count(); ++id) {
+    const int piece = piece_of[id];
+    if (piece < 0) continue;
+    const Node& node = graph.node(id);
+    flops[piece] += count_flops(graph, node);
+    for (const ValueId input : node.inputs) {
+      if (input == no_value || graph.constant(input) != nullptr) continue;
+      if (graph.producer(input) == nullptr || piece_of[graph.value(input).producer] != piece)
+        crossing[piece].insert(input);
+    }
+    for (const ValueId output : node.outputs) {
+      if (exported[output]) crossing[piece].insert(output);
+    }
+  }
+  std::vector<bool> pays(pieces.size());
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    double bytes = 0;
+    for (const ValueId value : crossing[i])
+      bytes += static_cast<double>(checked_byte_size(graph.type(value).dtype, *graph.type(value).shape));
+    const auto* cost = dynamic_cast<const TransferCost*>(pieces[i].backend);
+    pays[i] = cost == nullptr || cost->pays_for(flops[i], bytes);
+  }
+  std::vector<bool> unprofitable(graph.node_count());
+  for (NodeId id = 0; id < graph.node_count(); ++id) unprofitable[id] = piece_of[id] >= 0 && !pays[piece_of[id]];
+  return unprofitable;
+}
+
 void extract(const Graph& whole, const std::vector<NodeId>& nodes, const std::vector<bool>& exported,
              Partition& piece) {
   auto graph = std::make_shared<Graph>();
@@ -101,7 +141,16 @@ void extract(const Graph& whole, const std::vector<NodeId>& nodes, const std::ve
 
 std::vector<Partition> partition_graph(const GraphPtr& graph, Backends backends, Placement& placement) {
   std::vector<Partition> pieces;
-  const std::vector<int> piece_of = assign_pieces(*graph, backends, placement, pieces);
+  const Placement before = placement;
+  std::vector<int> piece_of =
+      assign_pieces(*graph, backends, std::vector<bool>(graph->node_count()), placement, pieces);
+  const auto is_on_host = [](const Partition& piece) { return piece.backend->on_host(); };
+  if (pieces.size() > 1 && std::any_of(pieces.begin(), pieces.end(), is_on_host)) {
+    const std::vector<bool> unprofitable = find_unprofitable(*graph, pieces, piece_of);
+    placement = before;
+    pieces.clear();
+    piece_of = assign_pieces(*graph, backends, unprofitable, placement, pieces);
+  }
   const bool all_in_one = pieces.size() == 1 && std::find(piece_of.begin(), piece_of.end(), -1) == piece_of.end();
   if (all_in_one && outputs_are_distinct_results(*graph)) {
     return {{pieces.front().backend, graph, graph->inputs(), graph->outputs()}};

@@ -11,6 +11,14 @@ namespace plumb {
 
 using Backends = std::span<const std::unique_ptr<Backend>>;
 
+/// Implemented by a backend whose inputs and outputs must travel to and from a device.
+class TransferCost {
+ public:
+  virtual ~TransferCost() = default;
+  /// Whether a piece with this much arithmetic is worth moving this many bytes and waiting for the device.
+  virtual bool pays_for(double flops, double bytes) const = 0;
+};
+
 /// A piece of a bound graph that one backend runs.
 struct Partition {
   Backend* backend = nullptr;
@@ -20,6 +28,7 @@ struct Partition {
 };
 
 /// Gives each live node to the first backend that takes it, and cuts the graph into few pieces that run in order.
+/// Where the host has to take part anyway, it also takes the pieces that do not pay for their transfers.
 std::vector<Partition> partition_graph(const GraphPtr& graph, Backends backends, Placement& placement);
 
 /// Accounts for a node of data-dependent size, which only the host can run. Returns the backend that it counts for.

@@ -1,0 +1,85 @@
+// Makes the kernels' common dialect out of GLSL. It needs only what Vulkan 1.1 promises: four storage buffers of
+// 32-bit words.
+
+#extension GL_EXT_control_flow_attributes : require
+
+layout(local_size_x = 64) in;
+layout(constant_id = 0) const int TYPES = 0;
+layout(constant_id = 1) const int TILE = 0;
+layout(constant_id = 2) const int OPERATION = 0;
+layout(constant_id = 3) const int ACTIVATION = 0;
+layout(constant_id = 4) const int FLAGS = 0;
+
+#define NUMBER(name, value) const int name = value;
+#define STRUCT(name) struct name
+#define PARAMETERS(type) layout(push_constant) uniform Pushed { type p; };
+#define KERNEL void main()
+// A function that uses the operands or the parameters starts its list with USING, and a call to it with PASSING.
+#define USING
+#define PASSING
+#define SHARED(declaration) shared declaration;
+#define BIND_SHARED(declaration)
+#define UNROLL [[unroll]]
+#define PRECISE precise
+#define sync_group() barrier()
+#define local_index() int(gl_LocalInvocationID.x)
+#define group_index() int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)
+
+#define to_float(x) float(x)
+#define to_int(x) int(x)
+#define to_uint(x) uint(x)
+#define bits_of(x) floatBitsToUint(x)
+#define from_bits(x) uintBitsToFloat(x)
+#define bits_of4(x) floatBitsToUint(x)
+#define from_bits4(x) uintBitsToFloat(x)
+#define make_vec4(x, y, z, w) vec4(x, y, z, w)
+#define make_ivec4(x, y, z, w) ivec4(x, y, z, w)
+#define make_uvec4(x, y, z, w) uvec4(x, y, z, w)
+#define make_uvec2(x, y) uvec2(x, y)
+#define splat(x) vec4(x)
+#define fabs(x) abs(x)
+#define rint(x) roundEven(x)
+
+#define OPERAND(S, slot, access)                                           \
+  layout(binding = slot) access buffer S##Words { uint S##_words[]; };     \
+  layout(binding = slot) access buffer S##Pairs { uvec2 S##_pairs[]; };    \
+  layout(binding = slot) access buffer S##Quads { uvec4 S##_quads[]; };
+OPERAND(A, 0, readonly)
+OPERAND(B, 1, readonly)
+OPERAND(C, 2, )
+OPERAND(Y, 3, )
+
+#define WORD(S, at) S##_words[at]
+#define PAIR(S, at) S##_pairs[at]
+#define QUAD(S, at) S##_quads[at]
+#define HALF(S, at) unpackHalf2x16(S##_words[(at) >> 1] >> (((at) & 1) * 16)).x
+#define HALF_QUAD(S, at) unpack_halves(S##_pairs[at])
+
+vec4 unpack_halves(uvec2 pair) { return vec4(unpackHalf2x16(pair.x), unpackHalf2x16(pair.y)); }
+
+// Vulkan lets packHalf2x16 round either way, so it is given only what it can hold exactly.
+vec4 nearest_halves(vec4 x) {
+  uvec4 bits = floatBitsToUint(x);
+  vec4 normal = uintBitsToFloat((bits + 0xfffu + ((bits >> 13) & 1u)) & 0xffffe000u);
+  vec4 overflow = uintBitsToFloat((bits & 0x80000000u) | 0x7f800000u);
+  vec4 rounded = mix(normal, roundEven(x * 16777216.0) / 16777216.0, lessThan(abs(x), vec4(6.103515625e-5)));
+  return mix(mix(rounded, overflow, greaterThanEqual(abs(x), vec4(65520.0))), x, isnan(x));
+}
+
+// Another thread may own the other half of the word.
+void store_half(int at, float x) {
+  int shift = (at & 1) * 16;
+  atomicAnd(Y_words[at >> 1], ~(0xffffu << shift));
+  atomicOr(Y_words[at >> 1], (packHalf2x16(nearest_halves(vec4(x)).xx) & 0xffffu) << shift);
+}
+
+void store_half_quad(int at, vec4 x) {
+  vec4 halves = nearest_halves(x);
+  Y_pairs[at] = uvec2(packHalf2x16(halves.xy), packHalf2x16(halves.zw));
+}
+
+uint high_product(uint a, uint b) {
+  uint high, low;
+  umulExtended(a, b, high, low);
+  return high;
+}

@@ -1,0 +1,111 @@
+// The file is a hash of all that follows, the identity, and then keys and values. Each text comes after its length.
+
+#include "backends/gpu/pipeline_cache.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "artifact/hash.h"
+#include "backends/gpu/library.h"
+#include "core/atomic_file.h"
+#include "core/check.h"
+#include "core/mapped_file.h"
+
+namespace plumb::gpu {
+namespace {
+
+uint64_t hash_of(std::string_view text) { return hash_bytes(std::as_bytes(std::span(text))); }
+
+std::string bytes_of(uint64_t number) { return {reinterpret_cast<const char*>(&number), sizeof number}; }
+std::string with_length(const std::string& text) { return bytes_of(text.size()) + text; }
+
+std::optional<uint64_t> take_number(std::string_view& rest) {
+  uint64_t number = 0;
+  if (rest.size() < sizeof number) return std::nullopt;
+  std::memcpy(&number, rest.data(), sizeof number);
+  rest.remove_prefix(sizeof number);
+  return number;
+}
+
+std::optional<std::string> take_text(std::string_view& rest) {
+  const std::optional<uint64_t> length = take_number(rest);
+  if (!length || *length > rest.size()) return std::nullopt;
+  return std::string(std::exchange(rest, rest.substr(*length)).substr(0, *length));
+}
+
+void make_parent_folders(const std::string& path) {
+  for (size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
+    mkdir(path.substr(0, slash).c_str(), 0700);
+  }
+}
+
+}  // namespace
+
+PipelineCache::PipelineCache(std::string path, std::string identity, Warn warn)
+    : path_(std::move(path)), identity_(std::move(identity)), warn_(std::move(warn)) {
+  const std::string_view fault = read();
+  changed_ = !fault.empty();
+  if (changed_ && warn_) warn_(format("the pipeline cache '{}' is {}, and is rebuilt", path_, fault));
+}
+
+std::string PipelineCache::usual_path(std::string_view api, std::string_view device) {
+  const std::string file = format("{}-{:016x}.cache", api, hash_of(device));
+  if (const char* folder = setting("PLUMB_CACHE_DIR")) return format("{}/{}", folder, file);
+  if (const char* folder = setting("XDG_CACHE_HOME")) return format("{}/plumb/{}", folder, file);
+  if (const char* folder = setting("HOME")) return format("{}/.cache/plumb/{}", folder, file);
+  return {};
+}
+
+std::string_view PipelineCache::read() {
+  if (!is_kept() || access(path_.c_str(), F_OK) != 0) return {};
+  SharedBytes file;
+  try {
+    file = map_file(path_);
+  } catch (const Error&) {
+    return "unreadable";
+  }
+  std::string_view rest(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
+  const std::optional<uint64_t> hash = take_number(rest);
+  if (hash != hash_of(rest)) return "damaged";
+  if (take_text(rest) != identity_) return "stale: the driver or Plumb has changed";
+  while (!rest.empty()) {
+    const std::optional<std::string> key = take_text(rest);
+    std::optional<std::string> value = take_text(rest);
+    if (!key || !value) return "damaged";
+    entries_.try_emplace(*key, std::move(*value));
+  }
+  return {};
+}
+
+std::string_view PipelineCache::find(const std::string& key) const {
+  const auto found = entries_.find(key);
+  return found == entries_.end() ? std::string_view() : found->second;
+}
+
+void PipelineCache::put(const std::string& key, std::string bytes) {
+  if (find(key) == bytes) return;
+  entries_[key] = std::move(bytes);
+  changed_ = true;
+}
+
+void PipelineCache::save() {
+  if (!is_kept() || !std::exchange(changed_, false)) return;
+  // Another process may have added entries.
+  read();
+  std::string body = with_length(identity_);
+  for (const auto& [key, value] : entries_) body += with_length(key) + with_length(value);
+  try {
+    make_parent_folders(path_);
+    write_file(path_, bytes_of(hash_of(body)) + body);
+  } catch (const Error& error) {
+    if (warn_)
+      warn_(format("the pipeline cache is not kept ({}); set PLUMB_CACHE_DIR to a writable folder", error.what()));
+    path_.clear();
+  }
+}
+
+}  // namespace plumb::gpu

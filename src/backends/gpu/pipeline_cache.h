@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace plumb::gpu {
+
+using Warn = std::function<void(const std::string& message)>;
+
+/// A driver's compiled pipelines, kept in one file for each device. Drivers trust what they are given, so nothing
+/// reaches them unless its hash, the driver and the kernels all match.
+class PipelineCache {
+ public:
+  /// Reads the file if there is one. `identity` names the driver and the kernels. An empty `path` keeps no file.
+  PipelineCache(std::string path, std::string identity, Warn warn);
+
+  /// The file for a device, in $PLUMB_CACHE_DIR or else the user's cache folder. Empty if there is neither.
+  static std::string usual_path(std::string_view api, std::string_view device);
+
+  bool is_kept() const { return !path_.empty(); }
+  /// Empty if there is no such entry.
+  std::string_view find(const std::string& key) const;
+  void put(const std::string& key, std::string bytes);
+  /// Writes the file if an entry has changed. Failing to is only a warning.
+  void save();
+
+ private:
+  /// Adds the file's entries to those at hand. Returns what is wrong with it, if anything.
+  std::string_view read();
+
+  std::string path_;
+  std::string identity_;
+  Warn warn_;
+  std::map<std::string, std::string> entries_;
+  bool changed_ = false;
+};
+
+}  // namespace plumb::gpu

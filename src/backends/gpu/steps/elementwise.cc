@@ -1,0 +1,185 @@
+#include <bit>
+#include <cmath>
+
+#include "backends/gpu/steps/steps.h"
+#include "backends/gpu/steps/walk.h"
+#include "ops/builder.h"
+#include "ops/flops.h"
+#include "ops/quantize.h"
+#include "ops/reduce.h"
+
+namespace plumb::gpu {
+namespace {
+
+static_assert(OP_IS_NAN == static_cast<int>(UnaryKind::IsNan));
+static_assert(OP_GREATER_EQUAL == OP_ADD + static_cast<int>(BinaryKind::GreaterEqual));
+
+/// Where the step writes `value`, laid out like the first of the node's inputs that is as large.
+View result_like_input(Lowering& plan, const Node& node, ValueId value) {
+  Ints order;
+  for (const ValueId input : node.inputs) {
+    if (order.empty() && input != no_value && plan.shape(input) == plan.shape(value))
+      order = plan.view(input).memory_order();
+  }
+  plan.result(value, Fit::Any, order);
+  return plan.view(value);
+}
+
+void lower_integer_clip(Lowering& plan, const Unary& unary, const View& x, const View& y) {
+  if (unary.kind == UnaryKind::Relu) return emit_elementwise(plan, OP_MAX, x, plan.filled(DType::Int64, 0, {}), y);
+  const View raised = plan.temporary(DType::Int64, y.shape);
+  emit_elementwise(plan, OP_MAX, x, plan.filled(DType::Int64, unary.alpha, {}), raised);
+  emit_elementwise(plan, OP_MIN, raised, plan.filled(DType::Int64, unary.beta, {}), y);
+}
+
+void lower_unary(Lowering& plan, const Node& node, const Unary& unary, const View& y) {
+  const View x = plan.view(node.inputs[0]);
+  const UnaryKind kind = unary.kind;
+  if (is_float(x.dtype)) {
+    if (const std::optional<FusedActivation> fused = as_fused(unary))
+      return emit_elementwise(plan, OP_COPY, x, {}, y, y.dtype, *fused);
+  } else if (kind == UnaryKind::Relu || kind == UnaryKind::Clip) {
+    return lower_integer_clip(plan, unary, x, y);
+  } else if (kind == UnaryKind::Ceil || kind == UnaryKind::Floor || kind == UnaryKind::Round) {
+    return plan.copy(x, y);
+  }
+  const Activation by{static_cast<float>(unary.alpha), static_cast<float>(unary.beta)};
+  emit_elementwise(plan, static_cast<int>(kind), x, {}, y, plan.dtype(node.outputs[0]), {OP_COPY, by});
+}
+
+/// A scale or zero point in float32, shaped to broadcast along `axis`.
+View level_parameter(Lowering& plan, ValueId value, int64_t axis, int rank) {
+  if (value == no_value) return plan.filled(DType::Float32, 0, {});
+  const View given = plan.view(value);
+  const View real =
+      is_float(given.dtype) ? plan.fitted(given, Fit::Dense) : plan.temporary(DType::Float32, given.shape);
+  if (!is_float(given.dtype)) plan.copy(given, real);
+  Shape shape(rank, 1);
+  if (given.size() > 1) shape[normalize_axis(axis, rank)] = given.size();
+  return *real.reshaped(shape);
+}
+
+void lower_dequantize(Lowering& plan, const Node& node, int64_t axis, const View& y) {
+  const View levels = plan.temporary(DType::Float32, y.shape);
+  plan.copy(plan.view(node.inputs[0]), levels);
+  if (node.input(2) != no_value)
+    emit_elementwise(plan, OP_SUB, levels, level_parameter(plan, node.input(2), axis, y.rank()), levels);
+  emit_elementwise(plan, OP_MUL, levels, level_parameter(plan, node.input(1), axis, y.rank()), y);
+}
+
+void lower_quantize(Lowering& plan, const Node& node, const Quantize& quantize, const View& y) {
+  const auto count = static_cast<float>(1 << (8 * size_of(quantize.to)));
+  const float lowest = is_unsigned(quantize.to) ? 0 : -count / 2;
+  const View levels = plan.temporary(DType::Float32, y.shape);
+  const View lowest_level = plan.filled(DType::Float32, lowest, {});
+  emit_elementwise(plan, OP_DIV, plan.view(node.inputs[0]),
+                   level_parameter(plan, node.input(1), quantize.axis, y.rank()), levels);
+  emit_elementwise(plan, OP_ROUND, levels, {}, levels);
+  emit_elementwise(plan, OP_ADD, levels, level_parameter(plan, node.input(2), quantize.axis, y.rank()), levels);
+  // Counted from the lowest level, since the cast makes 0 of NaN.
+  emit_elementwise(plan, OP_SUB, levels, lowest_level, levels, DType::Float32, {OP_CLIP, {0, count - 1}});
+  plan.copy(levels, y);
+  if (lowest != 0) emit_elementwise(plan, OP_ADD, y, plan.filled(DType::Int32, lowest, {}), y);
+}
+
+/// Each pass adds what lies twice as far back as in the one before.
+void lower_cumulative(Lowering& plan, const Node& node, const Cumulative& cumulative, View y) {
+  View x = plan.view(node.inputs[0]);
+  const int axis = normalize_axis(constant_ints(plan.graph(), node.inputs[1])->front(), x.rank());
+  const int64_t length = x.shape[axis];
+  const DType type = is_float(x.dtype) ? DType::Float32 : x.dtype;
+  if (cumulative.reverse) {
+    for (View* view : {&x, &y}) *view = view->sliced(axis, length - 1, length, -1);
+  }
+  const std::array sums = {plan.temporary(type, x.shape), plan.temporary(type, x.shape)};
+  for (int64_t distance = 1, pass = 0; distance < length; distance *= 2, ++pass) {
+    const View& next = sums[pass % 2];
+    const int64_t rest = length - distance;
+    plan.copy(x.sliced(axis, 0, distance), next.sliced(axis, 0, distance));
+    emit_elementwise(plan, cumulative.product ? OP_MUL : OP_ADD, x.sliced(axis, 0, rest),
+                     x.sliced(axis, distance, rest), next.sliced(axis, distance, rest), plan.dtype(node.outputs[0]));
+    x = next;
+  }
+  if (!cumulative.exclusive) return plan.copy(x, y);
+  plan.copy(plan.filled(type, cumulative.product ? 1 : 0, {}), y.sliced(axis, 0, 1));
+  plan.copy(x.sliced(axis, 0, length - 1), y.sliced(axis, 1, length - 1));
+}
+
+}  // namespace
+
+std::optional<FusedActivation> as_fused(const Unary& unary) {
+  switch (unary.kind) {
+    case UnaryKind::Relu: return FusedActivation{OP_CLIP, {0, INFINITY}};
+    case UnaryKind::Clip:
+    case UnaryKind::LeakyRelu:
+    case UnaryKind::HardSigmoid:
+    case UnaryKind::HardSwish:
+    case UnaryKind::Tanh:
+    case UnaryKind::Sigmoid:
+    case UnaryKind::Silu:
+    case UnaryKind::Gelu:
+    case UnaryKind::GeluTanh:
+      return FusedActivation{static_cast<int>(unary.kind),
+                             {static_cast<float>(unary.alpha), static_cast<float>(unary.beta)}};
+    default: return std::nullopt;
+  }
+}
+
+Epilogue absorb_epilogue(Lowering& plan, const Node& node, std::string_view kernel, bool with_residual) {
+  plan.describe(kernel, count_flops(plan.graph(), node));
+  // A model's own halves are rounded after every node.
+  if (!plan.is_float32(node.outputs[0])) return {node.outputs[0]};
+  const Tail tail = absorb_tail(plan, node.outputs[0], with_residual, [](const Node& next) {
+    return next.op.as<Unary>() != nullptr && as_fused(*next.op.as<Unary>());
+  });
+  Epilogue epilogue{tail.result};
+  if (tail.activation != nullptr) epilogue.activation = *as_fused(*tail.activation->op.as<Unary>());
+  if (tail.residual != no_value) {
+    epilogue.residual = plan.view(tail.residual).broadcast(plan.shape(tail.result));
+    epilogue.flags = tail.residual_last ? RESIDUAL_LAST : RESIDUAL_FIRST;
+  }
+  return epilogue;
+}
+
+void emit_elementwise(Lowering& plan, int operation, const View& a, const View& b, const View& y, DType result_type,
+                      const FusedActivation& activation) {
+  if (is_float(a.dtype) && is_float(y.dtype)) {
+    return emit_walk(plan, {.code = &elementwise_code, .operation = operation, .activation = activation.kind},
+                     {a, b, {}, y}, std::bit_cast<int>(activation.by.alpha), std::bit_cast<int>(activation.by.beta));
+  }
+  const int bits = result_type == DType::Bool ? 1 : static_cast<int>(8 * size_of(result_type));
+  emit_walk(plan, {.code = &integer_code, .operation = operation}, {a, b, {}, y}, bits,
+            is_integer(result_type) && !is_unsigned(result_type) ? 1 : 0);
+}
+
+bool lower_elementwise(Lowering& plan, const Node& node) {
+  const Op& op = node.op;
+  const auto input = [&](int i) { return plan.view(node.inputs[i]); };
+  const auto output = [&](std::string_view kernel) {
+    plan.describe(kernel, count_flops(plan.graph(), node));
+    return result_like_input(plan, node, node.outputs[0]);
+  };
+  if (const auto* binary = op.as<Binary>()) {
+    const Epilogue epilogue = absorb_epilogue(plan, node, "elementwise", false);
+    emit_elementwise(plan, operation_of(binary->kind), input(0), input(1),
+                     result_like_input(plan, node, epilogue.result), plan.dtype(epilogue.result), epilogue.activation);
+  } else if (const auto* unary = op.as<Unary>()) {
+    lower_unary(plan, node, *unary, output("elementwise"));
+  } else if (const auto* cast = op.as<Cast>()) {
+    emit_elementwise(plan, OP_COPY, input(0), {}, output("cast"), cast->to);
+  } else if (op.as<Where>() != nullptr) {
+    emit_walk(plan, {.code = &integer_code, .operation = OP_WHERE}, {input(1), input(2), input(0), output("where")}, 0,
+              0);
+  } else if (const auto* quantize = op.as<Quantize>()) {
+    lower_quantize(plan, node, *quantize, output("quantize"));
+  } else if (const auto* dequantize = op.as<Dequantize>()) {
+    lower_dequantize(plan, node, dequantize->axis, output("dequantize"));
+  } else if (const auto* cumulative = op.as<Cumulative>()) {
+    lower_cumulative(plan, node, *cumulative, output("cumulative"));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace plumb::gpu

@@ -1,0 +1,142 @@
+#include <algorithm>
+
+#include "backends/gpu/steps/steps.h"
+#include "backends/gpu/steps/walk.h"
+#include "ops/builder.h"
+#include "ops/flops.h"
+#include "ops/normalize.h"
+#include "ops/reduce.h"
+
+namespace plumb::gpu {
+namespace {
+
+static_assert(LINE_LOG_SUM_EXP == static_cast<int>(ReduceKind::LogSumExp));
+
+Ints normalized(Ints axes, int rank) {
+  for (int64_t& axis : axes) axis = normalize_axis(axis, rank);
+  return axes;
+}
+
+/// The axes of `x` in memory order, but with `axes` last.
+Ints lines_last(const View& x, const Ints& axes) {
+  Ints order = x.memory_order();
+  std::stable_partition(order.begin(), order.end(),
+                        [&](int64_t axis) { return std::count(axes.begin(), axes.end(), axis) == 0; });
+  return order;
+}
+
+/// Each thread of a line folds its own share and then all the shares, so about the root of the length is best.
+int threads_per_line(int64_t length) {
+  int width = 1;
+  while (width < GROUP_SIZE && int64_t{width} * width < length) width *= 2;
+  return width;
+}
+
+void emit_lines(Lowering& plan, int operation, int flags, const Views& operands, const Ints& axes, float epsilon = 0) {
+  Views views = aligned_views(operands, lines_last(operands[A], axes));
+  const int rank = views[Y].rank();
+  const int first = rank - static_cast<int>(axes.size());
+  const View y = views[Y];
+  if (joint_axes(views, first, rank).size() > 2) {
+    for (const Slot slot : {A, B, C}) {
+      if (views[slot].start) views[slot] = plan.fitted(views[slot], Fit::Dense);
+    }
+    if (operation >= LINE_SOFTMAX) views[Y] = plan.temporary(y.dtype, y.shape);
+  }
+  JointAxes all = joint_axes(views, first, rank);
+  all.resize(2);
+  const JointAxes across = joint_axes(views, 0, first);
+  all.insert(all.end(), across.begin(), across.end());
+  all.resize(std::max<size_t>(all.size(), WALK_RANK));
+
+  const int64_t lines = all[2].extent * all[3].extent * all[4].extent;
+  const int64_t length = all[0].extent * all[1].extent;
+  const LinesParameters p{narrow(lines),
+                          narrow(length),
+                          {narrow(all[0].extent), narrow(all[1].extent), narrow(all[2].extent), narrow(all[3].extent)},
+                          steps_of(all, A),
+                          steps_of(all, B),
+                          steps_of(all, C),
+                          steps_of(all, Y),
+                          threads_per_line(length),
+                          epsilon};
+  flags |= (views[B].start ? HAS_SCALE : 0) | (views[C].start ? HAS_BIAS : 0);
+  for_each_excess(all, WALK_RANK, views, [&](const Views& at) {
+    plan.dispatch({.code = &lines_code, .operation = operation, .flags = flags}, p, lines * p.width,
+                  {{A, at[A], p.a.start}, {B, at[B], p.b.start}, {C, at[C], p.c.start}, {Y, at[Y], p.y.start}});
+  });
+  plan.copy(views[Y], y);
+}
+
+/// The result of a reduction, with an extent of 1 along `axes`.
+View reduced_result(Lowering& plan, const Node& node, const Ints& axes) {
+  Shape shape = plan.shape(node.inputs[0]);
+  for (const int64_t axis : axes) shape[axis] = 1;
+  return *plan.result(node.outputs[0], Fit::Any).reshaped(shape);
+}
+
+/// Integers fold one half of an axis onto the other, until one element is left.
+void reduce_integers(Lowering& plan, ReduceKind kind, DType type, View x, const Ints& axes, const View& y) {
+  const int operation = kind == ReduceKind::Sum    ? OP_ADD
+                        : kind == ReduceKind::Prod ? OP_MUL
+                        : kind == ReduceKind::Max  ? OP_MAX
+                                                   : OP_MIN;
+  for (const int64_t reduced : axes) {
+    const int axis = narrow(reduced);
+    while (x.shape[axis] > 1) {
+      const int64_t half = x.shape[axis] / 2;
+      const int64_t odd = x.shape[axis] % 2;
+      const View next = plan.temporary(x.dtype, x.sliced(axis, 0, half + odd).shape);
+      emit_elementwise(plan, operation, x.sliced(axis, 0, half), x.sliced(axis, half, half), next.sliced(axis, 0, half),
+                       type);
+      plan.copy(x.sliced(axis, 2 * half, odd), next.sliced(axis, half, odd));
+      x = next;
+    }
+  }
+  plan.copy(x, y);
+}
+
+void lower_reduction(Lowering& plan, const Node& node, int operation, int flags, const Ints& signed_axes) {
+  const View x = plan.view(node.inputs[0]);
+  const Ints axes = normalized(signed_axes, x.rank());
+  const View y = reduced_result(plan, node, axes);
+  plan.describe("reduce", count_flops(plan.graph(), node));
+  if (!is_float(x.dtype))
+    return reduce_integers(plan, static_cast<ReduceKind>(operation), plan.dtype(node.inputs[0]), x, axes, y);
+  emit_lines(plan, operation, flags, {x, {}, {}, y.broadcast(x.shape)}, axes);
+}
+
+void lower_normalization(Lowering& plan, const Node& node, int operation, const Ints& axes, double epsilon) {
+  const auto input = [&](size_t i) { return node.input(i) == no_value ? View{} : plan.view(node.inputs[i]); };
+  const View x = input(0);
+  plan.result(node.outputs[0], Fit::Any, x.memory_order());
+  plan.describe(operation >= LINE_NORM ? "norm" : "softmax", count_flops(plan.graph(), node));
+  emit_lines(plan, operation, 0, {x, input(1), input(2), plan.view(node.outputs[0])}, normalized(axes, x.rank()),
+             static_cast<float>(epsilon));
+}
+
+}  // namespace
+
+void emit_softmax(Lowering& plan, const View& scores) {
+  emit_lines(plan, LINE_SOFTMAX, 0, {scores, {}, {}, scores}, {scores.rank() - 1});
+}
+
+bool lower_lines(Lowering& plan, const Node& node) {
+  if (const auto* reduce = node.op.as<Reduce>()) {
+    const Ints all = identity_permutation(plan.graph().type(node.inputs[0]).rank());
+    lower_reduction(plan, node, static_cast<int>(reduce->kind), 0,
+                    constant_ints(plan.graph(), node.input(1)).value_or(all));
+  } else if (const auto* arg = node.op.as<ArgReduce>()) {
+    lower_reduction(plan, node, arg->largest ? LINE_ARG_MAX : LINE_ARG_MIN, arg->last_of_ties ? LAST_OF_TIES : 0,
+                    {arg->axis});
+  } else if (const auto* softmax = node.op.as<Softmax>()) {
+    lower_normalization(plan, node, softmax->log ? LINE_LOG_SOFTMAX : LINE_SOFTMAX, {softmax->axis}, 0);
+  } else if (const auto* norm = node.op.as<Norm>()) {
+    lower_normalization(plan, node, norm->center ? LINE_NORM : LINE_RMS_NORM, norm->axes, norm->epsilon);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace plumb::gpu

@@ -1,0 +1,150 @@
+#include <algorithm>
+
+#include "backends/gpu/steps/steps.h"
+#include "backends/gpu/steps/walk.h"
+#include "ops/flops.h"
+#include "ops/matmul.h"
+
+namespace plumb::gpu {
+namespace {
+
+/// About how many threads keep a small GPU busy.
+constexpr int64_t enough_threads = 2048;
+
+View with_unit_axis(View view, int axis) {
+  view.shape.insert(view.shape.begin() + axis, 1);
+  view.strides.insert(view.strides.begin() + axis, 1);
+  return view;
+}
+
+/// A temporary whose rows start in quads.
+View padded_temporary(Lowering& plan, DType dtype, Shape shape) {
+  const int64_t columns = shape.back();
+  shape.back() = round_up(columns, 4);
+  return plan.temporary(dtype, shape).sliced(static_cast<int>(shape.size()) - 1, 0, columns);
+}
+
+Factor factor_of_view(Lowering& plan, const View& matrices) {
+  if (is_in_quads(matrices)) return {matrices};
+  const View padded = padded_temporary(plan, matrices.dtype, matrices.shape);
+  plan.copy(matrices, padded);
+  return {padded};
+}
+
+Matrices matrices_of(const JointAxes& axes, Slot slot) {
+  return {0, narrow(axes[0].strides[slot]), narrow(axes[1].strides[slot]), narrow(axes[2].strides[slot])};
+}
+
+void lower_matmul(Lowering& plan, const Node& node) {
+  Epilogue epilogue = absorb_epilogue(plan, node, "matmul", true);
+  View a = plan.view(node.inputs[0]);
+  const Factor b = factor_of(plan, node.inputs[1], node.input(2));
+  View y = plan.result(epilogue.result, Fit::Inner);
+  for (View* view : {&y, &epilogue.residual}) {
+    if (!view->start) continue;
+    if (plan.shape(node.inputs[1]).size() == 1) *view = with_unit_axis(*view, view->rank());
+    if (a.rank() == 1) *view = with_unit_axis(*view, view->rank() - 1);
+  }
+  emit_matmul(plan, a.rank() == 1 ? with_unit_axis(a, 0) : a, b, y, epilogue);
+}
+
+void lower_attention(Lowering& plan, const Node& node, double scale) {
+  plan.describe("attention", count_flops(plan.graph(), node));
+  const View keys = plan.view(node.inputs[1]);
+  const View y = plan.result(node.outputs[0], Fit::Inner);
+  Shape shape = y.shape;
+  shape.back() = keys.shape[keys.rank() - 2];
+  const View scores = padded_temporary(plan, DType::Float32, shape);
+  Ints swapped = identity_permutation(keys.rank());
+  std::swap(swapped.back(), swapped[keys.rank() - 2]);
+  Epilogue masking;
+  if (node.input(3) != no_value)
+    masking = {.residual = plan.view(node.inputs[3]).broadcast(shape), .flags = RESIDUAL_FIRST};
+  emit_matmul(plan, plan.view(node.inputs[0]), factor_of_view(plan, keys.permuted(swapped)), scores, masking,
+              static_cast<float>(scale));
+  emit_softmax(plan, scores);
+  emit_matmul(plan, scores, factor_of_view(plan, plan.view(node.inputs[2])), y);
+}
+
+}  // namespace
+
+Tiling choose_tiling(int64_t batches, int64_t rows, int64_t columns, int64_t depth) {
+  const int64_t wide = batches * ceil_div(rows, 4) * ceil_div(columns, 8);
+  if (depth < int64_t{4} * DEPTH_SPLIT || (rows > 2 && wide >= enough_threads)) return {TILE_WIDE, wide};
+  const int64_t threads_across = batches * ceil_div(columns, 4) * DEPTH_SPLIT;
+  return rows <= 2 ? Tiling{TILE_ROW, threads_across * rows} : Tiling{TILE_SPLIT, threads_across * ceil_div(rows, 4)};
+}
+
+Factor factor_of(Lowering& plan, ValueId matrices, ValueId bias) {
+  const auto as_matrix = [](const View& view) { return view.rank() == 1 ? with_unit_axis(view, 1) : view; };
+  if (bias == no_value && plan.graph().constant(matrices) == nullptr)
+    return factor_of_view(plan, as_matrix(plan.view(matrices)));
+
+  Shape shape = plan.shape(matrices);
+  if (shape.size() == 1) shape.push_back(1);
+  const int last = static_cast<int>(shape.size()) - 1;
+  const int64_t depth = shape[last - 1];
+  const int64_t columns = shape[last];
+  shape[last - 1] = depth + 1;
+  shape[last] = round_up(columns, 4);
+  const auto weight_rows = [&](const View& whole) { return whole.sliced(last, 0, columns).sliced(last - 1, 0, depth); };
+  const auto bias_row = [&](const View& whole) { return whole.sliced(last, 0, columns).sliced(last - 1, depth, 1); };
+  const auto in_each_matrix = [&](const View& row) {
+    return row.broadcast(bias_row(View::dense({}, row.dtype, shape)).shape);
+  };
+  return {
+      weight_rows(plan.packed("matrix", shape, {{matrices, as_matrix, weight_rows}, {bias, in_each_matrix, bias_row}})),
+      bias != no_value};
+}
+
+void emit_matmul(Lowering& plan, const View& a, const Factor& b, const View& y, const Epilogue& epilogue, float scale) {
+  const int last = y.rank() - 1;
+  const View c = epilogue.residual.start ? plan.fitted(epilogue.residual, Fit::Inner) : View{};
+  const int64_t depth = a.columns();
+  const int64_t b_row = b.rows.strides[b.rows.rank() - 2];
+  // Only the strides of rows and batches count here, and B does not move from row to row.
+  const Views views = aligned_views({a.sliced(a.rank() - 1, 0, 1), b.rows.sliced(b.rows.rank() - 2, 0, 1), c, y},
+                                    identity_permutation(y.rank()));
+  JointAxes axes = joint_axes(views, 0, last);
+  if (axes.empty() || axes[0].strides[B] != 0) axes.insert(axes.begin(), JointAxis{});
+  axes.resize(std::max<size_t>(axes.size(), 3));
+
+  const int64_t batches = axes[1].extent * axes[2].extent;
+  MatMulParameters p{narrow(axes[0].extent),
+                     narrow(y.columns()),
+                     narrow(depth),
+                     narrow(batches),
+                     narrow(axes[1].extent),
+                     narrow(a.strides.back()),
+                     matrices_of(axes, A),
+                     matrices_of(axes, B),
+                     matrices_of(axes, C),
+                     matrices_of(axes, Y),
+                     scale,
+                     epilogue.activation.by};
+  p.b.row = narrow(b_row);
+  const bool a_in_quads = starts_in_quads(a);
+  const int flags = epilogue.flags | (a_in_quads ? A_IN_QUADS : 0) | (a_in_quads && depth % 4 == 0 ? 0 : DEPTH_TAIL) |
+                    (is_in_quads(c) ? C_IN_QUADS : 0) | (is_in_quads(y) ? Y_IN_QUADS : 0) |
+                    (b.has_bias ? HAS_BIAS : 0) | (scale != 1 ? HAS_SCALE : 0);
+  const Tiling tiling = choose_tiling(batches, p.rows, p.columns, depth);
+  const Variant variant{
+      .code = &matmul_code, .tile = tiling.tile, .activation = epilogue.activation.kind, .flags = flags};
+  for_each_excess(axes, 3, views, [&](const Views& at) {
+    plan.dispatch(variant, p, tiling.threads,
+                  {{A, at[A], p.a.start}, {B, at[B], p.b.start}, {C, at[C], p.c.start}, {Y, at[Y], p.y.start}});
+  });
+}
+
+bool lower_product(Lowering& plan, const Node& node) {
+  if (const auto* attention = node.op.as<Attention>()) {
+    lower_attention(plan, node, attention->scale);
+  } else if (node.op.as<MatMul>() != nullptr) {
+    lower_matmul(plan, node);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace plumb::gpu

@@ -1,0 +1,206 @@
+#include <algorithm>
+#include <numeric>
+
+#include "backends/gpu/steps/steps.h"
+#include "backends/gpu/steps/walk.h"
+#include "core/format.h"
+#include "ops/convolution.h"
+#include "ops/movement.h"
+#include "ops/pool.h"
+
+namespace plumb::gpu {
+namespace {
+
+/// The operands of a windowed operator as [N, H, W, C]. One spatial axis is taken as W.
+struct Images {
+  View x;
+  View y;
+  Epilogue epilogue;
+  WindowAxis down;
+  WindowAxis across;
+};
+
+Images images_of(Lowering& plan, const Node& node, Layout layout, const std::vector<WindowAxis>& axes,
+                 Epilogue epilogue) {
+  const View input = plan.view(node.inputs[0]);
+  Ints order = identity_permutation(input.rank());
+  if (layout == Layout::ChannelsFirst) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  const auto as_image = [](const View& view) {
+    return view.rank() == 4 ? view : *view.reshaped({view.shape[0], 1, view.shape[1], view.shape[2]});
+  };
+  View x = as_image(input.permuted(order));
+  if (!x.reshaped({x.shape[0], x.shape[1] * x.shape[2], x.shape[3]})) x = plan.fitted(x, Fit::Dense);
+  if (epilogue.residual.start) epilogue.residual = plan.fitted(epilogue.residual.permuted(order), Fit::Rows);
+  const View y = as_image(plan.result(epilogue.result, Fit::Inner, order));
+  return {x, y, std::move(epilogue), axes.size() == 2 ? axes[0] : WindowAxis{}, axes.back()};
+}
+
+Axis axis_of(const WindowAxis& axis) {
+  return {narrow(axis.input),  narrow(axis.output),   narrow(axis.kernel),
+          narrow(axis.stride), narrow(axis.dilation), narrow(axis.pad_begin)};
+}
+
+WindowParameters parameters_of(const Images& images, int64_t groups, const View& filter) {
+  const View& x = images.x;
+  const View& y = images.y;
+  const View& residual = images.epilogue.residual;
+  return {.rows = narrow(y.rows()),
+          .columns = narrow(y.columns() / groups),
+          .depth = narrow(x.columns() / groups),
+          .batches = narrow(groups),
+          .down = axis_of(images.down),
+          .across = axis_of(images.across),
+          .a_image = narrow(x.strides[0]),
+          .a_pixel = narrow(x.strides[x.shape[2] > 1 ? 2 : 1]),
+          .a_step = narrow(x.strides[3]),
+          .b_row = narrow(filter.columns()),
+          .c_row = narrow(residual.row_stride()),
+          .y_image = narrow(y.strides[0]),
+          .y_line = narrow(y.strides[1]),
+          .y_pixel = narrow(y.strides[2]),
+          .activation = images.epilogue.activation.by};
+}
+
+void emit(Lowering& plan, Variant variant, const WindowParameters& p, int64_t threads, const Images& images,
+          const View& filter) {
+  const Epilogue& epilogue = images.epilogue;
+  variant.activation = epilogue.activation.kind;
+  variant.flags |= epilogue.flags | (p.depth % 4 == 0 && is_in_quads(images.x) ? A_IN_QUADS : DEPTH_TAIL);
+  if (p.columns % 4 == 0)
+    variant.flags |= (is_in_quads(epilogue.residual) ? C_IN_QUADS : 0) | (is_in_quads(images.y) ? Y_IN_QUADS : 0);
+  plan.dispatch(
+      variant, p, threads,
+      {{A, images.x, p.a_start}, {B, filter, p.b_start}, {C, epilogue.residual, p.c_start}, {Y, images.y, p.y_start}});
+}
+
+int64_t window_threads(const View& y) {
+  return y.shape[0] * y.shape[1] * ceil_div(y.shape[2], WINDOW_PIXELS) * ceil_div(y.shape[3], 4);
+}
+
+int bias_flag(const Node& node) { return node.input(2) != no_value ? HAS_BIAS : 0; }
+
+/// Packs a filter that `arrange` views as [groups, down, across, inputs, outputs], with each group's bias after it.
+View packed_filter(Lowering& plan, const Node& node, const std::string& form,
+                   const std::function<View(const View&)>& arrange) {
+  const Shape shape = arrange(View::dense({}, DType::Float32, plan.shape(node.inputs[1]))).shape;
+  const int64_t depth = shape[1] * shape[2] * shape[3];
+  const auto weight_rows = [&](const View& whole) {
+    return *whole.sliced(2, 0, shape[4]).sliced(1, 0, depth).reshaped(shape);
+  };
+  const auto bias_row = [&](const View& whole) { return whole.sliced(2, 0, shape[4]).sliced(1, depth, 1); };
+  const auto by_group = [&](const View& bias) { return *bias.reshaped({shape[0], 1, shape[4]}); };
+  return plan.packed(form, {shape[0], depth + 1, round_up(shape[4], 4)},
+                     {{node.inputs[1], arrange, weight_rows}, {node.input(2), by_group, bias_row}});
+}
+
+/// [groups, first axis in a group, second axis, down, across].
+View grouped(const View& filter, int64_t groups) {
+  return *filter.reshaped({groups, filter.shape[0] / groups, filter.shape[1], filter.rank() == 4 ? filter.shape[2] : 1,
+                           filter.shape.back()});
+}
+
+void emit_convolution(Lowering& plan, const Node& node, const Images& images, int64_t groups, const View& filter) {
+  const WindowParameters p = parameters_of(images, groups, filter);
+  const Tiling tiling = choose_tiling(groups, p.rows, p.columns, p.depth);
+  emit(plan, {.code = &convolution_code, .tile = tiling.tile, .flags = bias_flag(node)}, p, tiling.threads, images,
+       filter);
+}
+
+bool is_pointwise(const WindowAxis& axis) {
+  return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.input == axis.output;
+}
+
+void lower_convolution(Lowering& plan, const Node& node, const Conv& conv) {
+  const Shape& weights = plan.shape(node.inputs[1]);
+  const bool is_depthwise = weights[1] == 1 && weights[0] == conv.groups;
+  const std::vector<WindowAxis> axes = conv.window.resolve(spatial_extents(plan.shape(node.inputs[0]), conv.layout),
+                                                           Shape(weights.begin() + 2, weights.end()));
+  const bool is_product = !is_depthwise && conv.groups == 1 && std::all_of(axes.begin(), axes.end(), is_pointwise);
+  const char* name = is_depthwise ? "conv.depthwise" : is_product ? "conv.pointwise" : "conv";
+  Images images = images_of(plan, node, conv.layout, axes, absorb_epilogue(plan, node, name, true));
+  const int64_t groups = is_depthwise ? 1 : conv.groups;
+  const View filter = packed_filter(plan, node, "filter", [&](const View& plain) {
+    return grouped(plain, groups).permuted({0, 3, 4, 2, 1});
+  });
+  if (is_depthwise) {
+    emit(plan, {.code = &window_code, .operation = WINDOW_FILTER, .flags = bias_flag(node)},
+         parameters_of(images, 1, filter), window_threads(images.y), images, filter);
+  } else if (is_product) {
+    if (images.epilogue.residual.start) images.epilogue.residual = *images.epilogue.residual.reshaped(images.y.shape);
+    emit_matmul(plan, images.x, {filter.sliced(1, 0, weights[1]).sliced(2, 0, weights[0]), bias_flag(node) != 0},
+                images.y, images.epilogue);
+  } else {
+    emit_convolution(plan, node, images, groups, filter);
+  }
+}
+
+/// The outputs `first`, `first + stride`, ... of a transposed convolution are a plain one with some of the taps.
+struct Phase {
+  WindowAxis window;
+  SliceAxis taps;
+};
+
+Phase phase_of(const WindowAxis& axis, int64_t first) {
+  const int64_t step = axis.stride / std::gcd(axis.stride, axis.dilation);
+  int64_t tap = 0;
+  while (tap < axis.kernel && (first + axis.pad_begin - tap * axis.dilation) % axis.stride != 0) ++tap;
+  const int64_t count = ceil_div(axis.kernel - tap, step);
+  return {{axis.input, ceil_div(axis.output - first, axis.stride), count, 1, -step * axis.dilation / axis.stride,
+           (tap * axis.dilation - first - axis.pad_begin) / axis.stride},
+          {count == 0 ? 0 : tap, step, count}};
+}
+
+void lower_transposed(Lowering& plan, const Node& node, const ConvTranspose& conv) {
+  const Shape& weights = plan.shape(node.inputs[1]);
+  const std::vector<WindowAxis> axes =
+      conv.resolve(spatial_extents(plan.shape(node.inputs[0]), conv.layout), Shape(weights.begin() + 2, weights.end()));
+  const Images whole = images_of(plan, node, conv.layout, axes, absorb_epilogue(plan, node, "conv.transposed", false));
+  for (int64_t top = 0; top < std::min(whole.down.stride, whole.down.output); ++top) {
+    for (int64_t left = 0; left < std::min(whole.across.stride, whole.across.output); ++left) {
+      const Phase down = phase_of(whole.down, top);
+      const Phase across = phase_of(whole.across, left);
+      const View y = whole.y.sliced(1, top, down.window.output, whole.down.stride)
+                         .sliced(2, left, across.window.output, whole.across.stride);
+      const std::string form =
+          format("taps from {},{} by {},{}", down.taps.start, across.taps.start, down.taps.step, across.taps.step);
+      const View filter = packed_filter(plan, node, form, [&](const View& plain) {
+        return grouped(plain, conv.groups)
+            .permuted({0, 3, 4, 1, 2})
+            .sliced(1, down.taps.start, down.taps.count, down.taps.step)
+            .sliced(2, across.taps.start, across.taps.count, across.taps.step);
+      });
+      emit_convolution(plan, node, {whole.x, y, whole.epilogue, down.window, across.window}, conv.groups, filter);
+    }
+  }
+}
+
+void lower_pool(Lowering& plan, const Node& node, const Pool& pool) {
+  const std::vector<WindowAxis> axes =
+      pool.window.resolve(spatial_extents(plan.shape(node.inputs[0]), pool.layout), pool.kernel);
+  const Images images = images_of(plan, node, pool.layout, axes, absorb_epilogue(plan, node, "pool", false));
+  WindowParameters p = parameters_of(images, 1, {});
+  const int64_t counted = pool.count_padding ? 1 : 0;
+  p.b_start = narrow(-counted * images.down.pad_begin);
+  p.b_row = narrow(images.down.input + counted * images.down.pad_end);
+  p.c_start = narrow(-counted * images.across.pad_begin);
+  p.c_row = narrow(images.across.input + counted * images.across.pad_end);
+  emit(plan, {.code = &window_code, .operation = pool.kind == PoolKind::Max ? WINDOW_MAX : WINDOW_AVERAGE}, p,
+       window_threads(images.y), images, {});
+}
+
+}  // namespace
+
+bool lower_window(Lowering& plan, const Node& node) {
+  if (const auto* conv = node.op.as<Conv>()) {
+    lower_convolution(plan, node, *conv);
+  } else if (const auto* transposed = node.op.as<ConvTranspose>()) {
+    lower_transposed(plan, node, *transposed);
+  } else if (const auto* pool = node.op.as<Pool>()) {
+    lower_pool(plan, node, *pool);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace plumb::gpu
