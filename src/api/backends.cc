@@ -6,6 +6,7 @@
 #include <array>
 
 #include "api/edge.h"
+#include "api/gpu.h"
 #include "api/internal.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
@@ -28,7 +29,6 @@ struct BackendEntry {
 };
 
 std::optional<std::string> always_present() { return std::nullopt; }
-std::optional<std::string> not_built() { return "this build of Plumb does not include it"; }
 
 std::vector<DeviceInfo> cpu_devices() {
   std::string isas;
@@ -44,11 +44,17 @@ std::unique_ptr<Backend> make_cpu(const SessionOptions& options) {
 std::vector<DeviceInfo> reference_devices() { return {{"plain interpreter", {}}}; }
 std::unique_ptr<Backend> make_reference(const SessionOptions& /*options*/) { return make_reference_backend(); }
 
+template <GpuApi Api>
+constexpr BackendEntry gpu_entry(std::string_view name) {
+  return {name, [] { return gpu_absence(Api); }, [] { return gpu_devices(Api); },
+          [](const SessionOptions& options) { return make_gpu_backend(Api, options); }, true};
+}
+
 constexpr std::array<BackendEntry, 4> table = {{
     {"cpu", always_present, cpu_devices, make_cpu},
     {"reference", always_present, reference_devices, make_reference},
-    {"vulkan", not_built},
-    {"opencl", not_built},
+    gpu_entry<GpuApi::Vulkan>("vulkan"),
+    gpu_entry<GpuApi::OpenCl>("opencl"),
 }};
 /// It takes every node, so it ends a list that allows fallback.
 constexpr const BackendEntry* last_resort = table.data();
