@@ -42,7 +42,8 @@ class CpuBackend final : public Backend {
 
  private:
   std::unique_ptr<Program> lower(GraphPtr partition) {
-    return make_program(Lowering(std::move(partition), kernels_, pool_.threads()).run(lower_node), kernels_, pool_);
+    return make_program(Lowering(std::move(partition), kernels_, pool_.threads()).run(lower_node, trace()), kernels_,
+                        pool_);
   }
 
   const Kernels& kernels_;
