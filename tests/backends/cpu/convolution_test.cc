@@ -121,6 +121,19 @@ TEST(CpuWindowBlock, DepthwiseKernelsMatchAtEveryWidth) {
   }
 }
 
+TEST(CpuConvTranspose, DepthwisePhasesMatch) {
+  Rng rng(8);
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    const int64_t channels = random_int(rng, 2, 40);
+    Net net(seed, {2, random_int(rng, 3, 9), random_int(rng, 3, 20), channels});
+    const Window window{{random_int(rng, 1, 3), 2}, {1, random_int(rng, 1, 3)}, {1, 0}, {0, 1}};
+    const ValueId filter = net.weights({channels, 1, random_int(rng, 1, 4), random_int(rng, 2, 6)});
+    const ConvTranspose up{window, channels, Layout::ChannelsLast};
+    EXPECT_EQ(net.finish(net.build().add(up, {net.x, filter, net.weights({channels})})), Names{"conv_transpose"})
+        << seed;
+  }
+}
+
 TEST(CpuProduct, EveryTileShapeMatches) {
   for (int64_t rows = 1; rows <= 17; ++rows) {
     for (const int64_t columns : {1, 8, 13, 16, 23, 32, 47, 64, 75, 130}) {

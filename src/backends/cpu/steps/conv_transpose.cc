@@ -45,21 +45,28 @@ WindowAxis widest_window(const WindowAxis& axis) {
   return {.input = axis.input, .output = before + end, .pad_begin = before};
 }
 
-Ref phase_panels(Lowering& plan, ValueId filter, int64_t groups, const std::vector<Phase>& phases) {
-  std::string key = format("transposed panels {}", groups);
+std::string key_of(std::string key, const std::vector<Phase>& phases) {
   for (const Phase& phase : phases) key += format(" {}/{}", phase.last_tap, phase.tap_step);
-  return arranged_panels(plan, filter, key, 1, [&](const View& plain) {
-    Shape split = plain.shape;
-    split[0] /= groups;
-    split.insert(split.begin(), groups);
-    View taps = *plain.reshaped(split);
-    for (int i = 0; i < std::ssize(phases); ++i)
-      taps = taps.sliced(3 + i, phases[i].last_tap, phases[i].window.kernel, -phases[i].tap_step);
-    // [group, input, output, taps...] becomes [group, taps..., input, output].
-    Ints order = identity_permutation(taps.rank());
-    std::rotate(order.begin() + 1, order.begin() + 3, order.end());
-    return taps.permuted(order);
-  });
+  return key;
+}
+
+/// The taps that meet a phase, as [group, taps..., input, output].
+View phase_taps(const View& filter, int64_t groups, const std::vector<Phase>& phases) {
+  Shape split = filter.shape;
+  split[0] /= groups;
+  split.insert(split.begin(), groups);
+  View taps = *filter.reshaped(split);
+  for (int i = 0; i < std::ssize(phases); ++i) {
+    taps = taps.sliced(3 + i, phases[i].last_tap, phases[i].window.kernel, -phases[i].tap_step);
+  }
+  Ints order = identity_permutation(taps.rank());
+  std::rotate(order.begin() + 1, order.begin() + 3, order.end());
+  return taps.permuted(order);
+}
+
+Ref phase_panels(Lowering& plan, ValueId filter, int64_t groups, const std::vector<Phase>& phases) {
+  return arranged_panels(plan, filter, key_of(format("transposed panels {}", groups), phases), 1,
+                         [&](const View& plain) { return phase_taps(plain, groups, phases); });
 }
 
 struct Transposed {
@@ -82,6 +89,10 @@ struct Transposed {
       source = source.sliced(i + 1, widest[i].pad_begin - window.pad_begin, window.output);
       target = target.sliced(i + 1, phases[i].first_output, window.output, axes[i].stride);
       meets_taps = meets_taps && window.kernel > 0;
+    }
+    if (meets_taps && in.rank() == 4 && groups > 1 && in.columns() == groups && out.columns() == groups &&
+        in.fits(Fit::Inner)) {
+      return emit_depthwise(plan, phases, source, target);
     }
     const int64_t channels = in.columns() / groups;
     const int64_t columns = out.columns() / groups;
@@ -108,6 +119,41 @@ struct Transposed {
     }
     plan.describe("", product.flops());
     emit_product(plan, std::move(product));
+  }
+
+  void emit_depthwise(Lowering& plan, const std::vector<Phase>& phases, const View& source, const View& target) const {
+    const auto slide = [&](int axis) {
+      const WindowAxis& window = phases[axis].window;
+      return Slide{window.output + (window.kernel - 1) * window.dilation, window.output, window.kernel, 1,
+                   window.dilation};
+    };
+    const Ref weights =
+        arranged(plan, node.inputs[1], key_of("transposed taps by channels", phases), [&](const View& plain) {
+          return phase_taps(plain, groups, phases).permuted({1, 2, 3, 4, 0});
+        });
+    const WindowRows window{.y = slide(0),
+                            .x = slide(1),
+                            .row_count = 1,
+                            .channels = groups,
+                            .in_row_stride = source.strides[1],
+                            .activation = activation};
+    const auto work = static_cast<double>(target.size() * window.y.kernel * window.x.kernel);
+    plan.describe("", 2 * work);
+    plan.emit([=, bias = plan.dense(node.input(2)), tasks = plan.threads_for(work / 6)](const Context& context) {
+      context.parallel_spans(target.shape[0] * window.y.output, tasks, [&](Span lines, float*) {
+        WindowRows job = window;
+        job.weights = {context.at(weights), job.channels};
+        job.bias = context.at(bias);
+        for (int64_t line = lines.first; line < lines.end; ++line) {
+          const int64_t image = line / job.y.output;
+          job.first_row = line % job.y.output;
+          job.in = {context.at(source.start) + image * source.strides[0], source.strides[2]};
+          job.out = {context.at(target.start) + image * target.strides[0] + job.first_row * target.strides[1],
+                     target.strides[2]};
+          context.kernels.window(job);
+        }
+      });
+    });
   }
 
   void emit_phases(Lowering& plan, std::vector<Phase>& chosen) const {
