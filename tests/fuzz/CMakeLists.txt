@@ -16,5 +16,7 @@ endfunction()
 
 plumb_fuzzer(onnx plumb_importers plumb_passes)
 plumb_fuzzer(tflite plumb_importers plumb_passes)
+plumb_fuzzer(caffe plumb_importers plumb_passes)
+plumb_fuzzer(pt2 plumb_importers plumb_passes)
 plumb_fuzzer(artifact plumb_artifact plumb_passes)
 plumb_fuzzer(npy plumb_io)

@@ -142,7 +142,7 @@ Candidates best_candidates(const Layer& layer) {
   return {labels, best[0], options.flag("clip") ? corners.unary(UnaryKind::Clip, 0, 1) : corners};
 }
 
-/// Rows of (image, label, score, left, top, right, bottom), by label and then by falling score.
+/// Rows of (image, label, score, left, top, right, bottom), by falling score.
 Expr detections_of(const Field& options, const Candidates& candidates, int64_t image) {
   const Expr scores = candidates.scores.at(0, image);
   const Expr boxes = candidates.boxes.at(0, image);
@@ -151,11 +151,9 @@ Expr detections_of(const Field& options, const Candidates& candidates, int64_t i
   const Expr floor = scores.number(options.real("confidence_threshold", -INFINITY));
   const Expr kept = boxes.apply(NonMaxSuppression{}, {scores.unsqueeze({1}), scores.ints({per_class}), overlap, floor});
   Expr picks = kept.at(1, 0) * per_class + kept.at(1, 2);
-  if (const int64_t most = options.integer("keep_top_k", -1); most >= 0) {
-    const Expr count = minimum(picks.extent(0), most);
-    const Expr best = scores.as_vector().gather(0, picks).apply_all(TopK{}, {count})[1];
-    picks = picks.gather(0, best).apply(TopK{.largest = false}, {count});
-  }
+  const int64_t most = options.integer("keep_top_k", -1);
+  const Expr count = most < 0 ? picks.extent(0) : minimum(picks.extent(0), most);
+  picks = picks.gather(0, scores.as_vector().gather(0, picks).apply_all(TopK{}, {count})[1]);
   const Expr labels = candidates.labels.cast(DType::Float32).gather(0, picks / per_class).unsqueeze({1});
   return concat(
       {labels * 0 + image, labels, scores.reshape({-1, 1}).gather(0, picks), boxes.reshape({-1, 4}).gather(0, picks)},

@@ -1,0 +1,271 @@
+"""Small modules that together use the operators of the PyTorch importer. Each gives many outputs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+import torchvision
+from torch import nn, randn
+from torch.export import Dim
+
+CASES = {}
+
+
+@dataclass
+class Case:
+    module: nn.Module
+    runs: list  # of tuples of inputs; the first is the export's example
+    dynamic_shapes: Any = None
+
+
+class Formula(nn.Module):
+    def __init__(self, function, layers):
+        super().__init__()
+        self.function = function
+        self.layers = nn.ModuleList(layers)
+
+    def forward(self, *x):
+        return self.function(*self.layers, *x)
+
+
+def formula(function, *runs, layers=(), dynamic=None):
+    """`function` takes the layers and then the inputs."""
+    module = Formula(function, layers).eval()
+    for name, tensor in module.state_dict().items():
+        if "running" in name or (tensor.dim() == 1 and tensor.is_floating_point()):
+            tensor.uniform_(0.5, 1.5)
+    return Case(module, list(runs), dynamic and (tuple(dynamic),))
+
+
+def case(make):
+    CASES[make.__name__] = make
+    return make
+
+
+@case
+def classifier():
+    layers = [nn.Conv2d(3, 4, 3, 2, 1), nn.BatchNorm2d(4), nn.ReLU(True), nn.MaxPool2d(2, ceil_mode=True)]
+    head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(), nn.Linear(4, 5), nn.Softmax(1)]
+    module = nn.Sequential(*layers, *head).to(memory_format=torch.channels_last).eval()
+    module[1].running_mean.normal_()
+    module[1].running_var.uniform_(0.5, 2)
+    return Case(module, [(randn(2, 3, 9, 9),), (randn(1, 3, 9, 9),)], [{0: Dim("batch")}])
+
+
+@case
+def activations():
+    def run(prelu, x):
+        plain = [F.relu, F.relu6, F.selu, F.gelu, F.silu, F.mish, F.hardsigmoid, F.hardswish, F.logsigmoid, F.softsign]
+        plain += [F.softplus, F.softshrink, F.hardshrink, F.tanhshrink, F.glu, torch.sigmoid, torch.tanh, prelu]
+        ys = [function(x) for function in plain]
+        ys += [F.elu(x, 0.5), F.celu(x, 2.0), F.leaky_relu(x, 0.2), F.hardtanh(x, -2, 1), F.threshold(x, 0.5, 9)]
+        ys += [F.gelu(x, approximate="tanh"), F.softplus(x, 2, 1), x.clamp(min=0), x.clamp(-x.abs() / 2, x * 0 + 1)]
+        return [*ys, x.clamp_max(1), x.long().clamp(-1, 2), F.dropout2d(x, training=False)]
+
+    return formula(run, (3 * randn(2, 3, 4, 6),), layers=[nn.PReLU(3)])
+
+
+@case
+def arithmetic():
+    def run(x, y, i, j):
+        names = "abs neg sign ceil floor round trunc frac exp exp2 expm1 erf erfc sin cos atan sinh cosh asinh square"
+        ys = [getattr(torch, name)(x) for name in names.split()]
+        names = "sqrt rsqrt reciprocal log log2 log10 log1p asin acos atanh logit tan"
+        ys += [getattr(torch, name)(x.sigmoid() * 0.9) for name in names.split()]
+        ys += [torch.add(x, y, alpha=2), x - i, 1 - x, x * y, i / j, x**2, 2**x, i**2, x % y, i % j, torch.fmod(i, j)]
+        ys += [x // y, i // j, torch.div(i, j, rounding_mode="trunc"), torch.atan2(x, y), torch.max(x, y), i * 0.5]
+        ys += [x < y, i >= 0.5, i == j, i != 1, x <= i, (x > 0) & (y > 0), ~(x > 0) | (i > j), i ^ j, i & 3, j << 1]
+        ys += [torch.where(x > y, x, 0.0), x.masked_fill(i > 0, -7), torch.lerp(x, y, 0.3), torch.addcmul(x, y, x)]
+        odd = x / (i > 0) * (i != 0)
+        ys += [odd.isnan(), odd.isinf(), odd.isfinite(), odd.nan_to_num(1, 2, 3), torch.logical_xor(i, x > 0)]
+        return [*ys, x.round(decimals=1), x.double() + y, (x.half() * 3).float(), (i > 0) + (j > 0), x.to(torch.int32)]
+
+    j = torch.tensor([2, -3, 1, 4], dtype=torch.int32)
+    return formula(run, (2 * randn(3, 4), randn(4), torch.arange(-6, 6).view(3, 4), j))
+
+
+@case
+def shapes():
+    def run(x):
+        ys = [x.view(6, -1), x.permute(2, 0, 1).reshape(4, 6), x.flatten(1), x.unflatten(2, (2, 2)), x.mT, x[0].T]
+        ys += [x[:, :1].squeeze(), x.squeeze(0) + 1, x[None, ..., None], x.movedim(0, -1), x.swapaxes(0, 1), x[0].t()]
+        ys += [x[:, :1].expand(3, -1, 5, -1), x[0, 0].expand_as(x), x.repeat(2, 1, 1, 2), x.tile(2), x.flip(0, 2)]
+        ys += [
+            x.roll((1, -1), (1, 2)),
+            x.roll(5),
+            x.repeat_interleave(2, 1),
+            x.repeat_interleave(2),
+            x.narrow(2, -3, 2),
+        ]
+        ys += [torch.cat([x, x[:, :1].long()], 1), torch.stack([x, -x], -1), *x.split(3, 2), *x.split([1, 2], 1)]
+        ys += [*x.chunk(2, 1), *x.unbind(0), *x.tensor_split(3, 2), *x.tensor_split([1, 3], 2), x[:, 1:, ::2], x[-1]]
+        ys += [
+            F.pad(x, (1, 2, 0, -1), value=3),
+            *[F.pad(x, (2, 1), mode) for mode in ("reflect", "replicate", "circular")],
+        ]
+        ys += [x.unfold(2, 2, 1), x.diagonal(1, 1, 2), x.as_strided((3, 3), (5, 2), 1), x.tril(1), x.triu(), x.diff()]
+        ys += [*torch.meshgrid(x[0, 0], x[1, :, 0], indexing="xy"), *torch.broadcast_tensors(x[0, 0], x[:, :, :1])]
+        ys += [torch.arange(2, 9, 3) + x[0, :, 0], torch.linspace(0, 1, 4) * x, torch.eye(3, 4) + x, x.new_ones(2)]
+        return [*ys, torch.full_like(x, 2), torch.zeros(2, dtype=torch.bool), torch.tensor([1.0, 2, 3, 4]) * x]
+
+    return formula(run, (randn(2, 3, 4),))
+
+
+@case
+def indexing():
+    def run(table, x, i):
+        pairs = i.view(2, 2, 1).expand(2, 2, 4)
+        ys = [table(i), x[:, i], x[i % 2, i], x[i % 2, :, i], x[:, i[:, None], i], x.index_select(2, i), x[x > 0]]
+        ys += [x.gather(1, pairs), x.scatter(1, pairs, 5.0), x.scatter_add(1, pairs, x), F.one_hot(i, 4), x.nonzero()]
+        ys += [x.scatter_reduce(1, pairs, -x, "amax", include_self=False), x.index_add(2, i, x, alpha=2)]
+        ys += [x.index_put((i % 2, i), x[0, 0], accumulate=True), x.masked_select(x[0] > 0), *torch.where(x[0] > 0)]
+        return [*ys, *x.topk(2, 1), *x.sort(descending=True), x.argsort(1), x.index_copy(1, i[:2], -x[:, :2])]
+
+    return formula(run, (randn(2, 3, 4), torch.tensor([2, 0, 1, 2])), layers=[nn.Embedding(3, 5)])
+
+
+@case
+def reductions():
+    def run(x):
+        ys = [x.sum(), x.sum((0, 2), keepdim=True), (x > 0).sum(1), x.mean(-1), x.prod(1), x.amax((1, 2)), x.amin(0)]
+        ys += [x.max(), *x.max(1), *x.min(2, keepdim=True), x.argmax(), x.argmin(1), (x > 1).any(2), (x > -1).all(0)]
+        ys += [x.var(), x.var(1, unbiased=False), x.std((0, 1), keepdim=True), *torch.var_mean(x, 2), x.logsumexp(1)]
+        ys += [x.norm(), x.norm(1, 2), x.norm(3, 1), torch.linalg.vector_norm(x, torch.inf, 0), F.normalize(x)]
+        return [*ys, x.cumsum(1), (x > 0).cumsum(2), x.cumprod(0), F.cosine_similarity(x, x[:1]), (x > 0).any()]
+
+    return formula(run, (randn(2, 3, 4),))
+
+
+@case
+def convolutions():
+    def run(plain, same, line, volume, up, x):
+        ys = [plain(x), plain(x[0]), same(x), line(x[..., 0]), volume(x[:, None]), up(x), F.max_pool1d(x[0], 2)]
+        ys += [*F.max_pool2d(x, 3, 2, 1, ceil_mode=True, return_indices=True), F.max_pool2d(x, 2, 1, dilation=2)]
+        ys += [F.avg_pool2d(x, 3, 2, 1, True), F.avg_pool2d(x, 3, 2, 1, count_include_pad=False), F.avg_pool3d(x, 2)]
+        ys += [F.adaptive_avg_pool2d(x, size) for size in (1, (3, 5), (7, 4), (9, 11))]
+        ys += [F.adaptive_max_pool2d(x, (3, 5)), F.adaptive_avg_pool1d(x[0], 3), F.avg_pool2d(x, 2, divisor_override=3)]
+        ys += [F.pixel_shuffle(x, 2), F.pixel_unshuffle(x[:, :, :6], 2), F.channel_shuffle(x, 2)]
+        return [*ys, F.unfold(x, (2, 3), dilation=(2, 1), padding=1, stride=2)]
+
+    layers = [nn.Conv2d(4, 6, (3, 2), 2, (1, 0), (1, 2), 2), nn.Conv2d(4, 2, 4, padding="same", bias=False)]
+    layers += [nn.utils.parametrizations.weight_norm(nn.Conv1d(4, 3, 3, padding=1, padding_mode="reflect"))]
+    layers += [nn.Conv3d(1, 2, 2), nn.ConvTranspose2d(4, 6, 3, 2, 1, 1, groups=2)]
+    return formula(run, (randn(2, 4, 7, 8),), layers=layers)
+
+
+@case
+def resizes():
+    def run(x, grid, boxes):
+        targets = [{"scale_factor": 2}, {"scale_factor": 1.7}, {"size": (46, 5)}, {"size": 1}]
+        ys = [F.interpolate(x, mode=mode, **to) for mode in ("nearest", "nearest-exact", "bilinear") for to in targets]
+        ys += [F.interpolate(x, (9, 13), mode=mode, align_corners=True) for mode in ("bilinear", "bicubic")]
+        ys += [F.interpolate(x, (5, 4), mode=mode, antialias=True) for mode in ("bilinear", "bicubic")]
+        ys += [F.interpolate(x, (20, 5), mode="bicubic"), F.interpolate(x[0], 9, mode="linear")]
+        ys += [F.interpolate(x[None], scale_factor=2, mode="trilinear"), F.interpolate(x, (4, 4), mode="area")]
+        ys += [F.grid_sample(x, grid, padding_mode=padding, align_corners=False) for padding in ("zeros", "border")]
+        kept = torchvision.ops.nms(boxes, x[0, 0, 0, :3], 0.3)
+        return [*ys, kept, torchvision.ops.roi_align(x, F.pad(boxes, (1, 0)), 2, aligned=True)]
+
+    boxes = torch.tensor([[0.0, 0, 4, 4], [1, 0, 4, 5], [3, 6, 5, 9]])
+    return formula(run, (randn(1, 2, 14, 6), randn(1, 3, 4, 2), boxes))
+
+
+@case
+def norms():
+    def run(*arguments):
+        *layers, x = arguments
+        return [*[layer(x) for layer in layers], x.softmax(1), x.log_softmax(-1)]
+
+    layers = [nn.BatchNorm2d(4), nn.BatchNorm2d(4, affine=False), nn.BatchNorm2d(4, track_running_stats=False)]
+    layers += [nn.InstanceNorm2d(4, affine=True), nn.InstanceNorm2d(4, track_running_stats=True), nn.GroupNorm(2, 4)]
+    layers += [nn.LayerNorm([3, 5]), nn.LayerNorm(5, elementwise_affine=False), nn.RMSNorm(5), nn.LocalResponseNorm(3)]
+    return formula(run, (randn(2, 4, 3, 5),), layers=layers)
+
+
+@case
+def products():
+    def run(linear, x, m):
+        ys = [linear(x), linear(m[0]), x @ m, x @ m[0], m[0] @ m[1], m @ m[0], torch.outer(m[0], m[1]), x.bmm(x.mT)]
+        ys += [torch.addmm(m, m, m, beta=0.5, alpha=2), torch.baddbmm(x[..., :1], x, x.mT, alpha=0.5)]
+        return [*ys, torch.einsum("bij,jk->bki", x, m), torch.einsum("...j,...j->...", x, x)]
+
+    return formula(run, (randn(2, 3, 4), randn(4, 4)), layers=[nn.Linear(4, 2)])
+
+
+@case
+def attention():
+    def run(q, k, allowed):
+        attend = F.scaled_dot_product_attention
+        return attend(q, k, k), attend(q, k, k, is_causal=True, scale=0.3), attend(q, k, k, allowed)
+
+    allowed = torch.tensor([[1, 0, 1, 1, 0], [0, 0, 0, 0, 0], [0, 1, 1, 1, 1]]).bool()
+    return formula(run, (randn(2, 2, 3, 4), randn(2, 2, 5, 4), allowed))
+
+
+@case
+def transformer():
+    def run(encoder, heads, x, padding):
+        q = x.unflatten(2, (4, 2)).transpose(1, 2)
+        grouped = F.scaled_dot_product_attention(q, q[:, :2], q[:, 2:], is_causal=True, enable_gqa=True)
+        return encoder(x, src_key_padding_mask=padding), *heads(x, x, x), grouped
+
+    layers = [nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), nn.MultiheadAttention(8, 2, batch_first=True)]
+    runs = [(randn(n, t, 8), torch.arange(t).expand(n, t) >= 3) for n, t in ((2, 5), (1, 4), (3, 7))]
+    return formula(run, *runs, layers=layers, dynamic=[{0: Dim.DYNAMIC, 1: Dim.DYNAMIC}] * 2)
+
+
+@case
+def recurrent():
+    def run(lstm, gru, rnn, cell, x):
+        return lstm(x), gru(x), rnn(x), cell(x[0])
+
+    layers = [nn.LSTM(3, 2, 2, batch_first=True, bidirectional=True), nn.GRU(3, 2), nn.RNN(3, 2, 1, "relu", False)]
+    return formula(run, (randn(4, 2, 3),), layers=[*layers, nn.LSTMCell(3, 2)])
+
+
+@case
+def in_place():
+    def run(x):
+        y = x * 2
+        row, copy = y[1], y.t().contiguous()
+        y[:, 1:3] = x[:, :2]
+        y[0, ::2] += 1
+        y.view(-1)[7].fill_(9)
+        y.t()[3].mul_(-1)
+        y[y < -1] = 0
+        y[:, torch.tensor([0, 2])] = x[:, :1]
+        copy.relu_()
+        left, right = y.chunk(2, 1)
+        right.sub_(left)
+        y.t().reshape(-1).zero_()
+        return y, row + 0, copy
+
+    return formula(run, (randn(3, 4),))
+
+
+@case
+def symbolic():
+    def run(conv, x):
+        n, c, h, w = x.shape
+        tokens = conv(x).flatten(2).transpose(1, 2)
+        ys = [tokens.reshape(-1, c), tokens.reshape(n * h, w, c), x[:, :, h // 2 :], x.sum() / (h * w) ** 0.5]
+        ys += [F.interpolate(F.adaptive_avg_pool2d(x, 1), (h, w), mode="bilinear"), F.interpolate(x, scale_factor=2)]
+        return [*ys, torch.arange(w) + x, x.new_zeros(n, w + 1), F.pad(x, (0, w % 3)), F.group_norm(x, 2)]
+
+    runs = [(randn(2, 2, 6, 5),), (randn(1, 2, 7, 9),)]
+    return formula(run, *runs, layers=[nn.Conv2d(2, 2, 1)], dynamic=[dict.fromkeys((0, 2, 3), Dim.DYNAMIC)])
+
+
+@case
+def control_flow():
+    def run(x):
+        with torch.enable_grad():
+            y = x + 1
+        with torch.autocast("cpu", enabled=False):
+            y = y * 2
+        chosen = torch.cond(x.sum() > 0, lambda a: a.cos(), lambda a: a - y, (x,))
+        (grown,) = torch.while_loop(lambda a: a.sum() < 50, lambda a: (a * 2,), (x.abs(),))
+        return chosen, grown
+
+    return formula(run, (torch.rand(3),), (-torch.rand(3),))
