@@ -5,10 +5,13 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "plumb/export.h"
+#include "plumb/input_format.h"
+#include "plumb/int8.h"
 #include "plumb/model.h"
 #include "plumb/unsupported.h"
 
@@ -27,6 +30,14 @@ struct CompileOptions {
   LoadOptions load;
   /// Asked for the inputs of each finished model. They are stored with their answers, for `SessionOptions::self_test`.
   std::function<NamedTensors(const Signature& signature)> self_test_inputs;
+  /// Source nodes whose results replace the outputs.
+  std::vector<std::string> output_nodes;
+  /// Names or operators of source nodes to remove, in this order, where they touch an input or an output.
+  std::vector<std::string> strip_nodes;
+  std::optional<Int8Options> int8;
+  /// By input name: the model takes camera bytes, and preprocesses them itself.
+  std::map<std::string, InputFormat> input_formats;
+  std::function<void(const std::string& message)> on_warning;
 };
 
 struct ModelInfo {
@@ -51,7 +62,8 @@ PLUMB_API Model load_model(const std::string& path, const LoadOptions& options =
 PLUMB_API FileInfo inspect(const std::string& path, const LoadOptions& options = {});
 
 /// Writes the models of all `sources` into one artifact, and describes it. A source file's model is named after the
-/// file's stem. On failure an existing `output` is left as it was.
+/// file's stem. An `output` that ends in ".onnx" takes one model, as ONNX. On failure an existing `output` is left as
+/// it was; an `AccuracyError` says that the floor of `options.int8` cannot hold.
 PLUMB_API FileInfo compile(const std::vector<std::string>& sources, const std::string& output,
                            const CompileOptions& options = {});
 

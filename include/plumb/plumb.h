@@ -3,6 +3,7 @@
 // The whole C++ API. Only what compiler.h declares needs more than the runtime library.
 
 #include "plumb/compiler.h"
+#include "plumb/device_io.h"
 #include "plumb/devices.h"
 #include "plumb/error.h"
 #include "plumb/model.h"

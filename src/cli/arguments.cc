@@ -3,7 +3,9 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
+#include "cli/config_file.h"
 #include "cli/options.h"
+#include "core/text.h"
 #include "plumb/error.h"
 
 namespace plumb::cli {
@@ -47,15 +49,19 @@ void add_model(CLI::App& app, Options& options) {
   add_selection_flags(app, options);
 }
 
+void add_image_flags(CLI::App& app, Options& options) {
+  add_word(app, "--mean", options.mean, "M[,M,M]", "For images: (pixel - mean) / std, on pixels from 0 to 255")
+      ->group(input_group);
+  add_word(app, "--std", options.deviation, "S[,S,S]", "For images: see --mean")->group(input_group);
+  app.add_flag("--bgr", options.bgr, "For images: the model takes blue, green, red")->group(input_group);
+}
+
 void add_input_flags(CLI::App& app, Options& options) {
   add_repeatable(app, "-i,--input", options.inputs,
                  "A .npz of inputs by name, or one input: .npy, .pb, .raw, .bin, text, PNG or JPEG")
       ->type_name("[NAME=]FILE")
       ->group(input_group);
-  add_word(app, "--mean", options.mean, "M[,M,M]", "For images: (pixel - mean) / std, on pixels from 0 to 255")
-      ->group(input_group);
-  add_word(app, "--std", options.deviation, "S[,S,S]", "For images: see --mean")->group(input_group);
-  app.add_flag("--bgr", options.bgr, "For images: the model takes blue, green, red")->group(input_group);
+  add_image_flags(app, options);
 }
 
 void add_execution_flags(CLI::App& app, Options& options, const std::string& backend_help) {
@@ -124,6 +130,76 @@ void add_arm_nn_flags(CLI::App& app, Options& options) {
   }
 }
 
+void add_int8_flags(CLI::App& app, CompileFlags& flags) {
+  CLI::Option* const added[] = {
+      app.add_flag("--int8", flags.int8, "Quantise, with ranges from --calibration"),
+      add_repeatable(app, "--calibration", flags.calibration,
+                     "An .npz whose first axis counts samples, a folder, or an input list")
+          ->type_name("[NAME=]DATA"),
+      add_word(app, "--calibration-method", flags.method, "NAME", "auto (default), minmax, percentile, entropy or mse"),
+      add_word(app, "--percentile", flags.percentile, "P", "What the percentile method keeps (default 99.99)"),
+      add_word(app, "--min-sqnr", flags.min_sqnr, "DB", "Accuracy floor for every output (default 20); 0 turns it off"),
+      add_repeatable(app, "--keep-float", flags.keep_float, "Never quantise these nodes")->type_name("NODE,..."),
+      add_word(app, "--encodings", flags.encodings, "FILE.json", "Also write the scales as AIMET encodings")};
+  for (CLI::Option* option : added) option->group("Quantisation");
+}
+
+void add_interface_flags(CLI::App& app, CompileFlags& flags) {
+  CLI::Option* const added[] = {
+      add_word(app, "--io", flags.io, "int8", "Quantised inputs and outputs; also int8-inputs, int8-outputs or float"),
+      add_repeatable(
+          app, "--input-format", flags.input_formats,
+          "rgb8, bgr8, gray8, nv12, nv12-video or yuv444: the model converts them and applies --mean and --std")
+          ->type_name("[NAME=]FORMAT"),
+      add_repeatable(app, "--output-nodes", flags.output_nodes, "Their results replace the outputs")
+          ->type_name("NODE,..."),
+      add_repeatable(app, "--strip-nodes", flags.strip_nodes,
+                     "Remove these nodes or operators at the inputs and outputs")
+          ->type_name("NAME,...")};
+  for (CLI::Option* option : added) option->group("Changes to the interface");
+}
+
+CLI::Option& option_for(CLI::App& app, const Setting& setting) {
+  std::vector<std::string> names = {"model"};
+  for (CLI::Option* option : app.get_options()) {
+    const std::string name = option->get_lnames().empty() ? "model" : option->get_lnames()[0];
+    if (name == "help" || name == "config") continue;
+    if (name == setting.flag) return *option;
+    names.push_back(name);
+  }
+  setting.entry.refuse("there is no option '" + setting.flag + "'; the nearest is '" +
+                       nearest_name(setting.flag, names) + "'");
+}
+
+/// Returns false if the command line has set that option already.
+bool apply_setting(CLI::App& app, const Setting& setting) {
+  CLI::Option& option = option_for(app, setting);
+  if (option.count() > 0 || setting.words.empty()) return false;
+  try {
+    const bool is_flag = option.get_expected_max() == 0;
+    option.add_result(
+        is_flag ? std::vector<std::string>{YamlEntry{setting.entry.key, setting.entry.line, setting.words}.as_bool()
+                                               ? "true"
+                                               : "false"}
+                : setting.words);
+    option.run_callback();
+  } catch (const CLI::Error& error) {
+    setting.entry.refuse(error.what());
+  }
+  return true;
+}
+
+void apply_config(CLI::App& app, Options& options) {
+  if (options.compile.config.empty()) return;
+  try {
+    for (const Setting& setting : read_config(options.compile)) {
+      if (!apply_setting(app, setting) && setting.flag == "output") options.compile.output_folder.clear();
+    }
+  } catch (const Error& error) {
+    throw Error(error.code(), "'" + options.compile.config + "': " + error.what());
+  }
+}
+
 class Parser {
  public:
   Parser() {
@@ -163,6 +239,11 @@ class Parser {
       throw usage_error(error.what());
     }
     if (invocation_.command == nullptr) throw usage_error("a command is required");
+    if (invocation_.command == compile_command) {
+      apply_config(*app_.get_subcommand("compile"), invocation_.options);
+      if (invocation_.options.sources.empty()) throw usage_error("MODEL is required");
+      if (invocation_.options.output.empty()) throw usage_error("--output is required");
+    }
     return invocation_;
   }
 
@@ -199,9 +280,17 @@ class Parser {
     CLI::App& app =
         add_command("compile", compile_command, "Optimise models and write one deployable file",
                     {"compile model.onnx -o model.plumb", "compile detector.onnx classifier.onnx -o models.plumb",
-                     "compile model.onnx --shape image=1x3x224x224 -o model.plumb"});
-    app.add_option("MODEL", options.sources, "ONNX or .plumb files")->type_name("FILE")->required();
-    add_word(app, "-o,--output", options.output, "OUT.plumb", "The file to write")->required();
+                     "compile model.onnx --shape image=1x3x224x224 -o model.plumb",
+                     "compile model.onnx --int8 --calibration samples.npz -o model.plumb",
+                     "compile model.onnx --input-format nv12 --mean 127.5 --std 127.5 -o model.plumb",
+                     "compile --config options.yaml"});
+    app.add_option("MODEL", options.sources, "ONNX or .plumb files")->type_name("FILE");
+    add_word(app, "-o,--output", options.output, "OUT.plumb|OUT.onnx", "The file to write");
+    add_word(app, "--config", options.compile.config, "FILE.yaml", "These options from a file, or an hb_compile file");
+    add_int8_flags(app, options.compile);
+    add_interface_flags(app, options.compile);
+    add_report_flag(app, options);
+    add_image_flags(app, options);
     add_repeatable(app, "--self-test", options.inputs, "Store these inputs, given as for -i, with their answers")
         ->type_name("[NAME=]FILE");
     add_selection_flags(app, options);
@@ -216,6 +305,7 @@ class Parser {
     add_running_flags(app, options);
     add_word(app, "-o,--output", options.output, "FILE.npz|DIR/",
              "Save the outputs in one archive, or one .npy file each");
+    app.add_flag("--float-io", options.float_io, "Take and give float32 where the model's interface is quantised");
     add_word(app, "--labels", options.labels, "FILE",
              "The right classes of a set of inputs; reports top-1 and top-5 accuracy")
         ->group(input_group);

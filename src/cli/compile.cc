@@ -1,25 +1,74 @@
+#include <filesystem>
+
+#include "cli/compile_options.h"
 #include "cli/console.h"
 #include "cli/describe.h"
+#include "cli/int8_report.h"
 #include "cli/setup.h"
+#include "core/check.h"
+#include "report/int8_page.h"
 
 namespace plumb::cli {
+namespace {
 
-Status compile_command(const Options& options) {
-  const FileInfo file = compile(options.sources, options.output,
-                                {.load = narrowing_load_options(options, options.sources.front()),
-                                 .self_test_inputs = self_test_reader(options)});
+FileInfo compile_as_asked(const Options& options) {
+  const CompileFlags& flags = options.compile;
+  for (const std::string& note : flags.config_notes) print_warning(format("{}: {}", flags.config, note));
+  if (!options.report.empty() && !flags.int8) fail(ErrorCode::InvalidArgument, "--report needs --int8 here");
+  CompileOptions wanted{.load = narrowing_load_options(options, options.sources.front()),
+                        .self_test_inputs = self_test_reader(options)};
+  add_transform_options(options, wanted);
+  if (!flags.int8 && flags.input_formats.empty() && options.inputs.empty() &&
+      (image_options(options).normalizes() || options.bgr)) {
+    print_warning("--mean, --std and --bgr have no effect without --input-format or --calibration");
+  }
+  if (!flags.output_folder.empty()) std::filesystem::create_directories(flags.output_folder);
+  return compile(options.sources, options.output, wanted);
+}
+
+/// `made` is null if the floor did not hold.
+void write_report(const Options& options, const Signature* made, const Int8Report& result, const std::string& failure) {
+  if (options.report.empty()) return;
+  const std::string& path = options.sources.front();
+  const ModelInfo source = inspect(path, narrowing_load_options(options, path)).models.at(0);
+  report::write_int8_page(options.report, source.name, source.signature, made != nullptr ? *made : source.signature,
+                          result, failure);
+}
+
+void print_result(const Options& options, const FileInfo& file) {
   if (options.json) {
     Json document = file_json(file);
+    document.add("ok", true);
     document.add("output", options.output);
-    print_json(document);
-    return Status::Success;
+    return print_json(document);
   }
   for (const ModelInfo& model : file.models) {
     print("model {}", model.name);
     print_interface(model);
+    if (model.provenance.int8) print_int8(*model.provenance.int8);
   }
   print("wrote {}", options.output);
-  return Status::Success;
+}
+
+}  // namespace
+
+Status compile_command(const Options& options) {
+  try {
+    const FileInfo file = compile_as_asked(options);
+    const ModelInfo& model = file.models.at(0);
+    if (model.provenance.int8) write_report(options, &model.signature, *model.provenance.int8, "");
+    print_result(options, file);
+    return Status::Success;
+  } catch (const AccuracyError& error) {
+    write_report(options, nullptr, error.report(), error.what());
+    if (options.json) {
+      print_json(Json::object({{"ok", false}, {"error", error.what()}, {"int8", int8_json(error.report())}}));
+    } else {
+      print_int8(error.report());
+    }
+    print_error(error.what());
+    return Status::CheckFailed;
+  }
 }
 
 }  // namespace plumb::cli

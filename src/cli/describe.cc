@@ -2,6 +2,7 @@
 
 #include "api/internal.h"
 #include "cli/console.h"
+#include "cli/int8_report.h"
 #include "io/text.h"
 
 namespace plumb::cli {
@@ -10,6 +11,28 @@ namespace {
 Json dimension_json(const Dimension& dimension) {
   if (dimension.size >= 0) return dimension.size;
   return dimension.symbol.empty() ? Json() : Json(dimension.symbol);
+}
+
+/// The bytes of the whole tensor, then of one step along each axis. Absent where a free dimension decides it.
+std::vector<std::optional<int64_t>> byte_extents(const TensorInfo& info) {
+  if (!info.shape) return {std::nullopt};
+  std::vector<std::optional<int64_t>> bytes(info.shape->size() + 1);
+  auto product = static_cast<int64_t>(size_of(info.dtype));
+  bytes.back() = product;
+  for (size_t axis = info.shape->size(); axis-- > 0;) {
+    const int64_t extent = (*info.shape)[axis].size;
+    if (extent < 0 || __builtin_mul_overflow(product, extent, &product)) break;
+    bytes[axis] = product;
+  }
+  return bytes;
+}
+
+/// For the integer buffers that a device fills itself.
+std::string describe_bytes(const TensorInfo& info) {
+  if (!info.quantization && info.dtype != DType::UInt8) return "";
+  std::vector<std::string> bytes;
+  for (const std::optional<int64_t>& count : byte_extents(info)) bytes.push_back(count ? std::to_string(*count) : "?");
+  return format("strides [{}], {} bytes", join({bytes.begin() + 1, bytes.end()}, ","), bytes[0]);
 }
 
 Json tensor_json(const TensorInfo& info) {
@@ -21,6 +44,11 @@ Json tensor_json(const TensorInfo& info) {
                               {"dtype", to_string(info.dtype)},
                               {"shape", info.shape ? json_array(*info.shape, dimension_json) : Json()},
                               {"quantization", quantization}});
+  const std::vector<std::optional<int64_t>> bytes = byte_extents(info);
+  if (info.quantization || info.dtype == DType::UInt8) {
+    tensor.add("strides", info.shape ? Json(std::vector(bytes.begin() + 1, bytes.end())) : Json());
+    tensor.add("byte_size", bytes[0]);
+  }
   if (!info.signature_name.empty()) tensor.add("signature_name", info.signature_name);
   return tensor;
 }
@@ -44,6 +72,7 @@ Json model_json(const ModelInfo& model) {
                        {"operators", object_of(model.operator_counts)},
                        {"unsupported", json_array(model.unsupported, unsupported_json)},
                        {"interface_changes", model.interface_changes},
+                       {"int8", provenance.int8 ? int8_json(*provenance.int8) : Json()},
                        {"provenance", Json::object({{"source_file", provenance.source_file},
                                                     {"source_format", provenance.source_format},
                                                     {"source_hash", provenance.source_hash},
@@ -65,12 +94,13 @@ Json file_json(const FileInfo& file) {
 }
 
 void print_interface(const ModelInfo& model) {
-  Table table("llll");
+  Table table("lllll");
   const auto add = [&](const char* role, const std::vector<TensorInfo>& tensors) {
     for (const TensorInfo& info : tensors) {
       const std::string name =
           info.signature_name.empty() ? info.name : format("{} ({})", info.name, info.signature_name);
-      table.add({role, name, describe_type(info), info.quantization ? describe_quantization(*info.quantization) : ""});
+      table.add({role, name, describe_type(info), info.quantization ? describe_quantization(*info.quantization) : "",
+                 describe_bytes(info)});
     }
   };
   add("input", model.signature.inputs);

@@ -2,6 +2,7 @@
 
 #include "cli/console.h"
 #include "cli/describe.h"
+#include "cli/int8_report.h"
 #include "cli/setup.h"
 
 namespace plumb::cli {
@@ -57,6 +58,7 @@ Status info_command(const Options& options) {
     print("model {} ({})", model.name, file.format);
     print_interface(model);
     print_operators(model);
+    if (model.provenance.int8) print_int8(*model.provenance.int8);
     print_provenance(model.provenance);
     print_unsupported(model.unsupported);
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/compile_flags.h"
 #include "cli/execute_network.h"
 
 namespace plumb::cli {
@@ -25,6 +26,7 @@ struct Options {
   std::string deviation;
   bool bgr = false;
   std::string labels;
+  bool float_io = false;
 
   std::vector<std::string> backends;
   bool no_fallback = false;
@@ -45,6 +47,7 @@ struct Options {
   std::string repro;
   std::string report;
   ExecuteNetworkOptions arm_nn;
+  CompileFlags compile;
 };
 
 using Command = Status (*)(const Options&);

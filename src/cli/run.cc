@@ -16,6 +16,7 @@
 #include "measure/list_run.h"
 #include "measure/set_run.h"
 #include "measure/summary.h"
+#include "plumb/device_io.h"
 
 namespace plumb::cli {
 namespace {
@@ -175,7 +176,8 @@ Status run_command(const Options& options) {
     fail(ErrorCode::InvalidArgument, "--labels needs -i with a folder, or with arrays whose first axis counts samples");
   }
   const SessionOptions execution = session_options(options);
-  Session session(load_model(options.model, {options.model_name}), execution);
+  const Model model = load_model(options.model, {options.model_name});
+  Session session(options.float_io ? with_float_io(model) : model, execution);
   const Destination destination = choose_destination(options.output, session.model().signature());
 
   InputReader reader = make_input_reader(options, session.model());

@@ -92,14 +92,24 @@ SessionOptions session_options(const Options& options) {
   return session;
 }
 
+ImageOptions image_options(const Options& options) {
+  return {parse_channel_values("--mean", options.mean), parse_channel_values("--std", options.deviation), options.bgr};
+}
+
 InputReader make_input_reader(const Options& options, const Model& model) {
-  return make_input_reader(options, with_shapes(model.signature(), parse_shapes(options.shapes)));
+  ImageOptions image = image_options(options);
+  for (const auto& [option, value] : model.provenance().options) {
+    if (option != "input-format") continue;
+    image.bgr = image.bgr || value.ends_with("=bgr8");
+    if (value.ends_with("=nv12") || value.ends_with("=nv12-video") || value.ends_with("=yuv444")) {
+      image.yuv_inputs.push_back(value.substr(0, value.rfind('=')));
+    }
+  }
+  return {with_shapes(model.signature(), parse_shapes(options.shapes)), image};
 }
 
 InputReader make_input_reader(const Options& options, const Signature& signature) {
-  return {
-      signature,
-      {parse_channel_values("--mean", options.mean), parse_channel_values("--std", options.deviation), options.bgr}};
+  return {signature, image_options(options)};
 }
 
 std::vector<InputSource> input_sources(const Options& options, const InputReader& reader) {

@@ -14,6 +14,7 @@ namespace plumb::cli {
 LoadOptions narrowing_load_options(const Options& options, const std::string& model);
 SessionOptions session_options(const Options& options);
 
+ImageOptions image_options(const Options& options);
 /// Reads for the model's inputs as `--shape` fixes them.
 InputReader make_input_reader(const Options& options, const Model& model);
 InputReader make_input_reader(const Options& options, const Signature& signature);

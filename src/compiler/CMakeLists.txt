@@ -1,1 +1,1 @@
-plumb_layer(compiler USES plumb_api plumb_importers plumb_passes)
+plumb_layer(compiler USES plumb_api plumb_exporters plumb_importers plumb_passes plumb_quantize)

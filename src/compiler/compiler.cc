@@ -9,7 +9,10 @@
 #include "compiler/paths.h"
 #include "compiler/read_models.h"
 #include "compiler/source.h"
+#include "compiler/transform.h"
+#include "core/atomic_file.h"
 #include "core/check.h"
+#include "exporters/encodings.h"
 #include "passes/optimize.h"
 
 namespace plumb {
@@ -51,18 +54,59 @@ void check_shapes_are_used(const InputShapes& shapes, const std::vector<ModelInf
   check_shape_names(shapes, inputs);
 }
 
-void add_networks(const std::string& source, const std::string& output, const LoadOptions& options,
-                  std::vector<Network>& networks) {
+/// As `guarded`, but an `AccuracyError` keeps its type.
+template <class Action>
+decltype(auto) guarded_compilation(std::string_view file, const Action& action) {
+  try {
+    return action();
+  } catch (const AccuracyError&) {
+    throw;
+  } catch (const std::exception&) {
+    rethrow_as_error(file);
+  }
+}
+
+bool is_onnx_path(const std::string& path) { return extension_of(path) == ".onnx"; }
+
+/// What one `compile` has made so far.
+struct Compilation {
+  std::vector<Network> networks;
+  std::string encodings;
+};
+
+void add_networks(const std::string& source, const std::string& output, const CompileOptions& options,
+                  Compilation& made) {
   const ModelFile file(source);
   if (file.is_artifact()) {
     // New hashes would hide any damage to the weights that are copied.
     ArtifactReader(file.content()).check_weights();
-  } else if (is_same_file(source, output)) {
+  } else if (is_same_file(source, output) || (options.int8 && is_same_file(source, options.int8->encodings_path))) {
     fail(ErrorCode::InvalidArgument, "the output would overwrite this source; choose another name");
   }
-  for (Imported& imported : read_models(file, options)) {
-    networks.push_back(ready_to_run(file, supported_network(std::move(imported))));
+  for (Imported& imported : read_models(file, options.load)) {
+    Network network = supported_network(std::move(imported));
+    if (transforms(options)) network = transform(std::move(network), options);
+    if (options.int8 && !options.int8->encodings_path.empty()) made.encodings = aimet_encodings(*network.graph);
+    if (!is_onnx_path(output)) {
+      network = transforms(options) ? optimized(std::move(network)) : ready_to_run(file, std::move(network));
+    }
+    made.networks.push_back(std::move(network));
   }
+}
+
+void write_output(std::vector<Network>& networks, const std::string& output, const CompileOptions& options) {
+  if (!is_onnx_path(output)) {
+    for (Network& network : networks) {
+      if (options.self_test_inputs) add_self_test(network, options.self_test_inputs(network.signature));
+    }
+    return write_artifact(networks, output);
+  }
+  if (networks.size() != 1) {
+    fail(ErrorCode::InvalidArgument, "an ONNX file holds one model, not {}; pick one, or write a .plumb file",
+         networks.size());
+  }
+  if (options.self_test_inputs) fail(ErrorCode::InvalidArgument, "only a .plumb file can hold a self-test");
+  write_file(output, onnx_bytes(std::move(networks[0]), options));
 }
 
 }  // namespace
@@ -100,22 +144,22 @@ FileInfo inspect(const std::string& path, const LoadOptions& options) {
 }
 
 FileInfo compile(const std::vector<std::string>& sources, const std::string& output, const CompileOptions& options) {
-  return guarded([&] {
-    if (extension_of(output) == ".onnx") {
-      fail(ErrorCode::Unsupported, "cannot write '{}': this version of Plumb writes only .plumb files", output);
-    }
-    std::vector<Network> networks;
+  return guarded_compilation({}, [&] {
+    std::optional<AtomicFile> encodings;
+    if (options.int8 && !options.int8->encodings_path.empty()) encodings.emplace(options.int8->encodings_path);
+    Compilation made;
     for (const std::string& source : sources) {
-      guarded(source, [&] { add_networks(source, output, options.load, networks); });
+      guarded_compilation(source, [&] { add_networks(source, output, options, made); });
     }
-    FileInfo info{"plumb", {}};
-    for (const Network& network : networks)
+    FileInfo info{is_onnx_path(output) ? "onnx" : "plumb", {}};
+    for (const Network& network : made.networks)
       info.models.push_back(describe(network, count_operators(*network.graph), {}));
     check_shapes_are_used(options.load.input_shapes, info.models);
-    for (Network& network : networks) {
-      if (options.self_test_inputs) add_self_test(network, options.self_test_inputs(network.signature));
+    write_output(made.networks, output, options);
+    if (encodings) {
+      encodings->write(made.encodings);
+      encodings->commit();
     }
-    write_artifact(networks, output);
     return info;
   });
 }

@@ -118,6 +118,9 @@ void round_to_integers(std::span<double> values, const TensorInfo& input, const 
 }  // namespace
 
 Tensor read_image_input(std::span<const std::byte> bytes, const TensorInfo& input, const ImageOptions& options) {
+  if (std::count(options.yuv_inputs.begin(), options.yuv_inputs.end(), input.name) > 0) {
+    fail(ErrorCode::InvalidArgument, "the input takes YUV bytes and not a picture; give a .raw, .bin or .npy frame");
+  }
   const Shape declared = declared_extents(input).value_or(Shape(4, unknown_dim));
   Layout layout = recognize_layout(declared);
   const Tensor image = decode_image(bytes, static_cast<int>(layout.channels));

@@ -14,6 +14,8 @@ struct ImageOptions {
   std::vector<double> mean;
   std::vector<double> deviation;
   bool bgr = false;
+  /// Inputs that take a camera's YUV bytes, which a picture's pixels must not pass for.
+  std::vector<std::string> yuv_inputs;
 
   bool normalizes() const { return !mean.empty() || !deviation.empty(); }
 };

@@ -22,13 +22,6 @@ constexpr uint64_t longest_header = 1 << 20;
 constexpr std::array<std::string_view, dtype_count> type_codes = {"f4", "f2", "V2", "f8", "i1", "i2", "i4",
                                                                   "i8", "u1", "u2", "u4", "u8", "b1"};
 
-struct Header {
-  DType dtype = DType::Float32;
-  bool big_endian = false;
-  bool fortran_order = false;
-  Shape shape;
-};
-
 void expect(bool holds, std::string_view problem) {
   if (!holds) fail(ErrorCode::InvalidArgument, "not a valid .npy array: {}", problem);
 }
@@ -38,8 +31,8 @@ class HeaderParser {
  public:
   explicit HeaderParser(std::string_view text) : rest_(text) {}
 
-  Header parse() {
-    Header header;
+  NpyHeader parse() {
+    NpyHeader header;
     bool has_type = false;
     bool has_shape = false;
     expect(accept("{"), "its header is not a dictionary");
@@ -98,7 +91,7 @@ class HeaderParser {
     return shape;
   }
 
-  void read_type(Header& header) {
+  void read_type(NpyHeader& header) {
     if (accept("[")) fail(ErrorCode::InvalidArgument, "the array holds records; save each field as its own array");
     const std::string_view description = quoted();
     const std::string_view code =
@@ -149,7 +142,7 @@ void normalize_bools(Tensor& tensor) {
 
 }  // namespace
 
-Tensor read_npy(const ByteReader& read, uint64_t size) {
+NpyHeader read_npy_header(const ByteReader& read, uint64_t size) {
   const auto take = [&](uint64_t count) {
     expect(count <= size, "it ends inside its header");
     std::string text(count, '\0');
@@ -166,19 +159,25 @@ Tensor read_npy(const ByteReader& read, uint64_t size) {
   uint32_t length = 0;
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
   expect(length <= longest_header, "its header is longer than 1 MiB");
-  const Header header = HeaderParser(take(length)).parse();
+  NpyHeader header = HeaderParser(take(length)).parse();
 
   const size_t wanted = checked_byte_size(header.dtype, header.shape);
   if (wanted != size) {
     fail(ErrorCode::InvalidArgument, "the array is {}: {}{} takes {} bytes, but {} follow its header",
          wanted > size ? "truncated" : "damaged", header.dtype, header.shape, wanted, size);
   }
+  return header;
+}
+
+Tensor read_npy_elements(const ByteReader& read, const NpyHeader& header) {
   Tensor tensor = Tensor::uninitialized(header.dtype, header.shape);
-  read({tensor.bytes(), wanted});
+  read({tensor.bytes(), tensor.byte_size()});
   if (header.big_endian) swap_byte_order(tensor);
   if (header.dtype == DType::Bool) normalize_bools(tensor);
   return header.fortran_order ? from_fortran_order(tensor) : tensor;
 }
+
+Tensor read_npy(const ByteReader& read, uint64_t size) { return read_npy_elements(read, read_npy_header(read, size)); }
 
 Tensor read_npy(std::span<const std::byte> bytes) {
   const auto read = [&](std::span<std::byte> into) {

@@ -17,6 +17,17 @@ using ByteReader = std::function<void(std::span<std::byte>)>;
 Tensor read_npy(const ByteReader& read, uint64_t size);
 Tensor read_npy(std::span<const std::byte> bytes);
 
+struct NpyHeader {
+  DType dtype = DType::Float32;
+  bool big_endian = false;
+  bool fortran_order = false;
+  Shape shape;
+};
+
+/// The two halves of `read_npy`.
+NpyHeader read_npy_header(const ByteReader& read, uint64_t size);
+Tensor read_npy_elements(const ByteReader& read, const NpyHeader& header);
+
 /// What precedes the elements in a `.npy` file. NumPy has no bfloat16, so it is stored as `<V2`, as ml_dtypes does.
 std::string npy_header(const Tensor& tensor);
 

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plumb/input_format.h"
+#include "plumb/tensor.h"
+
+namespace plumb::cli {
+
+/// What an `hb_compile` file says of one input, beyond what flags can.
+struct InputRecipe {
+  std::string name;  ///< Empty for the only input.
+  std::optional<InputFormat> format;
+  std::string calibration;
+  /// The type of calibration files that have no header and are not normalised yet.
+  std::optional<DType> bare_type;
+};
+
+/// The flags that only `compile` has, as typed.
+struct CompileFlags {
+  std::string config;
+  bool int8 = false;
+  std::vector<std::string> calibration;
+  std::string method;
+  std::string percentile;
+  std::string min_sqnr;
+  std::vector<std::string> keep_float;
+  std::string io;
+  std::string encodings;
+  std::vector<std::string> input_formats;
+  std::vector<std::string> output_nodes;
+  std::vector<std::string> strip_nodes;
+
+  std::vector<InputRecipe> recipes;
+  /// A folder to create for the output.
+  std::string output_folder;
+  /// What the file of options asks for that has no effect, or another than its writer may expect.
+  std::vector<std::string> config_notes;
+};
+
+}  // namespace plumb::cli

@@ -1,0 +1,318 @@
+// The YAML file of Horizon's `hb_compile`, and of the older `hb_mapper`.
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "cli/config_file.h"
+#include "compiler/paths.h"
+#include "core/check.h"
+#include "core/text.h"
+#include "io/numbers.h"
+#include "io/text.h"
+
+namespace plumb::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+/// Keys that Plumb knows and never applies, by the reason.
+const std::vector<std::pair<std::string_view, Words>>& idle_keys() {
+  static const std::vector<std::pair<std::string_view, Words>> keys = {
+      {"it concerns Horizon's processor or compiler",
+       {"march",           "compile_mode", "balance_factor", "optimize_level",
+        "input_source",    "core_num",     "jobs",           "debug",
+        "max_time_per_fc", "advice",       "cache_mode",     "cache_path",
+        "max_l2m_size",    "extra_params", "ability_entry",  "hbdk3_compatible_mode",
+        "enable_vpu",      "enable_spu",   "log_level",      "set_node_data_type",
+        "run_on_bpu"}},
+      {"`plumb run --dump` saves every layer of any model", {"layer_out_dump", "debug_mode"}},
+      {"Plumb folds per-channel ranges into the weights by itself", {"per_channel"}},
+      {"images are recognised by their content", {"preprocess_on"}},
+      {"Plumb has int8 and float; see --keep-float and --min-sqnr", {"quant_config"}},
+      {"Plumb keeps the model's batch; --shape fixes a free one", {"input_batch", "separate_batch", "separate_name"}},
+      {"Plumb runs no Python operators", {"custom_op_method", "op_register_files", "custom_op_dir"}},
+      {"the other options leave it unused",
+       {"onnx_model",
+        "caffe_model",
+        "prototxt",
+        "working_dir",
+        "output_model_file_prefix",
+        "output_nodes",
+        "remove_node_type",
+        "remove_node_name",
+        "node_info",
+        "input_name",
+        "input_shape",
+        "input_type_train",
+        "input_layout_train",
+        "input_type_rt",
+        "input_layout_rt",
+        "input_space_and_range",
+        "norm_type",
+        "mean_value",
+        "scale_value",
+        "std_value",
+        "cal_data_dir",
+        "cal_data_type",
+        "calibration_type",
+        "max_percentile",
+        "run_on_cpu",
+        "optimization"}}};
+  return keys;
+}
+
+class Translator {
+ public:
+  Translator(const std::vector<YamlEntry>& sections, CompileFlags& flags) : flags_(flags) {
+    for (const YamlEntry& section : sections) {
+      // A key that has lost its indentation still says what it means.
+      if (section.children.empty()) remember(section);
+      for (const YamlEntry& entry : section.children) remember(entry);
+    }
+    is_new_dialect_ =
+        entries_.contains("march") && lowercase(join(entries_.at("march").values, "")).starts_with("nash");
+  }
+
+  std::vector<Setting> translate() {
+    translate_model();
+    translate_inputs();
+    const bool quantizes = translate_calibration();
+    translate_edges(quantizes);
+    note_idle_keys();
+    return settings_;
+  }
+
+ private:
+  void remember(const YamlEntry& entry) {
+    if (entry.values.empty() && entry.children.empty()) return;
+    if (!entries_.emplace(entry.plain_key(), entry).second) entry.refuse("it is given twice");
+  }
+
+  /// The pieces between semicolons, with an empty one for `None`. It counts the key as applied.
+  Words items(const std::string& key) {
+    if (!entries_.contains(key)) return {};
+    applied_.insert(key);
+    Words result;
+    const std::string text = join(entries_.at(key).values, key.ends_with("_value") ? " " : ";");
+    for (const std::string_view piece : split(text, ";"))
+      result.emplace_back(lowercase(trim(piece)) == "none" ? "" : trim(piece));
+    return result;
+  }
+
+  Words names(const std::string& key) {
+    Words result = items(key);
+    std::erase(result, "");
+    return result;
+  }
+
+  std::string item(const std::string& key, size_t i = 0) {
+    const Words all = items(key);
+    return i < all.size() ? all[i] : "";
+  }
+
+  /// The position of the item among `choices`, or `fallback` if it is left out.
+  size_t choice(const std::string& key, size_t i, const Words& choices, size_t fallback = 0) {
+    const std::string word = lowercase(item(key, i));
+    if (word.empty()) return fallback;
+    const auto found =
+        std::find_if(choices.begin(), choices.end(), [&](const std::string& it) { return lowercase(it) == word; });
+    if (found == choices.end())
+      entries_.at(key).refuse(format("'{}' is none of {}", item(key, i), quoted_list(choices)));
+    return found - choices.begin();
+  }
+
+  std::vector<double> numbers(const std::string& key, size_t i) {
+    std::vector<double> result;
+    const std::string text = item(key, i);
+    for (const std::string_view word : split(text, " ,\t[]")) {
+      const std::optional<double> number = parse_number(word);
+      if (!number || !std::isfinite(*number)) entries_.at(key).refuse(format("'{}' is not a number", word));
+      result.push_back(*number);
+    }
+    return result;
+  }
+
+  void set(const std::string& flag, const Words& words, const std::string& key) {
+    if (words.empty()) return;
+    const auto same =
+        std::find_if(settings_.begin(), settings_.end(), [&](const Setting& it) { return it.flag == flag; });
+    if (same != settings_.end()) {
+      same->words.insert(same->words.end(), words.begin(), words.end());
+    } else {
+      settings_.push_back({flag, words, entries_.contains(key) ? entries_.at(key) : YamlEntry{key}});
+    }
+  }
+
+  void note(const std::string& text) { flags_.config_notes.push_back(text); }
+
+  void translate_model() {
+    if (entries_.contains("onnx_model") && entries_.contains("prototxt"))
+      entries_.at("prototxt").refuse("onnx_model names a model too");
+    for (const auto& [key, flag] :
+         {std::pair("onnx_model", "model"), {"prototxt", "model"}, {"caffe_model", "weights"}}) {
+      if (!item(key).empty()) set(flag, {path_from_config(flags_.config, item(key))}, key);
+    }
+    const std::string folder = item("working_dir").empty() ? "model_output" : item("working_dir");
+    flags_.output_folder = folder.starts_with('/') ? folder : folder_of(flags_.config) + "/" + folder;
+    const std::string stem = item("output_model_file_prefix");
+    set("output", {format("{}/{}.plumb", flags_.output_folder, stem.empty() ? "model" : stem)}, "working_dir");
+    set("output-nodes", names("output_nodes"), "output_nodes");
+  }
+
+  void read_normalization(size_t i, InputFormat& wanted) {
+    // The newer tool goes by the values that are present.
+    const std::string kind =
+        is_new_dialect_ || !entries_.contains("norm_type") ? "mean scale std" : lowercase(item("norm_type", i));
+    if (!is_new_dialect_) {
+      choice("norm_type", i,
+             {"no_preprocess", "data_mean", "data_scale", "data_mean_and_scale", "data_std", "data_mean_and_std"});
+    }
+    if (kind.find("mean") != std::string::npos) wanted.mean = numbers("mean_value", i);
+    if (kind.find("std") != std::string::npos) wanted.deviation = numbers("std_value", i);
+    if (kind.find("scale") == std::string::npos) return;
+    const std::vector<double> scales = numbers("scale_value", i);
+    if (!scales.empty() && !wanted.deviation.empty()) entries_.at("std_value").refuse("it excludes scale_value");
+    for (const double scale : scales) wanted.deviation.push_back(1 / scale);
+  }
+
+  std::optional<InputFormat> input_format(size_t i) {
+    constexpr PixelFormat formats[] = {PixelFormat::Unchanged, PixelFormat::Rgb8,  PixelFormat::Bgr8,
+                                       PixelFormat::Yuv444,    PixelFormat::Gray8, PixelFormat::Nv12};
+    constexpr ChannelOrder orders[] = {ChannelOrder::Rgb, ChannelOrder::Rgb, ChannelOrder::Bgr, ChannelOrder::Yuv,
+                                       ChannelOrder::Rgb};
+    const size_t trained = choice("input_type_train", i, {"featuremap", "rgb", "bgr", "yuv444", "gray"});
+    InputFormat wanted{
+        formats[choice("input_type_rt", i, {"featuremap", "rgb", "bgr", "yuv444", "gray", "nv12"}, trained)]};
+    wanted.model_channels = orders[trained];
+    const bool trained_planar = choice("input_layout_train", i, {"NCHW", "NHWC"}) == 0;
+    if (wanted.pixels == PixelFormat::Nv12) {
+      if (choice("input_space_and_range", i, {"regular", "bt601_video"}) == 1) wanted.pixels = PixelFormat::Nv12Video;
+    } else if (is_new_dialect_) {
+      wanted.planar = wanted.pixels == PixelFormat::Gray8;
+    } else {
+      wanted.planar = choice("input_layout_rt", i, {"NCHW", "NHWC"}, trained_planar ? 0 : 1) == 0;
+    }
+    read_normalization(i, wanted);
+    if (wanted.pixels == PixelFormat::Unchanged && wanted.mean.empty() && wanted.deviation.empty()) return std::nullopt;
+    return wanted;
+  }
+
+  void translate_inputs() {
+    const Words inputs = items("input_name");
+    for (size_t i = 0; i < std::max<size_t>(inputs.size(), 1); ++i) {
+      const std::string name = item("input_name", i);
+      const std::string shape = item("input_shape", i);
+      if (!shape.empty()) set("shape", {name.empty() ? shape : format("{}={}", name, shape)}, "input_shape");
+      flags_.recipes.push_back({name, input_format(i)});
+    }
+  }
+
+  bool translate_calibration() {
+    const Words kinds = {"default", "mix", "kl", "max", "skip", "load"};
+    const std::string kind = kinds[choice("calibration_type", 0, kinds)];
+    const bool has_data = !flags_.calibration.empty() || entries_.contains("cal_data_dir");
+    if (!flags_.int8 && (kind == "skip" || kind == "load" || !has_data)) {
+      note(kind == "load"
+               ? "calibration_type is 'load', so the model keeps the scales that it has and is not quantised further"
+               : format("{}, so the model stays in float: int8 ranges that no data supports would clip its values; "
+                        "give cal_data_dir and another calibration_type for int8",
+                        kind == "skip" ? "calibration_type is 'skip'"
+                                       : "there is no cal_data_dir, which means calibration_type 'skip'"));
+      return false;
+    }
+    set("int8", {"true"}, "calibration_type");
+    const std::vector<double> fraction = kind == "max" ? numbers("max_percentile", 0) : std::vector<double>();
+    if (!fraction.empty() && fraction[0] != 1) {
+      set("calibration-method", {"percentile"}, "max_percentile");
+      set("percentile", {format("{}", 100 * fraction[0])}, "max_percentile");
+    } else if (kind == "max" || kind == "kl") {
+      set("calibration-method", {kind == "max" ? "minmax" : "entropy"}, "calibration_type");
+    }
+    for (size_t i = 0; i < flags_.recipes.size() && flags_.calibration.empty(); ++i) read_calibration_folder(i);
+    set("keep-float", names("run_on_cpu"), "run_on_cpu");
+    translate_node_info();
+    return true;
+  }
+
+  void read_calibration_folder(size_t i) {
+    if (item("cal_data_dir", i).empty()) return;
+    InputRecipe& recipe = flags_.recipes[i];
+    recipe.calibration = path_from_config(flags_.config, item("cal_data_dir", i));
+    if (is_new_dialect_) return;
+    const size_t by_name = trim(recipe.calibration, "/").ends_with("_f32") ? 0 : 1;
+    recipe.bare_type = choice("cal_data_type", i, {"float32", "uint8"}, by_name) == 0 ? DType::Float32 : DType::UInt8;
+  }
+
+  /// Float is the only precision above int8 here.
+  void translate_node_info() {
+    Words nodes;
+    const auto asks_for_more = [](const std::string& word) { return word != "int8" && word != "bpu"; };
+    for (const std::string& pair : names("node_info")) {
+      const size_t colon = pair.rfind(':');
+      if (colon == std::string::npos) entries_.at("node_info").refuse(format("'{}' is not NODE:TYPE", pair));
+      if (asks_for_more(lowercase(trim(pair.substr(colon + 1))))) nodes.emplace_back(trim(pair.substr(0, colon)));
+    }
+    if (!entries_.contains("node_info")) return;
+    for (const YamlEntry& node : entries_.at("node_info").children) {
+      if (std::any_of(node.children.begin(), node.children.end(),
+                      [&](const YamlEntry& it) { return asks_for_more(lowercase(join(it.values, ""))); })) {
+        nodes.push_back(node.key);
+      }
+    }
+    set("keep-float", nodes, "node_info");
+    if (!nodes.empty()) note(format("node_info: {} stay in float", quoted_list(nodes)));
+  }
+
+  void translate_edges(bool quantizes) {
+    bool int8_inputs = false;
+    bool int8_outputs = false;
+    for (const std::string& type : names("remove_node_type")) {
+      const std::string word = lowercase(type);
+      int8_inputs = int8_inputs || (quantizes && word == "quantize");
+      int8_outputs = int8_outputs || (quantizes && word == "dequantize");
+      if (!quantizes || !word.ends_with("quantize")) set("strip-nodes", {type}, "remove_node_type");
+    }
+    if (entries_.contains("remove_node_type"))
+      note("remove_node_type changes the interface wherever it removes a node; each change is listed");
+    set("strip-nodes", names("remove_node_name"), "remove_node_name");
+    for (const std::string& word : quantizes ? names("optimization") : Words()) {
+      int8_outputs = int8_outputs || lowercase(word) == "set_model_output_int8";
+      if (lowercase(word) != "set_model_output_int8") note(format("optimization '{}' has no meaning here", word));
+    }
+    if (int8_inputs || int8_outputs)
+      set("io", {!int8_outputs ? "int8-inputs" : !int8_inputs ? "int8-outputs" : "int8"}, "remove_node_type");
+  }
+
+  void note_idle_keys() {
+    std::erase_if(entries_, [&](const auto& entry) { return applied_.contains(entry.first); });
+    Words known;
+    for (const auto& [reason, keys] : idle_keys()) {
+      Words present;
+      for (const std::string& key : keys) {
+        if (entries_.erase(key) > 0) present.push_back(key);
+        known.push_back(key);
+      }
+      if (!present.empty()) note(format("no meaning here, since {}: {}", reason, join(present, ", ")));
+    }
+    for (const auto& [key, entry] : entries_) {
+      note(format("line {}: '{}' is unknown and has no effect; the nearest key is '{}'", entry.line, entry.key,
+                  nearest_name(key, known)));
+    }
+  }
+
+  CompileFlags& flags_;
+  std::map<std::string, YamlEntry> entries_;
+  std::set<std::string> applied_;
+  bool is_new_dialect_ = false;
+  std::vector<Setting> settings_;
+};
+
+}  // namespace
+
+std::vector<Setting> translate_horizon_config(const std::vector<YamlEntry>& sections, CompileFlags& flags) {
+  return Translator(sections, flags).translate();
+}
+
+}  // namespace plumb::cli

@@ -1,0 +1,101 @@
+// The only file that includes yaml-cpp.
+
+#include "cli/yaml.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/check.h"
+#include "core/mapped_file.h"
+#include "core/text.h"
+#include "io/text.h"
+
+namespace plumb::cli {
+namespace {
+
+constexpr size_t most_bytes = 1 << 20;
+constexpr int most_levels = 8;
+
+/// Aliases can make a small file stand for an endless tree, so the reading is bounded.
+class TreeReader {
+ public:
+  std::vector<YamlEntry> entries(const YAML::Node& map, int depth) {
+    std::vector<YamlEntry> result;
+    std::set<std::string> seen;
+    for (const auto& pair : map) {
+      YamlEntry entry{pair.first.Scalar(), pair.first.Mark().line + 1};
+      if (!seen.insert(entry.key).second) entry.refuse("it is given twice");
+      read_value(pair.second, entry, depth);
+      result.push_back(std::move(entry));
+    }
+    return result;
+  }
+
+ private:
+  void read_value(const YAML::Node& value, YamlEntry& entry, int depth) {
+    if (depth > most_levels || --nodes_left_ < 0) entry.refuse("it nests too deeply or repeats too much");
+    if (value.IsScalar() && !trim(value.Scalar(), " \t\n").empty())
+      entry.values.emplace_back(trim(value.Scalar(), " \t\n"));
+    if (value.IsMap()) {
+      for (YamlEntry& child : entries(value, depth + 1)) entry.children.push_back(std::move(child));
+    }
+    if (!value.IsSequence()) return;
+    for (const YAML::Node& item : value) read_value(item, entry, depth + 1);
+  }
+
+  int64_t nodes_left_ = 100'000;
+};
+
+/// YAML forbids the tabs that editors indent with, and knows nothing of the quotes that word processors curl.
+std::string plain_text(std::span<const std::byte> bytes) {
+  std::string text;
+  for (std::string line : read_lines(bytes)) {
+    for (size_t at = 0; at < line.size() && (line[at] == ' ' || line[at] == '\t'); ++at) {
+      if (line[at] == '\t') line.replace(at, 1, "    ");
+    }
+    for (const std::string_view curled : {"\u2018", "\u2019", "\u201c", "\u201d"}) {
+      const char* straight = curled < "\u201c" ? "'" : "\"";
+      for (size_t at = line.find(curled); at != std::string::npos; at = line.find(curled))
+        line.replace(at, curled.size(), straight);
+    }
+    text += line + "\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string YamlEntry::plain_key() const {
+  std::string plain = lowercase(key);
+  std::replace_if(
+      plain.begin(), plain.end(), [](char c) { return c == '-' || c == ' '; }, '_');
+  return std::string(trim(plain, "_"));
+}
+
+void YamlEntry::refuse(const std::string& problem) const {
+  fail(ErrorCode::InvalidArgument, "line {}, '{}': {}", line, key, problem);
+}
+
+bool YamlEntry::as_bool() const {
+  const std::string word = values.size() == 1 ? lowercase(values[0]) : "";
+  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
+  if (word != "false" && word != "no" && word != "off" && word != "0") refuse("it must be true or false");
+  return false;
+}
+
+std::vector<YamlEntry> read_yaml(const std::string& path) {
+  const SharedBytes file = map_file(path);
+  if (file.bytes.size() > most_bytes)
+    fail(ErrorCode::LimitExceeded, "it is past the limit of 1 MiB for a file of options");
+  try {
+    const YAML::Node root = YAML::Load(plain_text(file.bytes));
+    if (!root.IsMap()) fail(ErrorCode::InvalidArgument, "it holds no options; write one `name: value` on each line");
+    return TreeReader().entries(root, 0);
+  } catch (const YAML::Exception& error) {
+    fail(ErrorCode::InvalidArgument, "line {} is not valid YAML: {}", error.mark.line + 1, error.msg);
+  }
+}
+
+}  // namespace plumb::cli

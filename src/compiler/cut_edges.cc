@@ -1,0 +1,132 @@
+#include "compiler/cut_edges.h"
+
+#include <algorithm>
+
+#include "api/internal.h"
+#include "core/check.h"
+#include "core/text.h"
+#include "graph/copy.h"
+#include "ops/builder.h"
+#include "ops/quantize.h"
+
+namespace plumb {
+namespace {
+
+TensorInfo info_of(const std::string& name, const Type& type) {
+  TensorInfo info{name, type.dtype};
+  if (type.shape) info.shape.emplace();
+  for (const int64_t extent : type.shape.value_or(Shape())) info.shape->push_back({extent, {}});
+  return info;
+}
+
+/// Rebuilds the graph between other ends. A new input is the result of a node that only the old one reached.
+void move_ends(Network& network, const ValueIds& inputs, const ValueIds& outputs) {
+  const Graph& graph = *network.graph;
+  Graph result;
+  ValueMap map(graph, result);
+  for (const ValueId input : inputs) map.copy_as_input(input);
+  for (const Node& node : graph.nodes()) {
+    if (!map.has(node.outputs[0])) map.copy_node(node);
+  }
+  for (const ValueId output : outputs) result.add_output(map.get(output));
+  network.graph = std::make_shared<const Graph>(without_dead_code(result));
+}
+
+/// A source node may have become several core nodes, of which the last gives its results.
+ValueIds results_named(const Graph& graph, const std::string& name) {
+  std::vector<std::string> known;
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+    for (const SourceNode& source : node->origin) known.push_back(source.name);
+    if (!node->origin.empty() && node->origin.back().name == name) return node->outputs;
+  }
+  for (ValueId value = 0; value < graph.value_count(); ++value) {
+    for (const SourceTensor& source : graph.value(value).sources) {
+      if (source.name == name && source.permutation.empty()) return {value};
+    }
+  }
+  fail(ErrorCode::InvalidArgument, "there is no node '{}' to make an output of; the nearest is '{}'", name,
+       nearest_name(name, known));
+}
+
+bool matches(const Node& node, const std::string& word) {
+  if (node.origin.size() != 1 || node.outputs.size() != 1 || node.inputs.empty()) return false;
+  const std::string op = lowercase(node.origin[0].op);
+  return node.origin[0].name == word || op == lowercase(word) || op == lowercase(word) + "linear";
+}
+
+/// Gives `edge` the type of `value`, and the scale if the removed node applied one.
+void record_removal(Network& network, std::string_view role, TensorInfo& edge, const Node& node, ValueId value) {
+  const Graph& graph = *network.graph;
+  TensorInfo moved = info_of(edge.name, graph.type(value));
+  if (graph.type(node.inputs[0]).shape == graph.type(node.outputs[0]).shape && node.op.name() != "Transpose")
+    moved.shape = edge.shape;
+  if (is_integer(moved.dtype) && (node.op.as<Quantize>() != nullptr || node.op.as<Dequantize>() != nullptr)) {
+    if (const std::optional<double> scale = constant_scalar(graph, node.input(1))) {
+      const auto zero_point = static_cast<int32_t>(constant_scalar(graph, node.input(2)).value_or(0));
+      moved.quantization = {{static_cast<float>(*scale)}, {zero_point}, std::nullopt};
+    }
+  }
+  network.interface_changes.push_back(format("{} '{}' is {}, without node '{}' ({}); it was {}", role, edge.name,
+                                             describe_type(moved), node.origin[0].name, node.origin[0].op,
+                                             describe_type(edge)));
+  edge = std::move(moved);
+}
+
+bool strip_output(Network& network, size_t position, const std::string& word) {
+  const Graph& graph = *network.graph;
+  ValueIds outputs = graph.outputs();
+  const Node* last = graph.producer(outputs[position]);
+  if (last == nullptr || !matches(*last, word)) return false;
+  ValueId before = last->inputs[0];
+  while (graph.producer(before) != nullptr && graph.producer(before)->origin == last->origin &&
+         !last->origin[0].name.empty()) {
+    before = graph.producer(before)->inputs[0];
+  }
+  outputs[position] = before;
+  record_removal(network, "output", network.signature.outputs[position], *last, before);
+  move_ends(network, graph.inputs(), outputs);
+  return true;
+}
+
+bool strip_input(Network& network, size_t position, const std::string& word) {
+  const Graph& graph = *network.graph;
+  ValueIds inputs = graph.inputs();
+  const auto first = std::find_if(graph.nodes().begin(), graph.nodes().end(),
+                                  [&](const Node& node) { return node.input(0) == inputs[position]; });
+  if (first == graph.nodes().end() || !matches(*first, word) || count_uses(graph)[inputs[position]] != 1) return false;
+  // Only a whole source node can go, and its result has a name.
+  if (graph.value(first->outputs[0]).sources.empty()) return false;
+  inputs[position] = first->outputs[0];
+  record_removal(network, "input", network.signature.inputs[position], *first, inputs[position]);
+  move_ends(network, inputs, graph.outputs());
+  return true;
+}
+
+}  // namespace
+
+void cut_at_nodes(Network& network, const std::vector<std::string>& names) {
+  const Graph& graph = *network.graph;
+  ValueIds outputs;
+  std::vector<TensorInfo> infos;
+  for (const std::string& name : names) {
+    for (const ValueId value : results_named(graph, name)) {
+      const std::vector<SourceTensor>& sources = graph.value(value).sources;
+      outputs.push_back(value);
+      infos.push_back(info_of(sources.empty() ? name : sources[0].name, graph.type(value)));
+    }
+  }
+  network.interface_changes.push_back(format("the outputs are {}; the source declares {}", describe_tensors(infos),
+                                             describe_tensors(network.signature.outputs)));
+  outputs.insert(outputs.end(), graph.outputs().end() - std::ssize(network.variables), graph.outputs().end());
+  network.signature.outputs = std::move(infos);
+  move_ends(network, graph.inputs(), outputs);
+}
+
+bool strip_edge_nodes(Network& network, const std::string& name_or_operator) {
+  const size_t earlier_changes = network.interface_changes.size();
+  for (size_t i = 0; i < network.signature.inputs.size();) i += strip_input(network, i, name_or_operator) ? 0 : 1;
+  for (size_t i = 0; i < network.signature.outputs.size();) i += strip_output(network, i, name_or_operator) ? 0 : 1;
+  return network.interface_changes.size() > earlier_changes;
+}
+
+}  // namespace plumb

@@ -1,0 +1,79 @@
+#include "compiler/transform.h"
+
+#include <algorithm>
+
+#include "compiler/camera_input.h"
+#include "compiler/cut_edges.h"
+#include "core/check.h"
+#include "exporters/onnx/onnx_exporter.h"
+#include "ops/quantize.h"
+#include "passes/optimize.h"
+#include "quantize/quantizer.h"
+
+namespace plumb {
+namespace {
+
+void warn(const CompileOptions& options, const std::string& message) {
+  if (options.on_warning) options.on_warning(message);
+}
+
+Network quantized(Network network, const CompileOptions& options, Int8Options int8) {
+  if (!network.variables.empty())
+    fail(ErrorCode::Unsupported, "a model with variables cannot be quantised; leave out --int8");
+  // Calibration takes long, so a wrong format is refused first.
+  Network trial = network;
+  apply_input_formats(trial, network.signature, options.input_formats);
+  if (int8.calibration.read) {
+    int8.calibration.read = [&options, read = int8.calibration.read, source = network.signature](int64_t index) {
+      return preprocess_camera_bytes(read(index), source, options.input_formats);
+    };
+  }
+  return quantize_network(std::move(network), int8, [&](const std::string& message) { warn(options, message); });
+}
+
+void expose_variables(Network& network, const CompileOptions& options) {
+  for (const Variable& variable : network.variables) {
+    TensorInfo info{variable.name, variable.initial->type().dtype, std::vector<Dimension>()};
+    for (const int64_t extent : variable.initial->type().shape.value_or(Shape())) info.shape->push_back({extent, {}});
+    network.signature.overridable.push_back(info);
+    network.defaults.push_back(variable.initial);
+    info.name += ".next";
+    network.signature.outputs.push_back(info);
+    network.interface_changes.push_back(
+        format("ONNX has no variables: feed output '{}' back as '{}'", info.name, variable.name));
+    warn(options, network.interface_changes.back());
+  }
+  network.variables.clear();
+}
+
+}  // namespace
+
+bool transforms(const CompileOptions& options) {
+  return options.int8 || !options.input_formats.empty() || !options.output_nodes.empty() ||
+         !options.strip_nodes.empty();
+}
+
+Network transform(Network network, const CompileOptions& options) {
+  network.self_test = {};
+  if (!options.output_nodes.empty()) cut_at_nodes(network, options.output_nodes);
+  for (const std::string& word : options.strip_nodes) {
+    if (!strip_edge_nodes(network, word))
+      warn(options, format("no '{}' node touches an input or an output, so none is removed", word));
+  }
+  const Signature source = network.signature;
+  if (options.int8) network = quantized(std::move(network), options, *options.int8);
+  apply_input_formats(network, source, options.input_formats);
+  return network;
+}
+
+std::string onnx_bytes(Network network, const CompileOptions& options) {
+  expose_variables(network, options);
+  const std::vector<Node>& nodes = network.graph->nodes();
+  // Simplifying would turn QDQ into tables and folded weights, which a vendor's compiler cannot read scales from.
+  if (std::none_of(nodes.begin(), nodes.end(), [](const Node& node) { return node.op.as<Dequantize>() != nullptr; })) {
+    network.graph = std::make_shared<const Graph>(simplify(*network.graph));
+  }
+  return export_onnx(network);
+}
+
+}  // namespace plumb

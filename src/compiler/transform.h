@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "graph/network.h"
+#include "plumb/compiler.h"
+
+namespace plumb {
+
+/// Whether any option asks for more than optimisation.
+bool transforms(const CompileOptions& options);
+
+/// Cuts, quantises and adds preprocessing, as the options ask. It keeps the layout.
+Network transform(Network network, const CompileOptions& options);
+
+/// The bytes of an ONNX file. Variables become inputs and outputs, with a warning.
+std::string onnx_bytes(Network network, const CompileOptions& options);
+
+}  // namespace plumb

@@ -1,0 +1,86 @@
+#include "exporters/onnx/onnx_exporter.h"
+
+#include "exporters/onnx/graph_writer.h"
+#include "graph/copy.h"
+#include "ops/decompose.h"
+#include "ops/quantized.h"
+#include "passes/subgraphs.h"
+
+namespace plumb {
+namespace {
+
+using namespace onnx_export;
+
+/// The first with LayerNormalization. Vendors' compilers lag behind, so nothing later is used without need.
+constexpr int64_t usual_opset = 17;
+
+bool gives_sums(const Op& op) {
+  if (const auto* conv = op.as<QuantizedConv>()) return conv->result.dtype == DType::Int32;
+  return op.as<QuantizedMatMul>() != nullptr && op.as<QuantizedMatMul>()->result.dtype == DType::Int32;
+}
+
+Graph as_qdq(const Graph& graph) {
+  Graph result;
+  ValueMap map(graph, result);
+  Builder builder(result);
+  for (const ValueId input : graph.inputs()) map.copy_as_input(input);
+  for (Node node : graph.nodes()) {
+    if (is_integer_operator(node.op) && !gives_sums(node.op)) {
+      builder.set_origin(node.origin);
+      map.set(node.outputs[0], decompose_integer_operator(builder, node.op, map.get(node.inputs)));
+    } else {
+      if (passes::has_subgraphs(node.op)) node.op = passes::with_subgraphs_rewritten(node.op, as_qdq);
+      map.copy_node(node);
+    }
+  }
+  map.copy_outputs();
+  return result;
+}
+
+Document build(const Network& network, const Graph& graph, int64_t opset) {
+  const Signature& signature = network.signature;
+  Document document{network.name, {}, opset, opset};
+  OnnxGraph& main = document.graph;
+  Ids inputs;
+  const auto add_input = [&](const TensorInfo& info) {
+    inputs.push_back(document.new_id());
+    document.suggest_name(inputs.back(), info.name);
+    main.inputs.push_back({inputs.back(), info});
+  };
+  for (const TensorInfo& input : signature.inputs) add_input(input);
+  for (size_t i = 0; i < signature.overridable.size(); ++i) {
+    add_input(signature.overridable[i]);
+    main.initializers[inputs.back()] = network.defaults[i]->tensor();
+  }
+  std::map<std::string, Id> edges;
+  for (const Port& input : main.inputs) edges[input.info.name] = input.id;
+  for (const TensorInfo& output : signature.outputs) document.taken_names.insert(output.name);
+
+  GraphWriter writer(document, main, graph);
+  const Ids results = writer.write(inputs);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const TensorInfo& output = signature.outputs[i];
+    // An input may be an output too, and an output may be listed twice.
+    const auto [edge, is_new] = edges.try_emplace(output.name);
+    if (is_new) {
+      edge->second = writer.as_output(results[i]);
+      document.names[edge->second] = output.name;
+    }
+    main.outputs.push_back({edge->second, output});
+  }
+  for (size_t i = 0; i < network.interface_changes.size(); ++i) {
+    document.metadata.emplace_back("plumb.interface_change." + std::to_string(i), network.interface_changes[i]);
+  }
+  return document;
+}
+
+}  // namespace
+
+std::string export_onnx(const Network& network) {
+  const Graph graph = as_qdq(*network.graph);
+  Document document = build(network, graph, usual_opset);
+  if (document.needed_opset > document.opset) document = build(network, graph, document.needed_opset);
+  return serialize(std::move(document));
+}
+
+}  // namespace plumb

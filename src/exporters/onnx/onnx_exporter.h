@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "graph/network.h"
+
+namespace plumb {
+
+/// The bytes of an ONNX file with the network's interface, in standard operators of opset 17, or of a later one if an
+/// operator needs it. Integer operators become QDQ. The network must have no variables.
+std::string export_onnx(const Network& network);
+
+}  // namespace plumb
