@@ -1,0 +1,120 @@
+"""Accuracy beside speed for fully quantised CNNs: Plumb's int8, ONNX Runtime's static int8, and Plumb's float.
+
+Exit status: 0 success; 1 a runtime failed on a model; 2 bad usage.
+"""
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import catalog
+import numpy as np
+from catalog import Model
+from int8_models import quantise_with_onnxruntime, quantise_with_plumb, samples_like
+from outputs import Tensors, load_tensors, reference_outputs
+from peer_process import PeerProcess
+from plumb_cli import PlumbArtifact
+from processes import RuntimeFailure
+from rounds import alternate
+
+NOT_CONVOLUTIONAL = frozenset(
+    {"vit_tiny_patch16_224", "minilm_l6", "policy_mlp", "whisper_tiny_encoder", "lstm_2layer", "gru"}
+)
+OURS, PEER, FLOAT = "Plumb int8", "ONNX Runtime int8", "Plumb float"
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    model: str
+    milliseconds: dict[str, float]
+    sqnr_db: dict[str, float]
+
+    def speed_up(self, over: str) -> float:
+        return self.milliseconds[over] / self.milliseconds[OURS]
+
+
+def worst_sqnr(actual: Tensors, expected: Tensors) -> float:
+    def sqnr(name: str) -> float:
+        truth = expected[name].astype(np.float64)
+        return float(10 * np.log10(np.square(truth).sum() / max(np.square(actual[name] - truth).sum(), 1e-30)))
+
+    return min(map(sqnr, expected))
+
+
+def measure(model: Model, arguments: argparse.Namespace) -> Row:
+    expected = reference_outputs(model.onnx, model.inputs)
+    samples = samples_like(load_tensors(model.inputs), arguments.samples)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
+        ours = dataclasses.replace(model, onnx=quantise_with_plumb(arguments.plumb, model.onnx, samples, Path(scratch)))
+        theirs = dataclasses.replace(model, onnx=quantise_with_onnxruntime(model.onnx, samples, Path(scratch)))
+        entrants: dict[str, PlumbArtifact | PeerProcess] = {
+            OURS: stack.enter_context(contextlib.closing(PlumbArtifact(arguments.plumb, ours, 1))),
+            PEER: stack.enter_context(contextlib.closing(PeerProcess("onnxruntime", "default", theirs, 1, expected))),
+            FLOAT: stack.enter_context(contextlib.closing(PlumbArtifact(arguments.plumb, model, 1))),
+        }
+        medians, failures = alternate(entrants, arguments.rounds, arguments.seconds)
+    if failures:
+        raise RuntimeFailure("; ".join(f"{name}: {reason}" for name, reason in failures.items()))
+    return Row(
+        model.name,
+        {name: statistics.median(times) for name, times in medians.items()},
+        {name: worst_sqnr(entrants[name].outputs, expected) for name in (OURS, PEER)},
+    )
+
+
+def as_markdown(rows: list[Row]) -> str:
+    head = ["model", f"{OURS}, ms", "SQNR, dB", f"{PEER}, ms", "SQNR, dB", f"{FLOAT}, ms", "over theirs", "over float"]
+    lines = [head, ["---"] + ["---:"] * (len(head) - 1)]
+    for row in rows:
+        cells = [row.model]
+        for name in (OURS, PEER):
+            cells += [f"{row.milliseconds[name]:.2f}", f"{row.sqnr_db[name]:.1f}"]
+        lines.append([*cells, f"{row.milliseconds[FLOAT]:.2f}", *(f"{row.speed_up(x):.2f}x" for x in (PEER, FLOAT))])
+    if rows:
+        means = [f"{statistics.geometric_mean(row.speed_up(over) for row in rows):.2f}x" for over in (PEER, FLOAT)]
+        lines.append(["geometric mean", *[""] * 5, *means])
+    return "## int8, one thread\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__)
+    catalog.add_selection_flags(parser, default_groups=["zoo"])
+    add = parser.add_argument
+    add("--plumb", type=Path, default=catalog.REPOSITORY / "build" / "plumb", metavar="PATH", help="the program")
+    add("--samples", type=int, default=20, help="calibration samples (default: %(default)s)")
+    add("--rounds", type=int, default=11, help="turns of each runtime (default: %(default)s)")
+    add("--seconds", type=float, default=0.15, help="length of a turn (default: %(default)s)")
+    add("--out", type=Path, default=catalog.REPOSITORY / "build" / "bench", metavar="DIR", help="folder for results")
+    return parser
+
+
+def main() -> int:
+    parser = make_parser()
+    # `make bench` gives run.py and this script the same flags.
+    arguments, _ = parser.parse_known_args()
+    if min(arguments.samples, arguments.rounds, arguments.seconds) <= 0:
+        parser.error("--samples, --rounds and --seconds must be positive")
+    models = [model for model in catalog.selected_models(parser, arguments) if model.name not in NOT_CONVOLUTIONAL]
+    if missing := [model.name for model in models if not model.onnx.exists()]:
+        parser.error(f"{arguments.zoo} lacks {', '.join(missing)}; run bench/export_zoo.py")
+    rows = []
+    for model in models:
+        print(f"{model.name}, int8", file=sys.stderr, flush=True)
+        try:
+            rows.append(measure(model, arguments))
+        except RuntimeFailure as failure:
+            print(f"{model.name} failed: {failure}", file=sys.stderr)
+    print(as_markdown(rows))
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    (arguments.out / "int8.md").write_text(as_markdown(rows))
+    (arguments.out / "int8.json").write_text(json.dumps([dataclasses.asdict(row) for row in rows], indent=1))
+    return int(len(rows) < len(models))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

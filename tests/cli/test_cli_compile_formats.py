@@ -1,0 +1,155 @@
+"""`compile --input-format` and `compile --config`."""
+
+import numpy as np
+import pytest
+from onnx import helper
+from PIL import Image
+from support.onnx_runtime import run_onnx, sqnr
+from support.small_models import declare, echo_model, save_model
+
+RNG = np.random.default_rng(0)
+PIXELS = RNG.integers(0, 256, (2, 4, 6, 3), np.uint8)
+FRAMES = RNG.integers(0, 256, (2, 6, 6), np.uint8)
+MEAN, STD = np.array([10, 20, 30]), np.array([2, 4, 8])
+NORMALISE = ("--mean", "10,20,30", "--std", "2,4,8")
+
+
+def nv12_to_rgb(frames, video=False):
+    """With the rounded coefficients of BT.601."""
+    y = frames[:, :4].astype(float)
+    u, v = (frames[:, 4:, i::2].repeat(2, 1).repeat(2, 2) - 128.0 for i in (0, 1))
+    if video:
+        y = 1.164384 * (y - 16)
+        rgb = [y + 1.596027 * v, y - 0.391762 * u - 0.812968 * v, y + 2.017232 * u]
+    else:
+        rgb = [y + 1.402 * v, y - 0.344136 * u - 0.714136 * v, y + 1.772 * u]
+    return np.clip(np.stack(rgb, -1), 0, 255)
+
+
+@pytest.mark.parametrize("channels_first", [True, False])
+@pytest.mark.parametrize(
+    ("flags", "given", "seen"),
+    [
+        (["x=rgb8"], PIXELS, PIXELS),
+        (["bgr8"], PIXELS, PIXELS[..., ::-1]),
+        (["BGR8", "--bgr"], PIXELS, PIXELS),
+        (["gray8"], PIXELS[..., :1], PIXELS[..., [0, 0, 0]]),
+        (["nv12"], FRAMES, nv12_to_rgb(FRAMES)),
+        (["nv12-video", "--bgr"], FRAMES, nv12_to_rgb(FRAMES, video=True)[..., ::-1]),
+    ],
+)
+def test_input_formats(plumb, tmp_path, channels_first, flags, given, seen):
+    model = echo_model(tmp_path / "echo.onnx", ["n", 3, 4, 6] if channels_first else ["n", 4, 6, 3])
+    artifact = plumb.compile(model, *NORMALISE, "--input-format", *flags)
+    info = plumb.json("info", artifact)["models"][0]
+    assert (info["inputs"][0]["dtype"], info["inputs"][0]["shape"]) == ("uint8", ["n", *given.shape[1:]])
+    assert len(info["interface_changes"]) == 1
+    want = (seen - MEAN) / STD
+    got = plumb.run(artifact, {"x": given})["x_out"]
+    np.testing.assert_allclose(got.transpose(0, 2, 3, 1) if channels_first else got, want, atol=2e-3)
+
+
+def test_formats_that_do_not_fit(plumb, tmp_path):
+    model = echo_model(tmp_path / "echo.onnx", [1, 3, "h", "w"])
+    compile_as = ("compile", model, "-o", "x.plumb", "--input-format")
+    assert "--shape" in plumb.error(*compile_as, "nv12")
+    assert "'x'" in plumb.error(*compile_as, "y=rgb8")
+    assert "one per channel" in plumb.error(*compile_as, "rgb8", "--mean", "1,2")
+    plumb(*compile_as, "nv12", "--shape", "1x3x4x6")
+    Image.fromarray(PIXELS[0]).save(tmp_path / "photo.png")
+    assert "YUV" in plumb.error("run", "x.plumb", "-i", "photo.png")
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A folder with a small classifier, away from the working directory."""
+    folder = tmp_path / "project"
+    (folder / "raw").mkdir(parents=True)
+    nodes = [
+        helper.make_node("Conv", ["x", "w"], ["features"], "conv"),
+        helper.make_node("Softmax", ["features"], ["y"], "softmax", axis=1),
+    ]
+    weights = {"w": np.random.default_rng(1).normal(0, 0.01, (5, 3, 1, 1)).astype(np.float32)}
+    save_model(folder / "net.onnx", nodes, [declare("x", ["n", 3, 4, 6])], [declare("y", ["n", 5, 4, 6])], weights)
+    pixels = np.random.default_rng(2).integers(0, 256, (20, 3, 4, 6), np.uint8)
+    np.savez(folder / "samples.npz", x=pixels.astype(np.float32))
+    for i, sample in enumerate(pixels):
+        sample.tofile(folder / "raw" / f"{i}.rgb")
+    return folder
+
+
+def test_own_options_equal_the_flags(plumb, project):
+    text = "\ufeffModel: net.onnx\noutput: a.plumb\nint8: Yes\ncalibration: samples.npz\n\nmin_sqnr: 12\n"
+    (project / "options.yaml").write_text(text + "shape:\n\tx: [1, 3, 4, 6]\n", newline="\r\n")
+    plumb("compile", "--config", project / "options.yaml", "--min-sqnr", 10)
+    flags = ("--int8", "--calibration", project / "samples.npz", "--min-sqnr", 10, "--shape", "x=1x3x4x6")
+    assert (project / "a.plumb").read_bytes() == plumb.compile(project / "net.onnx", *flags).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("min-snr: 3", "'min-sqnr'"),
+        ("int8: maybe", "line 1"),
+        ("a: [", "YAML"),
+        ("", "no options"),
+        ("a: &a [*a]", "nests"),
+    ],
+)
+def test_bad_option_files(plumb, tmp_path, text, words):
+    (tmp_path / "options.yaml").write_text(text)
+    message = plumb.error("compile", "--config", "options.yaml")
+    assert "options.yaml" in message and words in message
+
+
+HORIZON = """
+model_parameters:
+  onnx_model: 'net.onnx'
+  march: 'bayes-e'
+  working_dir: 'out'
+  output_model_file_prefix: 'net'
+  remove_node_type: '{removed}'
+input_parameters:
+  input_name: ''
+  input_shape: '1x3x4x6'
+  input_type_train: 'rgb'
+  input_layout_train: 'NCHW'
+  input_type_rt: 'nv12'
+  norm_type: 'data_mean_and_scale'
+  mean_value: 10 20 30
+  scale_value: 0.5 0.25 0.125
+calibration_parameters:
+  cal_data_dir: './raw'
+  calibration_type: '{kind}'
+compiler_parameters:
+  optimize_level: 'O3'
+  optimise: 1
+"""
+
+
+def compile_horizon(plumb, project, kind, removed=""):
+    (project / "hb.yaml").write_text(HORIZON.format(kind=kind, removed=removed))
+    messages = plumb("compile", "--config", project / "hb.yaml").stderr
+    return messages, plumb.json("info", project / "out" / "net.plumb")["models"][0]
+
+
+@pytest.mark.parametrize(("kind", "least_db"), [("skip", 80), ("max", 30)])
+def test_horizon_file(plumb, project, kind, least_db):
+    messages, info = compile_horizon(plumb, project, kind)
+    assert all(key in messages for key in ("march", "optimize_level", "'optimise' is unknown"))
+    assert (info["int8"] is None) == (kind == "skip") == ("stays in float" in messages)
+    seen = ((nv12_to_rgb(FRAMES[:1]) - MEAN) / STD).transpose(0, 3, 1, 2).astype(np.float32)
+    got = plumb.run(project / "out" / "net.plumb", {"x": FRAMES[:1]})["y"]
+    assert sqnr(got, run_onnx(project / "net.onnx", {"x": seen})["y"]) > least_db
+
+
+def test_removed_nodes_are_interface_changes(plumb, project):
+    _, info = compile_horizon(plumb, project, "default", "Quantize; Dequantize;Softmax")
+    assert info["outputs"][0]["dtype"] == "int8"
+    assert "Softmax" not in info["operators"]
+    assert any("without node 'softmax'" in change for change in info["interface_changes"])
+
+
+def test_output_nodes(plumb, project):
+    info = plumb.json("info", plumb.compile(project / "net.onnx", "--output-nodes", "conv"))["models"][0]
+    assert [output["name"] for output in info["outputs"]] == ["features"]

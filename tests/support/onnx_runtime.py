@@ -1,0 +1,21 @@
+"""ONNX Runtime as the source of expected values, and measures of int8 error."""
+
+import numpy as np
+import onnxruntime
+
+
+def run_onnx(model, inputs, optimised=False):
+    """The outputs by name, in declared order."""
+    options = onnxruntime.SessionOptions()
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def sqnr(got, want):
+    noise = np.square(got.astype(np.float64) - want).sum()
+    return 10 * np.log10(np.square(want.astype(np.float64)).sum() / max(noise, 1e-300))
