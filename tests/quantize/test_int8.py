@@ -53,7 +53,7 @@ def test_the_cnn_stays_in_integers_and_compiles_reproducibly(plumb, cnn):
 
 
 def test_keep_float(plumb, cnn):
-    assert list(precisions(plumb, plumb.compile(cnn, *INT8, "--keep-float", "conv1,relu3")).values()) == [
+    assert list(precisions(plumb, plumb.compile(cnn, *INT8, "--keep-float", "conv1,conv3_out")).values()) == [
         "int8", "float", "int8", "float",
     ]  # fmt: skip
     assert "'conv1'" in plumb.error("compile", cnn, "-o", "x.plumb", *INT8, "--keep-float", "Conv_1")

@@ -2,6 +2,7 @@
 
 #include "exporters/onnx/graph_writer.h"
 #include "ops/matmul.h"
+#include "ops/movement.h"
 #include "ops/quantized.h"
 
 namespace plumb::onnx_export {
@@ -98,6 +99,15 @@ Id matrix_product(GraphWriter& out) {
   return out.has(2) ? out.add("Add", {product, out.input(2)}) : product;
 }
 
+/// Fusing attention widens the queries and keys to the mask's batch. ONNX's Add broadcasts by itself.
+Id before_widening(GraphWriter& out, size_t i) {
+  const Node* node = out.graph().producer(out.node().input(i));
+  const bool is_widening = node != nullptr && node->op.as<Expand>() != nullptr && out.has(3) &&
+                           out.graph().value(node->outputs[0]).sources.empty() &&
+                           out.graph().type(node->input(0)).rank() == out.type(i).rank();
+  return is_widening ? out.id_of(node->input(0)) : out.input(i);
+}
+
 Id attention(GraphWriter& out, const Attention& op) {
   const int rank = out.type(1).rank();
   Id scores = left_out;
@@ -106,7 +116,7 @@ Id attention(GraphWriter& out, const Attention& op) {
   } else {
     Ints swap = identity_permutation(rank);
     std::swap(swap[rank - 2], swap[rank - 1]);
-    scores = out.add("MatMul", {out.input(0), out.transpose(out.input(1), swap)});
+    scores = out.add("MatMul", {before_widening(out, 0), out.transpose(before_widening(out, 1), swap)});
   }
   if (op.scale != 1) scores = out.add("Mul", {scores, out.number(op.scale)});
   if (out.has(3)) scores = out.add("Add", {scores, out.input(3)});
