@@ -35,6 +35,7 @@ bench: all
 	bench/setup.sh $(BENCH_ENV)
 	$(BENCH_ENV)/bin/python bench/export_zoo.py
 	$(BENCH_ENV)/bin/python bench/run.py $(BENCH_FLAGS)
+	$(BENCH_ENV)/bin/python bench/int8.py $(BENCH_FLAGS)
 
 test: test-build .venv/test.installed
 	$(call ctest,build)
