@@ -74,6 +74,10 @@ void add_execution_flags(CLI::App& app, Options& options, const std::string& bac
             "Default: the physical performance cores that this process may use")
       ->group(execution_group);
   add_word(app, "--precision", options.precision, "fp32|fp16", "Default: fp32")->group(execution_group);
+  add_word(app, "--trace", options.trace, "FILE.json", "Save layers, allocations and transfers for Perfetto")
+      ->group(execution_group);
+  add_word(app, "--log-level", options.log_level, "info|trace", "trace prints the same events as text")
+      ->group(execution_group);
   add_word(app, "--isa", options.isa, "NAME", "Cap the CPU code path: scalar, avx2, ...")->group(execution_group);
   add_repeatable(app, "--pin-cpu", options.pinned, "Run these source nodes on the CPU, whatever the backend")
       ->type_name("NODE,...")

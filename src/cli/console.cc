@@ -36,6 +36,7 @@ void print_json(const Json& document) { std::puts(document.dump().c_str()); }
 void print_error(std::string_view message) { print_message("error", 31, message); }
 void print_warning(std::string_view message) { print_message("warning", 33, message); }
 void print_note(std::string_view message) { print_message("note", 36, message); }
+void print_trace(std::string_view message) { print_message("trace", 34, message); }
 
 void print_progress(int64_t done, int64_t total) {
   constexpr int64_t width = 30;

@@ -22,6 +22,7 @@ void print_json(const Json& document);
 void print_error(std::string_view message);
 void print_warning(std::string_view message);
 void print_note(std::string_view message);
+void print_trace(std::string_view message);
 /// Only on a terminal. The line is wiped when all is done.
 void print_progress(int64_t done, int64_t total);
 

@@ -9,6 +9,7 @@
 
 #include "cli/console.h"
 #include "cli/options.h"
+#include "cli/trace_output.h"
 
 namespace plumb::cli {
 namespace {
@@ -27,10 +28,18 @@ void guard_against_signals() {
   std::set_terminate([] { quit("error: out of memory, or a fault in Plumb\n"); });
 }
 
+Status run_traced(Invocation invocation) {
+  TraceOutput trace(invocation.options.trace, invocation.options.log_level);
+  invocation.options.on_trace = trace.sink();
+  const Status status = invocation.command(invocation.options);
+  trace.write();
+  return status;
+}
+
 Status dispatch(int argc, const char* const* argv) {
   try {
     const std::optional<Invocation> invocation = parse_arguments(argc, argv);
-    const Status status = invocation ? invocation->command(invocation->options) : Status::Success;
+    const Status status = invocation ? run_traced(*invocation) : Status::Success;
     // A reader that has seen enough, such as `head`, is no failure.
     if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && errno != EPIPE) {
       throw std::system_error(errno, std::generic_category(), "cannot write the results");

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/compile_flags.h"
 #include "cli/execute_network.h"
+
+#include "plumb/trace.h"
 
 namespace plumb::cli {
 
@@ -34,6 +37,9 @@ struct Options {
   int threads = 0;
   std::string precision = "fp32";
   std::string isa;
+  std::string trace;
+  std::string log_level = "info";
+  std::function<void(const TraceEvent&)> on_trace;  ///< Set from the two above, before the command starts.
   std::vector<std::string> pinned;
   bool self_test = false;
   std::string self_test_record;

@@ -84,6 +84,7 @@ SessionOptions session_options(const Options& options) {
   session.device = options.device;
   session.precision = parse_precision(options.precision);
   session.on_warning = print_warning;
+  session.on_trace = options.on_trace;
   for (const std::string& list : options.pinned) {
     for (const std::string_view name : split(list, ",")) session.pinned_to_cpu.emplace_back(trim(name));
   }
