@@ -5,6 +5,7 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(plumb VERSION ${version} LANGUAGES CXX)
 
 option(PLUMB_COMPILER "Build the importers and the command, not only the runtime" ON)
+option(PLUMB_GPU "Build the Vulkan and OpenCL backends" ON)
 option(PLUMB_TESTS "Build the tests" ON)
 option(PLUMB_WERROR "Treat warnings as errors" OFF)
 set(PLUMB_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -13,7 +14,7 @@ include(cmake/toolchain_flags.cmake)
 include(cmake/layers.cmake)
 
 # A layer uses only those listed before it.
-set(runtime_layers core graph ops passes artifact runtime backends/reference backends/cpu api)
+set(runtime_layers core graph ops passes artifact runtime backends/reference backends/cpu backends/gpu api)
 set(compiler_layers io importers exporters quantize compiler feed measure verify report cli)
 
 plumb_add_folders(src ${runtime_layers})

@@ -1,0 +1,236 @@
+#include <cstdlib>
+#include <map>
+
+#include "backends/gpu/gpu_backend.h"
+#include "backends/reference/reference_backend.h"
+#include "core/dtype.h"
+#include "ops/builder.h"
+#include "ops/indexing.h"
+#include "ops/matmul.h"
+#include "passes/optimize.h"
+#include "plumb/error.h"
+#include "runtime/executor.h"
+#include "support/random_graph.h"
+#include "support/scratch_folder.h"
+#include "support/tensors.h"
+
+namespace plumb::test {
+namespace {
+
+/// PLUMB_TEST_SEEDS multiplies the number of cases, for a longer hunt.
+uint64_t seeds(uint64_t usual) {
+  const char* factor = std::getenv("PLUMB_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
+  return usual * (factor != nullptr ? std::strtoull(factor, nullptr, 10) : 1);
+}
+
+/// Lends one device to many backends, so that each pipeline is built once. It can also fail on demand.
+class LentDevice final : public gpu::Device {
+ public:
+  LentDevice(gpu::Device& real, const bool& is_full) : real_(real), is_full_(is_full) {}
+
+  const gpu::DeviceFacts& facts() const override { return real_.facts(); }
+  bool prepare(const gpu::Variant& variant, gpu::PipelineCache& cache) override {
+    return real_.prepare(variant, cache);
+  }
+  void store_pipelines(gpu::PipelineCache& cache) override { real_.store_pipelines(cache); }
+  std::unique_ptr<gpu::Recording> record(const gpu::Commands& commands) override { return real_.record(commands); }
+
+  std::unique_ptr<gpu::Block> allocate(size_t bytes, gpu::Memory memory) override {
+    if (is_full_) throw Error(ErrorCode::LimitExceeded, "out of memory");
+    return real_.allocate(bytes, memory);
+  }
+
+ private:
+  gpu::Device& real_;
+  const bool& is_full_;
+};
+
+/// x [?, 64] -> relu(x @ w + b).
+Graph dense_layer(Rng& rng) {
+  Graph graph;
+  Builder builder(graph);
+  const ValueId x = graph.add_input({DType::Float32, Shape{unknown_dim, 64}});
+  const ValueId sums = builder.add(
+      MatMul{}, {x, builder.constant(random_tensor(rng, {64, 64})), builder.constant(random_tensor(rng, {64}))});
+  graph.add_output(builder.unary(UnaryKind::Relu, sums));
+  return graph;
+}
+
+std::vector<Tensor> run_on(Executor& executor, const std::vector<Tensor>& inputs, size_t outputs = 1) {
+  std::vector<Tensor> results(outputs);
+  executor.run(inputs, results);
+  return results;
+}
+
+class Gpu : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    try {
+      device_ = GetParam() == "vulkan" ? gpu::open_vulkan(0) : gpu::open_opencl(0, true);
+    } catch (const Error& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  Executor executor_for(const Graph& graph, const gpu::Options& options = {.poison = true}) {
+    std::vector<std::unique_ptr<Backend>> backends;
+    backends.push_back(gpu::make_backend(GetParam(), std::make_unique<LentDevice>(*device_, is_full_), options));
+    backends.back()->trace_to([this](const TraceEvent& event) { ++events_[event.kind]; });
+    backends.push_back(make_reference_backend());
+    return {std::make_shared<Graph>(graph), std::move(backends)};
+  }
+
+  /// Returns how many nodes ran on the device.
+  int64_t check_case(uint64_t seed, const RandomGraphOptions& shape, const gpu::Options& options) {
+    const RandomCase test = random_case(seed, shape);
+    const Graph graph = seed % 2 == 0 ? optimize(*test.graph) : *test.graph;
+    Executor executor = executor_for(graph, options);
+    for (int run = 0; run < 2; ++run) {
+      const std::vector<Tensor> outputs = run_on(executor, test.inputs, test.expected.size());
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        const testing::AssertionResult result = tensors_match(outputs[i], test.expected[i]);
+        EXPECT_TRUE(result) << "seed " << seed << ", output " << i << "\n" << to_string(graph);
+        if (!result) return 0;
+      }
+    }
+    return executor.placement().nodes_by_backend[GetParam()];
+  }
+
+  std::unique_ptr<gpu::Device> device_;
+  bool is_full_ = false;
+  std::map<std::string, int> events_;
+  Rng rng_{1};
+};
+
+}  // namespace
+
+TEST_P(Gpu, RandomGraphsMatchTheReferenceInPoisonedMemory) {
+  int64_t nodes = 0;
+  for (uint64_t seed = 0; seed < seeds(40); ++seed) nodes += check_case(seed, {}, {.poison = true});
+  EXPECT_GT(nodes, 200);
+}
+
+TEST_P(Gpu, RandomGraphsMatchThroughStagingAndSmallBlocks) {
+  int64_t nodes = 0;
+  for (uint64_t seed = 100'000; seed < 100'000 + seeds(8); ++seed) {
+    nodes += check_case(seed, {.blocks = 4, .elements = 40'000},
+                        {.poison = true, .always_stage = true, .largest_block = 1 << 20});
+  }
+  EXPECT_GT(nodes, 20);
+}
+
+TEST_P(Gpu, IntegersAreExactInEveryWidth) {
+  for (const DType dtype : {DType::Int8, DType::UInt16, DType::Int32, DType::UInt32, DType::Int64}) {
+    const double high = dtype == DType::Int64    ? 4e18
+                        : dtype == DType::Int8   ? 127
+                        : dtype == DType::UInt16 ? 65535
+                                                 : 2e9;
+    const double low = is_unsigned(dtype) ? 0 : -high;
+    const std::vector inputs = {random_tensor(rng_, {2, 50}, dtype, low, high),
+                                random_tensor(rng_, {50}, dtype, std::max(low, -70.0), 70)};
+    for (int kind = 0; kind <= static_cast<int>(BinaryKind::GreaterEqual); ++kind) {
+      const Binary op{static_cast<BinaryKind>(kind)};
+      Graph graph;
+      const ValueIds operands = {graph.add_input(Type::of(inputs[0])), graph.add_input(Type::of(inputs[1]))};
+      graph.add_output(graph.add_node(op, operands)[0]);
+      Executor executor = executor_for(graph);
+      EXPECT_TRUE(tensors_match(run_on(executor, inputs)[0], Op(op).evaluate(inputs)[0])) << to_string(graph);
+    }
+  }
+}
+
+TEST_P(Gpu, FunctionsMatchTheReference) {
+  for (int kind = 0; kind < static_cast<int>(UnaryKind::Not); ++kind) {
+    const Unary op{static_cast<UnaryKind>(kind), 0.25, 0.5};
+    Graph graph;
+    graph.add_output(graph.add_node(op, {graph.add_input({DType::Float32, Shape{203}})})[0]);
+    Executor executor = executor_for(graph);
+    for (const double reach : {0.01, 1.0, 30.0}) {
+      const std::vector inputs = {random_tensor(rng_, {203}, DType::Float32, -reach, reach)};
+      EXPECT_TRUE(tensors_match(run_on(executor, inputs)[0], Op(op).evaluate(inputs)[0], 1e-5))
+          << to_string(op) << reach;
+    }
+  }
+}
+
+TEST_P(Gpu, PlansShareWeightsAndAWarmRunIsOneSubmit) {
+  Executor executor = executor_for(dense_layer(rng_), {});
+  run_on(executor, {random_tensor(rng_, {9, 64})});
+  run_on(executor, {random_tensor(rng_, {8, 64})});
+  EXPECT_EQ(events_["repack"], 1);
+  events_.clear();
+  run_on(executor, {random_tensor(rng_, {9, 64})});
+  const std::map<std::string, int> expected = {
+      {"upload", 1}, {"submit", 1}, {"wait", 1}, {"dispatch", 1}, {"download", 1}};
+  EXPECT_EQ(events_, expected);
+}
+
+TEST_P(Gpu, HalfStorageRoundsButStaysClose) {
+  const Graph graph = dense_layer(rng_);
+  const std::vector inputs = {random_tensor(rng_, {33, 64})};
+  Executor exact = executor_for(graph);
+  Executor halved = executor_for(graph, {.half_storage = true, .poison = true});
+  const Tensor wanted = run_on(exact, inputs)[0];
+  EXPECT_TRUE(tensors_match(run_on(halved, inputs)[0], wanted, 1e-3));
+  EXPECT_FALSE(tensors_match(run_on(halved, inputs)[0], wanted, 1e-6));
+}
+
+TEST_P(Gpu, AFailedAllocationCanBeCaughtAndRetried) {
+  Executor executor = executor_for(dense_layer(rng_));
+  const std::vector inputs = {random_tensor(rng_, {9, 64})};
+  is_full_ = true;
+  EXPECT_TRUE(fails_with([&] { run_on(executor, inputs); }, "out of memory"));
+  is_full_ = false;
+  EXPECT_EQ(run_on(executor, inputs)[0].shape(), (Shape{9, 64}));
+  EXPECT_THROW(device_->allocate(size_t{1} << 50, gpu::Memory::Device), Error);
+}
+
+TEST_P(Gpu, AnIndexOutOfRangeIsAnErrorOfThatRunAlone) {
+  Graph graph;
+  const ValueIds operands = {graph.add_constant(Tensor::from<float>({3}, {5, 6, 7})),
+                             graph.add_input({DType::Int64, Shape{2}})};
+  graph.add_output(graph.add_node(Gather{}, operands, {{"lookup", "Gather"}})[0]);
+  Executor executor = executor_for(graph);
+  EXPECT_TRUE(fails_with([&] { run_on(executor, {Tensor::from<int64_t>({2}, {0, int64_t{1} << 32})}); }, "'lookup'"));
+  EXPECT_TRUE(
+      tensors_match(run_on(executor, {Tensor::from<int64_t>({2}, {-1, 0})})[0], Tensor::from<float>({2}, {7, 5})));
+}
+
+TEST_P(Gpu, APieceThatDoesNotPayForItsTransfersStaysOnTheHost) {
+  Graph graph = dense_layer(rng_);
+  Builder builder(graph);
+  graph.add_output(builder.unary(UnaryKind::Neg, builder.unary(UnaryKind::Atan, graph.outputs()[0])));
+  Executor executor = executor_for(graph);
+  run_on(executor, {random_tensor(rng_, {512, 64})}, 2);
+  const Placement placement = executor.placement();
+  EXPECT_EQ(placement.nodes_by_backend.at(GetParam()), 2);
+  ASSERT_EQ(placement.fallbacks.size(), 2U);
+  EXPECT_NE(placement.fallbacks[0].reason.find("no GPU kernel for atan"), std::string::npos);
+  EXPECT_NE(placement.fallbacks[1].reason.find("pay for the transfers"), std::string::npos);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Gpu, testing::Values("vulkan", "opencl"), [](const auto& info) { return info.param; });
+
+TEST(PipelineCache, AStaleOrDamagedFileIsRebuiltWithOneWarning) {
+  const ScratchFolder folder;
+  std::vector<std::string> warnings;
+  const auto reopen = [&](const std::string& identity) {
+    gpu::PipelineCache cache(folder.path("cache"), identity,
+                             [&](const std::string& text) { warnings.push_back(text); });
+    const bool was_kept = cache.find("key") == "value";
+    cache.put("key", "value");
+    cache.save();
+    return was_kept;
+  };
+  EXPECT_FALSE(reopen("driver 1"));
+  EXPECT_TRUE(reopen("driver 1"));
+  EXPECT_FALSE(reopen("driver 2"));
+  folder.write("cache", folder.read("cache") + "x");
+  EXPECT_FALSE(reopen("driver 2"));
+  EXPECT_TRUE(reopen("driver 2"));
+  ASSERT_EQ(warnings.size(), 2U);
+  EXPECT_NE(warnings[0].find("stale"), std::string::npos);
+  EXPECT_NE(warnings[1].find("damaged"), std::string::npos);
+}
+
+}  // namespace plumb::test
