@@ -35,6 +35,7 @@ bench: all
 	bench/setup.sh $(BENCH_ENV)
 	$(BENCH_ENV)/bin/python bench/export_zoo.py
 	$(BENCH_ENV)/bin/python bench/run.py $(BENCH_FLAGS)
+	$(BENCH_ENV)/bin/python bench/gpu.py $(GPU_BENCH_FLAGS)
 	$(BENCH_ENV)/bin/python bench/int8.py $(BENCH_FLAGS)
 
 test: test-build .venv/test.installed
@@ -56,7 +57,7 @@ format: .venv/test.installed
 
 test-full: test test-slow test-asan test-tsan test-fuzz test-arm
 
-test-slow: test-build .venv/test.installed $(if $(wildcard requirements/test-full.txt),.venv/test-full.installed)
+test-slow: full-packages test-build .venv/test.installed $(if $(wildcard requirements/test-full.txt),.venv/test-full.installed)
 	$(VENV)/pytest -m slow
 
 test-asan: full-packages

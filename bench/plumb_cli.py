@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,12 @@ THROUGH_A_SHELL = ("sh", "-c", '"$@"; exit $?', "sh")
 class PlumbArtifact:
     """A model compiled afresh, so that a stale artifact is never timed."""
 
-    def __init__(self, program: Path, model: Model, threads: int) -> None:
+    def __init__(self, program: Path, model: Model, threads: int, flags: Sequence[str] = ()) -> None:
         self._program = str(program.resolve())
         self._scratch = tempfile.TemporaryDirectory()
         artifact = Path(self._scratch.name) / f"{model.name}.plumb"
         outputs = Path(self._scratch.name) / "outputs.npz"
-        self._arguments = [str(artifact), "-i", str(model.inputs), "--threads", str(threads)]
+        self._arguments = [str(artifact), "-i", str(model.inputs), "--threads", str(threads), *flags]
         try:
             run_command([self._program, "compile", str(model.onnx), "-o", str(artifact)])
             run_command([self._program, "run", *self._arguments, "-o", str(outputs)])

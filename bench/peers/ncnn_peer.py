@@ -1,4 +1,4 @@
-"""ncnn on the CPU, with its half-precision storage and arithmetic off."""
+"""ncnn in float32 on the CPU, or on Vulkan with a setting such as "fp16 on DEVICE". Its sums are always float32."""
 
 import re
 from typing import Any
@@ -32,12 +32,21 @@ def to_mat(net: Any, name: str, tensor: NDArray[Any], batch_axis: int) -> Any:
     return ncnn.Mat(values, batch_index=batch_axis).clone()  # the clone owns its memory
 
 
+def use_vulkan(net: Any, precision: str, device: str) -> None:
+    names = [ncnn.get_gpu_info(index).device_name() for index in range(ncnn.get_gpu_count())]
+    net.opt.use_vulkan_compute = True
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = precision == "fp16"
+    net.set_vulkan_device(names.index(device))
+
+
 def load(request: Request) -> Loaded:
     net = ncnn.Net()
     net.opt.num_threads = request.threads
     net.opt.use_vulkan_compute = False
     for option in REDUCED_PRECISION:
         setattr(net.opt, option, False)
+    if request.setting != "default":
+        use_vulkan(net, *request.setting.split(" on ", 1))
     if net.load_param(str(request.file)) or net.load_model(str(request.file.with_suffix(".bin"))):
         raise SystemExit(1)  # ncnn has printed the reason
 
