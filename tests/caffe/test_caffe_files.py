@@ -118,7 +118,7 @@ def test_everything_unsupported_is_listed_at_once(plumb, save):
 def test_the_search_for_weights(plumb, save, tmp_path):
     model = save()
     (tmp_path / "other.caffemodel").write_bytes(caffemodel({"conv": [noise(2)]}))
-    assert all(words in plumb.error("run", model) for words in ["other.caffemodel", "trained.caffemodel", "--weights"])
+    assert all(words in plumb.error("run", model) for words in ["other.caffemodel", "trained.caffemodel", "several"])
     (tmp_path / "trained.caffemodel").rename(tmp_path / "deploy.caffemodel")
     assert_outputs_match(plumb.run(model, INPUTS), ANSWER, 0)
     (tmp_path / "deploy.caffemodel").unlink()
