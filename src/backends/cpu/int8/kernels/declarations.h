@@ -57,12 +57,12 @@ template <int Size>
 PLUMB_INLINE void store_rows(const Block& block, Bytes out, int64_t count, int64_t bytes) {
   constexpr int64_t rows = block_bytes / Size;
   if (count >= rows && bytes == Size) [[likely]] {
-    PLUMB_UNROLL for (int64_t i = 0; i < rows; ++i)
-        __builtin_memcpy(out.data + i * out.stride, block.bytes + i * Size, Size);
+    PLUMB_UNROLL for (int64_t i = 0; i < rows; ++i) store_part<Size>(out.data + i * out.stride, block, i);
     return;
   }
-  const Block copy = block;
-  for (int64_t i = 0; i < min(count, rows); ++i) copy_few(out.data + i * out.stride, copy.bytes + i * Size, bytes);
+  uint8_t copy[block_bytes];
+  store(copy, block);
+  for (int64_t i = 0; i < min(count, rows); ++i) copy_few(out.data + i * out.stride, copy + i * Size, bytes);
 }
 
 }  // namespace plumb::cpu::int8::PLUMB_ISA

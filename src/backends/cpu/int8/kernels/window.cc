@@ -150,13 +150,13 @@ void average(const Patch& patch, int32_t offset, const Scaling& scaling, uint8_t
   const int64_t count = min<int64_t>(patch.channels, block_bytes);
   for_each_piece(patch.channels, count, [&](int64_t channel) {
     Ints sums[4] = {splat(offset), splat(offset), splat(offset), splat(offset)};
-    Block few{};
+    uint8_t few[block_bytes] = {};
     for_each_pixel(patch, [&](const uint8_t* pixel) {
-      if (count < block_bytes) copy_few(few.bytes, pixel, count);
-      const uint8_t* from = count < block_bytes ? few.bytes : pixel + channel;
+      if (count < block_bytes) copy_few(few, pixel, count);
+      const uint8_t* from = count < block_bytes ? few : pixel + channel;
       PLUMB_UNROLL for (int64_t i = 0; i < 4; ++i) sums[i] = wrapping_add(sums[i], widen(from + i * lanes) ^ flip);
     });
-    copy_few(out + channel, finish_levels<1>(sums, scaling, 0, narrow).bytes, count);
+    store_rows<block_bytes>(finish_levels<1>(sums, scaling, 0, narrow), {out + channel}, 1, count);
   });
 }
 

@@ -18,6 +18,7 @@ constexpr bool signed_bytes = false;
 using Ints = int32_t __attribute__((vector_size(32)));
 using Floats = float __attribute__((vector_size(32)));
 using Pairs = Ints;
+using Block = Ints;
 
 PLUMB_INLINE __m256i raw(Ints x) { return __builtin_bit_cast(__m256i, x); }
 PLUMB_INLINE Ints ints(__m256i x) { return __builtin_bit_cast(Ints, x); }
@@ -37,6 +38,15 @@ PLUMB_INLINE Ints rounded_high_product(Ints x, Ints mantissa) {
   const __m256i odd =
       _mm256_add_epi64(_mm256_mul_epi32(_mm256_srli_epi64(raw(x), 32), _mm256_srli_epi64(raw(mantissa), 32)), half);
   return ints(_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xaa));
+}
+
+/// From the register: a copy through memory would wait for the store to be forwarded.
+template <int Size>
+PLUMB_INLINE void store_part(uint8_t* to, Block block, int64_t part) {
+  if constexpr (Size == block_bytes) return store(to, block);
+  const __m128i half = part * Size < 16 ? _mm256_castsi256_si128(raw(block)) : _mm256_extracti128_si256(raw(block), 1);
+  if constexpr (Size == 16) return store(to, half);
+  store<int64_t>(to, part % 2 == 0 ? _mm_cvtsi128_si64(half) : _mm_extract_epi64(half, 1));
 }
 
 class Narrower {

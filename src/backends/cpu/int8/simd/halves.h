@@ -5,6 +5,16 @@ namespace plumb::cpu::int8::PLUMB_ISA {
 
 constexpr int vector_bytes = 16;
 
+/// The levels of four vectors.
+struct Block {
+  uint8_t bytes[block_bytes];
+};
+
+template <int Size>
+PLUMB_INLINE void store_part(uint8_t* to, const Block& block, int64_t part) {
+  __builtin_memcpy(to, block.bytes + part * Size, Size);
+}
+
 template <class Half>
 struct Halves {
   Half low;

@@ -5,7 +5,7 @@
 // - `Ints` and `Floats` of eight lanes, with `splat`, `widen` from bytes and wrapping arithmetic;
 // - `round_to_even`, which may saturate past 1024 and takes NaN far below zero, and `rounded_high_product`;
 // - `add_pairs` of int16, and by its `byte_step` nothing, `add_quads` or `add_octets` of bytes;
-// - a `Narrower` from four vectors to levels, and a `Table` of 256 bytes.
+// - a `Block` of 32 levels with `store_part`, a `Narrower` from four vectors to one, and a `Table` of 256 bytes.
 
 #include "backends/cpu/int8/kernels/kernels.h"
 
@@ -15,11 +15,6 @@
 namespace plumb::cpu::int8::PLUMB_ISA {
 
 constexpr int block_bytes = 4 * lanes;
-
-/// The levels of four vectors.
-struct Block {
-  uint8_t bytes[block_bytes];
-};
 
 template <class T>
 PLUMB_INLINE constexpr T min(T a, T b) {
