@@ -50,10 +50,15 @@ class TreeReader {
 
 /// YAML forbids the tabs that editors indent with, and knows nothing of the quotes that word processors curl.
 std::string plain_text(std::span<const std::byte> bytes) {
+  const std::vector<std::string> lines = read_lines(bytes);
+  // A tab is one level, as wide as the first that the file indents with blanks.
+  const auto indented = std::find_if(
+      lines.begin(), lines.end(), [](const std::string& line) { return line.starts_with(' ') && !trim(line).empty(); });
+  const std::string level(indented == lines.end() ? 2 : indented->find_first_not_of(' '), ' ');
   std::string text;
-  for (std::string line : read_lines(bytes)) {
+  for (std::string line : lines) {
     for (size_t at = 0; at < line.size() && (line[at] == ' ' || line[at] == '\t'); ++at) {
-      if (line[at] == '\t') line.replace(at, 1, "    ");
+      if (line[at] == '\t') line.replace(at, 1, level);
     }
     for (const std::string_view curled : {"\u2018", "\u2019", "\u201c", "\u201d"}) {
       const char* straight = curled < "\u201c" ? "'" : "\"";

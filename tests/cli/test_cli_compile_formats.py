@@ -105,7 +105,7 @@ def test_bad_option_files(plumb, tmp_path, text, words):
 HORIZON = """
 model_parameters:
   onnx_model: 'net.onnx'
-  march: 'bayes-e'
+\tmarch: 'bayes-e'
   working_dir: 'out'
   output_model_file_prefix: 'net'
   remove_node_type: '{removed}'
