@@ -4,6 +4,8 @@ import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
+from outputs import load_tensors
+
 REPOSITORY = Path(__file__).resolve().parent.parent
 DEFAULT_ZOO = REPOSITORY / ".cache" / "zoo"
 DEFAULT_SHARED = REPOSITORY.parent / "shared" / "models"
@@ -34,7 +36,8 @@ EXPORTED_GROUPS = {
         "gru",
     ),
 }
-GROUPS = (*EXPORTED_GROUPS, "shared")
+TFLITE_GROUPS = ("tflite", "tflite_quantised")
+GROUPS = (*EXPORTED_GROUPS, "shared", *TFLITE_GROUPS)
 
 # Tens of microseconds measure call overhead as much as kernels, so this model stays out of its group's mean.
 OUTSIDE_THE_MEAN = frozenset({"policy_mlp"})
@@ -46,7 +49,7 @@ QUANTISED_OPERATOR_MARKS = ("QLinear", "QuantizeLinear", "DequantizeLinear", "In
 class Model:
     name: str
     group: str
-    onnx: Path
+    source: Path
     inputs: Path
     # Holds what is derived from the model: the peers' files and the record of their conversion.
     peer_folder: Path
@@ -75,6 +78,18 @@ def shared_models(shared: Path, zoo: Path) -> list[Model]:
     ]
 
 
+def tflite_models(shared: Path, zoo: Path) -> list[Model]:
+    """Every folder of `shared` that has a TFLite model and an inputs.npz. One that takes no floats is quantised."""
+    models = []
+    for path in sorted(shared.glob("*/*.tflite")):
+        inputs = path.parent / "inputs.npz"
+        if inputs.exists():
+            takes_floats = any(tensor.dtype.kind == "f" for tensor in load_tensors(inputs).values())
+            group = "tflite" if takes_floats else "tflite_quantised"
+            models.append(Model(path.parent.name, group, path, inputs, zoo / "peers" / path.parent.name))
+    return sorted(models, key=lambda model: model.group)
+
+
 def comma_list(text: str) -> list[str]:
     return text.split(",")
 
@@ -101,6 +116,7 @@ def selected_models(parser: argparse.ArgumentParser, arguments: argparse.Namespa
     require_known(parser, "group", arguments.groups, list(GROUPS))
     models = [model for group in EXPORTED_GROUPS for model in exported_models(group, arguments.zoo)]
     models += shared_models(arguments.shared, arguments.zoo)
+    models += tflite_models(arguments.shared, arguments.zoo)
     if not arguments.models:
         return [model for model in models if model.group in arguments.groups]
     require_known(parser, "model", arguments.models, [model.name for model in models])

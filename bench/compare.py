@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from catalog import Model
-from outputs import TOLERANCE, Tensors, relative_error
+from outputs import PEER_STEPS, PLUMB_STEPS, Tensors, allowed_error, relative_error
 from peer_process import SETTINGS, PeerProcess
 from plumb_cli import PlumbArtifact
 from processes import RuntimeFailure
-from results import BASELINE, PLUMB, Comparison, Startup, Timing
+from results import PLUMB, Comparison, Startup, Timing, runtimes_of
 from rounds import alternate
 
 STARTUP_TRIALS = 3
@@ -29,7 +29,7 @@ class Options:
     seconds: float
 
 
-def first_correct(candidates: list[Callable[[], Entrant]], expected: Tensors) -> Entrant:
+def first_correct(candidates: list[Callable[[], Entrant]], expected: Tensors, steps: int) -> Entrant:
     reason = ""
     for start in candidates:
         try:
@@ -38,7 +38,7 @@ def first_correct(candidates: list[Callable[[], Entrant]], expected: Tensors) ->
             reason = str(failure)
             continue
         error = relative_error(entrant.outputs, expected)
-        if error <= TOLERANCE:
+        if error <= allowed_error(expected, steps):
             return entrant
         entrant.close()
         reason = (
@@ -51,14 +51,15 @@ def first_correct(candidates: list[Callable[[], Entrant]], expected: Tensors) ->
 
 def enter(runtime: str, model: Model, threads: int, expected: Tensors, plumb: Path) -> Entrant:
     if runtime == PLUMB:
-        return first_correct([partial(PlumbArtifact, plumb, model, threads)], expected)
+        return first_correct([partial(PlumbArtifact, plumb, model, threads)], expected, PLUMB_STEPS)
     starters = (partial(PeerProcess, runtime, setting, model, threads, expected) for setting in SETTINGS[runtime])
-    return first_correct(list(starters), expected)
+    return first_correct(list(starters), expected, PEER_STEPS)
 
 
 def measure_startups(comparison: Comparison, entrants: dict[str, Entrant], model: Model, expected: Tensors) -> None:
-    """Medians over fresh processes, for Plumb and ONNX Runtime in turn."""
-    trials: dict[str, list[Startup]] = {runtime: [] for runtime in (PLUMB, BASELINE) if runtime in comparison.timings}
+    """Medians over fresh processes, for Plumb and the baseline in turn."""
+    pair = (PLUMB, comparison.baseline)
+    trials: dict[str, list[Startup]] = {runtime: [] for runtime in pair if runtime in comparison.timings}
     for runtime in STARTUP_TRIALS * list(trials):
         entrant = entrants[runtime]
         try:
@@ -81,7 +82,7 @@ def compare(model: Model, threads: int, expected: Tensors, options: Options) -> 
     comparison = Comparison(model.name, model.group, threads)
     entrants: dict[str, Entrant] = {}
     with ExitStack() as cleanup:
-        for runtime in options.runtimes:
+        for runtime in runtimes_of(model.group, options.runtimes):
             try:
                 entrants[runtime] = enter(runtime, model, threads, expected, options.plumb)
                 cleanup.callback(entrants[runtime].close)

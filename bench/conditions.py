@@ -6,7 +6,9 @@ import platform
 from dataclasses import dataclass
 from pathlib import Path
 
-from results import PLUMB
+from results import LITERT, PLUMB
+
+PACKAGES = {LITERT: "ai-edge-litert"}
 
 
 @dataclass(frozen=True)
@@ -25,5 +27,5 @@ def processor_name() -> str:
 
 
 def current_conditions(runtimes: list[str], rounds: int, seconds: float) -> Conditions:
-    versions = {runtime: importlib.metadata.version(runtime) for runtime in runtimes if runtime != PLUMB}
+    versions = {peer: importlib.metadata.version(PACKAGES.get(peer, peer)) for peer in runtimes if peer != PLUMB}
     return Conditions(processor_name(), len(os.sched_getaffinity(0)), runtimes, versions, rounds, seconds)

@@ -12,13 +12,13 @@ import telemetry
 
 
 def export_if_missing(model: catalog.Model) -> None:
-    if model.onnx.exists() and model.inputs.exists():
+    if model.source.exists() and model.inputs.exists():
         return
     from zoo.export import export_onnx  # PyTorch takes seconds to load, and is not needed once the zoo exists
 
     print(f"{model.name}: exporting", flush=True)
     shutil.rmtree(model.peer_folder, ignore_errors=True)
-    model.onnx.parent.mkdir(parents=True, exist_ok=True)
+    model.source.parent.mkdir(parents=True, exist_ok=True)
     export_onnx(model)
 
 
@@ -35,7 +35,7 @@ def main() -> None:
     arguments = parser.parse_args()
     telemetry.switch_off()
 
-    models = catalog.selected_models(parser, arguments)
+    models = [each for each in catalog.selected_models(parser, arguments) if each.group not in catalog.TFLITE_GROUPS]
     for model in models:
         export_if_missing(model)
     if not arguments.no_peers:

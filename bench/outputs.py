@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 Tensors = dict[str, NDArray[Any]]
 
 TOLERANCE = 1e-3
+# How far quantised outputs may be off. XNNPACK rounds otherwise than the reference kernels, and layers amplify that.
+PLUMB_STEPS = 1
+PEER_STEPS = 8
 
 
 def load_tensors(path: Path) -> Tensors:
@@ -19,8 +22,12 @@ def load_tensors(path: Path) -> Tensors:
 
 
 def reference_outputs(model: Path, inputs: Path) -> Tensors:
-    """ONNX Runtime's outputs with graph optimisation off, in the model's declared order."""
+    """The outputs of LiteRT's reference kernels, or of ONNX Runtime with graph optimisation off, in declared order."""
     telemetry.switch_off()
+    if model.suffix == ".tflite":
+        from peers import Request, litert_peer
+
+        return litert_peer.load(Request(model, load_tensors(inputs), {}, 1, "reference")).infer_and_fetch()
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -30,6 +37,17 @@ def reference_outputs(model: Path, inputs: Path) -> Tensors:
     session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return dict(zip(names, session.run(names, load_tensors(inputs)), strict=True))
+
+
+def allowed_error(expected: Tensors, steps: int) -> float:
+    """The bound on `relative_error`, which is `steps` levels if every output is quantised."""
+    if any(truth.dtype.itemsize > 1 for truth in expected.values()):
+        return TOLERANCE
+    return steps / max(largest_value(truth) for truth in expected.values())
+
+
+def largest_value(truth: NDArray[Any]) -> float:
+    return float(np.abs(truth.astype(np.float64)).max()) or 1.0
 
 
 def relative_error(actual: Tensors, expected: Tensors) -> float:
@@ -44,5 +62,5 @@ def relative_error(actual: Tensors, expected: Tensors) -> float:
         difference = np.abs(actual[name].squeeze().astype(np.float64) - truth.squeeze()).max()
         if np.isnan(difference):
             return math.inf
-        worst = max(worst, float(difference / (np.abs(truth).max() or 1.0)))
+        worst = max(worst, float(difference) / largest_value(truth))
     return worst

@@ -44,7 +44,7 @@ def run_converter(command: list[str], peer: str, scratch: Path) -> None:
 
 
 def convert_for_mnn(model: Model, scratch: Path) -> None:
-    files = ["--modelFile", str(model.onnx.resolve()), "--MNNModel", *FILES["mnn"]]
+    files = ["--modelFile", str(model.source.resolve()), "--MNNModel", *FILES["mnn"]]
     run_converter([sys.executable, "-c", MNN_CONVERTER, "-f", "ONNX", *files, *MNN_FLAGS], "mnn", scratch)
 
 
@@ -77,7 +77,7 @@ def convert_for_ncnn(model: Model, scratch: Path) -> None:
         with contextlib.suppress(RuntimeFailure):
             run_pnnx(model, scratch / "model.pt")
             return
-    run_pnnx(model, shutil.copyfile(model.onnx, scratch / "model.onnx"))
+    run_pnnx(model, shutil.copyfile(model.source, scratch / "model.onnx"))
 
 
 CONVERTERS: dict[str, Callable[[Model, Path], None]] = {"mnn": convert_for_mnn, "ncnn": convert_for_ncnn}

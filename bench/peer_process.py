@@ -22,13 +22,14 @@ SETTINGS = {
     "mnn": ("session", "small-winograd", "module"),
     "ncnn": ("default",),
     "openvino": ("default",),
+    "litert": ("xnnpack",),
 }
 
 
 class PeerProcess:
     def __init__(self, runtime: str, setting: str, model: Model, threads: int, expected: Tensors) -> None:
         self.setting = setting
-        file = peer_files.require_converted(model, runtime) if runtime in peer_files.FILES else model.onnx
+        file = peer_files.require_converted(model, runtime) if runtime in peer_files.FILES else model.source
         self._scratch = tempfile.TemporaryDirectory()
         self._log = Path(self._scratch.name) / "log"
         outputs = Path(self._scratch.name) / "outputs.npz"

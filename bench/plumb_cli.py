@@ -26,7 +26,7 @@ class PlumbArtifact:
         outputs = Path(self._scratch.name) / "outputs.npz"
         self._arguments = [str(artifact), "-i", str(model.inputs), "--threads", str(threads), *flags]
         try:
-            run_command([self._program, "compile", str(model.onnx), "-o", str(artifact)])
+            run_command([self._program, "compile", str(model.source), "-o", str(artifact)])
             run_command([self._program, "run", *self._arguments, "-o", str(outputs)])
             self.outputs = load_tensors(outputs)
             trial = self._bench(warmup=1, runs=3)

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from catalog import OUTSIDE_THE_MEAN
 from conditions import Conditions
 from peer_process import SETTINGS
-from results import BASELINE, PLUMB, TITLES, Comparison, Mean, Section
+from results import LITERT, ONNXRUNTIME, PLUMB, TITLES, Comparison, Mean, Section, baseline_of, runtimes_of
 
 ABSENT = "–"
 
@@ -15,7 +15,8 @@ def as_json(conditions: Conditions, sections: list[Section]) -> str:
     def comparison_entry(comparison: Comparison) -> dict[str, object]:
         return asdict(comparison) | {
             "fastest_peer": comparison.fastest_peer(),
-            "plumb_over_onnxruntime": comparison.speedup(PLUMB, BASELINE),
+            "plumb_over_onnxruntime": comparison.speedup(PLUMB, ONNXRUNTIME),
+            "plumb_over_litert": comparison.speedup(PLUMB, LITERT),
             "plumb_over_fastest_peer": comparison.speedup(PLUMB, comparison.fastest_peer()),
         }
 
@@ -23,7 +24,9 @@ def as_json(conditions: Conditions, sections: list[Section]) -> str:
         return {
             "group": section.group,
             "threads": section.threads,
-            "over_onnxruntime": {runtime: section.mean_speedup(runtime) for runtime in conditions.runtimes},
+            f"over_{baseline_of(section.group)}": {
+                runtime: section.mean_speedup(runtime) for runtime in runtimes_of(section.group, conditions.runtimes)
+            },
             "plumb_over_fastest_peer": section.mean_speedup(PLUMB, over_fastest_peer=True),
         }
 
@@ -62,21 +65,22 @@ def latency_row(comparison: Comparison, runtimes: list[str]) -> list[str]:
     row.append(f"{max(timing.spread for timing in timings.values()):.0%}" if timings else ABSENT)
     row.append(TITLES[fastest] if fastest else ABSENT)
     if PLUMB in runtimes:
-        row += [times(comparison.speedup(PLUMB, BASELINE)), times(comparison.speedup(PLUMB, fastest))]
+        row += [times(comparison.speedup(PLUMB, comparison.baseline)), times(comparison.speedup(PLUMB, fastest))]
     return row
 
 
 def latency_table(section: Section, runtimes: list[str]) -> str:
+    baseline = TITLES[baseline_of(section.group)]
     header = ["model", *(f"{TITLES[runtime]}, ms" for runtime in runtimes), "spread", "fastest peer"]
-    means = ["**mean speed over ONNX Runtime**", *(mean_text(section.mean_speedup(each)) for each in runtimes), "", ""]
+    means = [f"**mean speed over {baseline}**", *(mean_text(section.mean_speedup(each)) for each in runtimes), "", ""]
     if PLUMB in runtimes:
-        header += ["Plumb over ONNX Runtime", "Plumb over fastest peer"]
+        header += [f"Plumb over {baseline}", "Plumb over fastest peer"]
         means += [mean_text(section.mean_speedup(PLUMB, over_fastest_peer)) for over_fastest_peer in (False, True)]
     return table(header, [*(latency_row(comparison, runtimes) for comparison in section.comparisons), means])
 
 
 def startup_row(comparison: Comparison) -> list[str]:
-    ours, theirs = comparison.startups.get(PLUMB), comparison.startups.get(BASELINE)
+    ours, theirs = comparison.startups.get(PLUMB), comparison.startups.get(comparison.baseline)
     return [
         comparison.model,
         *(number(startup.first_result_ms) if startup else ABSENT for startup in (ours, theirs)),
@@ -86,7 +90,8 @@ def startup_row(comparison: Comparison) -> list[str]:
 
 
 def startup_table(section: Section) -> str:
-    header = ["model", "Plumb, ms", "ONNX Runtime, ms", "Plumb's share", "Plumb, peak MB", "ONNX Runtime, peak MB"]
+    baseline = TITLES[baseline_of(section.group)]
+    header = ["model", "Plumb, ms", f"{baseline}, ms", "Plumb's share", "Plumb, peak MB", f"{baseline}, peak MB"]
     return table(header, [startup_row(comparison) for comparison in section.comparisons])
 
 
@@ -106,11 +111,12 @@ def as_markdown(conditions: Conditions, sections: list[Section]) -> str:
     versions = "".join(f", {TITLES[peer]} {version}" for peer, version in conditions.peer_versions.items())
     blocks = [
         "# Benchmark results",
-        f"{conditions.processor}, {conditions.cores} cores, float32{versions}. "
+        f"{conditions.processor}, {conditions.cores} cores{versions}. "
         f"Medians of {conditions.rounds} rounds of {conditions.seconds:g} s; means are geometric.",
     ]
     for section in sections:
-        blocks += [f"## Latency: {section.title}", latency_table(section, conditions.runtimes), notes(section)]
+        runtimes = runtimes_of(section.group, conditions.runtimes)
+        blocks += [f"## Latency: {section.title}", latency_table(section, runtimes), notes(section)]
     for section in sections:
         if any(comparison.startups for comparison in section.comparisons):
             blocks += [f"## From file to first result: {section.title}", startup_table(section)]

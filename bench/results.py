@@ -3,11 +3,29 @@
 import statistics
 from dataclasses import dataclass, field
 
-from catalog import OUTSIDE_THE_MEAN
+from catalog import OUTSIDE_THE_MEAN, TFLITE_GROUPS
 
 PLUMB = "plumb"
-BASELINE = "onnxruntime"
-TITLES = {PLUMB: "Plumb", BASELINE: "ONNX Runtime", "mnn": "MNN", "ncnn": "ncnn", "openvino": "OpenVINO"}
+ONNXRUNTIME = "onnxruntime"
+LITERT = "litert"
+TITLES = {
+    PLUMB: "Plumb",
+    ONNXRUNTIME: "ONNX Runtime",
+    "mnn": "MNN",
+    "ncnn": "ncnn",
+    "openvino": "OpenVINO",
+    LITERT: "LiteRT",
+}
+
+
+def baseline_of(group: str) -> str:
+    """The runtime that the group's files were made for."""
+    return LITERT if group in TFLITE_GROUPS else ONNXRUNTIME
+
+
+def runtimes_of(group: str, runtimes: list[str]) -> list[str]:
+    """Those that read the group's files."""
+    return [runtime for runtime in runtimes if runtime == PLUMB or (runtime == LITERT) == (group in TFLITE_GROUPS)]
 
 
 @dataclass(frozen=True)
@@ -39,6 +57,10 @@ class Comparison:
     timings: dict[str, Timing] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     startups: dict[str, Startup] = field(default_factory=dict)
+
+    @property
+    def baseline(self) -> str:
+        return baseline_of(self.group)
 
     def speedup(self, runtime: str, over: str | None) -> float | None:
         """The median of the ratios within each round, which cancels drift that a ratio of medians would keep."""
@@ -76,9 +98,11 @@ class Section:
         return f"{self.group}, {self.threads} thread{'s' if self.threads > 1 else ''}"
 
     def mean_speedup(self, runtime: str, over_fastest_peer: bool = False) -> Mean | None:
-        """The geometric mean over the models that both sides ran; by default against ONNX Runtime."""
+        """The geometric mean over the models that both sides ran; by default against the baseline."""
         counted = [each for each in self.comparisons if each.model not in OUTSIDE_THE_MEAN]
-        ratios = [each.speedup(runtime, each.fastest_peer() if over_fastest_peer else BASELINE) for each in counted]
+        ratios = [
+            each.speedup(runtime, each.fastest_peer() if over_fastest_peer else each.baseline) for each in counted
+        ]
         known = [ratio for ratio in ratios if ratio is not None]
         return Mean(statistics.geometric_mean(known), len(known), len(counted)) if known else None
 

@@ -1,4 +1,4 @@
-"""Checks and times Plumb beside ONNX Runtime, MNN, ncnn and OpenVINO. docs/benchmarks.md gives the method.
+"""Checks and times Plumb beside ONNX Runtime, MNN, ncnn, OpenVINO and LiteRT. docs/benchmarks.md gives the method.
 
 Exit status: 0 success; 1 Plumb failed on a model or gave wrong outputs; 2 bad usage.
 """
@@ -13,7 +13,7 @@ import report
 from compare import Options, compare
 from conditions import Conditions, current_conditions
 from outputs import reference_outputs
-from results import BASELINE, PLUMB, TITLES, Comparison, split_into_sections
+from results import PLUMB, TITLES, Comparison, split_into_sections
 
 
 def thread_counts(text: str) -> list[int]:
@@ -22,7 +22,7 @@ def thread_counts(text: str) -> list[int]:
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
-    catalog.add_selection_flags(parser, default_groups=["zoo"])
+    catalog.add_selection_flags(parser, default_groups=["zoo", *catalog.TFLITE_GROUPS])
     add = parser.add_argument
     add(
         "--plumb", type=Path, default=catalog.REPOSITORY / "build" / "plumb", metavar="PATH", help="the program to time"
@@ -42,8 +42,8 @@ def check_usage(parser: argparse.ArgumentParser, arguments: argparse.Namespace, 
     if min(*arguments.threads, arguments.rounds, arguments.seconds) <= 0:
         parser.error("--threads, --rounds and --seconds must be positive")
     if not models:
-        parser.error(f"no float ONNX model with an inputs.npz in the folders of {arguments.shared}")
-    if missing := [model.name for model in models if not model.onnx.exists()]:
+        parser.error(f"no float ONNX model or TFLite model with an inputs.npz in the folders of {arguments.shared}")
+    if missing := [model.name for model in models if not model.source.exists()]:
         parser.error(f"{arguments.zoo} lacks {', '.join(missing)}; run bench/export_zoo.py")
     if PLUMB in arguments.runtimes and not arguments.plumb.is_file():
         parser.error(f"{arguments.plumb} does not exist; run make, or leave plumb out of --runtimes")
@@ -63,7 +63,7 @@ def write_results(conditions: Conditions, comparisons: list[Comparison], folder:
     (folder / "results.json").write_text(report.as_json(conditions, sections))
     chart = folder / "speed.svg"
     chart.unlink(missing_ok=True)
-    if BASELINE in conditions.runtimes and len(conditions.runtimes) > 1:
+    if any(each.baseline in each.timings and len(each.timings) > 1 for each in comparisons):
         from chart import draw_chart
 
         draw_chart(sections, conditions.runtimes, chart)
@@ -85,7 +85,7 @@ def main() -> int:
 
     comparisons = []
     for model in models:
-        expected = reference_outputs(model.onnx, model.inputs)
+        expected = reference_outputs(model.source, model.inputs)
         for threads in arguments.threads:
             comparisons.append(compare(model, threads, expected, options))
             print(progress_line(comparisons[-1]), file=sys.stderr, flush=True)

@@ -37,7 +37,7 @@ def export_onnx(model: Model) -> None:
     network, inputs = build(model.name)
     np.savez(model.inputs, **{name: tensor.numpy() for name, tensor in inputs.items()})
     # The final name appears only once the file is whole and checked, because an existing file is skipped.
-    unchecked = model.onnx.with_suffix(".partial")
+    unchecked = model.source.with_suffix(".partial")
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(
             network,
@@ -52,7 +52,7 @@ def export_onnx(model: Model) -> None:
     error = relative_error(reference_outputs(unchecked, model.inputs), expected)
     if not error <= TOLERANCE / 5:
         raise RuntimeError(f"{model.name}: ONNX Runtime and PyTorch differ by {error:.1e}, too near the tolerance")
-    unchecked.replace(model.onnx)
+    unchecked.replace(model.source)
 
 
 def export_torchscript(model: Model, path: Path) -> None:
