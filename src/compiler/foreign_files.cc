@@ -74,7 +74,6 @@ constexpr std::string_view export_from_torchscript =
     "  torch.export.save(program, \"model.pt2\")";
 constexpr std::string_view export_with_graph = "export the whole model to ONNX from the framework that trained it";
 constexpr std::string_view use_the_source = "give Plumb the ONNX model that it was made from";
-constexpr std::string_view convert_to_onnx = "this version of Plumb does not read these, so convert it to ONNX";
 constexpr std::string_view give_as_input = "give the model first, and this file as its input (-i)";
 constexpr std::string_view unpack = "unpack it, and give Plumb the model inside";
 
@@ -97,7 +96,6 @@ const std::initializer_list<ForeignKind> foreign_kinds = {
     {"a JSON document, not a model", download_again,
      [](const Content& file) { return file.text_starts("{") && file.text_has("\":"); }, "", ErrorCode::InvalidModel},
 
-    {"a TFLite model", convert_to_onnx, [](const Content& file) { return file.has("TFL3", 4); }},
     {"a Caffe weights file", "give its .prototxt as the model, with this file beside it", nullptr, ".caffemodel "},
     {"a Caffe solver, which holds the settings of training", "give the deploy .prototxt",
      [](const Content& file) { return file.text_has("base_lr:") && !file.text_has("{"); }},

@@ -11,6 +11,7 @@
 #include "core/check.h"
 #include "importers/caffe/caffe_importer.h"
 #include "importers/onnx/onnx_importer.h"
+#include "importers/tflite/tflite_importer.h"
 #include "importers/torch/torch_importer.h"
 
 namespace plumb {
@@ -24,8 +25,13 @@ Imported import_pt2_file(const SharedBytes& file, const std::string& /*path*/, c
   return import_pt2(file.bytes, options);
 }
 
+Imported import_tflite_file(const SharedBytes& file, const std::string& /*path*/, const ImportOptions& options) {
+  return import_tflite(file, options);
+}
+
 /// A new importer is one more row here, and one less in foreign_files.cc.
 constexpr auto source_formats = std::to_array<SourceFormat>({
+    {"tflite", looks_like_tflite, import_tflite_file, tflite_model_names, import_tflite},
     {"onnx", looks_like_onnx, import_onnx_file},
     {"pt2", looks_like_pt2, import_pt2_file},
     {"caffe", looks_like_prototxt, import_caffe_files},
@@ -43,11 +49,17 @@ ModelFile::ModelFile(std::string path) : path_(std::move(path)), content_(map_fi
     return;
   }
   refuse_foreign_extension(path_);
-  fail(ErrorCode::InvalidModel, "it is neither an ONNX model nor a .plumb file, or its first bytes are damaged");
+  fail(ErrorCode::InvalidModel,
+       "it is neither an ONNX, TFLite, Caffe or .pt2 model nor a .plumb file, or its first bytes are damaged");
 }
 
-Imported ModelFile::import(const ImportOptions& options) const {
+std::vector<std::string> ModelFile::model_names() const {
+  return source_->model_names == nullptr ? std::vector<std::string>() : source_->model_names(content_.bytes);
+}
+
+Imported ModelFile::import(const ImportOptions& options, const std::string& name) const {
   try {
+    if (!name.empty()) return source_->import_named(content_, options, name);
     return source_->import(content_, path_, options);
   } catch (const Error& error) {
     // Another tool's file may begin like a source file by chance.

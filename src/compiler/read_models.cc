@@ -29,16 +29,20 @@ class OperatorCounter final : public FieldVisitor {
 };
 
 Imported read_source(const ModelFile& file, const LoadOptions& options) {
-  const std::string name = stem_of(file.path());
-  if (!options.model_name.empty() && options.model_name != name) {
-    fail(ErrorCode::InvalidArgument, "it has no model named '{}', only '{}'", options.model_name, name);
+  std::vector<std::string> names = file.model_names();
+  const bool holds_several = !names.empty();
+  if (!holds_several) names = {stem_of(file.path())};
+  const std::string name = options.model_name.empty() ? names.front() : options.model_name;
+  if (std::find(names.begin(), names.end(), name) == names.end()) {
+    fail(ErrorCode::InvalidArgument, "it has no model named '{}', only {}", name, quoted_list(names));
   }
-  Imported imported = file.import({});
+  const std::string picked = holds_several ? name : "";
+  Imported imported = file.import({}, picked);
   // Checking the shapes takes the signature, so an importer only ever gets those that fit.
   const InputShapes shapes = shapes_for(imported.network.signature, options.input_shapes);
   if (!shapes.empty()) {
     imported = {};
-    imported = file.import({shapes});
+    imported = file.import({shapes}, picked);
   }
   imported.network.name = name;
   imported.network.provenance = {file_name_of(file.path()), std::string(file.format()),
@@ -78,6 +82,14 @@ Imported read_model(const ModelFile& file, const LoadOptions& options) {
 
 std::vector<Imported> read_models(const ModelFile& file, const LoadOptions& options) {
   std::vector<Imported> models;
+  if (!file.is_artifact() && options.model_name.empty()) {
+    LoadOptions one = options;
+    for (const std::string& name : file.model_names()) {
+      one.model_name = name;
+      models.push_back(read_source(file, one));
+    }
+    if (!models.empty()) return models;
+  }
   if (!file.is_artifact() || !options.model_name.empty()) {
     models.push_back(read_model(file, options));
     return models;

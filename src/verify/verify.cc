@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "api/backends.h"
+#include "api/edge.h"
 #include "api/inputs.h"
 #include "api/internal.h"
 #include "api/self_test.h"
+#include "compiler/formats.h"
 #include "compiler/paths.h"
 #include "compiler/source.h"
 #include "core/check.h"
@@ -216,6 +218,8 @@ Subject load_subject(const std::string& path, const std::string& against, const 
     const Artifact artifact = Artifact::open(against);
     artifact.check_weights();
     holds_several = artifact.model_names().size() > 1;
+  } else {
+    holds_several = guarded(against, [&] { return !ModelFile(against).model_names().empty(); });
   }
   subject.source = load_unoptimized(against, {holds_several ? subject.model.name() : ""});
   return subject;

@@ -30,7 +30,7 @@ TEST(Recognition, OtherFilesAreNamedForWhatTheyAre) {
       {"m.onnx", zip_with("m/data.pkl m/data/0"), "PyTorch checkpoint"},
       {"m.onnx", "\x80\x02\x8A\x0A\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19.", "torch.export.save"},
       {"m.pt", zip_with("m/data.pkl m/constants.pkl"), "TorchScript"},
-      {"m.onnx", "\x1C\0\0\0TFL3"s, "TFLite model; this version of Plumb does not read"},
+      {"m.onnx", "\x1C\0\0\0TFL3"s, "truncated or damaged"},
       {"m.txt", "net: \"m\"\r\nbase_lr: 0.1\r\n", "Caffe solver"},
       {"m.caffemodel", noise, "Caffe"},
       {"m.onnx", "\x08\x01\0\0\0\0\0\0{\"w\":{\"dtype\":\"F32\""s, "safetensors"},
@@ -48,7 +48,7 @@ TEST(Recognition, OtherFilesAreNamedForWhatTheyAre) {
       {"m.mnn", "\x08\x07\x12\x7F", "MNN"},
       {"m.bin", noise, "ncnn"},
       {"m.engine", noise, "TensorRT"},
-      {"m.onnx", noise, "neither an ONNX model nor a .plumb file"},
+      {"m.onnx", noise, "neither an ONNX, TFLite, Caffe or .pt2 model nor a .plumb file"},
       {"m.p", noise, "neither"},
   };
   const ScratchFolder folder;

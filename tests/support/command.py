@@ -82,14 +82,14 @@ def tolerance_of(folder):
     return float(stated[1]) if stated else 1e-4
 
 
-def assert_outputs_match(got, want, tolerance):
-    """The same names, order, types and shapes; integers exact; floats within `tolerance` of the largest wanted."""
+def assert_outputs_match(got, want, tolerance, steps=0):
+    """The same names, order, types and shapes; integers within `steps`, floats `tolerance` of the largest wanted."""
     assert list(got) == list(want)
     for name, wanted in want.items():
         assert (got[name].dtype, got[name].shape) == (wanted.dtype, wanted.shape), name
-        if wanted.dtype.kind != "f":
+        if wanted.dtype.kind != "f" and steps == 0:
             np.testing.assert_array_equal(got[name], wanted, err_msg=name)
             continue
         exact = wanted.astype(np.float64)
-        bound = tolerance * np.abs(exact).max(initial=0)
+        bound = tolerance * np.abs(exact).max(initial=0) if wanted.dtype.kind == "f" else steps
         np.testing.assert_allclose(got[name], exact, rtol=0, atol=bound, equal_nan=False, err_msg=name)

@@ -7,13 +7,14 @@
 #include "importers/tflite/stored_tensor.h"
 
 namespace plumb::tflite {
-namespace {
 
-ConstantPtr zeros_like(const TensorDef& tensor) {
+ConstantPtr ModelState::zeros_like(const TensorDef& tensor) {
   // Streaming state is small, and the file need not hold a byte of it.
   constexpr size_t most_bytes = size_t{1} << 30;
-  if (checked_byte_size(tensor.dtype(), tensor.stored_shape) > most_bytes) {
-    fail(ErrorCode::LimitExceeded, "variable '{}' is past the limit of {} bytes", tensor.name, most_bytes);
+  variable_bytes_ += checked_byte_size(tensor.dtype(), tensor.stored_shape);
+  if (variable_bytes_ > most_bytes) {
+    fail(ErrorCode::LimitExceeded, "with '{}', the model's variables are past the limit of {} bytes", tensor.name,
+         most_bytes);
   }
   Tensor zeros = Tensor::zeros(tensor.dtype(), tensor.stored_shape);
   if (tensor.dtype() == DType::Int8 && tensor.is_quantized()) {
@@ -21,8 +22,6 @@ ConstantPtr zeros_like(const TensorDef& tensor) {
   }
   return std::make_shared<Constant>(std::move(zeros));
 }
-
-}  // namespace
 
 ModelState::ModelState(const ModelDef& model, int64_t entry, const SharedBytes& file)
     : model(model), owner_(file.owner) {

@@ -36,6 +36,7 @@ class ModelState {
   using ResourceName = std::pair<std::string_view, std::string_view>;
 
   static ResourceName resource_name(const OperatorDef& handle);
+  ConstantPtr zeros_like(const TensorDef& tensor);
   void find_variables(const SubgraphDef& graph);
 
   std::shared_ptr<const void> owner_;
@@ -44,6 +45,7 @@ class ModelState {
   std::map<ResourceName, size_t> resource_variables_;
   std::unordered_set<const OperatorDef*> refused_;
   size_t spent_ = 0;
+  size_t variable_bytes_ = 0;
 };
 
 }  // namespace plumb::tflite

@@ -182,9 +182,23 @@ bool looks_like_tflite(std::span<const std::byte> bytes) {
   return bytes.size() >= 8 && std::memcmp(bytes.data() + 4, "TFL3", 4) == 0;
 }
 
-Imported import_tflite(const SharedBytes& file, const ImportOptions& options) {
+std::vector<std::string> tflite_model_names(std::span<const std::byte> bytes) {
+  std::vector<std::string> names;
+  const tflite::ModelDef model = tflite::parse_model(bytes);
+  if (model.signatures.size() < 2) return names;
+  // What LiteRT runs by default comes first.
+  for (const tflite::SignatureDef& signature : model.signatures) {
+    names.insert(signature.subgraph == 0 ? names.begin() : names.end(), signature.key);
+  }
+  return names;
+}
+
+Imported import_tflite(const SharedBytes& file, const ImportOptions& options, const std::string& name) {
   try {
-    return tflite::import_subgraph(tflite::parse_model(file.bytes), 0, file, options);
+    tflite::ModelDef model = tflite::parse_model(file.bytes);
+    if (!name.empty()) std::erase_if(model.signatures, [&](const auto& signature) { return signature.key != name; });
+    const int64_t entry = name.empty() || model.signatures.empty() ? 0 : model.signatures[0].subgraph;
+    return tflite::import_subgraph(model, entry, file, options);
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::LimitExceeded, "there is not enough memory to import the model");
   }
