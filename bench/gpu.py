@@ -38,7 +38,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 def race(model: catalog.Model, device: str, arguments: argparse.Namespace) -> tuple[dict[str, float], dict[str, str]]:
     """The median time of each runtime whose outputs are right, and what went wrong with the others."""
-    expected = reference_outputs(model.onnx, model.inputs)
+    expected = reference_outputs(model.source, model.inputs)
     flags = ["-b", "vulkan", "--no-fallback", "--device", str(arguments.device), "--precision", arguments.precision]
     starters: dict[str, Callable[[], Entrant]] = {
         "plumb": lambda: PlumbArtifact(arguments.plumb, model, 1, flags),

@@ -47,11 +47,13 @@ def worst_sqnr(actual: Tensors, expected: Tensors) -> float:
 
 
 def measure(model: Model, arguments: argparse.Namespace) -> Row:
-    expected = reference_outputs(model.onnx, model.inputs)
+    expected = reference_outputs(model.source, model.inputs)
     samples = samples_like(load_tensors(model.inputs), arguments.samples)
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
-        ours = dataclasses.replace(model, onnx=quantise_with_plumb(arguments.plumb, model.onnx, samples, Path(scratch)))
-        theirs = dataclasses.replace(model, onnx=quantise_with_onnxruntime(model.onnx, samples, Path(scratch)))
+        ours = dataclasses.replace(
+            model, source=quantise_with_plumb(arguments.plumb, model.source, samples, Path(scratch))
+        )
+        theirs = dataclasses.replace(model, source=quantise_with_onnxruntime(model.source, samples, Path(scratch)))
         entrants: dict[str, PlumbArtifact | PeerProcess] = {
             OURS: stack.enter_context(contextlib.closing(PlumbArtifact(arguments.plumb, ours, 1))),
             PEER: stack.enter_context(contextlib.closing(PeerProcess("onnxruntime", "default", theirs, 1, expected))),
@@ -100,7 +102,7 @@ def main() -> int:
     if min(arguments.samples, arguments.rounds, arguments.seconds) <= 0:
         parser.error("--samples, --rounds and --seconds must be positive")
     models = [model for model in catalog.selected_models(parser, arguments) if model.name not in NOT_CONVOLUTIONAL]
-    if missing := [model.name for model in models if not model.onnx.exists()]:
+    if missing := [model.name for model in models if not model.source.exists()]:
         parser.error(f"{arguments.zoo} lacks {', '.join(missing)}; run bench/export_zoo.py")
     rows = []
     for model in models:
