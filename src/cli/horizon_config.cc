@@ -29,13 +29,13 @@ const std::vector<std::pair<std::string_view, Words>>& idle_keys() {
         "run_on_bpu"}},
       {"`plumb run --dump` saves every layer of any model", {"layer_out_dump", "debug_mode"}},
       {"Plumb folds per-channel ranges into the weights by itself", {"per_channel"}},
+      {"Plumb takes the .caffemodel that lies beside the prototxt", {"caffe_model"}},
       {"images are recognised by their content", {"preprocess_on"}},
       {"Plumb has int8 and float; see --keep-float and --min-sqnr", {"quant_config"}},
       {"Plumb keeps the model's batch; --shape fixes a free one", {"input_batch", "separate_batch", "separate_name"}},
       {"Plumb runs no Python operators", {"custom_op_method", "op_register_files", "custom_op_dir"}},
       {"the other options leave it unused",
        {"onnx_model",
-        "caffe_model",
         "prototxt",
         "working_dir",
         "output_model_file_prefix",
@@ -150,9 +150,8 @@ class Translator {
   void translate_model() {
     if (entries_.contains("onnx_model") && entries_.contains("prototxt"))
       entries_.at("prototxt").refuse("onnx_model names a model too");
-    for (const auto& [key, flag] :
-         {std::pair("onnx_model", "model"), {"prototxt", "model"}, {"caffe_model", "weights"}}) {
-      if (!item(key).empty()) set(flag, {path_from_config(flags_.config, item(key))}, key);
+    for (const char* key : {"onnx_model", "prototxt"}) {
+      if (!item(key).empty()) set("model", {path_from_config(flags_.config, item(key))}, key);
     }
     const std::string folder = item("working_dir").empty() ? "model_output" : item("working_dir");
     flags_.output_folder = folder.starts_with('/') ? folder : folder_of(flags_.config) + "/" + folder;

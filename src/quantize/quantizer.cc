@@ -74,6 +74,9 @@ CalibrationMethod choose_method(Calibrated& model, const Choice& choice, const J
       best = method;
       best_db = db;
     }
+    // Where layers have to return to float anyway, those with outliers should, and not have them clipped: a
+    // transformer's few huge values belong to its special tokens, and matter most in inputs unlike the samples.
+    if (options.min_sqnr_db > 0 && best_db < options.min_sqnr_db) best = Method::MinMax;
   }
   choose_ranges(model, best, options.percentile);
   return best;
