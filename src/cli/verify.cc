@@ -10,6 +10,7 @@
 #include "core/check.h"
 #include "core/text.h"
 #include "report/pages.h"
+#include "verify/repro.h"
 
 namespace plumb::cli {
 namespace {
@@ -142,6 +143,12 @@ VerifyReport verify_backends(const Options& options, const Subject& subject, std
   return report;
 }
 
+void save_repro(const Options& options, const VerifyReport& report) {
+  if (!report.fault) return print_note("--repro has nothing to write, because no step gives wrong values");
+  write_repro(options.repro, report, session_options(options));
+  print_note(format("wrote the step that gives '{}' to {}", report.fault->tensor(), options.repro));
+}
+
 }  // namespace
 
 Status verify_command(const Options& options) {
@@ -153,6 +160,7 @@ Status verify_command(const Options& options) {
       options.compare.empty() ? verify_backends(options, subject, profile) : compare_with_dumps(options, subject);
   if (!options.report.empty())
     report::write_verify_page(options.report, subject.model, subject.source.signature, report, profile);
+  if (!options.repro.empty()) save_repro(options, report);
   if (options.json) {
     print_json(report_json(report));
   } else {

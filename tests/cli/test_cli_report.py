@@ -46,7 +46,10 @@ def pages(plumb, tmp_path):
     plumb("verify", damaged, "--against", source, "-b", "cpu", "--report", "fail.html", status=1)
     plumb("verify", source, "--compare", "device.npz", "--report", "compare.html", status=1)
     plumb("bench", source, "--profile", "--runs", 3, "--report", "bench.html")
+    save_arrays(tmp_path / "samples.npz", {"image": np.random.default_rng(1).normal(size=(16, 8, 12, 10))})
+    plumb.compile(source, "--int8", "--calibration", "samples.npz", "--io", "int8", "--report", "int8.html")
     return {
+        "int8.html": ("PASS", ["Interface", "Error by depth", "conv2"]),
         "pass.html": ("PASS", ["Interface", "Error by depth on cpu", "Time per layer", "Memory over time"]),
         "fail.html": ("FAIL", [f"The first bad tensor: {NAME}", "wrong graph"]),
         "compare.html": ("FAIL", ["saturation", "The first bad tensor: relu3_out"]),

@@ -1,0 +1,47 @@
+#include "verify/repro.h"
+
+#include "api/self_test.h"
+#include "core/atomic_file.h"
+#include "core/check.h"
+#include "exporters/onnx/onnx_exporter.h"
+#include "io/folder.h"
+#include "io/npz.h"
+#include "io/text.h"
+#include "plumb/version.h"
+
+namespace plumb {
+namespace {
+
+std::string describe(const Fault& fault, const VerifyReport& report, const SessionOptions& options) {
+  std::string text = format("The step that gives '{}', from Plumb {}.\n\n", escape_controls(fault.tensor()), version());
+  for (const Finding& finding : report.findings) {
+    if (finding.tensor == fault.tensor()) text += format("{}: {}\n", finding.kind, escape_controls(finding.message));
+  }
+  text += "\nexpected.npz is the right output of model.onnx for inputs.npz, and got.npz is the wrong one.\n\n";
+  if (fault.backend.empty()) return text + "Repeat: plumb verify model.onnx -i inputs.npz --compare got.npz\n";
+  const int device = fault.backend == report.backends.front().backend ? options.device : 0;
+  return text + format("Driver: {}\nRepeat: plumb verify model.onnx -i inputs.npz -b {}{}{}{}\n",
+                       driver_identity(fault.backend, device), fault.backend,
+                       device > 0 ? format(" --device {}", device) : "",
+                       options.precision == Precision::Float16 ? " --precision fp16" : "",
+                       options.isa.empty() ? "" : " --isa " + options.isa);
+}
+
+}  // namespace
+
+void write_repro(const std::string& folder, const VerifyReport& report, const SessionOptions& options) {
+  if (!report.fault) fail(ErrorCode::Internal, "there is no fault to write");
+  const Fault& fault = *report.fault;
+  const std::string model = export_onnx(fault.step);
+  NamedArrays inputs;
+  for (const TensorInfo& input : fault.step.signature.inputs)
+    inputs.push_back({input.name, fault.inputs[inputs.size()]});
+  create_folder(folder);
+  write_file(folder + "/model.onnx", model);
+  write_npz(folder + "/inputs.npz", inputs);
+  write_npz(folder + "/expected.npz", {{fault.tensor(), fault.wanted}});
+  write_npz(folder + "/got.npz", {{fault.tensor(), fault.got}});
+  write_file(folder + "/about.txt", describe(fault, report, options));
+}
+
+}  // namespace plumb
