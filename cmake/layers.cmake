@@ -13,6 +13,10 @@ function(plumb_layer name)
   add_library(plumb_${name} STATIC ${sources})
   target_include_directories(plumb_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(plumb_${name} PUBLIC ${LAYER_USES})
+  if(PLUMB_SANITIZE AND NOT name MATCHES "^(core|graph|ops)$")
+    # Optimising instrumented code takes longer than the tests spend in these layers.
+    target_compile_options(plumb_${name} PRIVATE -O0)
+  endif()
 endfunction()
 
 # Compiles a schema with the build machine's flatc. Sources include the result as "<folder>/<stem>_generated.h".
