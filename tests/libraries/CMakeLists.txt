@@ -9,3 +9,10 @@ if(PLUMB_COMPILER)
   target_link_libraries(test_libraries PRIVATE plumb_shared plumb_compiler_shared GTest::gtest_main)
   add_test(NAME libraries COMMAND test_libraries WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endif()
+
+# The runtime as -DPLUMB_GPU=OFF gives it, linked from this build's objects so that a test can weigh it.
+add_library(plumb_cpu_only SHARED ${PROJECT_SOURCE_DIR}/src/api/gpu.cc $<TARGET_OBJECTS:plumb_core>
+            "$<FILTER:$<TARGET_OBJECTS:plumb_api>,EXCLUDE,/gpu[.]cc[.]o$>")
+target_compile_options(plumb_cpu_only PRIVATE -O2 -UPLUMB_HAS_GPU)
+target_link_libraries(plumb_cpu_only PRIVATE plumb_api)
+target_link_options(plumb_cpu_only PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)

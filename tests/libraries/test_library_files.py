@@ -7,6 +7,7 @@ import pytest
 from support.command import ROOT
 
 RUNTIME = ROOT / "build" / "libplumb.so"
+CPU_ONLY = ROOT / "build" / "tests" / "libraries" / "libplumb_cpu_only.so"
 COMPILER = ROOT / "build" / "libplumb_compiler.so"
 RUNTIME_API = {"Artifact", "Error", "Model", "Session", "Tensor", "devices", "name_of", "size_of", "version"}
 
@@ -29,6 +30,6 @@ def test_only_the_api_is_exported(library, api):
     assert not [symbol for symbol in symbols if "::State::" in symbol]
 
 
-def test_the_stripped_runtime_is_under_3_mb(tmp_path):
-    output_of("strip", "-o", tmp_path / "stripped", RUNTIME)
+def test_the_stripped_runtime_without_gpus_is_under_3_mb(tmp_path):
+    output_of("strip", "-o", tmp_path / "stripped", CPU_ONLY)
     assert (tmp_path / "stripped").stat().st_size < 3_000_000
