@@ -23,6 +23,8 @@ struct LoadOptions {
   /// Fixes free dimensions, by input name. This narrows the signature, and `interface_changes` says so.
   /// A model runs on any shapes that fit its signature without it.
   std::map<std::string, Shape> input_shapes;
+  /// A Caffe model's .caffemodel, if it is not the one beside the prototxt.
+  std::string weights;
 };
 
 struct CompileOptions {

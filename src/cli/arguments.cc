@@ -41,6 +41,7 @@ CLI::Option* add_word(CLI::App& app, const std::string& flag, std::string& word,
 
 void add_selection_flags(CLI::App& app, Options& options) {
   add_word(app, "--model-name", options.model_name, "NAME", "Pick one model of a file that holds several");
+  add_word(app, "--weights", options.weights, "FILE", "For Caffe: the .caffemodel (default: the one beside the model)");
   add_repeatable(app, "--shape", options.shapes, "Fix an input's free dimensions")->type_name("NAME=1x3x224x224");
 }
 

@@ -117,7 +117,7 @@ Status bench_command(const Options& options) {
   const SessionOptions execution = session_options(options);
   Measurements measured;
   const Stopwatch opening;
-  Session session(load_model(options.model, {options.model_name}), execution);
+  Session session(load_model(options.model, load_options(options)), execution);
   measured.load_ms = opening.elapsed_ms();
 
   // Reading the inputs is not part of loading, but planning for them is.

@@ -8,7 +8,7 @@ namespace plumb::cli {
 
 std::vector<Tensor> run_and_dump(const Options& options, Session& session, const std::vector<Tensor>& inputs) {
   if (options.dump.empty()) return session.run(inputs);
-  const GraphPtr source = load_unoptimized(options.model, {options.model_name}).graph;
+  const GraphPtr source = load_unoptimized(options.model, load_options(options)).graph;
   std::vector<std::string> names;
   for (const Node& node : source->nodes()) {
     for (const ValueId output : node.outputs) {

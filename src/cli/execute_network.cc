@@ -67,7 +67,7 @@ class NetworkRun {
   explicit NetworkRun(Options options)
       : options_(with_precision(std::move(options))),
         flags_(options_.arm_nn),
-        session_(load_model(options_.model, {options_.model_name}), session_options(options_)),
+        session_(load_model(options_.model, load_options(options_)), session_options(options_)),
         signature_(session_.model().signature()),
         inputs_(pick(signature_.inputs, flags_.input_names, "-i")),
         outputs_(pick(signature_.outputs, flags_.output_names, "-o")),

@@ -20,6 +20,7 @@ struct Options {
   std::string model;
   std::vector<std::string> sources;  ///< The models of `compile`.
   std::string model_name;
+  std::string weights;
   std::string output;
   bool json = false;
 

@@ -5,6 +5,7 @@
 #include "api/inputs.h"
 #include "api/internal.h"
 #include "cli/console.h"
+#include "compiler/source.h"
 #include "core/check.h"
 #include "core/text.h"
 #include "feed/sample_set.h"
@@ -61,10 +62,20 @@ void check_fixed_shapes(const NamedTensors& inputs, const Signature& fixed) {
 
 }  // namespace
 
+LoadOptions load_options(const Options& options) {
+  std::vector<std::string> files = options.sources;
+  files.insert(files.end(), {options.model, options.against});
+  bool is_taken = options.weights.empty();
+  for (const std::string& file : files) is_taken = is_taken || (!file.empty() && detect_format(file) == "caffe");
+  if (!is_taken) fail(ErrorCode::InvalidArgument, "--weights is for a Caffe .prototxt; other models hold their own");
+  return {.model_name = options.model_name, .weights = options.weights};
+}
+
 LoadOptions narrowing_load_options(const Options& options, const std::string& model) {
-  LoadOptions load = {options.model_name, parse_shapes(options.shapes)};
+  LoadOptions load = load_options(options);
+  load.input_shapes = parse_shapes(options.shapes);
   if (load.input_shapes.contains("")) {
-    load.input_shapes = name_shapes(load.input_shapes, inspect(model, {options.model_name}).models.at(0).signature);
+    load.input_shapes = name_shapes(load.input_shapes, inspect(model, load_options(options)).models.at(0).signature);
   }
   return load;
 }

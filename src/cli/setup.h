@@ -12,6 +12,8 @@ namespace plumb::cli {
 
 /// For `info` and `compile`, where `--shape` narrows the model itself.
 LoadOptions narrowing_load_options(const Options& options, const std::string& model);
+/// --model-name and --weights.
+LoadOptions load_options(const Options& options);
 SessionOptions session_options(const Options& options);
 
 ImageOptions image_options(const Options& options);

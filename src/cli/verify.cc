@@ -154,7 +154,7 @@ void save_repro(const Options& options, const VerifyReport& report) {
 Status verify_command(const Options& options) {
   if (!options.compare.empty() && !options.dump.empty())
     fail(ErrorCode::InvalidArgument, "--compare runs no backend, so it has nothing to --dump; use `plumb run --dump`");
-  const Subject subject = load_subject(options.model, options.against, options.model_name);
+  const Subject subject = load_subject(options.model, options.against, load_options(options));
   std::optional<Profile> profile;
   const VerifyReport report =
       options.compare.empty() ? verify_backends(options, subject, profile) : compare_with_dumps(options, subject);

@@ -56,7 +56,7 @@ Imported import_caffe_files(const SharedBytes& prototxt, const std::string& path
     const std::string problem =
         found.empty() ? "no .caffemodel lies beside the prototxt"
                       : format("several .caffemodel files lie beside the prototxt ({})", quoted_list(found));
-    return import_caffe(prototxt.bytes, {{}, problem + "; put one there under its name"});
+    return import_caffe(prototxt.bytes, {{}, problem + "; name one with --weights FILE"});
   }
   const SharedBytes file = map_file(found[0]);
   Imported imported = import_caffe(prototxt.bytes, read_weights_file(found[0], file.bytes));

@@ -37,12 +37,12 @@ Imported read_source(const ModelFile& file, const LoadOptions& options) {
     fail(ErrorCode::InvalidArgument, "it has no model named '{}', only {}", name, quoted_list(names));
   }
   const std::string picked = holds_several ? name : "";
-  Imported imported = file.import({}, picked);
+  Imported imported = file.import({.weights = options.weights}, picked);
   // Checking the shapes takes the signature, so an importer only ever gets those that fit.
   const InputShapes shapes = shapes_for(imported.network.signature, options.input_shapes);
   if (!shapes.empty()) {
     imported = {};
-    imported = file.import({shapes}, picked);
+    imported = file.import({shapes, options.weights}, picked);
   }
   imported.network.name = name;
   imported.network.provenance = {file_name_of(file.path()), std::string(file.format()),

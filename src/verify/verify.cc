@@ -44,8 +44,8 @@ Subject load_artifact(const std::string& path, const std::string& against, const
   return subject;
 }
 
-Subject load_source(const std::string& path, const std::string& model_name) {
-  Network source = load_unoptimized(path, {model_name});
+Subject load_source(const std::string& path, const LoadOptions& options) {
+  Network source = load_unoptimized(path, options);
   try {
     return {optimized_model(source), source};
   } catch (const Error& error) {
@@ -209,8 +209,8 @@ void check_values(const Subject& subject, std::span<const Tensor> inputs, const 
 
 }  // namespace
 
-Subject load_subject(const std::string& path, const std::string& against, const std::string& model_name) {
-  Subject subject = is_artifact(path) ? load_artifact(path, against, model_name) : load_source(path, model_name);
+Subject load_subject(const std::string& path, const std::string& against, const LoadOptions& options) {
+  Subject subject = is_artifact(path) ? load_artifact(path, against, options.model_name) : load_source(path, options);
   if (against.empty()) return subject;
   subject.source_is_optimized = is_artifact(against);
   bool holds_several = false;
@@ -221,7 +221,8 @@ Subject load_subject(const std::string& path, const std::string& against, const 
   } else {
     holds_several = guarded(against, [&] { return !ModelFile(against).model_names().empty(); });
   }
-  subject.source = load_unoptimized(against, {holds_several ? subject.model.name() : ""});
+  subject.source =
+      load_unoptimized(against, {.model_name = holds_several ? subject.model.name() : "", .weights = options.weights});
   return subject;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "graph/network.h"
+#include "plumb/compiler.h"
 #include "plumb/session.h"
 #include "verify/report.h"
 
@@ -20,7 +21,7 @@ struct Subject {
 };
 
 /// Without `against`, the truth is the file's own graph: for a source file, as it was before any pass.
-Subject load_subject(const std::string& path, const std::string& against, const std::string& model_name);
+Subject load_subject(const std::string& path, const std::string& against, const LoadOptions& options);
 
 struct VerifyOptions {
   /// Each of its backends is checked by itself. An empty list means all that are present, except the reference.

@@ -118,13 +118,26 @@ def test_everything_unsupported_is_listed_at_once(plumb, save):
 def test_the_search_for_weights(plumb, save, tmp_path):
     model = save()
     (tmp_path / "other.caffemodel").write_bytes(caffemodel({"conv": [noise(2)]}))
-    assert all(words in plumb.error("run", model) for words in ["other.caffemodel", "trained.caffemodel", "several"])
+    assert all(words in plumb.error("run", model) for words in ["other.caffemodel", "trained.caffemodel", "--weights"])
     (tmp_path / "trained.caffemodel").rename(tmp_path / "deploy.caffemodel")
     assert_outputs_match(plumb.run(model, INPUTS), ANSWER, 0)
     (tmp_path / "deploy.caffemodel").unlink()
     assert "has none for a layer of that name" in plumb.error("run", model)
     (tmp_path / "other.caffemodel").unlink()
     assert "no .caffemodel lies beside" in plumb.error("run", model)
+
+
+def test_every_command_takes_named_weights(plumb, save, tmp_path):
+    model, flag = save(), ["--weights", "kept.bin"]
+    (tmp_path / "trained.caffemodel").rename(tmp_path / "kept.bin")
+    assert_outputs_match(plumb.run(model, INPUTS, *flag), ANSWER, 0)
+    artifact = plumb.compile(model, *flag)
+    assert_outputs_match(plumb.run(artifact, INPUTS), ANSWER, 0)
+    for command in [["info", model], ["bench", model, "--runs", 1], ["verify", model], ["run", model, "--dump", "all"]]:
+        plumb(*command, *flag)
+    assert plumb.json("verify", artifact, "--against", model, *flag)["ok"]
+    assert "is for a Caffe" in plumb.error("run", artifact, *flag)
+    assert "absent.bin" in plumb.error("run", model, "--weights", "absent.bin")
 
 
 def test_weights_given_as_the_model(plumb, save):
