@@ -1,6 +1,6 @@
 #pragma once
 
-// A model that was quantised, or given other input and output types, on request. It no longer equals its source step by
+// A model that was quantised, or given other input and output types, on request. It does not equal its source step by
 // step, so the two are compared by their signal-to-noise ratio.
 
 #include "graph/network.h"

@@ -1,4 +1,4 @@
-"""The matrix kernels keep their sums in registers: no innermost loop of multiply-adds moves a vector to or from the stack."""
+"""The matrix kernels keep their sums in registers: no innermost loop moves a vector to or from the stack."""
 
 import re
 import shutil
