@@ -1,7 +1,7 @@
 if(CMAKE_CROSSCOMPILING)
   # Debian has GoogleTest built only for the build machine.
   set(BUILD_GMOCK OFF CACHE BOOL "")
-  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL SYSTEM)
+  add_subdirectory(/usr/src/googletest googletest SYSTEM)
 else()
   find_package(GTest REQUIRED)
 endif()

@@ -46,7 +46,7 @@ void add_selection_flags(CLI::App& app, Options& options) {
 }
 
 void add_model(CLI::App& app, Options& options) {
-  add_word(app, "MODEL", options.model, "FILE", "An ONNX or .plumb file")->required();
+  add_word(app, "MODEL", options.model, "FILE", "An ONNX, TFLite, Caffe, .pt2 or .plumb file")->required();
   add_selection_flags(app, options);
 }
 
@@ -289,7 +289,7 @@ class Parser {
                      "compile model.onnx --int8 --calibration samples.npz -o model.plumb",
                      "compile model.onnx --input-format nv12 --mean 127.5 --std 127.5 -o model.plumb",
                      "compile --config options.yaml"});
-    app.add_option("MODEL", options.sources, "ONNX or .plumb files")->type_name("FILE");
+    app.add_option("MODEL", options.sources, "ONNX, TFLite, Caffe, .pt2 or .plumb files")->type_name("FILE");
     add_word(app, "-o,--output", options.output, "OUT.plumb|OUT.onnx", "The file to write");
     add_word(app, "--config", options.compile.config, "FILE.yaml", "These options from a file, or an hb_compile file");
     add_int8_flags(app, options.compile);

@@ -29,7 +29,6 @@ const std::vector<std::pair<std::string_view, Words>>& idle_keys() {
         "run_on_bpu"}},
       {"`plumb run --dump` saves every layer of any model", {"layer_out_dump", "debug_mode"}},
       {"Plumb folds per-channel ranges into the weights by itself", {"per_channel"}},
-      {"Plumb takes the .caffemodel that lies beside the prototxt", {"caffe_model"}},
       {"images are recognised by their content", {"preprocess_on"}},
       {"Plumb has int8 and float; see --keep-float and --min-sqnr", {"quant_config"}},
       {"Plumb keeps the model's batch; --shape fixes a free one", {"input_batch", "separate_batch", "separate_name"}},
@@ -37,6 +36,7 @@ const std::vector<std::pair<std::string_view, Words>>& idle_keys() {
       {"the other options leave it unused",
        {"onnx_model",
         "prototxt",
+        "caffe_model",
         "working_dir",
         "output_model_file_prefix",
         "output_nodes",
@@ -152,6 +152,9 @@ class Translator {
       entries_.at("prototxt").refuse("onnx_model names a model too");
     for (const char* key : {"onnx_model", "prototxt"}) {
       if (!item(key).empty()) set("model", {path_from_config(flags_.config, item(key))}, key);
+    }
+    if (!item("prototxt").empty() && !item("caffe_model").empty()) {
+      set("weights", {path_from_config(flags_.config, item("caffe_model"))}, "caffe_model");
     }
     const std::string folder = item("working_dir").empty() ? "model_output" : item("working_dir");
     flags_.output_folder = folder.starts_with('/') ? folder : folder_of(flags_.config) + "/" + folder;

@@ -94,7 +94,7 @@ TEST(Compile, AFailureLeavesEveryFileAsItWas) {
   EXPECT_TRUE(fails_with([&] { compile({source, source}, out); }, "two models are named 'source'"));
   EXPECT_TRUE(fails_with([&] { compile({}, out); }, "at least one model"));
   EXPECT_TRUE(fails_with([&] { compile({source}, folder.path("./source")); }, "would overwrite this source"));
-  EXPECT_TRUE(fails_with([&] { compile({source}, cut); }, "writes only .plumb files"));
+  EXPECT_TRUE(fails_with([&] { compile({cut}, cut); }, "would overwrite this source"));
   EXPECT_EQ(folder.read("out.plumb"), "old");
   EXPECT_EQ(folder.read("source"), chain_of({"Neg"}));
   EXPECT_EQ(folder.names().size(), 3U);

@@ -30,7 +30,6 @@ TEST(Recognition, OtherFilesAreNamedForWhatTheyAre) {
       {"m.onnx", zip_with("m/data.pkl m/data/0"), "PyTorch checkpoint"},
       {"m.onnx", "\x80\x02\x8A\x0A\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19.", "torch.export.save"},
       {"m.pt", zip_with("m/data.pkl m/constants.pkl"), "TorchScript"},
-      {"m.onnx", "\x1C\0\0\0TFL3"s, "truncated or damaged"},
       {"m.txt", "net: \"m\"\r\nbase_lr: 0.1\r\n", "Caffe solver"},
       {"m.caffemodel", noise, "Caffe"},
       {"m.onnx", "\x08\x01\0\0\0\0\0\0{\"w\":{\"dtype\":\"F32\""s, "safetensors"},
@@ -57,6 +56,12 @@ TEST(Recognition, OtherFilesAreNamedForWhatTheyAre) {
     EXPECT_TRUE(fails_with([&] { load_model(path); }, file.message));
     EXPECT_TRUE(fails_with([&] { inspect(path); }, "'" + path + "': it is ")) << file.message;
   }
+}
+
+TEST(Recognition, ATfliteFileIsReadAsOneWhateverItsName) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("m.onnx", "\x1C\0\0\0TFL3"s);
+  EXPECT_TRUE(fails_with([&] { inspect(path); }, "'" + path + "': the file is truncated or damaged"));
 }
 
 TEST(Recognition, ContentCountsForMoreThanTheExtension) {

@@ -10,6 +10,7 @@ RUNTIME = ROOT / "build" / "libplumb.so"
 CPU_ONLY = ROOT / "build" / "tests" / "libraries" / "libplumb_cpu_only.so"
 COMPILER = ROOT / "build" / "libplumb_compiler.so"
 RUNTIME_API = {"Artifact", "Error", "Model", "Session", "Tensor", "devices", "name_of", "size_of", "version"}
+RUNTIME_API |= {"with_float_io", "with_padded_rows"}
 
 
 def output_of(*command):

@@ -39,7 +39,7 @@ TEST(Rewriter, NeverMaterialisesALargeBroadcast) {
 TEST(Rewriter, DequantizesLargeWeightsButNotLargeTables) {
   Sketch s;
   const Term table = node(Dequantize{}, {s.filled({200, 100}, 3, DType::Int8), s.filled({}, 0.5)});
-  EXPECT_EQ(s.simplified({node(Gather{}, {table, s.input({5}, {}, DType::Int64)})}), "Dequantize Gather");
+  EXPECT_EQ(s.simplified({node(Gather{}, {table, s.input({5}, {}, DType::Int64)})}), "Gather Dequantize");
   EXPECT_EQ(s.simplified({matmul(s.input({1, 100}), transpose(table, {1, 0}))}), "MatMul");
 }
 

@@ -2,7 +2,14 @@
 
 import pytest
 from ai_edge_litert.interpreter import Interpreter
-from support.command import REAL_MODEL_TOLERANCE, SHARED, assert_outputs_match, available_backends, load_arrays
+from support.command import (
+    REAL_MODEL_TOLERANCE,
+    SHARED,
+    assert_outputs_match,
+    available_backends,
+    load_arrays,
+    without_storage,
+)
 
 MODELS = sorted(SHARED.glob("models/*/*.tflite"))
 
@@ -40,8 +47,10 @@ def test_interface_from_source_and_artifact(plumb, model):
     input_names, output_names = (runner.get_input_details(), runner.get_output_details()) if runner else ({}, {})
     for path in [model, plumb.compile(model)]:
         (info,) = plumb.json("info", path)["models"]
-        assert info["inputs"] == [declared(each, input_names) for each in litert.get_input_details()]
-        assert info["outputs"] == [declared(each, output_names) for each in litert.get_output_details()]
+        assert without_storage(info["inputs"]) == [declared(each, input_names) for each in litert.get_input_details()]
+        assert without_storage(info["outputs"]) == [
+            declared(each, output_names) for each in litert.get_output_details()
+        ]
         assert (info["unsupported"], info["interface_changes"]) == ([], [])
 
 

@@ -75,6 +75,11 @@ def available_backends():
     return [backend["name"] for backend in Plumb(ROOT).json("devices")["backends"] if backend["available"]]
 
 
+def without_storage(tensors):
+    """What `info` says of some tensors, less the strides and byte size that it works out for 8-bit ones."""
+    return [{key: value for key, value in tensor.items() if key not in ("strides", "byte_size")} for tensor in tensors]
+
+
 def tolerance_of(folder):
     if folder.parent.name == "models":
         return REAL_MODEL_TOLERANCE

@@ -24,6 +24,8 @@ def test_info_shows_both_names_free_dimensions_and_quantisation(plumb, tmp_path)
             "dtype": "int8",
             "shape": [None, 3],
             "quantization": {"scale": [0.5], "zero_point": [-3], "axis": None},
+            "strides": [3, 1],
+            "byte_size": None,
         }
         assert [(output["name"], output["signature_name"]) for output in info["outputs"]] == [("Call:0", "total")]
         assert "Call:0 (total)" in plumb("info", path).stdout

@@ -124,7 +124,7 @@ std::string only_program(const Archive& archive) {
   if (archive.has("serialized_exported_program.json") ||
       (!names.empty() && archive.has("data/weights/" + names[0] + ".pt"))) {
     fail(ErrorCode::Unsupported,
-         "it keeps its weights in a pickle, as PyTorch 2.8 and older do; save it again with a newer one:\n"
+         "it keeps its weights in a pickle, as older versions of PyTorch do; save it again with a newer one:\n"
          "  torch.export.save(torch.export.load(\"old.pt2\"), \"model.pt2\")");
   }
   if (names.size() == 1) return names[0];
