@@ -1,7 +1,13 @@
 """Fixtures for the tests that drive the `plumb` command."""
 
+import os
+
 import pytest
 from support.command import SHARED, Plumb
+
+# These libraries report usage to their vendors as they load, which happens after this file is read.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture
