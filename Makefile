@@ -66,7 +66,7 @@ test-asan: full-packages
 	ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 $(call ctest,build-asan)
 
 test-tsan: full-packages
-	$(call configure,build-tsan) -DPLUMB_SANITIZE=thread
+	$(call configure,build-tsan) -DPLUMB_SANITIZE=thread -DPLUMB_COMPILER=OFF -DPLUMB_GPU=OFF
 	$(call build,build-tsan) --target $(THREADED_TESTS:%=test_%)
 	TSAN_OPTIONS=allocator_may_return_null=1 $(call ctest,build-tsan) -R '^(api|runtime|cpu)$$'
 

@@ -42,10 +42,10 @@ PLUMB_INLINE Vec mul_add(Vec a, float b, Vec c) { return mul_add(a, splat(b), c)
 PLUMB_INLINE Vec clamp(Vec x, Vec low, Vec high) { return at_most(at_least(x, low), high); }
 PLUMB_INLINE Vec abs(Vec x) { return from_bits(bits_of(x) & INT32_MAX); }
 
-/// These two give NaN if either argument is NaN.
+// NOLINTBEGIN(misc-redundant-expression): these two give NaN if either argument is NaN.
 PLUMB_INLINE Vec maximum(Vec a, Vec b) { return from_bits(bits_of(at_least(a, b)) | (b != b)); }
 PLUMB_INLINE Vec minimum(Vec a, Vec b) { return from_bits(bits_of(at_most(a, b)) | (b != b)); }
-
+// NOLINTEND(misc-redundant-expression)
 namespace detail {
 
 using Lanes = std::make_integer_sequence<int, lanes>;
