@@ -22,7 +22,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   plumb_kernels(avx512 avx512.h -mavx512f -mavx512dq -mfma)
   list(APPEND isas avx2 avx512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  plumb_kernels(neon neon.h)
+  # g++'s first scheduling pass hoists so many loads that the sums spill.
+  plumb_kernels(neon neon.h $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   list(APPEND isas neon)
 endif()
 

@@ -6,8 +6,9 @@ namespace plumb::cpu::PLUMB_ISA {
 
 constexpr int panel_vecs = panel_columns / lanes;
 
-/// The tallest tile of this width whose sums, weights and one broadcast fit the registers.
-constexpr int most_rows(int vecs) { return min(8, (registers - vecs - 1) / vecs); }
+/// The tallest tile of this width whose sums, weights and one broadcast fit the registers. Where there are 32, two
+/// more are left to the compiler, which otherwise spills.
+constexpr int most_rows(int vecs) { return min(8, (registers - vecs - (registers >= 32 ? 3 : 1)) / vecs); }
 
 /// Pulls what is needed next into the second-level cache, a little in each tile, so that no tile waits for memory.
 struct Lookahead {

@@ -18,7 +18,8 @@
 namespace plumb::cpu::PLUMB_ISA {
 
 using Bits = int32_t __attribute__((vector_size(sizeof(Vec))));
-using UnalignedVec = float __attribute__((vector_size(sizeof(Vec)), aligned(4)));
+// clang honours a lowered alignment on a typedef, but drops it from an alias declaration.
+typedef float UnalignedVec __attribute__((vector_size(sizeof(Vec)), aligned(4)));
 
 constexpr float infinity = __builtin_inff();
 
