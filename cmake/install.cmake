@@ -1,0 +1,30 @@
+# The components: `runtime` is all that a device needs, `compiler` adds the command and the library that reads source
+# files, and `development` is for building programs against either.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/plumb)
+set(staged ${PROJECT_BINARY_DIR}/package)
+file(RELATIVE_PATH includes_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+
+function(plumb_install_library name part description)
+  install(TARGETS ${name}_shared EXPORT plumb-${part}
+          LIBRARY COMPONENT ${part} NAMELINK_COMPONENT development
+          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT plumb-${part} NAMESPACE plumb:: DESTINATION ${package_dir} COMPONENT development)
+  install(FILES LICENSE NOTICE TYPE DOC COMPONENT ${part})
+  string(REPLACE _ - module ${name})
+  configure_file(cmake/plumb.pc.in ${staged}/${module}.pc @ONLY)
+  install(FILES ${staged}/${module}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
+endfunction()
+
+plumb_install_library(plumb runtime "Runs neural networks from .plumb files")
+install(DIRECTORY include/plumb TYPE INCLUDE COMPONENT development)
+write_basic_package_version_file(${staged}/plumb-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/plumb-config.cmake ${staged}/plumb-config-version.cmake DESTINATION ${package_dir}
+        COMPONENT development)
+
+if(PLUMB_COMPILER)
+  plumb_install_library(plumb_compiler compiler "Compiles and runs ONNX, TFLite, Caffe and PyTorch models")
+  install(TARGETS plumb COMPONENT compiler)
+endif()

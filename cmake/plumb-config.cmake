@@ -1,0 +1,14 @@
+# find_package(plumb [COMPONENTS runtime compiler]) gives plumb::runtime and, if it was built, plumb::compiler.
+include("${CMAKE_CURRENT_LIST_DIR}/plumb-runtime.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/plumb-compiler.cmake" OPTIONAL)
+
+foreach(plumb_part ${plumb_FIND_COMPONENTS})
+  if(TARGET plumb::${plumb_part})
+    set(plumb_${plumb_part}_FOUND TRUE)
+  elseif(plumb_FIND_REQUIRED_${plumb_part})
+    set(plumb_FOUND FALSE)
+    set(plumb_NOT_FOUND_MESSAGE
+        "It has no component '${plumb_part}'. There is 'runtime', and with -DPLUMB_COMPILER=ON also 'compiler'.")
+  endif()
+endforeach()
+unset(plumb_part)

@@ -1,0 +1,163 @@
+#pragma once
+
+// The C API, for C99 and later. No struct has a visible layout and options go by name, so programs keep working with
+// later libraries without being compiled again.
+//
+// A function that can fail returns a status. Its last argument may be null; otherwise it receives null on success, and
+// on failure an error that the caller frees. A handle that a failed call would have made is set to null.
+// A null argument is an error, unless it is marked optional or is an array of length 0. Given a null handle, the
+// functions that return no status return null, 0 or -1, and those that free do nothing.
+// Handles may be freed in any order. Text and arrays that a function returns live as long as their handle.
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "plumb/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef int32_t plumb_status;
+enum {
+  PLUMB_OK = 0,
+  PLUMB_INVALID_ARGUMENT = 1,  ///< An argument, an option or an input tensor is wrong.
+  PLUMB_INVALID_MODEL = 2,     ///< The model is damaged or contradicts itself.
+  PLUMB_UNSUPPORTED = 3,       ///< The model is valid, but Plumb cannot run it.
+  PLUMB_IO_ERROR = 4,          ///< A file cannot be read or written.
+  PLUMB_LIMIT_EXCEEDED = 5,    ///< A stated limit, or the available memory, is too small.
+  PLUMB_DEVICE_ERROR = 6,      ///< A backend is absent or its device failed.
+  PLUMB_INTERNAL_ERROR = 7     ///< A fault in Plumb.
+};
+
+typedef int32_t plumb_dtype;
+enum {
+  PLUMB_FLOAT32 = 0,
+  PLUMB_FLOAT16 = 1,
+  PLUMB_BFLOAT16 = 2,
+  PLUMB_FLOAT64 = 3,
+  PLUMB_INT8 = 4,
+  PLUMB_INT16 = 5,
+  PLUMB_INT32 = 6,
+  PLUMB_INT64 = 7,
+  PLUMB_UINT8 = 8,
+  PLUMB_UINT16 = 9,
+  PLUMB_UINT32 = 10,
+  PLUMB_UINT64 = 11,
+  PLUMB_BOOL = 12  ///< One byte, 0 or 1.
+};
+
+typedef struct plumb_error plumb_error;
+typedef struct plumb_options plumb_options;
+/// A dense array, row-major in the order of its shape.
+typedef struct plumb_tensor plumb_tensor;
+/// Immutable: any number of threads and sessions may share it.
+typedef struct plumb_model plumb_model;
+/// An input or output as the source model declares it. It belongs to its model's handle.
+typedef struct plumb_tensor_info plumb_tensor_info;
+/// Holds all that a run changes. One thread at a time may use it.
+typedef struct plumb_session plumb_session;
+
+/// The version of the library in use, such as "0.1.0".
+PLUMB_API const char* plumb_version(void);
+/// NumPy's name, such as "float32"; null if there is no such type.
+PLUMB_API const char* plumb_dtype_name(plumb_dtype dtype);
+
+// Errors
+
+/// Names the file, node or tensor at fault. Never null: the error itself is null if no memory was left for it.
+PLUMB_API const char* plumb_error_message(const plumb_error* error);
+PLUMB_API void plumb_error_free(plumb_error* error);
+
+// Options. The functions that take them copy what concerns them.
+
+PLUMB_API plumb_status plumb_options_create(plumb_options** options, plumb_error** error);
+/// `key` is one of the command's flags without its dashes, such as "threads" or "backend"; docs/c-api.md lists them.
+PLUMB_API plumb_status plumb_options_set(plumb_options* options, const char* key, const char* value,
+                                         plumb_error** error);
+/// Fixes the free dimensions of an input, for `plumb_model_load` and `plumb_compile`.
+PLUMB_API plumb_status plumb_options_set_shape(plumb_options* options, const char* input, const int64_t* shape,
+                                               size_t rank, plumb_error** error);
+/// `callback` is told once of each skipped backend, fallback and option without effect. `context` is optional.
+PLUMB_API plumb_status plumb_options_on_warning(plumb_options* options,
+                                                void (*callback)(void* context, const char* message), void* context,
+                                                plumb_error** error);
+PLUMB_API void plumb_options_free(plumb_options* options);
+
+// Tensors
+
+/// Makes a tensor of zeros.
+PLUMB_API plumb_status plumb_tensor_create(plumb_dtype dtype, const int64_t* shape, size_t rank, plumb_tensor** tensor,
+                                           plumb_error** error);
+/// Uses the caller's memory without a copy. It must have exactly the tensor's size, and outlive the tensor.
+PLUMB_API plumb_status plumb_tensor_borrow(plumb_dtype dtype, const int64_t* shape, size_t rank, void* data,
+                                           size_t byte_size, plumb_tensor** tensor, plumb_error** error);
+PLUMB_API plumb_dtype plumb_tensor_dtype(const plumb_tensor* tensor);
+PLUMB_API size_t plumb_tensor_rank(const plumb_tensor* tensor);
+PLUMB_API const int64_t* plumb_tensor_shape(const plumb_tensor* tensor);
+/// The number of elements.
+PLUMB_API size_t plumb_tensor_size(const plumb_tensor* tensor);
+PLUMB_API size_t plumb_tensor_byte_size(const plumb_tensor* tensor);
+PLUMB_API void* plumb_tensor_data(plumb_tensor* tensor);
+PLUMB_API void plumb_tensor_free(plumb_tensor* tensor);
+
+// Models
+
+/// Maps a `.plumb` file. `name` picks one model, and is optional if the file holds only one.
+PLUMB_API plumb_status plumb_model_open(const char* path, const char* name, plumb_model** model, plumb_error** error);
+/// The same for a file in memory, which is copied.
+PLUMB_API plumb_status plumb_model_from_bytes(const void* bytes, size_t byte_size, const char* name,
+                                              plumb_model** model, plumb_error** error);
+PLUMB_API const char* plumb_model_name(const plumb_model* model);
+PLUMB_API size_t plumb_model_input_count(const plumb_model* model);
+PLUMB_API size_t plumb_model_output_count(const plumb_model* model);
+/// In declared order; null past the end.
+PLUMB_API const plumb_tensor_info* plumb_model_input(const plumb_model* model, size_t index);
+PLUMB_API const plumb_tensor_info* plumb_model_output(const plumb_model* model, size_t index);
+PLUMB_API void plumb_model_free(plumb_model* model);
+
+PLUMB_API const char* plumb_info_name(const plumb_tensor_info* info);
+PLUMB_API plumb_dtype plumb_info_dtype(const plumb_tensor_info* info);
+/// -1 if the model does not declare it.
+PLUMB_API int32_t plumb_info_rank(const plumb_tensor_info* info);
+/// -1 for a free dimension, and past the end.
+PLUMB_API int64_t plumb_info_dim(const plumb_tensor_info* info, size_t axis);
+/// A free dimension's name, such as "batch"; null if it has none.
+PLUMB_API const char* plumb_info_symbol(const plumb_tensor_info* info, size_t axis);
+/// real = (stored - zero_point) * scale. Returns the length of both arrays: 0 if the tensor is not quantised, and
+/// more than 1 for an entry at each index of `axis`, which is otherwise -1. The last three arguments are optional.
+PLUMB_API size_t plumb_info_quantization(const plumb_tensor_info* info, const float** scales,
+                                         const int32_t** zero_points, int64_t* axis);
+
+// Sessions
+
+/// `options` is optional.
+PLUMB_API plumb_status plumb_session_create(const plumb_model* model, const plumb_options* options,
+                                            plumb_session** session, plumb_error** error);
+/// Takes the inputs and gives all the outputs in declared order. A null entry of `outputs` receives a new tensor, which
+/// the caller frees. Any other is written in place if it has the result's type and shape and overlaps no input; if not,
+/// its shape and data are replaced, or, if it is borrowed, the call fails. A failed call leaves the entries as they
+/// were, but not their elements.
+PLUMB_API plumb_status plumb_session_run(plumb_session* session, plumb_tensor* const* inputs, size_t input_count,
+                                         plumb_tensor** outputs, size_t output_count, plumb_error** error);
+/// The same with a name for each input, in any order. Stored values that the model lets a caller replace go by name
+/// too.
+PLUMB_API plumb_status plumb_session_run_named(plumb_session* session, const char* const* names,
+                                               plumb_tensor* const* inputs, size_t input_count, plumb_tensor** outputs,
+                                               size_t output_count, plumb_error** error);
+/// Gives the variables that a streaming model keeps between runs their initial values again.
+PLUMB_API plumb_status plumb_session_reset_variables(plumb_session* session, plumb_error** error);
+PLUMB_API void plumb_session_free(plumb_session* session);
+
+// In the compiler library only. Files are recognised by their content, and `options` is optional.
+
+/// Turns a source file, such as ONNX, or a `.plumb` file into an optimised model.
+PLUMB_API plumb_status plumb_model_load(const char* path, const plumb_options* options, plumb_model** model,
+                                        plumb_error** error);
+/// Writes the models of all `sources` into one `.plumb` file. On failure an existing `output` is left as it was.
+PLUMB_API plumb_status plumb_compile(const char* const* sources, size_t source_count, const char* output,
+                                     const plumb_options* options, plumb_error** error);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,118 @@
+#include <algorithm>
+#include <charconv>
+
+#include "api/c/handles.h"
+#include "api/internal.h"
+#include "core/check.h"
+#include "core/text.h"
+
+namespace plumb::c {
+namespace {
+
+using Text = const std::string&;
+
+int whole_number(Text value) {
+  int number = 0;
+  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
+  if (error != std::errc() || end != value.data() + value.size() || number < 0) {
+    fail(ErrorCode::InvalidArgument, "'{}' is not a whole number from 0", value);
+  }
+  return number;
+}
+
+/// Whether `value` is the second of two words.
+bool either(Text value, std::string_view first, std::string_view second) {
+  const std::string word = lowercase(value);
+  if (word != first && word != second) {
+    fail(ErrorCode::InvalidArgument, "'{}' is neither '{}' nor '{}'", value, first, second);
+  }
+  return word == second;
+}
+
+bool is_on(Text value) { return either(value, "false", "true"); }
+
+std::vector<std::string> backend_list(Text value) {
+  std::vector<std::string> names;
+  for (size_t start = value.find_first_not_of(", "); start != std::string::npos;) {
+    const size_t end = value.find_first_of(", ", start);
+    names.push_back(canonical_backend_name(value.substr(start, end - start)));
+    start = value.find_first_not_of(", ", end);
+  }
+  if (names.empty()) fail(ErrorCode::InvalidArgument, "it names no backend");
+  return names;
+}
+
+struct Key {
+  std::string_view name;
+  void (*set)(plumb_options& options, Text value);
+};
+
+constexpr Key keys[] = {
+    {"backend", [](plumb_options& to, Text value) { to.session.backends = backend_list(value); }},
+    {"no-fallback", [](plumb_options& to, Text value) { to.session.allow_fallback = !is_on(value); }},
+    {"device", [](plumb_options& to, Text value) { to.session.device = whole_number(value); }},
+    {"threads", [](plumb_options& to, Text value) { to.session.threads = whole_number(value); }},
+    {"precision",
+     [](plumb_options& to, Text value) {
+       to.session.precision = either(value, "fp32", "fp16") ? Precision::Float16 : Precision::Float32;
+     }},
+    {"isa", [](plumb_options& to, Text value) { to.session.isa = value; }},
+    {"pin-cpu", [](plumb_options& to, Text value) { to.session.pinned_to_cpu.push_back(value); }},
+    {"self-test", [](plumb_options& to, Text value) { to.session.self_test = is_on(value); }},
+    {"self-test-record",
+     [](plumb_options& to, Text value) {
+       to.session.self_test_record = value;
+       to.session.self_test = true;
+     }},
+    {"model-name", [](plumb_options& to, Text value) { to.load.model_name = value; }},
+    {"weights", [](plumb_options& to, Text value) { to.load.weights = value; }},
+};
+
+const Key& key_named(Text given) {
+  std::string name = lowercase(given);
+  std::replace(name.begin(), name.end(), '_', '-');
+  std::vector<std::string> names;
+  for (const Key& key : keys) {
+    if (key.name == name) return key;
+    names.emplace_back(key.name);
+  }
+  fail(ErrorCode::InvalidArgument, "there is no option '{}'; the nearest is '{}'", given, nearest_name(name, names));
+}
+
+void set_option(plumb_options& options, const Key& key, Text value) try {
+  key.set(options, value);
+} catch (const Error& error) {
+  rethrow_in(format("option '{}'", key.name), error);
+}
+
+}  // namespace
+}  // namespace plumb::c
+
+using namespace plumb::c;
+
+plumb_status plumb_options_create(plumb_options** options, plumb_error** error) {
+  return make_handle(options, error, [] { return plumb_options{}; });
+}
+
+plumb_status plumb_options_set(plumb_options* options, const char* key, const char* value, plumb_error** error) {
+  return status_of(error, [&] {
+    set_option(*non_null(options, "options"), key_named(non_null(key, "key")), non_null(value, "value"));
+  });
+}
+
+plumb_status plumb_options_set_shape(plumb_options* options, const char* input, const int64_t* shape, size_t rank,
+                                     plumb_error** error) {
+  return status_of(error, [&] {
+    non_null(options, "options")->load.input_shapes.insert_or_assign(non_null(input, "input"), shape_of(shape, rank));
+  });
+}
+
+plumb_status plumb_options_on_warning(plumb_options* options, void (*callback)(void* context, const char* message),
+                                      void* context, plumb_error** error) {
+  return status_of(error, [&] {
+    non_null(callback, "callback");
+    non_null(options, "options")->session.on_warning = [=](Text message) { callback(context, message.c_str()); };
+  });
+}
+
+void plumb_options_free(plumb_options* options) { delete options; }
