@@ -22,6 +22,10 @@ if(PLUMB_COMPILER)
   plumb_add_folders(src ${compiler_layers})
 endif()
 include(cmake/shared_libraries.cmake)
+# A wheel holds only the Python package.
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 
 if(PLUMB_TESTS)
   enable_testing()

@@ -1,6 +1,7 @@
 if(CMAKE_CROSSCOMPILING)
   # Debian has GoogleTest built only for the build machine.
   set(BUILD_GMOCK OFF CACHE BOOL "")
+  set(INSTALL_GTEST OFF CACHE BOOL "")
   add_subdirectory(/usr/src/googletest googletest SYSTEM)
 else()
   find_package(GTest REQUIRED)
