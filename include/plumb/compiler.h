@@ -13,6 +13,7 @@
 #include "plumb/input_format.h"
 #include "plumb/int8.h"
 #include "plumb/model.h"
+#include "plumb/session.h"
 #include "plumb/unsupported.h"
 
 namespace plumb {
@@ -25,6 +26,8 @@ struct LoadOptions {
   std::map<std::string, Shape> input_shapes;
   /// A Caffe model's .caffemodel, if it is not the one beside the prototxt.
   std::string weights;
+  /// Paths of plugin libraries (plumb/plugin.h). The model keeps the custom operators that it takes from them.
+  std::vector<std::string> plugins;
 };
 
 struct CompileOptions {
@@ -40,6 +43,12 @@ struct CompileOptions {
   /// By input name: the model takes camera bytes, and preprocesses them itself.
   std::map<std::string, InputFormat> input_formats;
   std::function<void(const std::string& message)> on_warning;
+  /// Each compiles the models ahead, on this machine, and stores the result in the artifact, which still runs on any
+  /// backend. A plugin's backend comes from `load.plugins`.
+  std::vector<std::string> backends;
+  /// For `backends`, as in `SessionOptions`.
+  int device = 0;
+  Precision precision = Precision::Float32;
 };
 
 struct ModelInfo {
@@ -50,6 +59,8 @@ struct ModelInfo {
   std::vector<UnsupportedNode> unsupported;
   std::vector<std::string> interface_changes;
   Provenance provenance;
+  /// By backend, the bytes that an artifact stores for it.
+  std::map<std::string, int64_t> backend_blobs;
 };
 
 struct FileInfo {

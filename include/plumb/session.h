@@ -40,6 +40,8 @@ struct SessionOptions {
   std::string self_test_record;
   /// Told of each layer, allocation, transfer and submit. It must not throw.
   std::function<void(const TraceEvent& event)> on_trace;
+  /// Paths of plugin libraries (plumb/plugin.h), which add backends and custom operators. Loading one runs its code.
+  std::vector<std::string> plugins;
 };
 
 /// Runs a model, and holds all that a run changes. One thread at a time may use it; give each thread its own.

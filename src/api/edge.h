@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "artifact/blobs.h"
 #include "graph/network.h"
 #include "plumb/model.h"
 #include "plumb/session.h"
@@ -33,8 +34,9 @@ decltype(auto) guarded(const Action& action) {
 
 /// Reaches the private parts of the public classes, for internal.h.
 struct ApiAccess {
-  static Model make_model(Network network);
+  static Model make_model(Network network, BackendBlobs blobs);
   static const Network& network(const Model& model);
+  static const BackendBlobs& blobs(const Model& model);
   static Session::State& state(const Session& session);
 };
 

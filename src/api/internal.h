@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "artifact/blobs.h"
 #include "graph/network.h"
 #include "plumb/session.h"
 
@@ -14,8 +15,9 @@ namespace plumb {
 class Observer;
 
 const Network& network_of(const Model& model);
+const BackendBlobs& blobs_of(const Model& model);
 /// Takes the graph as it is, optimised or not.
-Model make_model(Network network);
+Model make_model(Network network, BackendBlobs blobs = {});
 
 /// Checks positional inputs and appends the defaults that they leave out: the inputs of `network.graph`.
 std::vector<Tensor> graph_inputs(const Network& network, std::span<const Tensor> inputs);

@@ -9,6 +9,7 @@ namespace plumb {
 
 struct PLUMB_HIDDEN Model::State {
   Network network;
+  BackendBlobs blobs;
 };
 
 Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
@@ -24,13 +25,17 @@ std::vector<Tensor> Model::arrange_inputs(const NamedTensors& inputs) const {
   return guarded([&] { return positional_inputs(state_->network, inputs); });
 }
 
-Model ApiAccess::make_model(Network network) {
-  return Model(std::make_shared<const Model::State>(Model::State{std::move(network)}));
+Model ApiAccess::make_model(Network network, BackendBlobs blobs) {
+  return Model(std::make_shared<const Model::State>(Model::State{std::move(network), std::move(blobs)}));
 }
 const Network& ApiAccess::network(const Model& model) { return model.state_->network; }
+const BackendBlobs& ApiAccess::blobs(const Model& model) { return model.state_->blobs; }
 
-Model make_model(Network network) { return ApiAccess::make_model(std::move(network)); }
+Model make_model(Network network, BackendBlobs blobs) {
+  return ApiAccess::make_model(std::move(network), std::move(blobs));
+}
 const Network& network_of(const Model& model) { return ApiAccess::network(model); }
+const BackendBlobs& blobs_of(const Model& model) { return ApiAccess::blobs(model); }
 
 struct PLUMB_HIDDEN Artifact::State {
   std::string path;  ///< Empty for bytes in memory.
@@ -54,7 +59,7 @@ std::vector<std::string> Artifact::model_names() const {
 }
 
 Model Artifact::model(const std::string& name) const {
-  return guarded(state_->path, [&] { return make_model(state_->reader.network(name)); });
+  return guarded(state_->path, [&] { return make_model(state_->reader.network(name), state_->reader.blobs(name)); });
 }
 
 void Artifact::check_weights() const {

@@ -55,6 +55,7 @@ class PinnedBackend final : public Backend {
   std::string_view name() const override { return inner_->name(); }
   bool on_host() const override { return inner_->on_host(); }
   std::unique_ptr<Program> compile(GraphPtr partition) override { return inner_->compile(std::move(partition)); }
+  std::optional<std::string> use_blob(const SharedBytes& blob) override { return inner_->use_blob(blob); }
 
   std::optional<std::string> refusal(const Graph& graph, const Node& node) const override {
     for (const std::string& name : names_of(graph, node)) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/backends.h"
+#include "api/blobs.h"
 #include "api/edge.h"
 #include "api/inputs.h"
 #include "api/internal.h"
@@ -100,6 +101,7 @@ Session::Session(Model model, SessionOptions options) {
       });
     }
     BackendChoice choice = choose_pinned_backends(*network.graph, options);
+    hand_out_blobs(blobs_of(model), choice);
     state_ = std::make_unique<State>(std::move(model), std::move(choice), std::move(options.on_warning));
   });
   state_->report_warnings();

@@ -11,10 +11,11 @@ namespace {
 
 constexpr uint32_t most_sections = 4096;
 
-bool is_known(SectionKind kind) { return kind == SectionKind::Graph || kind == SectionKind::Weights; }
+bool is_known(SectionKind kind) { return kind >= SectionKind::Graph && kind <= SectionKind::Blob; }
 
 std::string section_name(SectionKind kind) {
   if (!is_known(kind)) return format("section of kind {}", static_cast<uint32_t>(kind));
+  if (kind == SectionKind::Blob) return "section for a backend";
   return kind == SectionKind::Graph ? "graph section" : "weights section";
 }
 
@@ -52,6 +53,9 @@ Bytes padding_after(uint64_t size) {
 }
 
 Pieces lay_out_file(std::span<const NewSection> sections, std::vector<std::byte>& front) {
+  if (sections.size() > most_sections) {
+    fail(ErrorCode::LimitExceeded, "the artifact would be past the limit of {} sections", most_sections);
+  }
   front.resize(sizeof(Header) + sections.size() * sizeof(SectionEntry));
   Pieces file = {front};
   std::vector<SectionEntry> table;

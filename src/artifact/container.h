@@ -22,7 +22,7 @@ constexpr uint32_t format_version = 1;
 /// Of each section in the file, and of each constant in the weights section.
 constexpr size_t alignment = 64;
 
-enum class SectionKind : uint32_t { Graph = 1, Weights = 2 };
+enum class SectionKind : uint32_t { Graph = 1, Weights = 2, Blob = 3 };
 
 struct Header {
   std::array<char, 8> magic = artifact::magic;
@@ -64,6 +64,7 @@ class Container {
  public:
   explicit Container(Bytes file);
 
+  std::span<const SectionEntry> table() const { return table_; }
   /// Throws if the file lacks it.
   Bytes section(SectionKind kind) const;
   /// The same, after checking its hash.

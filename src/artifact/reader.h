@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "artifact/blobs.h"
 #include "artifact/container.h"
 #include "core/mapped_file.h"
 #include "graph/network.h"
@@ -18,6 +19,7 @@ class ArtifactReader {
   const std::vector<std::string>& names() const { return names_; }
   /// `name` may be empty if there is only one model. The network keeps the file's bytes alive.
   Network network(const std::string& name) const;
+  BackendBlobs blobs(const std::string& name) const { return artifact::find_blobs(container_, index_of(name), file_); }
   void check_weights() const { container_.check_all_sections(); }
 
  private:

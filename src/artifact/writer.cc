@@ -1,5 +1,6 @@
 #include "artifact/writer.h"
 
+#include <deque>
 #include <functional>
 #include <set>
 
@@ -24,13 +25,21 @@ void check_networks(std::span<const Network> networks) {
   }
 }
 
-void serialize(std::span<const Network> networks, const std::function<void(artifact::Bytes)>& write) {
+void serialize(std::span<const Network> networks, std::span<const BackendBlobs> blobs,
+               const std::function<void(artifact::Bytes)>& write) {
   check_networks(networks);
   artifact::ConstantPool constants;
   const std::vector<std::byte> graph = artifact::encode_graph_section(networks, constants);
-  const std::vector<artifact::NewSection> sections = {
+  std::vector<artifact::NewSection> sections = {
       {.kind = artifact::SectionKind::Graph, .content = {graph}},
       {.kind = artifact::SectionKind::Weights, .content = constants.weights()}};
+  std::deque<artifact::BlobHeader> headers;
+  for (size_t model = 0; model < blobs.size(); ++model) {
+    for (const BackendBlob& blob : blobs[model]) {
+      const artifact::BlobHeader& header = headers.emplace_back(artifact::blob_header(model, blob.backend));
+      sections.push_back({artifact::SectionKind::Blob, 0, {std::as_bytes(std::span(&header, 1)), blob.content.bytes}});
+    }
+  }
   std::vector<std::byte> front;
   const artifact::Pieces file = artifact::lay_out_file(sections, front);
   int64_t size = 0;
@@ -43,15 +52,15 @@ void serialize(std::span<const Network> networks, const std::function<void(artif
 
 }  // namespace
 
-void write_artifact(std::span<const Network> networks, const std::string& path) {
+void write_artifact(std::span<const Network> networks, const std::string& path, std::span<const BackendBlobs> blobs) {
   AtomicFile file(path);
-  serialize(networks, [&](artifact::Bytes piece) { file.write(piece); });
+  serialize(networks, blobs, [&](artifact::Bytes piece) { file.write(piece); });
   file.commit();
 }
 
-std::vector<std::byte> artifact_bytes(std::span<const Network> networks) {
+std::vector<std::byte> artifact_bytes(std::span<const Network> networks, std::span<const BackendBlobs> blobs) {
   std::vector<std::byte> bytes;
-  serialize(networks, [&](artifact::Bytes piece) { bytes.insert(bytes.end(), piece.begin(), piece.end()); });
+  serialize(networks, blobs, [&](artifact::Bytes piece) { bytes.insert(bytes.end(), piece.begin(), piece.end()); });
   return bytes;
 }
 

@@ -164,6 +164,15 @@ void add_interface_flags(CLI::App& app, CompileFlags& flags) {
   for (CLI::Option* option : added) option->group("Changes to the interface");
 }
 
+void add_target_flags(CLI::App& app, Options& options) {
+  CLI::Option* const added[] = {
+      add_repeatable(app, "-b,--backend", options.backends, "Also store what these backends compile on this machine")
+          ->type_name("LIST"),
+      add_count(app, "--device", options.device, 0, 1024, "Which device of the first backend (default 0)"),
+      add_word(app, "--precision", options.precision, "fp32|fp16", "What they compile for (default: fp32)")};
+  for (CLI::Option* option : added) option->group("Compiling ahead for a backend");
+}
+
 CLI::Option& option_for(CLI::App& app, const Setting& setting) {
   std::vector<std::string> names = {"model"};
   for (CLI::Option* option : app.get_options()) {
@@ -294,6 +303,7 @@ class Parser {
     add_word(app, "--config", options.compile.config, "FILE.yaml", "These options from a file, or an hb_compile file");
     add_int8_flags(app, options.compile);
     add_interface_flags(app, options.compile);
+    add_target_flags(app, options);
     add_report_flag(app, options);
     add_image_flags(app, options);
     add_repeatable(app, "--self-test", options.inputs, "Store these inputs, given as for -i, with their answers")

@@ -18,6 +18,14 @@ FileInfo compile_as_asked(const Options& options) {
   CompileOptions wanted{.load = narrowing_load_options(options, options.sources.front()),
                         .self_test_inputs = self_test_reader(options)};
   add_transform_options(options, wanted);
+  const SessionOptions target = session_options(options);
+  if (!options.backends.empty()) {
+    wanted.backends = target.backends;
+    wanted.device = target.device;
+    wanted.precision = target.precision;
+  } else if (target.device != 0 || target.precision != Precision::Float32) {
+    fail(ErrorCode::InvalidArgument, "--device and --precision need -b BACKEND here");
+  }
   if (!flags.int8 && flags.input_formats.empty() && options.inputs.empty() &&
       (image_options(options).normalizes() || options.bgr)) {
     print_warning("--mean, --std and --bgr have no effect without --input-format or --calibration");

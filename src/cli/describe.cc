@@ -77,7 +77,8 @@ Json model_json(const ModelInfo& model) {
                                                     {"source_format", provenance.source_format},
                                                     {"source_hash", provenance.source_hash},
                                                     {"plumb_version", provenance.plumb_version},
-                                                    {"options", object_of(provenance.options)}})}});
+                                                    {"options", object_of(provenance.options)}})},
+                       {"backend_blobs", object_of(model.backend_blobs)}});
 }
 
 std::string describe_quantization(const Quantization& quantization) {
@@ -108,6 +109,7 @@ void print_interface(const ModelInfo& model) {
   add("output", model.signature.outputs);
   table.print();
   for (const std::string& change : model.interface_changes) print("  interface change: {}", change);
+  for (const auto& [backend, bytes] : model.backend_blobs) print("  stored for backend {}: {} bytes", backend, bytes);
 }
 
 void add_placement(Json& document, const Placement& placement) {

@@ -5,6 +5,7 @@
 #include "api/self_test.h"
 #include "artifact/reader.h"
 #include "artifact/writer.h"
+#include "compiler/backend_blobs.h"
 #include "compiler/fixed_shapes.h"
 #include "compiler/paths.h"
 #include "compiler/read_models.h"
@@ -40,10 +41,16 @@ Network ready_to_run(const ModelFile& file, Network network) {
   return network;
 }
 
+BackendBlobs stored_blobs(const ModelFile& file, const std::string& model) {
+  return file.is_artifact() ? ArtifactReader(file.content()).blobs(model) : BackendBlobs();
+}
+
 ModelInfo describe(const Network& network, std::map<std::string, int64_t> operator_counts,
-                   std::vector<UnsupportedNode> unsupported) {
-  return {network.name,           network.signature,         std::move(operator_counts),
-          std::move(unsupported), network.interface_changes, network.provenance};
+                   std::vector<UnsupportedNode> unsupported, const BackendBlobs& blobs) {
+  ModelInfo info = {network.name,           network.signature,         std::move(operator_counts),
+                    std::move(unsupported), network.interface_changes, network.provenance};
+  for (const BackendBlob& blob : blobs) info.backend_blobs[blob.backend] = std::ssize(blob.content.bytes);
+  return info;
 }
 
 void check_shapes_are_used(const InputShapes& shapes, const std::vector<ModelInfo>& models) {
@@ -71,8 +78,16 @@ bool is_onnx_path(const std::string& path) { return extension_of(path) == ".onnx
 /// What one `compile` has made so far.
 struct Compilation {
   std::vector<Network> networks;
+  std::vector<BackendBlobs> blobs;  ///< For each network.
   std::string encodings;
 };
+
+std::vector<ModelInfo> describe(const Compilation& made) {
+  std::vector<ModelInfo> models;
+  for (size_t i = 0; i < made.networks.size(); ++i)
+    models.push_back(describe(made.networks[i], count_operators(*made.networks[i].graph), {}, made.blobs[i]));
+  return models;
+}
 
 void add_networks(const std::string& source, const std::string& output, const CompileOptions& options,
                   Compilation& made) {
@@ -85,6 +100,7 @@ void add_networks(const std::string& source, const std::string& output, const Co
   }
   for (Imported& imported : read_models(file, options.load)) {
     Network network = supported_network(std::move(imported));
+    made.blobs.push_back(transforms(options) ? BackendBlobs() : stored_blobs(file, network.name));
     if (transforms(options)) network = transform(std::move(network), options);
     if (options.int8 && !options.int8->encodings_path.empty()) made.encodings = aimet_encodings(*network.graph);
     if (!is_onnx_path(output)) {
@@ -94,19 +110,24 @@ void add_networks(const std::string& source, const std::string& output, const Co
   }
 }
 
-void write_output(std::vector<Network>& networks, const std::string& output, const CompileOptions& options) {
+void write_output(Compilation& made, const std::string& output, const CompileOptions& options) {
+  std::vector<Network>& networks = made.networks;
   if (!is_onnx_path(output)) {
-    for (Network& network : networks) {
-      if (options.self_test_inputs) add_self_test(network, options.self_test_inputs(network.signature));
+    for (size_t i = 0; i < networks.size(); ++i) {
+      if (options.self_test_inputs) add_self_test(networks[i], options.self_test_inputs(networks[i].signature));
+      add_backend_blobs(networks[i], options, made.blobs[i]);
     }
-    return write_artifact(networks, output);
+    return write_artifact(networks, output, made.blobs);
   }
   if (networks.size() != 1) {
     fail(ErrorCode::InvalidArgument, "an ONNX file holds one model, not {}; pick one, or write a .plumb file",
          networks.size());
   }
   if (options.self_test_inputs) fail(ErrorCode::InvalidArgument, "only a .plumb file can hold a self-test");
-  write_file(output, onnx_bytes(std::move(networks[0]), options));
+  if (!options.backends.empty())
+    fail(ErrorCode::InvalidArgument, "only a .plumb file can hold what a backend compiles");
+  made.blobs[0].clear();
+  write_file(output, onnx_bytes(networks[0], options));
 }
 
 }  // namespace
@@ -126,7 +147,7 @@ Model optimized_model(Network network) {
 Model load_model(const std::string& path, const LoadOptions& options) {
   return guarded(path, [&] {
     const ModelFile file(path);
-    return make_model(ready_to_run(file, read_network(file, options)));
+    return make_model(ready_to_run(file, read_network(file, options)), stored_blobs(file, options.model_name));
   });
 }
 
@@ -136,7 +157,8 @@ FileInfo inspect(const std::string& path, const LoadOptions& options) {
     FileInfo info{std::string(file.format()), {}};
     for (Imported& model : read_models(file, options)) {
       if (file.is_artifact()) model.operator_counts = count_operators(*model.network.graph);
-      info.models.push_back(describe(model.network, std::move(model.operator_counts), std::move(model.unsupported)));
+      info.models.push_back(describe(model.network, std::move(model.operator_counts), std::move(model.unsupported),
+                                     stored_blobs(file, model.network.name)));
     }
     check_shapes_are_used(options.input_shapes, info.models);
     return info;
@@ -151,16 +173,13 @@ FileInfo compile(const std::vector<std::string>& sources, const std::string& out
     for (const std::string& source : sources) {
       guarded_compilation(source, [&] { add_networks(source, output, options, made); });
     }
-    FileInfo info{is_onnx_path(output) ? "onnx" : "plumb", {}};
-    for (const Network& network : made.networks)
-      info.models.push_back(describe(network, count_operators(*network.graph), {}));
-    check_shapes_are_used(options.load.input_shapes, info.models);
-    write_output(made.networks, output, options);
+    check_shapes_are_used(options.load.input_shapes, describe(made));
+    write_output(made, output, options);
     if (encodings) {
       encodings->write(made.encodings);
       encodings->commit();
     }
-    return info;
+    return FileInfo{is_onnx_path(output) ? "onnx" : "plumb", describe(made)};
   });
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/mapped_file.h"
 #include "graph/graph.h"
 #include "runtime/trace.h"
 
@@ -72,6 +73,19 @@ class Backend {
   virtual std::optional<std::string> refusal(const Graph& graph, const Node& node) const = 0;
   /// Compiles a graph of accepted nodes. Its outputs are distinct, and each is computed by a node.
   virtual std::unique_ptr<Program> compile(GraphPtr partition) = 0;
+
+  // A backend may keep what it compiled in the artifact, as one opaque blob for each model. `plumb compile -b NAME`
+  // calls `start_blob` on a new instance, plans the model on it, and stores the result of `finish_blob` under `name()`.
+  // A session that uses the backend calls `use_blob` before its first `compile`.
+
+  /// Called before any `compile`. False if the backend never stores anything.
+  virtual bool start_blob() { return false; }
+  /// What the calls to `compile` since `start_blob` have made. Their programs are still alive. Empty stores nothing.
+  virtual std::vector<std::byte> finish_blob() { return {}; }
+  /// `blob` has passed its hash, is aligned to 64 bytes, and may be kept. It may come from another device, driver or
+  /// version of Plumb, and the graphs may have other shapes, so it must say itself what it is good for. Returns why it
+  /// is of no use, if so: the session warns once, and the backend compiles as if there were none.
+  virtual std::optional<std::string> use_blob(const SharedBytes& /*blob*/) { return "it takes no blob"; }
 
   const Trace& trace() const { return trace_; }
   /// Before the first `compile`.

@@ -1,0 +1,65 @@
+#include "compiler/backend_blobs.h"
+
+#include <algorithm>
+
+#include "api/blobs.h"
+#include "api/internal.h"
+#include "api/self_test.h"
+#include "core/check.h"
+
+namespace plumb {
+namespace {
+
+void warn(const CompileOptions& options, const std::string& message) {
+  if (options.on_warning) options.on_warning(message);
+}
+
+/// The self-test's inputs, or else zeros with 1 for each free dimension.
+std::vector<Tensor> planning_inputs(const Network& network, const CompileOptions& options) {
+  if (!network.self_test.empty()) return self_test_inputs(network.self_test);
+  std::vector<Tensor> inputs;
+  for (const TensorInfo& input : network.signature.inputs) {
+    if (!input.shape) {
+      fail(ErrorCode::InvalidArgument, "a backend needs the rank of input '{}'; add --shape or --self-test",
+           input.name);
+    }
+    Shape shape;
+    for (const Dimension& dimension : *input.shape) shape.push_back(dimension.size);
+    const bool is_free = !is_static(shape);
+    std::replace(shape.begin(), shape.end(), unknown_dim, int64_t{1});
+    if (is_free) {
+      warn(options, format("input '{}' has free dimensions, so backends compile ahead for {}; --shape or --self-test "
+                           "sets another shape",
+                           input.name, shape));
+    }
+    inputs.push_back(Tensor::zeros(input.dtype, shape));
+  }
+  return inputs;
+}
+
+}  // namespace
+
+void add_backend_blobs(const Network& network, const CompileOptions& options, BackendBlobs& blobs) {
+  if (options.backends.empty()) return;
+  const std::vector<Tensor> inputs = planning_inputs(network, options);
+  SessionOptions session{.device = options.device,
+                         .precision = options.precision,
+                         .on_warning = options.on_warning,
+                         .plugins = options.load.plugins};
+  for (const std::string& listed : options.backends) {
+    session.backends = {listed};
+    BackendChoice choice = choose_backends(session);
+    for (const std::string& warning : choice.warnings) warn(options, warning);
+    const std::string name(choice.backends.front()->name());
+    std::erase_if(blobs, [&](const BackendBlob& blob) { return blob.backend == name; });
+    if (auto blob = make_blob(network, std::move(choice), inputs, !network.self_test.empty())) {
+      blobs.push_back(std::move(*blob));
+    } else {
+      warn(options, format("backend '{}' has nothing to store for model '{}'", name, network.name));
+    }
+    // A device's number means nothing to the next backend.
+    session.device = 0;
+  }
+}
+
+}  // namespace plumb
