@@ -6,6 +6,7 @@
 
 #include "core/check.h"
 #include "ops/elementwise.h"
+#include "ops/flops.h"
 #include "ops/movement.h"
 #include "runtime/step_trace.h"
 
@@ -153,10 +154,9 @@ void StepPlanner::define(ValueId value, View elements) {
   step_.outputs.push_back(value);
 }
 
-void StepPlanner::describe(std::string_view kernel, double flops) {
-  if (!step_.kernel.empty() && !kernel.empty()) step_.kernel += '+';
+void StepPlanner::describe(std::string_view kernel) {
+  if (!step_.kernel.empty()) step_.kernel += '+';
   step_.kernel += kernel;
-  step_.flops += flops;
 }
 
 void StepPlanner::trace_arena(const Trace& trace, const std::function<Place(int)>& place_of) const {
@@ -200,9 +200,11 @@ Tail absorb_tail(StepPlanner& plan, ValueId value, bool with_residual,
   return tail;
 }
 
-void list_step_inputs(const Graph& graph, StepInfo& step) {
+void complete_step_info(const Graph& graph, StepInfo& step) {
   std::sort(step.nodes.begin(), step.nodes.end());
+  step.flops = 0;
   for (const NodeId id : step.nodes) {
+    step.flops += count_flops(graph, graph.node(id));
     for (const ValueId input : graph.node(id).inputs) {
       const bool from_outside = input != no_value && graph.constant(input) == nullptr &&
                                 !std::binary_search(step.nodes.begin(), step.nodes.end(), graph.value(input).producer);

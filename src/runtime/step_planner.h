@@ -46,8 +46,8 @@ class StepPlanner {
   /// Makes `value` a view of elements that exist, or that the step writes.
   void define(ValueId value, View elements);
 
-  /// Adds to the step's name and work, as profiles show them.
-  void describe(std::string_view kernel, double flops = 0);
+  /// Adds to the step's name, as profiles show it.
+  void describe(std::string_view kernel);
 
   /// Makes the step copy elements, unless they are already there.
   virtual void copy(const View& from, const View& to) = 0;
@@ -112,7 +112,7 @@ struct Tail {
 Tail absorb_tail(StepPlanner& plan, ValueId value, bool with_residual,
                  const std::function<bool(const Node&)>& is_activation);
 
-/// Sorts the nodes of a step and lists its inputs. It is left until someone looks, to keep planning quick.
-void list_step_inputs(const Graph& graph, StepInfo& step);
+/// Sorts the nodes of a step, and adds its inputs and FLOPs. It is left until someone looks, to keep planning quick.
+void complete_step_info(const Graph& graph, StepInfo& step);
 
 }  // namespace plumb

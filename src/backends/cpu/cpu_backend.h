@@ -16,8 +16,6 @@ struct CpuOptions {
 /// Takes every node. Throws for an unknown instruction set.
 std::unique_ptr<Backend> make_cpu_backend(const CpuOptions& options);
 
-/// The names that `CpuOptions::isa` accepts on any machine.
-std::vector<std::string> known_isas();
 /// The code paths that this machine can run, best last.
 std::vector<std::string> available_isas();
 /// The code path that a cap leads to on this machine.

@@ -93,10 +93,6 @@ const Kernels& select_kernels(const std::string& cap) {
 
 }  // namespace cpu
 
-std::vector<std::string> known_isas() {
-  return {"scalar", "avx2", "avx_vnni", "avx512", "avx512_vnni", "neon", "neon_dot", "neon_i8mm"};
-}
-
 std::vector<std::string> available_isas() {
   std::vector<std::string> names;
   for (const cpu::CodePath& path : cpu::code_paths()) {

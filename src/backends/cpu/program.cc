@@ -50,7 +50,7 @@ class CpuProgram final : public Program {
 
  private:
   void run_observed(const Context& context, Observer& observer) {
-    if (!inputs_listed_) list_inputs();
+    if (!infos_complete_) complete_infos();
     size_t action = 0;
     for (const Schedule::Step& step : schedule_.steps) {
       const CpuStepView view(schedule_, step.info, context);
@@ -60,16 +60,16 @@ class CpuProgram final : public Program {
     }
   }
 
-  void list_inputs() {
-    for (Schedule::Step& step : schedule_.steps) list_step_inputs(*schedule_.graph, step.info);
-    inputs_listed_ = true;
+  void complete_infos() {
+    for (Schedule::Step& step : schedule_.steps) complete_step_info(*schedule_.graph, step.info);
+    infos_complete_ = true;
   }
 
   Schedule schedule_;
   const Kernels& kernels_;
   ThreadPool& pool_;
   std::vector<std::byte*> addresses_;
-  bool inputs_listed_ = false;
+  bool infos_complete_ = false;
 };
 
 }  // namespace

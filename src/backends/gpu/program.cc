@@ -195,7 +195,7 @@ class GpuProgram final : public Program {
     std::vector<std::unique_ptr<Recording>> recordings;
     size_t first = 0;
     for (Schedule::Step& step : schedule_.steps) {
-      list_step_inputs(*schedule_.graph, step.info);
+      complete_step_info(*schedule_.graph, step.info);
       const auto dispatches = std::span(schedule_.dispatches).subspan(first, step.end_dispatch - first);
       recordings.push_back(dispatches.empty() ? nullptr
                                               : device_.record({{}, dispatches, {}, static_cast<bool>(trace_)}));

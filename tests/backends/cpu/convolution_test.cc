@@ -147,6 +147,20 @@ TEST(CpuProduct, EveryTileShapeMatches) {
   }
 }
 
+TEST(CpuProduct, VeryFewOutputsMatchWithEveryEpilogue) {
+  Rng rng(9);
+  for (uint64_t seed = 0; seed < 36; ++seed) {
+    Net net(seed, {2, random_int(rng, 5, 12), random_int(rng, 5, 21), random_int(rng, 17, 70)});
+    const int64_t outputs = random_int(rng, 1, 4);
+    const int64_t stride = random_int(rng, 1, 2);
+    const ValueId residual = net.conv(net.x, outputs, 1, stride);
+    const ValueId y = net.conv(net.x, outputs, 1 + 2 * random_int(rng, 0, 2), stride, 1, random_int(rng, 1, 2));
+    net.finish(seed % 2 == 0 ? net.unary(UnaryKind::Relu, net.binary(BinaryKind::Add, y, residual))
+                             : net.binary(BinaryKind::Add, net.unary(UnaryKind::Tanh, y), residual));
+    ASSERT_FALSE(HasFailure()) << seed;
+  }
+}
+
 TEST(CpuViews, ConcatAndSplitMoveNothing) {
   Net net(6, {1, 9, 9, 22});
   const ValueIds halves = net.build().add_node(Split{3, 2}, {net.x});

@@ -13,7 +13,9 @@ namespace {
 
 /// Dense around 0, every magnitude of both signs, and the special values.
 Tensor sample_points() {
-  std::vector<float> points = {0, -0.0F, INFINITY, -INFINITY, NAN, FLT_MAX, -FLT_MAX};
+  std::vector<float> points = {0,    -0.0F, INFINITY, -INFINITY, NAN,   FLT_MAX,       -FLT_MAX,
+                               0.5F, -0.5F, 1.5F,     2.5F,      -2.5F, 0x1p23F - 0.5F};
+  for (int i = 1; i < 5300; i += 7) points.push_back(static_cast<float>(i * M_PI_2));
   for (int i = -12'000; i <= 12'000; ++i) points.push_back(static_cast<float>(i) * 0.00917F);
   for (int exponent = -120; exponent < 127; ++exponent) {
     points.insert(points.end(), {std::ldexp(1.3F, exponent), std::ldexp(-1.7F, exponent)});
@@ -55,6 +57,15 @@ TEST(CpuMath, FunctionsKeepTheirRelativeAccuracy) {
   expect_accuracy({UnaryKind::Tanh}, 5e-7, 0);
   expect_accuracy({UnaryKind::Erf}, 5e-7, 0);
   expect_accuracy({UnaryKind::Elu, 1.5, 1.1}, 5e-7, 0);
+  for (const UnaryKind kind : {UnaryKind::Log, UnaryKind::Sin, UnaryKind::Cos}) expect_accuracy({kind}, 5e-7, 0);
+}
+
+TEST(CpuMath, TheLogarithmTakesSubnormalNumbers) {
+  expect_match(Unary{UnaryKind::Log}, {Tensor::from<float>({3}, {1e-45F, 3e-41F, 1.1e-38F})});
+}
+
+TEST(CpuMath, RoundingIsExact) {
+  for (const UnaryKind kind : {UnaryKind::Floor, UnaryKind::Ceil, UnaryKind::Round}) expect_accuracy({kind}, 0, 0);
 }
 
 TEST(CpuMath, ActivationsAreAccurateWhereTheyAreNotNegligible) {

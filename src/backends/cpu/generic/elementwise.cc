@@ -173,7 +173,7 @@ bool lower_any_elementwise(Lowering& plan, const Node& node) {
     inputs.push_back({views[i].broadcast(shape).permuted(order), formula->inputs[i]});
   }
   const View out = plan.result(result, Fit::Inner, order);
-  plan.describe(formula->name, formula->kernel ? static_cast<double>(out.size()) : 0);
+  plan.describe(formula->name);
   emit_map(plan, {out, formula->result}, inputs, std::move(formula->kernel), formula->cycles);
   return true;
 }

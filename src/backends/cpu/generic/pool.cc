@@ -74,7 +74,7 @@ bool lower_any_pool(Lowering& plan, const Node& node) {
   PoolJob job{pool, in.start, floats.start, indices, shape[0], in.columns(), lowest_value<float>(dtype)};
   job.windows.assign(plan.threads_for(work), windows);
   for (WindowTaps& taps : job.windows) taps.reserve();
-  plan.describe("pool", work);
+  plan.describe("pool");
   plan.emit(std::move(job));
   emit_convert(plan, floats, out);
   return true;

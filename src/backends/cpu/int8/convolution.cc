@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "backends/cpu/int8/product.h"
-#include "ops/flops.h"
 #include "ops/window_rules.h"
 
 namespace plumb::cpu::int8 {
@@ -165,7 +164,6 @@ bool lower_convolution(Lowering& plan, const Node& node) {
       op->conv.window.resolve(spatial_extents(plan.shape(node.inputs[0]), op->conv.layout), kernel), op->conv.groups,
       with_adjacent_channels(plan, plan.view(node.inputs[0]).permuted(order)),
       plan.result(node.outputs[0], Fit::Rows, order)};
-  plan.describe("", count_flops(plan.graph(), node));
   if (!emit_depthwise(plan, conv) && !emit_winograd(plan, conv)) emit_direct(plan, std::move(conv));
   return true;
 }

@@ -97,8 +97,7 @@ bool lower_binary(Lowering& plan, const Node& node) {
   const Arithmetic kind = op->kind == BinaryKind::Mul   ? Arithmetic::Mul
                           : op->kind == BinaryKind::Add ? Arithmetic::Add
                                                         : Arithmetic::Sub;
-  plan.describe("int8_" + std::string(enum_name(op->kind)),
-                static_cast<double>(element_count(plan.shape(node.outputs[0]))));
+  plan.describe("int8_" + std::string(enum_name(op->kind)));
   emit_blocks(plan, node.outputs[0], {plan.view(node.inputs[0]), plan.view(node.inputs[1])}, true,
               [op, kind, a = OwnedScaling(op->result, by.a), b = OwnedScaling(op->result, by.b),
                y = OwnedScaling(op->result, by.y)](const Context& context, const Block& block) {

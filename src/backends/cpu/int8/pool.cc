@@ -3,7 +3,6 @@
 
 #include "backends/cpu/int8/convolution.h"
 #include "ops/builder.h"
-#include "ops/flops.h"
 #include "ops/window_rules.h"
 
 namespace plumb::cpu::int8 {
@@ -117,7 +116,7 @@ bool lower_pool(Lowering& plan, const Node& node) {
   }
   const double work = static_cast<double>(out.size()) * static_cast<double>(element_count(pool->kernel));
   job.tasks = plan.threads_for(work / 16);
-  plan.describe(average != nullptr ? "int8_average_pool" : "int8_max_pool", work);
+  plan.describe(average != nullptr ? "int8_average_pool" : "int8_max_pool");
   plan.emit(std::move(job));
   return true;
 }
@@ -140,7 +139,7 @@ bool lower_mean(Lowering& plan, const Node& node) {
 
   const Patch patch{nullptr, 0, in->strides[1], {1, shape[1]}, channels, flip_of(x.dtype)};
   const auto offset = static_cast<int32_t>(shape[1] * (lowest_level(x.dtype) - op->input.zero_point));
-  plan.describe("int8_mean", count_flops(plan.graph(), node));
+  plan.describe("int8_mean");
   plan.emit([patch, offset, in = RowsRef(in->start, in->strides[0]), count = shape[0],
              out = plan.result(node.outputs[0], Fit::Dense).start,
              scaling = OwnedScaling(op->result, mean_multiplier(op->input.scale, shape[1], op->result)),

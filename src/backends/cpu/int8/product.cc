@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/format.h"
-#include "ops/flops.h"
 
 namespace plumb::cpu::int8 {
 namespace {
@@ -187,13 +186,13 @@ bool lower_matmul(Lowering& plan, const Node& node) {
   const Layer layer = Layer::of(plan, node, op->input, op->result,
                                 {b.columns(), 1, a.columns(), b.strides.back(), 0, b.strides[b.rank() - 2]});
   if (is_batch || !is_known(plan, node.inputs[1])) {
-    plan.describe("int16_matmul", count_flops(plan.graph(), node));
+    plan.describe("int16_matmul");
     emit_batch(plan, layer, a, b, out);
     return true;
   }
   const Packed packed = constant_panels(plan, layer, 1, 1);
   const PanelShape shape = PanelShape::of(kernels_of(plan), layer.weights, 1, 1, packed.wide);
-  plan.describe(packed.wide ? "int16_matmul" : "int8_matmul", count_flops(plan.graph(), node));
+  plan.describe(packed.wide ? "int16_matmul" : "int8_matmul");
   emit_product(plan, layer, plain_rows(a, OperandForm::of(kernels_of(plan), a.dtype, packed.wide), shape), shape,
                packed, out);
   return true;

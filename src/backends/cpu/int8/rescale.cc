@@ -103,7 +103,7 @@ bool lower_rescale(Lowering& plan, const Node& node) {
       .narrowing = narrowing_of(result),
       .out = {nullptr, out.row_stride()},
       .extent = {in.rows(), in.columns()}};
-  plan.describe("int8_rescale", 2 * static_cast<double>(in.size()));
+  plan.describe("int8_rescale");
   plan.emit([whole, in = in.start, out = out.start, gain = std::move(gain), shift = std::move(shift),
              tasks = plan.threads_for(static_cast<double>(in.size()) / 2)](const Context& context) {
     context.parallel_spans(whole.extent.rows, tasks, [&](Span span, float*) {

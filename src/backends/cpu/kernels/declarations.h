@@ -10,6 +10,7 @@ template <class Pointer>
 using Kernel = std::remove_pointer_t<Pointer>;
 
 Kernel<decltype(Kernels::gemm)> gemm;
+Kernel<decltype(Kernels::dots)> dots;
 Kernel<decltype(Kernels::window)> window;
 Kernel<decltype(Kernels::winograd_input)> winograd_input;
 Kernel<decltype(Kernels::winograd_filter)> winograd_filter;

@@ -1,5 +1,5 @@
 #include "backends/cpu/kernels/declarations.h"
-#include "backends/cpu/simd/math.h"
+#include "backends/cpu/simd/elementary.h"
 
 namespace plumb::cpu::PLUMB_ISA {
 namespace {
@@ -11,6 +11,16 @@ template <class Map>
     float* to = out.data + row * out.stride;
     for_each_pack(in.data + row * in.stride, extent.columns,
                   [&](const auto& x, int64_t i, int count) { store(to + i, map(x), count); });
+  }
+}
+
+/// A third of the code of `map_rows`, for the rarer functions.
+template <Vec Map(Vec)>
+[[gnu::noinline]] void map_vectors(ConstRows in, Rows out, Extent extent) {
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* from = in.data + row * in.stride;
+    float* to = out.data + row * out.stride;
+    for_each_vector(extent.columns, [&](int64_t i, int count) { store(to + i, Map(load(from + i, count)), count); });
   }
 }
 
@@ -55,6 +65,12 @@ void activate(Activation activation, ConstRows in, Rows out, Extent extent) noex
     case Function::Neg: return run([](const auto& x) { return -x; });
     case Function::Sqrt: return run([](const auto& x) { return each([](Vec a) { return square_root(a); }, x); });
     case Function::Reciprocal: return run([](const auto& x) { return reciprocal(x); });
+    case Function::Floor: return map_vectors<round_down>(in, out, extent);
+    case Function::Ceil: return map_vectors<round_up>(in, out, extent);
+    case Function::Round: return map_vectors<round_to_even>(in, out, extent);
+    case Function::Log: return map_vectors<logarithm>(in, out, extent);
+    case Function::Sin: return map_vectors<sine>(in, out, extent);
+    case Function::Cos: return map_vectors<cosine>(in, out, extent);
   }
 }
 

@@ -97,20 +97,6 @@ template <Reading Read, int Height, int Vecs>
   }
 }
 
-template <int Vecs, int MostRows = most_rows(Vecs)>
-void run_strip(const Gemm& gemm, Strip& strip, const TileHeights& tiles) {
-  const auto run = [&](int64_t height, int64_t count) {
-    if (count == 0) return;
-    with_constant<MostRows>(height, [&]<int Height>() {
-      if (gemm.in.segment_offsets == nullptr) return run_tiles<Reading::OneRun, Height, Vecs>(gemm, strip, count);
-      if (gemm.in.depth == 4) return run_tiles<Reading::RunsOfFours, Height, Vecs>(gemm, strip, count);
-      run_tiles<Reading::Scattered, Height, Vecs>(gemm, strip, count);
-    });
-  };
-  run(tiles.height + 1, tiles.taller);
-  run(tiles.height, tiles.count - tiles.taller);
-}
-
 /// Computes `Vecs` vectors of every row, from `column` on.
 template <int Vecs, int MostRows = most_rows(Vecs)>
 void run_columns(const Gemm& gemm, int64_t column, const float* first_row, int64_t place_in_line) {
@@ -129,7 +115,16 @@ void run_columns(const Gemm& gemm, int64_t column, const float* first_row, int64
     const int count = j == Vecs - 1 ? strip.last_lanes : lanes;
     strip.bias[j] = gemm.bias != nullptr ? load(gemm.bias + column + j * lanes, count) : Vec{};
   }
-  run_strip<Vecs, MostRows>(gemm, strip, tiles);
+  const auto run = [&](int64_t height, int64_t count) {
+    if (count == 0) return;
+    with_constant<MostRows>(height, [&]<int Height>() {
+      if (gemm.in.segment_offsets == nullptr) return run_tiles<Reading::OneRun, Height, Vecs>(gemm, strip, count);
+      if (gemm.in.depth == 4) return run_tiles<Reading::RunsOfFours, Height, Vecs>(gemm, strip, count);
+      run_tiles<Reading::Scattered, Height, Vecs>(gemm, strip, count);
+    });
+  };
+  run(tiles.height + 1, tiles.taller);
+  run(tiles.height, tiles.count - tiles.taller);
 }
 
 }  // namespace
@@ -154,11 +149,7 @@ void gemm(const Gemm& gemm) noexcept {
     column += vecs * lanes;
   }
 
-  const Rows& out = gemm.out;
-  if (needs_own_pass(gemm.activation)) activate(gemm.activation, {out.data, out.stride}, out, gemm.extent);
-  if (gemm.residual.data != nullptr && gemm.residual_last) {
-    arithmetic(Arithmetic::Add, {out.data, out.stride}, {gemm.residual.data, gemm.residual.stride}, out, gemm.extent);
-  }
+  finish_in_memory(gemm);
 }
 
 }  // namespace plumb::cpu::PLUMB_ISA

@@ -72,6 +72,15 @@ struct TileHeights {
   }
 };
 
+/// The part of the epilogue that is not done in registers.
+PLUMB_INLINE void finish_in_memory(const Gemm& gemm) {
+  const Rows& out = gemm.out;
+  if (needs_own_pass(gemm.activation)) activate(gemm.activation, {out.data, out.stride}, out, gemm.extent);
+  if (gemm.residual.data != nullptr && gemm.residual_last) {
+    arithmetic(Arithmetic::Add, {out.data, out.stride}, {gemm.residual.data, gemm.residual.stride}, out, gemm.extent);
+  }
+}
+
 /// Calls `run` with `value`, which is at most `Most`, as its template argument.
 template <int Most, class Run>
 PLUMB_INLINE void with_constant(int64_t value, Run run) {

@@ -7,14 +7,14 @@
 namespace plumb::cpu {
 
 /// Rows of adjacent elements.
-struct ConstRows {
-  const float* data = nullptr;
+template <class Element>
+struct RowsOf {
+  Element* data = nullptr;
   int64_t stride = 0;
 };
-struct Rows {
-  float* data = nullptr;
-  int64_t stride = 0;
-};
+using ConstRows = RowsOf<const float>;
+using Rows = RowsOf<float>;
+
 struct Extent {
   int64_t rows = 0;
   int64_t columns = 0;
@@ -40,6 +40,12 @@ enum class Function : uint8_t {
   Neg,
   Sqrt,
   Reciprocal,
+  Floor,
+  Ceil,
+  Round,
+  Log,
+  Sin,
+  Cos,
 };
 
 struct Activation {
@@ -71,6 +77,7 @@ struct GemmInput {
   int64_t line_stride = 0;
   const int64_t* segment_offsets = nullptr;  ///< Null for one run at offset 0; otherwise `depth` is 1 or 4.
   int64_t segments = 1;
+  int64_t adjacent_segments = 1;  ///< Each so many follow one another in memory.
 };
 
 /// out = activation(in @ panels + bias + residual), or with `residual_last` activation(...) + residual.
@@ -85,6 +92,9 @@ struct Gemm {
   bool residual_last = false;
   Activation activation;
 };
+
+/// The longest row that `Kernels::dots` takes.
+constexpr int64_t longest_dot = 8192;
 
 /// A window along one axis of an image.
 struct Slide {
@@ -179,6 +189,8 @@ struct Kernels {
   int lanes;
 
   void (*gemm)(const Gemm& gemm) noexcept;
+  /// `gemm` for very few columns, with its vectors along the rows.
+  void (*dots)(const Gemm& gemm) noexcept;
   void (*window)(const WindowRows& rows) noexcept;
 
   /// Writes a row of `channels` per tile. `in` holds the pixels of the image, and `in_row_stride` is its row's length.

@@ -26,6 +26,7 @@ const Kernels kernels = {
     .name = PLUMB_NAME_OF(PLUMB_ISA),
     .lanes = lanes,
     .gemm = gemm,
+    .dots = dots,
     .window = window,
     .winograd_input = winograd_input,
     .winograd_filter = winograd_filter,

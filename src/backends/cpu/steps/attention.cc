@@ -135,7 +135,7 @@ bool lower_attention(Lowering& plan, const Node& node) {
   job.parts = head_count % threads == 0 ? 1 : std::min<int64_t>(threads, job.queries);
   job.tasks = job.parts == 1 && threads > 1 ? std::min<int64_t>(head_count, int64_t{8} * threads) : threads;
   plan.reserve_scratch(job.scratch_size());
-  plan.describe("attention", flops);
+  plan.describe("attention");
   plan.emit(std::move(job));
   return true;
 }

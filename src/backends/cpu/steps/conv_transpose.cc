@@ -117,7 +117,6 @@ struct Transposed {
                                  .out = to[line] + group * columns});
       }
     }
-    plan.describe("", product.flops());
     emit_product(plan, std::move(product));
   }
 
@@ -138,7 +137,6 @@ struct Transposed {
                             .in_row_stride = source.strides[1],
                             .activation = activation};
     const auto work = static_cast<double>(target.size() * window.y.kernel * window.x.kernel);
-    plan.describe("", 2 * work);
     plan.emit([=, bias = plan.dense(node.input(2)), tasks = plan.threads_for(work / 6)](const Context& context) {
       context.parallel_spans(target.shape[0] * window.y.output, tasks, [&](Span lines, float*) {
         WindowRows job = window;

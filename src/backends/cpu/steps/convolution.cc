@@ -92,7 +92,7 @@ void merge_images(Product& product) {
 }
 
 void finish_direct(Lowering& plan, const ImageNode& conv, Product product, const Epilogue& epilogue) {
-  plan.describe(conv.is_pointwise() ? "pointwise" : conv.groups > 1 ? "grouped" : "conv", product.flops());
+  plan.describe(conv.is_pointwise() ? "pointwise" : conv.groups > 1 ? "grouped" : "conv");
   const std::optional<ImageNode> window = ImageNode::of(plan, plan.sole_consumer(epilogue.result));
   if (window && window->is_per_channel() && window->inputs == window->outputs && window->order == conv.order &&
       window->weights_are_ready(plan) && conv.groups == 1 && epilogue.residual == no_value && !product.prologue.scale) {

@@ -113,7 +113,7 @@ bool lower_elementwise(Lowering& plan, const Node& node) {
   std::vector<Ref> starts(views.size());
   std::transform(views.begin(), views.end(), starts.begin(), [](const View& view) { return view.start; });
   const auto size = static_cast<double>(views[0].size());
-  plan.describe("elementwise", size * static_cast<double>(links.size()));
+  plan.describe("elementwise");
   plan.emit(Chain{Walk(views, block_size), std::move(starts), std::move(links), plan.threads_for(size * cycles)});
   return true;
 }

@@ -27,6 +27,12 @@ std::optional<Activation> as_activation(const Unary& unary) {
     case UnaryKind::Neg: return with(Function::Neg);
     case UnaryKind::Sqrt: return with(Function::Sqrt);
     case UnaryKind::Reciprocal: return with(Function::Reciprocal);
+    case UnaryKind::Floor: return with(Function::Floor);
+    case UnaryKind::Ceil: return with(Function::Ceil);
+    case UnaryKind::Round: return with(Function::Round);
+    case UnaryKind::Log: return with(Function::Log);
+    case UnaryKind::Sin: return with(Function::Sin);
+    case UnaryKind::Cos: return with(Function::Cos);
     default: return std::nullopt;
   }
 }

@@ -96,6 +96,7 @@ Ints address_windows(const View& input, const std::vector<WindowAxis>& axes, int
     window.strides.resize(outer);
     window.shape.push_back(product.rows.depth / piece);
     window.strides.push_back(piece);
+    product.rows.adjacent_segments = product.rows.depth / piece;
     product.rows.depth = piece;
     product.segment_offsets = window.leading_offsets(outer + 1);
   }

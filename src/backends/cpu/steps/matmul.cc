@@ -49,7 +49,7 @@ bool lower_matmul(Lowering& plan, const Node& node) {
   product.out = {out.start, by_vector ? 1 : out.row_stride()};
   product.extent = {one_matrix ? left.rows() : left.shape[left.rank() - 2], columns};
   if (!one_matrix) list_matrices(left, right, product);
-  plan.describe("matmul", product.flops());
+  plan.describe("matmul");
   emit_product(plan, std::move(product));
   return true;
 }

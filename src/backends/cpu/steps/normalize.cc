@@ -64,7 +64,7 @@ bool lower_softmax(Lowering& plan, const Node& node) {
   const auto* softmax = node.op.as<Softmax>();
   if (softmax == nullptr || !plan.is_float32(node.inputs[0])) return false;
   const RowJob job(plan, node, {softmax->axis});
-  plan.describe("softmax", 4 * job.size());
+  plan.describe("softmax");
   plan.emit([job, log = softmax->log, tasks = plan.threads_for(2 * job.size())](const Context& context) {
     context.parallel_spans(job.extent.rows, tasks, [&](Span rows, float*) {
       context.kernels.softmax(context.read(job.in, rows.first), context.write(job.out, rows.first),
@@ -80,7 +80,7 @@ bool lower_norm(Lowering& plan, const Node& node) {
   const RowJob job(plan, node, norm->axes);
   const Factor scale(plan, node.input(1), plan.shape(node.inputs[0]), job.groups);
   const Factor bias(plan, node.input(2), plan.shape(node.inputs[0]), job.groups);
-  plan.describe("norm", 6 * job.size());
+  plan.describe("norm");
   plan.emit([job, scale, bias, norm, tasks = plan.threads_for(job.size() / 2)](const Context& context) {
     const bool inside = scale.is_per_column() && bias.is_per_column();
     context.parallel_spans(job.extent.rows, tasks, [&](Span rows, float*) {

@@ -52,14 +52,18 @@ Tiling choose_tiling(const Lowering& plan, const Product& product) {
 
 }  // namespace
 
+bool dots_pay(const Kernels& kernels, Extent extent, int64_t depth, int64_t run) {
+  if (2 * extent.columns > kernels.lanes || depth == 0 || depth > longest_dot) return false;
+  // In multiply-adds, of which `gemm` needs one per element of each row. Each column's weights are gathered first.
+  constexpr int64_t finishing = 10;
+  const int64_t per_result = depth / run * ceil_div(run, kernels.lanes) + finishing;
+  return extent.columns * (round_up(extent.rows, 8) * per_result + 2 * depth) < extent.rows * depth * 3 / 4;
+}
+
 void Product::set_epilogue(Lowering& plan, const Epilogue& epilogue, const Ints& order) {
   residual = residual_rows(plan, epilogue, order);
   residual_last = epilogue.residual_last;
   activation = epilogue.activation;
-}
-
-double Product::flops() const {
-  return 2.0 * static_cast<double>(extent.rows * extent.columns * std::ssize(items)) * static_cast<double>(depth());
 }
 
 double Product::cycles(const Kernels& kernels) const {
@@ -92,6 +96,8 @@ void Product::run(const Context& context, const Item& item, Span row_span, Span 
   gemm.residual_last = residual_last;
   gemm.activation = activation;
 
+  const bool by_dots =
+      dots_pay(context.kernels, {row_span.size(), extent.columns}, depth(), rows.depth * rows.adjacent_segments);
   // An activation that takes a pass of its own follows each few columns, while they are in the first-level cache.
   const bool own_pass = activation.function > Function::Clip || residual_last;
   const int64_t parts =
@@ -104,7 +110,7 @@ void Product::run(const Context& context, const Item& item, Span row_span, Span 
     gemm.residual = context.read({residual.start.plus_floats(item.residual), residual.stride}, row_span.first, column);
     gemm.out = {to.data + part.first, to.stride};
     gemm.extent = {row_span.size(), part.size()};
-    context.kernels.gemm(gemm);
+    (by_dots ? context.kernels.dots : context.kernels.gemm)(gemm);
   }
 }
 

@@ -41,7 +41,6 @@ struct Product {
   void set_epilogue(Lowering& plan, const Epilogue& epilogue, const Ints& order);
 
   int64_t depth() const { return rows.depth * std::ssize(segment_offsets); }
-  double flops() const;
   double cycles(const Kernels& kernels) const;
   /// The scratch that `run` needs for this many rows.
   int64_t scratch_size(int64_t row_count) const { return prologue.scale ? row_count * depth() : 0; }
@@ -51,6 +50,9 @@ struct Product {
   void run(const Context& context, const Item& item, Span row_span, Span columns, Rows to, float* scratch,
            ConstRows from = {}) const;
 };
+
+/// Whether a result is so narrow that `Kernels::dots` is quicker. Each `run` elements of a row are adjacent.
+bool dots_pay(const Kernels& kernels, Extent extent, int64_t depth, int64_t run);
 
 /// Cuts the products into blocks that suit the caches, and shares them between threads.
 void emit_product(Lowering& plan, Product product);

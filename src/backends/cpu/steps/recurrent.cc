@@ -184,7 +184,6 @@ Ref emit_input_product(Lowering& plan, const Node& node, int64_t width) {
   product.extent = {x.rows(), width};
   product.out = RowsRef(plan.temporary(DType::Float32, {x.rows(), width}));
   const Ref result = product.out.start;
-  plan.describe("", product.flops());
   emit_product(plan, std::move(product));
   return result;
 }
@@ -209,7 +208,7 @@ bool lower_recurrent(Lowering& plan, const Node& node) {
   const View y = plan.result(node.outputs[0], Fit::Inner);
   Recurrence job{&node, op, y.shape[0], y.shape[1], y.shape[2], *gate, *candidate, *output};
   const auto work = static_cast<double>(job.units * job.width());
-  plan.describe("recurrent", 2 * work * static_cast<double>(job.steps * job.batch));
+  plan.describe("recurrent");
   job.y = y;
   job.from_inputs = emit_input_product(plan, node, job.width());
   job.from_state = plan.temporary(DType::Float32, {job.batch, job.width()}).start;

@@ -71,7 +71,7 @@ bool lower_reduce(Lowering& plan, const Node& node) {
   const View out = plan.result(node.outputs[0], Fit::Dense, order);
   const auto size = static_cast<double>(in.size());
   const float factor = reduce->kind == ReduceKind::Mean ? 1.0F / static_cast<float>(groups.extents[1]) : 1.0F;
-  plan.describe("reduce", size);
+  plan.describe("reduce");
   plan.emit(ReduceJob{*reduction_of(reduce->kind), factor, source, out.start, plan.threads_for(size / 6)});
   if (reduce->kind == ReduceKind::L2) {
     plan.emit([out = RowsRef(out.start, 0), size = out.size()](const Context& context) {

@@ -92,7 +92,6 @@ bool lower_resize(Lowering& plan, const Node& node) {
     const View next =
         place == passes.back() ? plan.result(result, Fit::Dense, order) : plan.temporary(DType::Float32, shape);
     const auto work = static_cast<double>(next.size() * axis.taps);
-    plan.describe("", 2 * work);
     plan.reserve_scratch(axis.taps * 2);
     std::vector<float> weights(axis.weights.begin(), axis.weights.end());
     plan.emit(ResizePass{current.start, next.start, element_count({shape.begin(), shape.begin() + place}),

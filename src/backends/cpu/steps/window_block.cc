@@ -210,8 +210,7 @@ void emit_window_block(Lowering& plan, std::optional<Product> producer, const Im
                   .x = window.x(),
                   .channels = window.outputs,
                   .activation = epilogue.activation};
-  const auto taps = static_cast<double>(window.images * window.output_pixels() * window.outputs * window.taps());
-  plan.describe(window.is_pool ? "pool" : "depthwise", window.is_pool ? taps : 2 * taps);
+  plan.describe(window.is_pool ? "pool" : "depthwise");
   if (!window.is_pool) {
     block.weights = arranged(plan, node.inputs[1], "taps by channels", [&](const View& filter) {
       return filter.reshaped({window.outputs, window.taps()})->permuted({1, 0});
@@ -223,7 +222,7 @@ void emit_window_block(Lowering& plan, std::optional<Product> producer, const Im
     plan.absorb(*conv->node);
     block.consumer = pointwise_weights(plan, *conv);
     aim_at_result(plan, *conv, absorb_epilogue(plan, conv->node->outputs[0]), *block.consumer);
-    plan.describe("pointwise", block.consumer->flops());
+    plan.describe("pointwise");
   } else {
     block.out = RowsRef(plan.result(epilogue.result, Fit::Rows, window.order));
   }

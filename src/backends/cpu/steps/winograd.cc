@@ -242,6 +242,9 @@ int best_size(const Lowering& plan, const ImageNode& conv) {
 bool winograd_pays(const Lowering& plan, const ImageNode& conv) {
   const auto suits = [](const WindowAxis& axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; };
   if (conv.axes.size() != 2 || conv.groups != 1 || !suits(conv.axes[0]) || !suits(conv.axes[1])) return false;
+  // Winograd is about twice as quick as the direct form that `dots_pay` compares with.
+  if (dots_pay(plan.kernels(), {conv.output_pixels(), 2 * conv.outputs}, 9 * conv.inputs, 3 * conv.inputs))
+    return false;
   const int64_t vectors = conv.images * conv.output_pixels() * ceil_div(conv.outputs, plan.kernels().lanes);
   const double direct_cycles = static_cast<double>(vectors) * static_cast<double>(9 * conv.inputs) / 2;
   return winograd_cycles(plan, conv, best_size(plan, conv)) < direct_cycles;
@@ -269,8 +272,7 @@ void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilog
   };
   choose_blocks(plan, job, winograd_cycles(plan, conv, size));
   plan.reserve_scratch(job.panel_scratch_size() + (job.shared_input ? 0 : job.input_size()));
-  plan.describe("winograd", 18.0 * static_cast<double>(conv.images * conv.output_pixels()) *
-                                static_cast<double>(conv.inputs * conv.outputs));
+  plan.describe("winograd");
   plan.emit(std::move(job));
 }
 

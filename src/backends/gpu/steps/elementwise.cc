@@ -4,7 +4,6 @@
 #include "backends/gpu/steps/steps.h"
 #include "backends/gpu/steps/walk.h"
 #include "ops/builder.h"
-#include "ops/flops.h"
 #include "ops/quantize.h"
 #include "ops/reduce.h"
 
@@ -126,7 +125,7 @@ std::optional<FusedActivation> as_fused(const Unary& unary) {
 }
 
 Epilogue absorb_epilogue(Lowering& plan, const Node& node, std::string_view kernel, bool with_residual) {
-  plan.describe(kernel, count_flops(plan.graph(), node));
+  plan.describe(kernel);
   // A model's own halves are rounded after every node.
   if (!plan.is_float32(node.outputs[0])) return {node.outputs[0]};
   const Tail tail = absorb_tail(plan, node.outputs[0], with_residual, [](const Node& next) {
@@ -156,7 +155,7 @@ bool lower_elementwise(Lowering& plan, const Node& node) {
   const Op& op = node.op;
   const auto input = [&](int i) { return plan.view(node.inputs[i]); };
   const auto output = [&](std::string_view kernel) {
-    plan.describe(kernel, count_flops(plan.graph(), node));
+    plan.describe(kernel);
     return result_like_input(plan, node, node.outputs[0]);
   };
   if (const auto* binary = op.as<Binary>()) {

@@ -3,7 +3,6 @@
 #include "backends/gpu/steps/steps.h"
 #include "backends/gpu/steps/walk.h"
 #include "ops/builder.h"
-#include "ops/flops.h"
 #include "ops/normalize.h"
 #include "ops/reduce.h"
 
@@ -100,7 +99,7 @@ void lower_reduction(Lowering& plan, const Node& node, int operation, int flags,
   const View x = plan.view(node.inputs[0]);
   const Ints axes = normalized(signed_axes, x.rank());
   const View y = reduced_result(plan, node, axes);
-  plan.describe("reduce", count_flops(plan.graph(), node));
+  plan.describe("reduce");
   if (!is_float(x.dtype))
     return reduce_integers(plan, static_cast<ReduceKind>(operation), plan.dtype(node.inputs[0]), x, axes, y);
   emit_lines(plan, operation, flags, {x, {}, {}, y.broadcast(x.shape)}, axes);
@@ -110,7 +109,7 @@ void lower_normalization(Lowering& plan, const Node& node, int operation, const 
   const auto input = [&](size_t i) { return node.input(i) == no_value ? View{} : plan.view(node.inputs[i]); };
   const View x = input(0);
   plan.result(node.outputs[0], Fit::Any, x.memory_order());
-  plan.describe(operation >= LINE_NORM ? "norm" : "softmax", count_flops(plan.graph(), node));
+  plan.describe(operation >= LINE_NORM ? "norm" : "softmax");
   emit_lines(plan, operation, 0, {x, input(1), input(2), plan.view(node.outputs[0])}, normalized(axes, x.rank()),
              static_cast<float>(epsilon));
 }

@@ -2,7 +2,6 @@
 
 #include "backends/gpu/steps/steps.h"
 #include "backends/gpu/steps/walk.h"
-#include "ops/flops.h"
 #include "ops/matmul.h"
 
 namespace plumb::gpu {
@@ -49,7 +48,7 @@ void lower_matmul(Lowering& plan, const Node& node) {
 }
 
 void lower_attention(Lowering& plan, const Node& node, double scale) {
-  plan.describe("attention", count_flops(plan.graph(), node));
+  plan.describe("attention");
   const View keys = plan.view(node.inputs[1]);
   const View y = plan.result(node.outputs[0], Fit::Inner);
   Shape shape = y.shape;

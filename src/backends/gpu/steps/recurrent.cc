@@ -5,7 +5,6 @@
 #include "backends/gpu/steps/steps.h"
 #include "backends/gpu/steps/walk.h"
 #include "core/format.h"
-#include "ops/flops.h"
 
 namespace plumb::gpu {
 namespace {
@@ -62,7 +61,7 @@ CellParameters parameters_of(const Recurrent& op, int64_t sequences, int64_t uni
 bool lower_recurrent(Lowering& plan, const Node& node) {
   const auto* op = node.op.as<Recurrent>();
   if (op == nullptr) return false;
-  plan.describe("recurrent", count_flops(plan.graph(), node));
+  plan.describe("recurrent");
   const Shape& shape = plan.shape(node.outputs[0]);
   const int64_t steps = shape[0];
   const int64_t sequences = shape[1];

@@ -4,7 +4,6 @@
 
 #include "backends/gpu/steps/steps.h"
 #include "backends/gpu/steps/walk.h"
-#include "ops/flops.h"
 
 namespace plumb::gpu {
 namespace {
@@ -44,7 +43,7 @@ bool lower_resize(Lowering& plan, const Node& node) {
     plan.define(node.outputs[0], x);
     return true;
   }
-  plan.describe("resize", count_flops(plan.graph(), node));
+  plan.describe("resize");
   plan.result(node.outputs[0], Fit::Any, x.memory_order());
   const ResizeAxis unchanged{1, 1, 1, {0}, {1}};
   for (size_t i = 0; i < changed.size(); i += 2) {

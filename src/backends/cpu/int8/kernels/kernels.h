@@ -15,14 +15,8 @@ constexpr int tallest_tile = 8;
 /// How far a product may read past the end of a row of its left operand.
 constexpr int operand_slack = 32;
 
-struct ConstBytes {
-  const uint8_t* data = nullptr;
-  int64_t stride = 0;
-};
-struct Bytes {
-  uint8_t* data = nullptr;
-  int64_t stride = 0;
-};
+using ConstBytes = RowsOf<const uint8_t>;
+using Bytes = RowsOf<uint8_t>;
 
 /// level = clamp(steps + zero_point, low, high) ^ flip, computed as int8.
 struct Narrowing {
