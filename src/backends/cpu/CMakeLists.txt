@@ -1,6 +1,15 @@
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cc)
 set(PLUMB_KERNEL_SOURCES ${kernel_sources} CACHE INTERNAL "")
 
+# Unrolled loops take minutes to compile with a sanitizer's checks in line. These forms check the same.
+function(plumb_instrument_kernels target)
+  if(PLUMB_SANITIZE MATCHES fuzzer)
+    # No fuzzer runs a kernel, and counting its branches would make the tests crawl.
+    target_compile_options(${target} PRIVATE -fno-sanitize=fuzzer-no-link -fsanitize-trap=undefined
+                                             -fsanitize-address-outline-instrumentation)
+  endif()
+endfunction()
+
 # Compiles the kernels into the namespace plumb::cpu::<isa>, as the object library plumb_kernels_<isa>.
 function(plumb_kernels isa header)
   add_library(plumb_kernels_${isa} OBJECT ${PLUMB_KERNEL_SOURCES})
@@ -9,10 +18,7 @@ function(plumb_kernels isa header)
   target_compile_options(plumb_kernels_${isa} PRIVATE -fno-math-errno -fno-stack-protector ${ARGN})
   # Otherwise g++ pulls the interleaved chains of a Pack apart again.
   target_compile_options(plumb_kernels_${isa} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
-  if(PLUMB_SANITIZE MATCHES fuzzer)
-    # No fuzzer runs a kernel, and counting its branches would make the tests crawl.
-    target_compile_options(plumb_kernels_${isa} PRIVATE -fno-sanitize=fuzzer-no-link)
-  endif()
+  plumb_instrument_kernels(plumb_kernels_${isa})
 endfunction()
 
 plumb_kernels(scalar portable.h)

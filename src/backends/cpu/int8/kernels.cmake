@@ -7,6 +7,7 @@ function(plumb_integer_kernels target isa header)
   target_include_directories(plumb_int8_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(plumb_int8_${isa} PRIVATE PLUMB_ISA=${isa} PLUMB_ISA_HEADER="backends/cpu/int8/simd/${header}")
   target_compile_options(plumb_int8_${isa} PRIVATE -fno-math-errno -fno-stack-protector ${ARGN})
+  plumb_instrument_kernels(plumb_int8_${isa})
   target_sources(${target} PRIVATE $<TARGET_OBJECTS:plumb_int8_${isa}>)
 endfunction()
 
