@@ -1,3 +1,4 @@
+#include "api/c/handles.h"
 #include "api/samples.h"
 #include "artifact/writer.h"
 #include "plumb/error.h"
@@ -53,6 +54,33 @@ TEST(Allocations, EachFailureIsAnErrorThatASessionSurvives) {
     if (session) {
       ASSERT_TRUE(tensors_match(session->run(inputs)[0], row(4, 0), 0));
     }
+  }
+}
+
+TEST(Allocations, InCEachFailureIsAStatusAndAWarmRunMakesNone) {
+  const plumb_model model{arithmetic_model()};
+  plumb_tensor input{row(1, 2)};
+  plumb_tensor* const inputs[] = {&input, &input};
+  bool failed = true;
+  for (int64_t successes = 0; failed; ++successes) {
+    plumb_session* session = nullptr;
+    plumb_tensor* outputs[2] = {};
+    plumb_error* error = nullptr;
+    failing_allocation = allocations + successes;
+    plumb_status status = plumb_session_create(&model, nullptr, &session, &error);
+    if (status == PLUMB_OK) status = plumb_session_run(session, inputs, 2, outputs, 2, &error);
+    failed = failing_allocation.exchange(-1) < allocations;
+    if (status != PLUMB_OK) {
+      EXPECT_TRUE(status == PLUMB_LIMIT_EXCEEDED && !outputs[0] && !outputs[1]) << plumb_error_message(error);
+    } else if (!failed) {
+      plumb_session_run(session, inputs, 2, outputs, 2, nullptr);
+      const int64_t before = allocations;
+      EXPECT_EQ(plumb_session_run(session, inputs, 2, outputs, 2, nullptr), PLUMB_OK);
+      EXPECT_EQ(allocations, before);
+    }
+    for (plumb_tensor* output : outputs) plumb_tensor_free(output);
+    plumb_session_free(session);
+    plumb_error_free(error);
   }
 }
 

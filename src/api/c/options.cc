@@ -2,7 +2,6 @@
 #include <charconv>
 
 #include "api/c/handles.h"
-#include "api/internal.h"
 #include "core/check.h"
 #include "core/text.h"
 
@@ -35,7 +34,7 @@ std::vector<std::string> backend_list(Text value) {
   std::vector<std::string> names;
   for (size_t start = value.find_first_not_of(", "); start != std::string::npos;) {
     const size_t end = value.find_first_of(", ", start);
-    names.push_back(canonical_backend_name(value.substr(start, end - start)));
+    names.push_back(value.substr(start, end - start));
     start = value.find_first_not_of(", ", end);
   }
   if (names.empty()) fail(ErrorCode::InvalidArgument, "it names no backend");
