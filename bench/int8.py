@@ -15,8 +15,8 @@ from pathlib import Path
 import catalog
 import numpy as np
 from catalog import Model
-from int8_models import quantise_with_onnxruntime, quantise_with_plumb, samples_like
-from outputs import Tensors, load_tensors, reference_outputs
+from int8_models import calibration_samples, quantise_with_onnxruntime, quantise_with_plumb
+from outputs import Tensors, reference_outputs
 from peer_process import PeerProcess
 from plumb_cli import PlumbArtifact
 from processes import RuntimeFailure
@@ -48,7 +48,7 @@ def worst_sqnr(actual: Tensors, expected: Tensors) -> float:
 
 def measure(model: Model, arguments: argparse.Namespace) -> Row:
     expected = reference_outputs(model.source, model.inputs)
-    samples = samples_like(load_tensors(model.inputs), arguments.samples)
+    samples = calibration_samples(model.name, arguments.samples)
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
         ours = dataclasses.replace(
             model, source=quantise_with_plumb(arguments.plumb, model.source, samples, Path(scratch))
@@ -101,7 +101,8 @@ def main() -> int:
     arguments, _ = parser.parse_known_args()
     if min(arguments.samples, arguments.rounds, arguments.seconds) <= 0:
         parser.error("--samples, --rounds and --seconds must be positive")
-    models = [model for model in catalog.selected_models(parser, arguments) if model.name not in NOT_CONVOLUTIONAL]
+    exported = {name for names in catalog.EXPORTED_GROUPS.values() for name in names} - NOT_CONVOLUTIONAL
+    models = [model for model in catalog.selected_models(parser, arguments) if model.name in exported]
     if missing := [model.name for model in models if not model.source.exists()]:
         parser.error(f"{arguments.zoo} lacks {', '.join(missing)}; run bench/export_zoo.py")
     rows = []

@@ -8,13 +8,13 @@ from outputs import Tensors
 from processes import run_command
 
 
-def samples_like(inputs: Tensors, count: int) -> list[Tensors]:
-    """Seeded shuffles of the benchmark's own input, which itself stays unseen."""
-    rng = np.random.default_rng(0)
-    return [
-        {name: rng.permutation(x.ravel()).reshape(x.shape) if x.dtype.kind == "f" else x for name, x in inputs.items()}
-        for _ in range(count)
-    ]
+def calibration_samples(name: str, count: int) -> list[Tensors]:
+    """Drawn as the benchmark's own input is, from another seed, so that input stays unseen."""
+    import torch
+    from zoo.recipes import RECIPES
+
+    torch.manual_seed(0)
+    return [{key: x.numpy() for key, x in RECIPES[name].draw_inputs(1).items()} for _ in range(count)]
 
 
 def quantise_with_plumb(program: Path, source: Path, samples: list[Tensors], folder: Path) -> Path:

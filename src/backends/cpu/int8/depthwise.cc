@@ -82,7 +82,7 @@ bool emit_depthwise(Lowering& plan, const Convolution& conv) {
     return paired_taps(layer.weights, weights, shape.x.kernel);
   });
   shape.weights = reinterpret_cast<const int16_t*>(packed.data);
-  const int tasks = plan.threads_for(static_cast<double>(conv.out.size() * layer.weights.taps) / 8);
+  const int tasks = plan.threads_for(static_cast<double>(conv.out.size() * layer.weights.taps) / 4);
   // Each block of channels passes over a band, which should stay in the second cache.
   constexpr int64_t band_bytes = 192 << 10;
   const int64_t images = conv.in.shape[0];
@@ -93,7 +93,7 @@ bool emit_depthwise(Lowering& plan, const Convolution& conv) {
   plan.describe("int8_depthwise");
   plan.emit(DepthwiseJob{shape, layer.scaling(plan, packed, -lowest_level(conv.in.dtype)), layer.zero_point,
                          conv.in.start, conv.out.start, conv.in.strides[0], images,
-                         std::min(bands, ceil_div(y.output, 4)), ring_size, tasks});
+                         std::min(bands, ceil_div(y.output, 3)), ring_size, tasks});
   return true;
 }
 
