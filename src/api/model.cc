@@ -12,7 +12,8 @@ struct PLUMB_HIDDEN Model::State {
   BackendBlobs blobs;
 };
 
-Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+// The private constructors are inline so that the shared libraries do not export them.
+inline Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 Model Model::open(const std::string& path, const std::string& name) { return Artifact::open(path).model(name); }
 
@@ -42,7 +43,7 @@ struct PLUMB_HIDDEN Artifact::State {
   ArtifactReader reader;
 };
 
-Artifact::Artifact(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+inline Artifact::Artifact(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 Artifact Artifact::open(const std::string& path) {
   return guarded(path, [&] { return Artifact(std::make_shared<State>(State{path, ArtifactReader(map_file(path))})); });

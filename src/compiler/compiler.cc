@@ -15,9 +15,20 @@
 #include "core/check.h"
 #include "exporters/encodings.h"
 #include "passes/optimize.h"
+#include "plumb/version.h"
 
 namespace plumb {
 namespace {
+
+/// In a program that links both shared libraries, the first one's `Session` runs this library's graphs, so both must
+/// agree on their layout. `version` comes from that first one too.
+void expect_one_release() {
+  if (version() != PLUMB_VERSION) {
+    fail(ErrorCode::Unsupported,
+         "libplumb is {}, but libplumb_compiler is {}; link only libplumb_compiler, which holds both", version(),
+         PLUMB_VERSION);
+  }
+}
 
 Network read_network(const ModelFile& file, const LoadOptions& options) {
   Network network = supported_network(read_model(file, options));
@@ -145,6 +156,7 @@ Model optimized_model(Network network) {
 }
 
 Model load_model(const std::string& path, const LoadOptions& options) {
+  expect_one_release();
   return guarded(path, [&] {
     const ModelFile file(path);
     return make_model(ready_to_run(file, read_network(file, options)), stored_blobs(file, options.model_name));
@@ -166,6 +178,7 @@ FileInfo inspect(const std::string& path, const LoadOptions& options) {
 }
 
 FileInfo compile(const std::vector<std::string>& sources, const std::string& output, const CompileOptions& options) {
+  expect_one_release();
   return guarded_compilation({}, [&] {
     std::optional<AtomicFile> encodings;
     if (options.int8 && !options.int8->encodings_path.empty()) encodings.emplace(options.int8->encodings_path);

@@ -37,7 +37,7 @@ def c_functions(declarations):
 def test_only_the_api_is_exported(library, api):
     symbols = output_of("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library).splitlines()
     assert {re.sub(r"^([a-z ]+ for )?plumb::(\w+).*", r"\2", symbol) for symbol in symbols} == api
-    assert not [symbol for symbol in symbols if "::State::" in symbol]
+    assert not [symbol for symbol in symbols if "::State" in symbol]
 
 
 def test_the_stripped_runtime_without_gpus_is_under_3_mb(tmp_path):
