@@ -18,6 +18,12 @@ function(plumb_install_library name part description)
   install(FILES ${staged}/${module}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
 endfunction()
 
+function(plumb_install_completion shell folder file)
+  install(CODE "execute_process(COMMAND \"$<TARGET_FILE:plumb>\" completion ${shell} OUTPUT_FILE \"${staged}/${file}\"
+                                COMMAND_ERROR_IS_FATAL ANY)" COMPONENT compiler)
+  install(FILES ${staged}/${file} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder} COMPONENT compiler)
+endfunction()
+
 plumb_install_library(plumb runtime "Runs neural networks from .plumb files")
 install(DIRECTORY include/plumb TYPE INCLUDE COMPONENT development)
 write_basic_package_version_file(${staged}/plumb-config-version.cmake COMPATIBILITY SameMajorVersion)
@@ -27,4 +33,9 @@ install(FILES cmake/plumb-config.cmake ${staged}/plumb-config-version.cmake DEST
 if(PLUMB_COMPILER)
   plumb_install_library(plumb_compiler compiler "Compiles and runs ONNX, TFLite, Caffe and PyTorch models")
   install(TARGETS plumb COMPONENT compiler)
+  if(NOT CMAKE_CROSSCOMPILING)
+    plumb_install_completion(bash bash-completion/completions plumb)
+    plumb_install_completion(zsh zsh/site-functions _plumb)
+    plumb_install_completion(fish fish/vendor_completions.d plumb.fish)
+  endif()
 endif()

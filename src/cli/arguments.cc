@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
+#include "cli/completion.h"
 #include "cli/config_file.h"
 #include "cli/options.h"
 #include "core/text.h"
@@ -214,6 +215,26 @@ void apply_config(CLI::App& app, Options& options) {
   }
 }
 
+std::vector<FlagHelp> flags_of(const CLI::App& app) {
+  std::vector<FlagHelp> flags;
+  for (const CLI::Option* option : app.get_options()) {
+    FlagHelp& flag = flags.emplace_back();
+    for (const std::string& name : option->get_snames()) flag.names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) flag.names.push_back("--" + name);
+    if (option->get_expected_max() > 0) flag.value = option->get_type_name();
+    flag.text = option->get_description();
+  }
+  return flags;
+}
+
+ProgramHelp help_of(const CLI::App& app) {
+  ProgramHelp program{flags_of(app), {}};
+  for (const CLI::App* command : app.get_subcommands({})) {
+    program.commands.push_back({command->get_name(), command->get_description(), flags_of(*command)});
+  }
+  return program;
+}
+
 class Parser {
  public:
   Parser() {
@@ -221,6 +242,11 @@ class Parser {
     app_.require_subcommand(0, 1);
     app_.get_formatter()->column_width(34);
     app_.footer(
+        "Examples:\n"
+        "  plumb info model.onnx\n"
+        "  plumb compile model.onnx -o model.plumb\n"
+        "  plumb verify model.plumb --against model.onnx\n"
+        "  plumb run model.plumb -i photo.jpg --mean 127 --std 128 -o out.npz\n\n"
         "Exit status: 0 success, 1 a check failed, 2 bad usage, bad input or an unsupported model.\n"
         "`plumb COMMAND --help` lists a command's flags, with examples.");
     add_info();
@@ -234,6 +260,7 @@ class Parser {
         add_command("execute-network", execute_network_command, "Run a model with the flags of Arm NN's ExecuteNetwork",
                     {"execute-network -m model.onnx -c CpuAcc -i a,b -s 1,128,50:1,50,3 -d a.txt,b.txt"}),
         invocation_.options);
+    add_completion();
   }
 
   std::optional<Invocation> parse(int argc, const char* const* argv) {
@@ -251,6 +278,10 @@ class Parser {
       return std::nullopt;
     } catch (const CLI::ParseError& error) {
       throw usage_error(error.what());
+    }
+    if (!shell_.empty()) {
+      std::fputs(completion_script(shell_, help_of(app_)).c_str(), stdout);
+      return std::nullopt;
     }
     if (invocation_.command == nullptr) throw usage_error("a command is required");
     if (invocation_.command == compile_command) {
@@ -350,8 +381,19 @@ class Parser {
     add_report_flag(app, options);
   }
 
+  void add_completion() {
+    CLI::App& app = *app_.add_subcommand("completion", "Print a script that completes these commands in a shell");
+    app.footer(
+        "Examples:\n"
+        "  plumb completion bash > ~/.local/share/bash-completion/completions/plumb\n"
+        "  plumb completion fish > ~/.config/fish/completions/plumb.fish\n"
+        "  source <(plumb completion zsh)");
+    add_word(app, "SHELL", shell_, "bash|zsh|fish", "The shell")->required();
+  }
+
   CLI::App app_{"Plumb compiles, runs and checks neural networks for edge devices.", "plumb"};
   Invocation invocation_;
+  std::string shell_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 """Drives the `plumb` command: build/plumb, or the program that $PLUMB names."""
 
+import functools
 import json
 import os
 import re
@@ -73,6 +74,15 @@ def available_backends():
     if not PROGRAM.is_file():
         return ["cpu"]
     return [backend["name"] for backend in Plumb(ROOT).json("devices")["backends"] if backend["available"]]
+
+
+@functools.cache
+def commands_and_flags():
+    """The flags that `--help` lists for each command, and under "" those of the program itself."""
+    plumb = Plumb(ROOT)
+    listing = plumb("--help").stdout.split("Subcommands:\n")[1].split("\n\n")[0]
+    helps = {name: plumb(*name.split(), "--help").stdout for name in ["", *re.findall(r"^  (\S+)", listing, re.M)]}
+    return {name: set(",".join(re.findall(r"^  (-\S+)", text, re.M)).split(",")) for name, text in helps.items()}
 
 
 def without_storage(tensors):
