@@ -68,11 +68,14 @@ class Recording {
   virtual std::vector<DeviceTime> times() = 0;
 };
 
+enum class DeviceKind { Discrete, Integrated, Software };
+
 struct DeviceFacts {
   std::string name;
   std::string driver;
   size_t largest_block = 0;
   bool unified_memory = false;
+  DeviceKind kind = DeviceKind::Integrated;
 };
 
 class Device {

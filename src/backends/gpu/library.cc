@@ -39,10 +39,10 @@ void* find_symbol(void* library, const char* symbol) {
   return address;
 }
 
-DeviceInfo describe_device(const DeviceFacts& facts, bool is_software, const decltype(DeviceInfo::properties)& own) {
+DeviceInfo describe_device(const DeviceFacts& facts, const decltype(DeviceInfo::properties)& own) {
   DeviceInfo info{facts.name,
                   {{"driver", facts.driver},
-                   {"software", yes_or_no(is_software)},
+                   {"software", yes_or_no(facts.kind == DeviceKind::Software)},
                    {"unified_memory", yes_or_no(facts.unified_memory)},
                    {"largest_buffer", format("{} MiB", facts.largest_block >> 20)}}};
   info.properties.insert(info.properties.end(), own.begin(), own.end());

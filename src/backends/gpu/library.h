@@ -16,6 +16,6 @@ const char* setting(const char* variable);
 
 inline std::string yes_or_no(bool answer) { return answer ? "yes" : "no"; }
 /// What `plumb devices` shows: the properties that both APIs have, and then `own`.
-DeviceInfo describe_device(const DeviceFacts& facts, bool is_software, const decltype(DeviceInfo::properties)& own);
+DeviceInfo describe_device(const DeviceFacts& facts, const decltype(DeviceInfo::properties)& own);
 
 }  // namespace plumb::gpu

@@ -12,11 +12,11 @@
 #define READERS(S)                                                                          \
   uint S##_bits(USING int at) {                                                             \
     if (S##_TYPE == TYPE_F16) return bits_of(HALF(S, at));                                  \
-    return WORD(S, at);                                                                     \
+    return read_word(S, at);                                                                \
   }                                                                                         \
   uvec4 S##_quad(USING int at) {                                                            \
     if (S##_TYPE == TYPE_F16) return bits_of4(HALF_QUAD(S, at >> 2));                       \
-    return QUAD(S, at >> 2);                                                                \
+    return read_quad(S, at >> 2);                                                           \
   }                                                                                         \
   uvec4 S##_lanes(USING int at, int stride, int count) {                                    \
     if (has(S##_IN_QUADS)) return S##_quad(PASSING at);                                     \

@@ -34,11 +34,15 @@ typedef uint4 uvec4;
 #define make_uvec4(x, y, z, w) ((uint4)(x, y, z, w))
 #define make_uvec2(x, y) ((uint2)(x, y))
 #define splat(x) ((float4)(x))
+#define leading_zeros(x) ((int)clz(x))
 #define high_product(a, b) mul_hi(a, b)
 
 #define WORD(S, at) S[at]
 #define PAIR(S, at) ((__global uint2*)S)[at]
 #define QUAD(S, at) ((__global uint4*)S)[at]
+#define read_word(S, at) WORD(S, at)
+#define read_pair(S, at) PAIR(S, at)
+#define read_quad(S, at) QUAD(S, at)
 #define HALF(S, at) vload_half(at, (__global half*)S)
 #define HALF_QUAD(S, at) vloada_half4(at, (__global half*)S)
 #define store_half(at, x) vstore_half_rte(x, at, (__global half*)Y)

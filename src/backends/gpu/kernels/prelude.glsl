@@ -1,5 +1,5 @@
 // Makes the kernels' common dialect out of GLSL. It needs only what Vulkan 1.1 promises: four storage buffers of
-// 32-bit words.
+// 32-bit words, and texel buffers over three of them.
 
 #extension GL_EXT_control_flow_attributes : require
 
@@ -9,6 +9,7 @@ layout(constant_id = 1) const int TILE = 0;
 layout(constant_id = 2) const int OPERATION = 0;
 layout(constant_id = 3) const int ACTIVATION = 0;
 layout(constant_id = 4) const int FLAGS = 0;
+layout(constant_id = 5) const bool READS_TEXELS = false;
 
 #define NUMBER(name, value) const int name = value;
 #define STRUCT(name) struct name
@@ -37,6 +38,7 @@ layout(constant_id = 4) const int FLAGS = 0;
 #define make_uvec4(x, y, z, w) uvec4(x, y, z, w)
 #define make_uvec2(x, y) uvec2(x, y)
 #define splat(x) vec4(x)
+#define leading_zeros(x) (31 - findMSB(x))
 #define fabs(x) abs(x)
 #define rint(x) roundEven(x)
 
@@ -49,11 +51,28 @@ OPERAND(B, 1, readonly)
 OPERAND(C, 2, )
 OPERAND(Y, 3, )
 
+// The same blocks again, for devices that cache texels better than plain reads.
+#define TEXELS(S, slot)                                                                                   \
+  layout(binding = 4 + 3 * slot) uniform usamplerBuffer S##_word_texels;                                  \
+  layout(binding = 5 + 3 * slot) uniform usamplerBuffer S##_pair_texels;                                  \
+  layout(binding = 6 + 3 * slot) uniform usamplerBuffer S##_quad_texels;                                  \
+  uint S##_read_word(int at) { return READS_TEXELS ? texelFetch(S##_word_texels, at).x : S##_words[at]; } \
+  uvec2 S##_read_pair(int at) { return READS_TEXELS ? texelFetch(S##_pair_texels, at).xy : S##_pairs[at]; } \
+  uvec4 S##_read_quad(int at) { return READS_TEXELS ? texelFetch(S##_quad_texels, at) : S##_quads[at]; }
+TEXELS(A, 0)
+TEXELS(B, 1)
+TEXELS(C, 2)
+
+// These read only what earlier dispatches wrote.
+#define read_word(S, at) S##_read_word(at)
+#define read_pair(S, at) S##_read_pair(at)
+#define read_quad(S, at) S##_read_quad(at)
+
 #define WORD(S, at) S##_words[at]
 #define PAIR(S, at) S##_pairs[at]
 #define QUAD(S, at) S##_quads[at]
-#define HALF(S, at) unpackHalf2x16(S##_words[(at) >> 1] >> (((at) & 1) * 16)).x
-#define HALF_QUAD(S, at) unpack_halves(S##_pairs[at])
+#define HALF(S, at) unpackHalf2x16(read_word(S, (at) >> 1) >> (((at) & 1) * 16)).x
+#define HALF_QUAD(S, at) unpack_halves(read_pair(S, at))
 
 vec4 unpack_halves(uvec2 pair) { return vec4(unpackHalf2x16(pair.x), unpackHalf2x16(pair.y)); }
 

@@ -37,7 +37,7 @@ DeviceInfo describe(const Driver& cl, cl_device_id device) {
   };
   const auto multiple = cl.number<size_t>(device, preferred_group_multiple);
   return describe_device(
-      cl.facts(device), is_software(cl, device),
+      cl.facts(device),
       {{"api", cl.text(device, CL_DEVICE_VERSION)},
        {"queues", format("1 in order, over {} compute units", cl.number<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS))},
        {"heaps", format("{} MiB device", cl.number<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE) >> 20)},
@@ -94,9 +94,11 @@ std::string Driver::text(cl_device_id device, cl_device_info key) const {
 }
 
 DeviceFacts Driver::facts(cl_device_id device) const {
+  const bool is_unified = number<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
+  const DeviceKind gpu = is_unified ? DeviceKind::Integrated : DeviceKind::Discrete;
   return {text(device, CL_DEVICE_NAME), text(device, CL_DRIVER_VERSION),
-          number<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-          number<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0};
+          number<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE), is_unified,
+          is_software(*this, device) ? DeviceKind::Software : gpu};
 }
 
 }  // namespace opencl

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <functional>
 #include <map>
 
@@ -8,6 +9,15 @@
 namespace plumb::gpu {
 namespace vulkan {
 namespace {
+
+/// A, B and C are also bound as texels of one, two and four words, after the storage buffers.
+constexpr std::array texel_formats = {VK_FORMAT_R32_UINT, VK_FORMAT_R32G32_UINT, VK_FORMAT_R32G32B32A32_UINT};
+constexpr uint32_t texel_bindings = (operand_count - 1) * texel_formats.size();
+constexpr uint32_t binding_count = operand_count + texel_bindings;
+
+VkDescriptorType type_of_binding(uint32_t binding) {
+  return binding < operand_count ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER : VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER;
+}
 
 /// Creates objects of one device, and destroys them in reverse order.
 class Owner {
@@ -67,12 +77,11 @@ Context::Context(int index) : adapter(vk.adapters().at(index)), device(create_de
   owner.adopt(device,
               [destroy = vk.DestroyDevice](VkDevice self, VkDevice, std::nullptr_t) { destroy(self, nullptr); });
   vk.GetDeviceQueue(device, adapter.family, 0, &queue);
-  std::array<VkDescriptorSetLayoutBinding, operand_count> bindings{};
-  for (uint32_t i = 0; i < operand_count; ++i)
-    bindings[i] = {i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
+  std::array<VkDescriptorSetLayoutBinding, binding_count> bindings{};
+  for (uint32_t i = 0; i < binding_count; ++i) bindings[i] = {i, type_of_binding(i), 1, VK_SHADER_STAGE_COMPUTE_BIT};
   set_layout =
       owner.make(vk.CreateDescriptorSetLayout, vk.DestroyDescriptorSetLayout,
-                 {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, nullptr, 0, operand_count, bindings.data()},
+                 {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, nullptr, 0, binding_count, bindings.data()},
                  "make a layout");
   const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof Dispatch::parameters};
   layout = owner.make(vk.CreatePipelineLayout, vk.DestroyPipelineLayout,
@@ -84,8 +93,8 @@ class VulkanBlock final : public Block {
  public:
   VulkanBlock(const Context& context, size_t bytes, Memory kind) : owner_(context.device) {
     const Instance& vk = context.vk;
-    constexpr VkBufferUsageFlags usage =
-        VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+    constexpr VkBufferUsageFlags usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT |
+                                         VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
     buffer_ = owner_.make(vk.CreateBuffer, vk.DestroyBuffer,
                           {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, nullptr, 0, bytes, usage}, "make a buffer");
     VkMemoryRequirements needs{};
@@ -97,12 +106,28 @@ class VulkanBlock final : public Block {
                     {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size, type}, "allocate a block");
     check(vk.BindBufferMemory(context.device, buffer_, memory, 0), "bind a block");
     if (is_mapped) check(vk.MapMemory(context.device, memory, 0, VK_WHOLE_SIZE, 0, &address_), "map a block");
+    if (kind == Memory::Device) make_views(context, bytes);
   }
 
   std::byte* map() override { return static_cast<std::byte*>(address_); }
   static VkBuffer buffer_of(const Block* block) { return static_cast<const VulkanBlock*>(block)->buffer_; }
+  static const VkBufferView& view_of(const Block* block, size_t format) {
+    return static_cast<const VulkanBlock*>(block)->views_[format];
+  }
 
  private:
+  /// Kernels that read no texels still name the views, which then may span only the start of the block.
+  void make_views(const Context& context, size_t bytes) {
+    for (size_t i = 0; i < views_.size(); ++i) {
+      const size_t texel = sizeof(uint32_t) << i;
+      const size_t count = std::min<size_t>(bytes / texel, context.adapter.properties.limits.maxTexelBufferElements);
+      views_[i] = owner_.make(
+          context.vk.CreateBufferView, context.vk.DestroyBufferView,
+          {VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO, nullptr, 0, buffer_, texel_formats[i], 0, count * texel},
+          "view a block");
+    }
+  }
+
   /// Vulkan promises a coherent mappable type for every buffer, and lists the faster of like types first.
   static uint32_t choose_type(const VkPhysicalDeviceMemoryProperties& memory, uint32_t allowed, Memory kind,
                               bool is_mapped) {
@@ -120,6 +145,7 @@ class VulkanBlock final : public Block {
 
   Owner owner_;
   VkBuffer buffer_{};
+  std::array<VkBufferView, texel_formats.size()> views_{};
   void* address_ = nullptr;
 };
 
@@ -207,21 +233,32 @@ class VulkanRecording final : public Recording {
     for (const Dispatch& dispatch : dispatches) sets_[dispatch.blocks] = VK_NULL_HANDLE;
     if (sets_.empty()) return;
     const auto count = static_cast<uint32_t>(sets_.size());
-    const VkDescriptorPoolSize size{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, count * operand_count};
+    const std::array<VkDescriptorPoolSize, 2> sizes = {
+        {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, count * operand_count},
+         {VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, count * texel_bindings}}};
     VkDescriptorPool pool =
         owner_.make(vk_.CreateDescriptorPool, vk_.DestroyDescriptorPool,
-                    {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, nullptr, 0, count, 1, &size}, "bind blocks");
+                    {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, nullptr, 0, count, 2, sizes.data()}, "bind blocks");
     for (auto& [blocks, set] : sets_) {
       const VkDescriptorSetAllocateInfo info{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr, pool, 1,
                                              &context_.set_layout};
       check(vk_.AllocateDescriptorSets(context_.device, &info, &set), "bind blocks");
-      for (uint32_t i = 0; i < operand_count; ++i) {
-        const VkDescriptorBufferInfo whole{VulkanBlock::buffer_of(blocks[i]), 0, VK_WHOLE_SIZE};
-        const VkWriteDescriptorSet write{VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, nullptr, set,   i, 0, 1,
-                                         VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,      nullptr, &whole};
-        vk_.UpdateDescriptorSets(context_.device, 1, &write, 0, nullptr);
-      }
+      for (uint32_t binding = 0; binding < binding_count; ++binding) bind(set, binding, blocks);
     }
+  }
+
+  void bind(VkDescriptorSet set, uint32_t binding, const std::array<Block*, operand_count>& blocks) {
+    VkWriteDescriptorSet write{
+        VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, nullptr, set, binding, 0, 1, type_of_binding(binding)};
+    VkDescriptorBufferInfo whole{VK_NULL_HANDLE, 0, VK_WHOLE_SIZE};
+    if (binding < operand_count) {
+      whole.buffer = VulkanBlock::buffer_of(blocks[binding]);
+      write.pBufferInfo = &whole;
+    } else {
+      const size_t view = binding - operand_count;
+      write.pTexelBufferView = &VulkanBlock::view_of(blocks[view / texel_formats.size()], view % texel_formats.size());
+    }
+    vk_.UpdateDescriptorSets(context_.device, 1, &write, 0, nullptr);
   }
 
   void barrier(VkPipelineStageFlags after = all_work, VkPipelineStageFlags before = all_work) {
@@ -261,7 +298,8 @@ class VulkanDevice final : public Device {
 
   bool prepare(const Variant& variant, PipelineCache& cache) override {
     if (context_.pipelines.contains(variant)) return false;
-    const std::array values = {variant.types, variant.tile, variant.operation, variant.activation, variant.flags};
+    const std::array values = {variant.types,      variant.tile,  variant.operation,
+                               variant.activation, variant.flags, context_.adapter.reads_texels ? 1 : 0};
     std::array<VkSpecializationMapEntry, std::tuple_size_v<decltype(values)>> entries{};
     for (uint32_t i = 0; i < entries.size(); ++i) entries[i] = {i, i * uint32_t{sizeof(int)}, sizeof(int)};
     const VkSpecializationInfo constants{static_cast<uint32_t>(entries.size()), entries.data(), sizeof values,

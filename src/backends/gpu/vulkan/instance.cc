@@ -26,6 +26,20 @@ bool has_extension(const Instance& vk, const Adapter& adapter, std::string_view 
                      [&](const VkExtensionProperties& one) { return one.extensionName == name; });
 }
 
+DeviceKind kind_of(VkPhysicalDeviceType type) {
+  if (type == VK_PHYSICAL_DEVICE_TYPE_CPU) return DeviceKind::Software;
+  return type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? DeviceKind::Discrete : DeviceKind::Integrated;
+}
+
+/// A discrete GPU has a first-level cache for plain reads, and many others have one only for texels. Those read texels
+/// if a view of single words can span a block of a useful size.
+void choose_reads(Adapter& adapter) {
+  constexpr size_t useful_block = size_t{128} << 20;
+  const size_t reach = size_t{adapter.properties.limits.maxTexelBufferElements} * sizeof(uint32_t);
+  adapter.reads_texels = adapter.facts.kind != DeviceKind::Discrete && reach >= useful_block;
+  if (adapter.reads_texels) adapter.facts.largest_block = std::min(adapter.facts.largest_block, reach);
+}
+
 void read_facts(const Instance& vk, Adapter& adapter) {
   VkPhysicalDeviceDriverProperties driver{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
   VkPhysicalDeviceMaintenance3Properties limits{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
@@ -41,12 +55,9 @@ void read_facts(const Instance& vk, Adapter& adapter) {
       basics.deviceName,
       limits.pNext != nullptr ? format("{} {} ({})", +driver.driverName, +driver.driverInfo, version) : version,
       std::min<size_t>(basics.limits.maxStorageBufferRange, limits.maxMemoryAllocationSize),
-      basics.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU || basics.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU};
-}
-
-int preference(const Adapter& adapter) {
-  const VkPhysicalDeviceType type = adapter.properties.deviceType;
-  return type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 0 : type == VK_PHYSICAL_DEVICE_TYPE_CPU ? 2 : 1;
+      basics.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU || basics.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
+      kind_of(basics.deviceType)};
+  choose_reads(adapter);
 }
 
 DeviceInfo describe(const Instance& vk, const Adapter& adapter) {
@@ -65,13 +76,14 @@ DeviceInfo describe(const Instance& vk, const Adapter& adapter) {
                     (heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0 ? "device" : "host");
   }
   const uint32_t api = adapter.properties.apiVersion;
-  return describe_device(adapter.facts, preference(adapter) == 2,
+  return describe_device(adapter.facts,
                          {{"api", format("Vulkan {}.{}", VK_API_VERSION_MAJOR(api), VK_API_VERSION_MINOR(api))},
                           {"queues", queues},
                           {"heaps", heaps},
                           {"fp16", yes_or_no(narrow.shaderFloat16 != 0)},
                           {"int8", yes_or_no(narrow.shaderInt8 != 0)},
-                          {"subgroup_size", std::to_string(adapter.subgroup_size)}});
+                          {"subgroup_size", std::to_string(adapter.subgroup_size)},
+                          {"texel_reads", yes_or_no(adapter.reads_texels)}});
 }
 
 }  // namespace
@@ -126,7 +138,7 @@ std::vector<Adapter> Instance::adapters() const {
       ++adapter.family;
     if (adapter.properties.apiVersion < VK_API_VERSION_1_1 || adapter.family == adapter.families.size()) continue;
     read_facts(*this, adapter);
-    const auto is_worse = [&](const Adapter& other) { return preference(other) > preference(adapter); };
+    const auto is_worse = [&](const Adapter& other) { return other.facts.kind > adapter.facts.kind; };
     usable.insert(std::find_if(usable.begin(), usable.end(), is_worse), adapter);
   }
   if (usable.empty()) fail(ErrorCode::Device, "no device has Vulkan 1.1 and a compute queue");
