@@ -76,6 +76,7 @@ struct DeviceFacts {
   size_t largest_block = 0;
   bool unified_memory = false;
   DeviceKind kind = DeviceKind::Integrated;
+  bool caches_host_code = false;  ///< Its cached pipelines are machine code that runs in this process.
 };
 
 class Device {

@@ -8,8 +8,8 @@
 namespace plumb::gpu {
 namespace {
 
-constexpr Lower lowerings[] = {lower_movement, lower_elementwise, lower_window,   lower_product,
-                               lower_lines,    lower_resize,      lower_recurrent};
+constexpr Lower lowerings[] = {lower_movement, lower_elementwise, lower_levels, lower_window,
+                               lower_product,  lower_lines,       lower_resize, lower_recurrent};
 
 void lower_node(Lowering& plan, const Node& node) {
   for (const Lower lower : lowerings) {
@@ -48,9 +48,31 @@ class GpuBackend final : public Backend, public TransferCost {
   }
 
   std::unique_ptr<Program> compile(GraphPtr partition) override {
-    Schedule schedule = Lowering(std::move(partition), memory_, options_).run(lower_node, trace());
+    Schedule schedule =
+        Lowering(std::move(partition), memory_, options_, device_->facts().kind).run(lower_node, trace());
     build_pipelines(schedule);
     return make_program(std::move(schedule), *this, *device_, memory_);
+  }
+
+  bool start_blob() override {
+    // The artifact gets this model's pipelines, not all that the file has gathered.
+    cache_.save();
+    cache_ = PipelineCache({}, cache_identity(device_->facts()), {});
+    return !device_->facts().caches_host_code;
+  }
+
+  std::vector<std::byte> finish_blob() override {
+    device_->store_pipelines(cache_);
+    const std::string text = cache_.serialized();
+    const auto bytes = std::as_bytes(std::span(text));
+    return {bytes.begin(), bytes.end()};
+  }
+
+  std::optional<std::string> use_blob(const SharedBytes& blob) override {
+    if (device_->facts().caches_host_code) return "this device's pipelines are host code, which no model may bring";
+    const std::string_view fault = cache_.embed(blob.bytes);
+    if (fault.empty()) return std::nullopt;
+    return format("its pipeline cache is {}, and is rebuilt", fault);
   }
 
  private:

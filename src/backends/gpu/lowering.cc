@@ -30,8 +30,8 @@ int type_code(DType dtype) {
 
 }  // namespace
 
-Lowering::Lowering(GraphPtr partition, DeviceMemory& memory, const Options& options)
-    : StepPlanner(*partition), memory_(memory), options_(options) {
+Lowering::Lowering(GraphPtr partition, DeviceMemory& memory, const Options& options, DeviceKind device_kind)
+    : StepPlanner(*partition), memory_(memory), options_(options), device_kind_(device_kind) {
   schedule_.graph = std::move(partition);
   for (const ValueId input : graph().inputs()) {
     const View elements = add_transferred(input);
@@ -111,6 +111,26 @@ View Lowering::filled(DType dtype, double number, const Shape& shape) {
   return hold(convert(Tensor::scalar(number), device_type(dtype))).broadcast(shape);
 }
 
+Shape Lowering::zero_point_shape(const Part& part) const {
+  Shape along(shape(part.value).size(), 1);
+  along[part.zero_point_axis] = element_count(shape(part.zero_point));
+  return along;
+}
+
+View Lowering::part_on_device(const Part& part) {
+  if (part.zero_point == no_value) return view(part.value);
+  View centered = temporary(DType::Int32, shape(part.value));
+  emit_elementwise(*this, OP_SUB, view(part.value), *view(part.zero_point).reshaped(zero_point_shape(part)), centered);
+  return centered;
+}
+
+Tensor Lowering::part_on_host(const Part& part, DType type) const {
+  const auto elements = [&](ValueId value) { return convert(graph().constant(value)->tensor(), type); };
+  if (part.zero_point == no_value) return elements(part.value);
+  const std::array operands = {elements(part.value), elements(part.zero_point).reshaped(zero_point_shape(part))};
+  return Op(Binary{BinaryKind::Sub}).evaluate(operands)[0];
+}
+
 View Lowering::packed(const std::string& form, const Shape& shape, const std::vector<Part>& parts) {
   std::vector<Part> given;
   std::copy_if(parts.begin(), parts.end(), std::back_inserter(given),
@@ -118,13 +138,17 @@ View Lowering::packed(const std::string& form, const Shape& shape, const std::ve
   const ValueId main = given.front().value;
   const DType type = options_.half_storage && is_float32(main) ? DType::Float16 : device_type(dtype(main));
   std::vector<ConstantPtr> sources;
-  for (const Part& part : parts)
-    sources.push_back(part.value == no_value ? nullptr : graph().value(part.value).constant);
+  bool is_computed = false;
+  for (const Part& part : parts) {
+    for (const ValueId value : {part.value, part.zero_point}) {
+      sources.push_back(value == no_value ? nullptr : graph().value(value).constant);
+      is_computed = is_computed || (value != no_value && sources.back() == nullptr);
+    }
+  }
 
-  if (std::any_of(given.begin(), given.end(),
-                  [&](const Part& part) { return graph().constant(part.value) == nullptr; })) {
+  if (is_computed) {
     View whole = temporary(type, shape);
-    for (const Part& part : given) copy(part.from(view(part.value)), part.to(whole));
+    for (const Part& part : given) copy(part.from(part_on_device(part)), part.to(whole));
     return whole;
   }
   const auto make = [&] {
@@ -132,7 +156,7 @@ View Lowering::packed(const std::string& form, const Shape& shape, const std::ve
     // NaN, so that a kernel that lets padding into its sums cannot pass a test.
     std::fill_n(whole.bytes(), whole.byte_size(), std::byte{0xff});
     for (const Part& part : given) {
-      const Tensor source = convert(graph().constant(part.value)->tensor(), type);
+      const Tensor source = part_on_host(part, type);
       copy_on_host(source.bytes(), part.from(View::dense({}, type, source.shape())), whole.bytes(),
                    part.to(View::dense({}, type, shape)));
     }

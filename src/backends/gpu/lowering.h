@@ -22,15 +22,18 @@ struct Part {
   ValueId value = no_value;  ///< A part that is left out is skipped.
   std::function<View(const View&)> from;
   std::function<View(const View&)> to;
+  ValueId zero_point = no_value;  ///< It is taken off the value first.
+  int zero_point_axis = 0;
 };
 
 /// Turns a bound graph into a schedule. Views have the types in which the device keeps their elements.
 class Lowering final : public StepPlanner {
  public:
-  Lowering(GraphPtr partition, DeviceMemory& memory, const Options& options);
+  Lowering(GraphPtr partition, DeviceMemory& memory, const Options& options, DeviceKind device_kind);
 
   Schedule run(void (*lower)(Lowering& plan, const Node& node), const Trace& trace);
 
+  DeviceKind device_kind() const { return device_kind_; }
   DType dtype(ValueId value) const { return graph().type(value).dtype; }
   /// Uploads a tensor for as long as the plan.
   View hold(const Tensor& tensor);
@@ -72,6 +75,9 @@ class Lowering final : public StepPlanner {
   void add_dispatch(Variant variant, std::span<const std::byte> parameters, int64_t threads,
                     std::initializer_list<Binding> bindings);
   std::string name_of_weights(ValueId value) const;
+  Shape zero_point_shape(const Part& part) const;
+  View part_on_device(const Part& part);
+  Tensor part_on_host(const Part& part, DType type) const;
   View adopt(RegionPtr weights, DType dtype, const Shape& shape);
   View add_transferred(ValueId value);
   void add_poison();
@@ -80,6 +86,7 @@ class Lowering final : public StepPlanner {
 
   DeviceMemory& memory_;
   const Options& options_;
+  DeviceKind device_kind_;
   Schedule schedule_;
   std::vector<Launch> launches_;
   const Node* node_ = nullptr;  ///< The one that the step starts at.

@@ -37,6 +37,11 @@ std::optional<std::string> take_text(std::string_view& rest) {
   return std::string(std::exchange(rest, rest.substr(*length)).substr(0, *length));
 }
 
+std::string_view find_in(const std::map<std::string, std::string>& entries, const std::string& key) {
+  const auto found = entries.find(key);
+  return found == entries.end() ? std::string_view() : found->second;
+}
+
 void make_parent_folders(const std::string& path) {
   for (size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
     mkdir(path.substr(0, slash).c_str(), 0700);
@@ -68,23 +73,25 @@ std::string_view PipelineCache::read() {
   } catch (const Error&) {
     return "unreadable";
   }
-  std::string_view rest(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
+  return parse(file.bytes, entries_);
+}
+
+std::string_view PipelineCache::parse(std::span<const std::byte> bytes, Entries& entries) const {
+  std::string_view rest(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   const std::optional<uint64_t> hash = take_number(rest);
   if (hash != hash_of(rest)) return "damaged";
-  if (take_text(rest) != identity_) return "stale: the driver or Plumb has changed";
+  if (take_text(rest) != identity_) return "stale (made for another device, driver or version of Plumb)";
   while (!rest.empty()) {
     const std::optional<std::string> key = take_text(rest);
     std::optional<std::string> value = take_text(rest);
     if (!key || !value) return "damaged";
-    entries_.try_emplace(*key, std::move(*value));
+    entries.try_emplace(*key, std::move(*value));
   }
   return {};
 }
 
-std::string_view PipelineCache::find(const std::string& key) const {
-  const auto found = entries_.find(key);
-  return found == entries_.end() ? std::string_view() : found->second;
-}
+std::string_view PipelineCache::find(const std::string& key) const { return find_in(entries_, key); }
+std::string_view PipelineCache::find_embedded(const std::string& key) const { return find_in(embedded_, key); }
 
 void PipelineCache::put(const std::string& key, std::string bytes) {
   if (find(key) == bytes) return;
@@ -92,15 +99,19 @@ void PipelineCache::put(const std::string& key, std::string bytes) {
   changed_ = true;
 }
 
+std::string PipelineCache::serialized() const {
+  std::string body = with_length(identity_);
+  for (const auto& [key, value] : entries_) body += with_length(key) + with_length(value);
+  return bytes_of(hash_of(body)) + body;
+}
+
 void PipelineCache::save() {
   if (!is_kept() || !std::exchange(changed_, false)) return;
   // Another process may have added entries.
   read();
-  std::string body = with_length(identity_);
-  for (const auto& [key, value] : entries_) body += with_length(key) + with_length(value);
   try {
     make_parent_folders(path_);
-    write_file(path_, bytes_of(hash_of(body)) + body);
+    write_file(path_, serialized());
   } catch (const Error& error) {
     if (warn_)
       warn_(format("the pipeline cache is not kept ({}); set PLUMB_CACHE_DIR to a writable folder", error.what()));

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -22,18 +23,29 @@ class PipelineCache {
   bool is_kept() const { return !path_.empty(); }
   /// Empty if there is no such entry.
   std::string_view find(const std::string& key) const;
+  /// The same among the entries that an artifact brought.
+  std::string_view find_embedded(const std::string& key) const;
   void put(const std::string& key, std::string bytes);
   /// Writes the file if an entry has changed. Failing to is only a warning.
   void save();
 
+  /// The content of the file, which is also what an artifact embeds.
+  std::string serialized() const;
+  /// Takes what an artifact embeds. Returns what is wrong with it, if anything.
+  std::string_view embed(std::span<const std::byte> bytes) { return parse(bytes, embedded_); }
+
  private:
+  using Entries = std::map<std::string, std::string>;
+
+  std::string_view parse(std::span<const std::byte> bytes, Entries& entries) const;
   /// Adds the file's entries to those at hand. Returns what is wrong with it, if anything.
   std::string_view read();
 
   std::string path_;
   std::string identity_;
   Warn warn_;
-  std::map<std::string, std::string> entries_;
+  Entries entries_;
+  Entries embedded_;
   bool changed_ = false;
 };
 

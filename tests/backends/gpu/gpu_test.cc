@@ -4,12 +4,16 @@
 #include "backends/gpu/gpu_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "core/dtype.h"
+#include "gpu_harness.h"
+#include "graph/interpreter.h"
 #include "ops/builder.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
+#include "ops/resize.h"
 #include "passes/optimize.h"
 #include "plumb/error.h"
 #include "runtime/executor.h"
+#include "support/integer_case.h"
 #include "support/random_graph.h"
 #include "support/scratch_folder.h"
 #include "support/tensors.h"
@@ -23,12 +27,16 @@ uint64_t seeds(uint64_t usual) {
   return usual * (factor != nullptr ? std::strtoull(factor, nullptr, 10) : 1);
 }
 
-/// Lends one device to many backends, so that each pipeline is built once. It can also fail on demand.
+/// Lends one device to many backends, so that each pipeline is built once. It can also fail on demand, and pose as
+/// another kind of device.
 class LentDevice final : public gpu::Device {
  public:
-  LentDevice(gpu::Device& real, const bool& is_full) : real_(real), is_full_(is_full) {}
+  LentDevice(gpu::Device& real, const bool& is_full, gpu::DeviceKind kind)
+      : real_(real), is_full_(is_full), facts_(real.facts()) {
+    facts_.kind = kind;
+  }
 
-  const gpu::DeviceFacts& facts() const override { return real_.facts(); }
+  const gpu::DeviceFacts& facts() const override { return facts_; }
   bool prepare(const gpu::Variant& variant, gpu::PipelineCache& cache) override {
     return real_.prepare(variant, cache);
   }
@@ -43,30 +51,14 @@ class LentDevice final : public gpu::Device {
  private:
   gpu::Device& real_;
   const bool& is_full_;
+  gpu::DeviceFacts facts_;
 };
-
-/// x [?, 64] -> relu(x @ w + b).
-Graph dense_layer(Rng& rng) {
-  Graph graph;
-  Builder builder(graph);
-  const ValueId x = graph.add_input({DType::Float32, Shape{unknown_dim, 64}});
-  const ValueId sums = builder.add(
-      MatMul{}, {x, builder.constant(random_tensor(rng, {64, 64})), builder.constant(random_tensor(rng, {64}))});
-  graph.add_output(builder.unary(UnaryKind::Relu, sums));
-  return graph;
-}
-
-std::vector<Tensor> run_on(Executor& executor, const std::vector<Tensor>& inputs, size_t outputs = 1) {
-  std::vector<Tensor> results(outputs);
-  executor.run(inputs, results);
-  return results;
-}
 
 class Gpu : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     try {
-      device_ = GetParam() == "vulkan" ? gpu::open_vulkan(0) : gpu::open_opencl(0, true);
+      device_ = open_device(GetParam());
     } catch (const Error& error) {
       GTEST_SKIP() << error.what();
     }
@@ -74,7 +66,7 @@ class Gpu : public testing::TestWithParam<std::string> {
 
   Executor executor_for(const Graph& graph, const gpu::Options& options = {.poison = true}) {
     std::vector<std::unique_ptr<Backend>> backends;
-    backends.push_back(gpu::make_backend(GetParam(), std::make_unique<LentDevice>(*device_, is_full_), options));
+    backends.push_back(gpu::make_backend(GetParam(), std::make_unique<LentDevice>(*device_, is_full_, kind_), options));
     backends.back()->trace_to([this](const TraceEvent& event) { ++events_[event.kind]; });
     backends.push_back(make_reference_backend());
     return {std::make_shared<Graph>(graph), std::move(backends)};
@@ -96,7 +88,21 @@ class Gpu : public testing::TestWithParam<std::string> {
     return executor.placement().nodes_by_backend[GetParam()];
   }
 
+  /// On the device alone.
+  testing::AssertionResult matches_reference(const Graph& graph, const std::vector<Tensor>& inputs, double tolerance) {
+    const std::vector<Tensor> expected = interpret(graph, inputs);
+    Executor executor = executor_for(graph);
+    const std::vector<Tensor> outputs = run_on(executor, inputs, expected.size());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (auto result = tensors_match(outputs[i], expected[i], tolerance); !result) return result << to_string(graph);
+    }
+    const Placement placement = executor.placement();
+    return placement.fallbacks.empty() ? testing::AssertionSuccess()
+                                       : testing::AssertionFailure() << placement.fallbacks[0].reason;
+  }
+
   std::unique_ptr<gpu::Device> device_;
+  gpu::DeviceKind kind_ = gpu::DeviceKind::Integrated;
   bool is_full_ = false;
   std::map<std::string, int> events_;
   Rng rng_{1};
@@ -136,6 +142,54 @@ TEST_P(Gpu, IntegersAreExactInEveryWidth) {
       Executor executor = executor_for(graph);
       EXPECT_TRUE(tensors_match(run_on(executor, inputs)[0], Op(op).evaluate(inputs)[0])) << to_string(graph);
     }
+  }
+}
+
+TEST_P(Gpu, QuantisedOperatorsGiveTheReferencesVeryLevels) {
+  for (const auto add : {add_integer_convolution, add_integer_pointwise_convolution, add_integer_depthwise_convolution,
+                         add_integer_matrix_product, add_integer_arithmetic, add_integer_pooling, add_integer_mean,
+                         add_integer_conversions}) {
+    for (uint64_t seed = 0; seed < seeds(10); ++seed) {
+      IntegerCase test(seed);
+      add(test);
+      const auto* conv = test.graph.nodes().back().op.as<QuantizedConv>();
+      if (conv != nullptr && conv->conv.window.spatial_rank() == 3) continue;
+      ASSERT_TRUE(matches_reference(test.graph, test.inputs, 0)) << "seed " << seed;
+    }
+  }
+}
+
+TEST_P(Gpu, TiesAndNearTiesRoundByEachRule) {
+  // In float64, 3 * (1 / 6.0) is a tie although 1 / 6.0 is less than a sixth.
+  for (const Rounding rounding : {Rounding::HalfEven, Rounding::FixedPoint, Rounding::HalfAway}) {
+    for (const double scale : {1e-9, 0.3, 2.0, 6.0, 10.0, 14.0, 98.0, 1e12}) {
+      IntegerCase test(0);
+      const QuantizedMatMul op{{}, {DType::Int8, {scale}, rounding}};
+      const ValueId weights = test.builder.constant(Tensor::from<int8_t>({1, 4}, {1, 3, 49, -128}));
+      test.graph.add_output(test.builder.add(op, {test.input(all_levels(DType::Int8).reshaped({256, 1})), weights}));
+      EXPECT_TRUE(matches_reference(test.graph, test.inputs, 0));
+    }
+  }
+}
+
+TEST_P(Gpu, LevelsAreResizedToTheNearest) {
+  IntegerCase test(0);
+  const ValueId x = test.input(test.levels(DType::Int8, {1, 5, 4, 3}));
+  test.graph.add_output(test.builder.add(Resize{}, {x, no_value, no_value, test.builder.ints({1, 9, 3, 3})}));
+  EXPECT_TRUE(matches_reference(test.graph, test.inputs, 0));
+}
+
+TEST_P(Gpu, TheTilesOfEveryKindOfDeviceGiveTheSameSums) {
+  Graph graph;
+  Builder builder(graph);
+  const std::vector inputs = {random_tensor(rng_, {1, 19, 17, 20})};
+  const ValueId x = graph.add_input(Type::of(inputs[0]));
+  const Conv conv{{{1, 1}, {1, 1}, {1, 0}, {0, 1}}, 1, Layout::ChannelsLast};
+  const ValueId y = builder.add(conv, {x, builder.constant(random_tensor(rng_, {50, 20, 2, 2}))});
+  graph.add_output(builder.add(MatMul{}, {y, builder.constant(random_tensor(rng_, {50, 53}))}));
+  for (const auto kind : {gpu::DeviceKind::Discrete, gpu::DeviceKind::Integrated, gpu::DeviceKind::Software}) {
+    kind_ = kind;
+    EXPECT_TRUE(matches_reference(graph, inputs, 1e-5));
   }
 }
 

@@ -4,9 +4,11 @@
 // and share each read of A. Nothing is staged in shared memory, which on phones is only more cache. A product with too
 // few tiles to fill a device splits its depth among the threads of a group.
 
-#define ROWS (TILE == TILE_ROW ? 1 : 4)
-#define QUADS (TILE == TILE_WIDE ? 2 : 1)
-#define SPLIT (TILE == TILE_WIDE ? 1 : DEPTH_SPLIT)
+#define IS_SPLIT (TILE == TILE_SPLIT || TILE == TILE_ROW)
+#define MOST_ROWS 8
+#define ROWS (TILE == TILE_ROW ? 1 : TILE == TILE_LARGE ? 8 : 4)
+#define QUADS (IS_SPLIT ? 1 : 2)
+#define SPLIT (IS_SPLIT ? DEPTH_SPLIT : 1)
 #define TILES_IN_GROUP (GROUP_SIZE / SPLIT)
 #define EACH(i, count) UNROLL for (int i = 0; i < count; ++i)
 
@@ -25,8 +27,8 @@ KERNEL {
   bool is_spare = batch >= p.batches;
   batch = min(batch, p.batches - 1);
 
-  ivec4 origins[4];
-  uvec4 sums[4][2];
+  ivec4 origins[MOST_ROWS];
+  uvec4 sums[MOST_ROWS][2];
   EACH(r, ROWS) {
     origins[r] = locate(PASSING batch, min(top + r, p.rows - 1));
     EACH(q, QUADS) sums[r][q] = repeated(0u);
@@ -36,11 +38,11 @@ KERNEL {
   int quad_depth = has(A_IN_QUADS) ? p.depth & ~3 : 0;
 
   for (int tap = 0; tap < TAPS; ++tap, b_at += p.depth * B_ROW) {
-    int a_at[4];
+    int a_at[MOST_ROWS];
     EACH(r, ROWS) a_at[r] = a_start(PASSING origins[r], tap);
     if (has(A_IN_QUADS)) {
       for (int k = 4 * part; k < quad_depth; k += 4 * SPLIT) {
-        uvec4 a[4];
+        uvec4 a[MOST_ROWS];
         EACH(r, ROWS) {
           a[r] = repeated(0u);
           if (a_at[r] >= 0) a[r] = A_quad(PASSING a_at[r] + k);
@@ -71,7 +73,7 @@ KERNEL {
     }
   }
 
-  if (SPLIT > 1) {
+  if (IS_SPLIT) {
     EACH(r, ROWS) parts[r * GROUP_SIZE + local_index()] = sums[r][0];
     sync_group();
     // Each of the first parts finishes one row.

@@ -172,7 +172,8 @@ class OpenClDevice final : public Device {
   bool prepare(const Variant& variant, PipelineCache& cache) override {
     const std::string key = program_key(variant);
     if (context_.programs.contains(key)) return false;
-    Owned<cl_program> program = from_binary(cache.find(key));
+    Owned<cl_program> program = from_binary(cache.find_embedded(key));
+    if (!program) program = from_binary(cache.find(key));
     if (!program) {
       program = from_source(variant);
       unstored_.push_back(key);

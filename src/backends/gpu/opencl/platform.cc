@@ -54,7 +54,11 @@ void check(cl_int status, const char* action) {
       status == CL_INVALID_BUFFER_SIZE) {
     fail(ErrorCode::LimitExceeded, "OpenCL cannot {}: out of memory; try fp16 or the cpu backend", action);
   }
-  fail(ErrorCode::Device, "OpenCL cannot {}: error {}", action, status);
+  // OpenCL has no status for a lost device. Drivers give one of these.
+  const bool may_be_lost = status == CL_OUT_OF_RESOURCES || status == CL_DEVICE_NOT_AVAILABLE ||
+                           status == CL_INVALID_COMMAND_QUEUE || status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+  fail(ErrorCode::Device, "OpenCL cannot {}: error {}{}", action, status,
+       may_be_lost ? "; the device is lost or out of resources, so make a new session" : "");
 }
 
 Driver::Driver() {
@@ -96,9 +100,12 @@ std::string Driver::text(cl_device_id device, cl_device_info key) const {
 DeviceFacts Driver::facts(cl_device_id device) const {
   const bool is_unified = number<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
   const DeviceKind gpu = is_unified ? DeviceKind::Integrated : DeviceKind::Discrete;
-  return {text(device, CL_DEVICE_NAME), text(device, CL_DRIVER_VERSION),
-          number<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE), is_unified,
-          is_software(*this, device) ? DeviceKind::Software : gpu};
+  return {text(device, CL_DEVICE_NAME),
+          text(device, CL_DRIVER_VERSION),
+          number<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+          is_unified,
+          is_software(*this, device) ? DeviceKind::Software : gpu,
+          is_software(*this, device)};
 }
 
 }  // namespace opencl

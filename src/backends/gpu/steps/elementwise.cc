@@ -4,7 +4,6 @@
 #include "backends/gpu/steps/steps.h"
 #include "backends/gpu/steps/walk.h"
 #include "ops/builder.h"
-#include "ops/quantize.h"
 #include "ops/reduce.h"
 
 namespace plumb::gpu {
@@ -44,41 +43,6 @@ void lower_unary(Lowering& plan, const Node& node, const Unary& unary, const Vie
   }
   const Activation by{static_cast<float>(unary.alpha), static_cast<float>(unary.beta)};
   emit_elementwise(plan, static_cast<int>(kind), x, {}, y, plan.dtype(node.outputs[0]), {OP_COPY, by});
-}
-
-/// A scale or zero point in float32, shaped to broadcast along `axis`.
-View level_parameter(Lowering& plan, ValueId value, int64_t axis, int rank) {
-  if (value == no_value) return plan.filled(DType::Float32, 0, {});
-  const View given = plan.view(value);
-  const View real =
-      is_float(given.dtype) ? plan.fitted(given, Fit::Dense) : plan.temporary(DType::Float32, given.shape);
-  if (!is_float(given.dtype)) plan.copy(given, real);
-  Shape shape(rank, 1);
-  if (given.size() > 1) shape[normalize_axis(axis, rank)] = given.size();
-  return *real.reshaped(shape);
-}
-
-void lower_dequantize(Lowering& plan, const Node& node, int64_t axis, const View& y) {
-  const View levels = plan.temporary(DType::Float32, y.shape);
-  plan.copy(plan.view(node.inputs[0]), levels);
-  if (node.input(2) != no_value)
-    emit_elementwise(plan, OP_SUB, levels, level_parameter(plan, node.input(2), axis, y.rank()), levels);
-  emit_elementwise(plan, OP_MUL, levels, level_parameter(plan, node.input(1), axis, y.rank()), y);
-}
-
-void lower_quantize(Lowering& plan, const Node& node, const Quantize& quantize, const View& y) {
-  const auto count = static_cast<float>(1 << (8 * size_of(quantize.to)));
-  const float lowest = is_unsigned(quantize.to) ? 0 : -count / 2;
-  const View levels = plan.temporary(DType::Float32, y.shape);
-  const View lowest_level = plan.filled(DType::Float32, lowest, {});
-  emit_elementwise(plan, OP_DIV, plan.view(node.inputs[0]),
-                   level_parameter(plan, node.input(1), quantize.axis, y.rank()), levels);
-  emit_elementwise(plan, OP_ROUND, levels, {}, levels);
-  emit_elementwise(plan, OP_ADD, levels, level_parameter(plan, node.input(2), quantize.axis, y.rank()), levels);
-  // Counted from the lowest level, since the cast makes 0 of NaN.
-  emit_elementwise(plan, OP_SUB, levels, lowest_level, levels, DType::Float32, {OP_CLIP, {0, count - 1}});
-  plan.copy(levels, y);
-  if (lowest != 0) emit_elementwise(plan, OP_ADD, y, plan.filled(DType::Int32, lowest, {}), y);
 }
 
 /// Each pass adds what lies twice as far back as in the one before.
@@ -124,6 +88,11 @@ std::optional<FusedActivation> as_fused(const Unary& unary) {
   }
 }
 
+View elementwise_result(Lowering& plan, const Node& node, std::string_view kernel) {
+  plan.describe(kernel);
+  return result_like_input(plan, node, node.outputs[0]);
+}
+
 Epilogue absorb_epilogue(Lowering& plan, const Node& node, std::string_view kernel, bool with_residual) {
   plan.describe(kernel);
   // A model's own halves are rounded after every node.
@@ -154,10 +123,7 @@ void emit_elementwise(Lowering& plan, int operation, const View& a, const View& 
 bool lower_elementwise(Lowering& plan, const Node& node) {
   const Op& op = node.op;
   const auto input = [&](int i) { return plan.view(node.inputs[i]); };
-  const auto output = [&](std::string_view kernel) {
-    plan.describe(kernel);
-    return result_like_input(plan, node, node.outputs[0]);
-  };
+  const auto output = [&](std::string_view kernel) { return elementwise_result(plan, node, kernel); };
   if (const auto* binary = op.as<Binary>()) {
     const Epilogue epilogue = absorb_epilogue(plan, node, "elementwise", false);
     emit_elementwise(plan, operation_of(binary->kind), input(0), input(1),
@@ -169,10 +135,6 @@ bool lower_elementwise(Lowering& plan, const Node& node) {
   } else if (op.as<Where>() != nullptr) {
     emit_walk(plan, {.code = &integer_code, .operation = OP_WHERE}, {input(1), input(2), input(0), output("where")}, 0,
               0);
-  } else if (const auto* quantize = op.as<Quantize>()) {
-    lower_quantize(plan, node, *quantize, output("quantize"));
-  } else if (const auto* dequantize = op.as<Dequantize>()) {
-    lower_dequantize(plan, node, dequantize->axis, output("dequantize"));
   } else if (const auto* cumulative = op.as<Cumulative>()) {
     lower_cumulative(plan, node, *cumulative, output("cumulative"));
   } else {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backends/gpu/steps/levels.h"
 #include "backends/gpu/steps/steps.h"
 #include "backends/gpu/steps/walk.h"
 #include "ops/builder.h"
@@ -105,6 +106,20 @@ void lower_reduction(Lowering& plan, const Node& node, int operation, int flags,
   emit_lines(plan, operation, flags, {x, {}, {}, y.broadcast(x.shape)}, axes);
 }
 
+Ints axes_to_reduce(Lowering& plan, const Node& node) {
+  return constant_ints(plan.graph(), node.input(1))
+      .value_or(identity_permutation(plan.graph().type(node.inputs[0]).rank()));
+}
+
+void lower_quantized_mean(Lowering& plan, const Node& node, const QuantizedMean& op) {
+  const View x = centered(plan, plan.view(node.inputs[0]), op.input.zero_point);
+  const Ints axes = normalized(axes_to_reduce(plan, node), x.rank());
+  const View y = reduced_result(plan, node, axes);
+  plan.describe("reduce.int8");
+  reduce_integers(plan, ReduceKind::Sum, DType::Int32, x, axes, y);
+  finish_mean(plan, op, x.size() / y.size(), y);
+}
+
 void lower_normalization(Lowering& plan, const Node& node, int operation, const Ints& axes, double epsilon) {
   const auto input = [&](size_t i) { return node.input(i) == no_value ? View{} : plan.view(node.inputs[i]); };
   const View x = input(0);
@@ -122,9 +137,9 @@ void emit_softmax(Lowering& plan, const View& scores) {
 
 bool lower_lines(Lowering& plan, const Node& node) {
   if (const auto* reduce = node.op.as<Reduce>()) {
-    const Ints all = identity_permutation(plan.graph().type(node.inputs[0]).rank());
-    lower_reduction(plan, node, static_cast<int>(reduce->kind), 0,
-                    constant_ints(plan.graph(), node.input(1)).value_or(all));
+    lower_reduction(plan, node, static_cast<int>(reduce->kind), 0, axes_to_reduce(plan, node));
+  } else if (const auto* mean = node.op.as<QuantizedMean>()) {
+    lower_quantized_mean(plan, node, *mean);
   } else if (const auto* arg = node.op.as<ArgReduce>()) {
     lower_reduction(plan, node, arg->largest ? LINE_ARG_MAX : LINE_ARG_MIN, arg->last_of_ties ? LAST_OF_TIES : 0,
                     {arg->axis});

@@ -93,12 +93,7 @@ void lower_pad(Lowering& plan, const Node& node, const Pad& pad) {
   if (pad.mode == PadMode::Constant) return pad_with_constant(plan, node, pads, x, y);
   for (int axis = 0; axis < y.rank(); ++axis) {
     if (pads[axis] == 0 && pads[y.rank() + axis] == 0) continue;
-    const Ints sources = pad.source_indices(x.shape[axis], pads[axis], pads[y.rank() + axis]);
-    Shape shape = x.shape;
-    shape[axis] = y.shape[axis];
-    const View next = plan.temporary(x.dtype, shape);
-    gather_slices(plan, x, axis, plan.hold(Tensor::from({shape[axis]}, sources)), {}, next);
-    x = next;
+    x = taken_along(plan, x, axis, pad.source_indices(x.shape[axis], pads[axis], pads[y.rank() + axis]));
   }
   plan.copy(x, y);
 }
@@ -120,6 +115,14 @@ void emit_gather(Lowering& plan, const View& data, int64_t extent, int64_t strid
                  const View& check, const View& y, int flags) {
   emit_walk(plan, {.code = &integer_code, .operation = OP_GATHER, .flags = flags}, {data, indices, check, y},
             narrow(extent), narrow(stride));
+}
+
+View taken_along(Lowering& plan, const View& x, int axis, const Ints& indices) {
+  Shape shape = x.shape;
+  shape[axis] = std::ssize(indices);
+  View taken = plan.temporary(x.dtype, shape);
+  gather_slices(plan, x, axis, plan.hold(Tensor::from({shape[axis]}, indices)), {}, taken);
+  return taken;
 }
 
 bool lower_movement(Lowering& plan, const Node& node) {

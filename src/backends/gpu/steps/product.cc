@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backends/gpu/steps/levels.h"
 #include "backends/gpu/steps/steps.h"
 #include "backends/gpu/steps/walk.h"
 #include "ops/matmul.h"
@@ -7,8 +8,10 @@
 namespace plumb::gpu {
 namespace {
 
-/// About how many threads keep a small GPU busy.
-constexpr int64_t enough_threads = 2048;
+/// About how many threads keep a device busy.
+int64_t enough_threads(DeviceKind device) {
+  return device == DeviceKind::Discrete ? 16384 : device == DeviceKind::Integrated ? 2048 : 256;
+}
 
 View with_unit_axis(View view, int axis) {
   view.shape.insert(view.shape.begin() + axis, 1);
@@ -34,17 +37,31 @@ Matrices matrices_of(const JointAxes& axes, Slot slot) {
   return {0, narrow(axes[0].strides[slot]), narrow(axes[1].strides[slot]), narrow(axes[2].strides[slot])};
 }
 
+/// The result of a product, or what is added to it, with the axes that a vector among the operands lacks.
+View as_matrices(Lowering& plan, const Node& node, View y) {
+  if (!y.start) return y;
+  if (plan.shape(node.inputs[1]).size() == 1) y = with_unit_axis(y, y.rank());
+  return plan.shape(node.inputs[0]).size() == 1 ? with_unit_axis(y, y.rank() - 1) : y;
+}
+
+View as_rows(const View& a) { return a.rank() == 1 ? with_unit_axis(a, 0) : a; }
+
 void lower_matmul(Lowering& plan, const Node& node) {
   Epilogue epilogue = absorb_epilogue(plan, node, "matmul", true);
-  View a = plan.view(node.inputs[0]);
+  epilogue.residual = as_matrices(plan, node, epilogue.residual);
   const Factor b = factor_of(plan, node.inputs[1], node.input(2));
-  View y = plan.result(epilogue.result, Fit::Inner);
-  for (View* view : {&y, &epilogue.residual}) {
-    if (!view->start) continue;
-    if (plan.shape(node.inputs[1]).size() == 1) *view = with_unit_axis(*view, view->rank());
-    if (a.rank() == 1) *view = with_unit_axis(*view, view->rank() - 1);
-  }
-  emit_matmul(plan, a.rank() == 1 ? with_unit_axis(a, 0) : a, b, y, epilogue);
+  const View y = as_matrices(plan, node, plan.result(epilogue.result, Fit::Inner));
+  emit_matmul(plan, as_rows(plan.view(node.inputs[0])), b, y, epilogue);
+}
+
+void lower_quantized_matmul(Lowering& plan, const Node& node, const QuantizedMatMul& op) {
+  plan.describe("matmul.int8");
+  const View a = as_rows(centered_input(plan, node, op.input));
+  const Factor b = factor_of(plan, node.inputs[1], node.input(2), node.input(ProductOperand::WeightZeroPoint));
+  const View y = as_matrices(plan, node, plan.result(node.outputs[0], Fit::Inner));
+  const View sums = place_for_sums(plan, y);
+  emit_matmul(plan, a, b, sums);
+  finish_product(plan, node, op.input, op.result, sums, y);
 }
 
 void lower_attention(Lowering& plan, const Node& node, double scale) {
@@ -67,16 +84,20 @@ void lower_attention(Lowering& plan, const Node& node, double scale) {
 
 }  // namespace
 
-Tiling choose_tiling(int64_t batches, int64_t rows, int64_t columns, int64_t depth) {
+Tiling choose_tiling(DeviceKind device, int64_t batches, int64_t rows, int64_t columns, int64_t depth) {
+  // The large tile reads a third less, but its 64 sums would crowd the registers of a phone's GPU.
+  const int64_t large = batches * ceil_div(rows, 8) * ceil_div(columns, 8);
+  if (device != DeviceKind::Integrated && rows >= 32 && depth >= 16 && large >= enough_threads(device))
+    return {TILE_LARGE, large};
   const int64_t wide = batches * ceil_div(rows, 4) * ceil_div(columns, 8);
-  if (depth < int64_t{4} * DEPTH_SPLIT || (rows > 2 && wide >= enough_threads)) return {TILE_WIDE, wide};
+  if (depth < int64_t{4} * DEPTH_SPLIT || (rows > 2 && wide >= enough_threads(device))) return {TILE_WIDE, wide};
   const int64_t threads_across = batches * ceil_div(columns, 4) * DEPTH_SPLIT;
   return rows <= 2 ? Tiling{TILE_ROW, threads_across * rows} : Tiling{TILE_SPLIT, threads_across * ceil_div(rows, 4)};
 }
 
-Factor factor_of(Lowering& plan, ValueId matrices, ValueId bias) {
+Factor factor_of(Lowering& plan, ValueId matrices, ValueId bias, ValueId zero_point) {
   const auto as_matrix = [](const View& view) { return view.rank() == 1 ? with_unit_axis(view, 1) : view; };
-  if (bias == no_value && plan.graph().constant(matrices) == nullptr)
+  if (bias == no_value && zero_point == no_value && plan.graph().constant(matrices) == nullptr)
     return factor_of_view(plan, as_matrix(plan.view(matrices)));
 
   Shape shape = plan.shape(matrices);
@@ -92,7 +113,8 @@ Factor factor_of(Lowering& plan, ValueId matrices, ValueId bias) {
     return row.broadcast(bias_row(View::dense({}, row.dtype, shape)).shape);
   };
   return {
-      weight_rows(plan.packed("matrix", shape, {{matrices, as_matrix, weight_rows}, {bias, in_each_matrix, bias_row}})),
+      weight_rows(plan.packed(
+          "matrix", shape, {{matrices, as_matrix, weight_rows, zero_point, last}, {bias, in_each_matrix, bias_row}})),
       bias != no_value};
 }
 
@@ -126,7 +148,7 @@ void emit_matmul(Lowering& plan, const View& a, const Factor& b, const View& y, 
   const int flags = epilogue.flags | (a_in_quads ? A_IN_QUADS : 0) | (a_in_quads && depth % 4 == 0 ? 0 : DEPTH_TAIL) |
                     (is_in_quads(c) ? C_IN_QUADS : 0) | (is_in_quads(y) ? Y_IN_QUADS : 0) |
                     (b.has_bias ? HAS_BIAS : 0) | (scale != 1 ? HAS_SCALE : 0);
-  const Tiling tiling = choose_tiling(batches, p.rows, p.columns, depth);
+  const Tiling tiling = choose_tiling(plan.device_kind(), batches, p.rows, p.columns, depth);
   const Variant variant{
       .code = &matmul_code, .tile = tiling.tile, .activation = epilogue.activation.kind, .flags = flags};
   for_each_excess(axes, 3, views, [&](const Views& at) {
@@ -140,6 +162,8 @@ bool lower_product(Lowering& plan, const Node& node) {
     lower_attention(plan, node, attention->scale);
   } else if (node.op.as<MatMul>() != nullptr) {
     lower_matmul(plan, node);
+  } else if (const auto* quantized = node.op.as<QuantizedMatMul>()) {
+    lower_quantized_matmul(plan, node, *quantized);
   } else {
     return false;
   }

@@ -12,6 +12,7 @@
 #include "ops/normalize.h"
 #include "ops/pool.h"
 #include "ops/quantize.h"
+#include "ops/quantized.h"
 #include "ops/recurrent.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
@@ -62,16 +63,24 @@ Refusal sum_refusal(DType dtype, int64_t terms) {
   return unless(terms <= longest_sum, format("a sum of {} terms is too long for one GPU thread", terms));
 }
 
+/// Levels are summed in int32.
+DType sum_type(const Graph& graph, const Node& node) {
+  return is_integer_operator(node.op) ? DType::Int32 : graph.type(node.inputs[0]).dtype;
+}
+
 Refusal window_refusal(const Graph& graph, const Node& node) {
   const Type& x = graph.type(node.inputs[0]);
   if (x.rank() != 3 && x.rank() != 4) return "the GPU kernels take one or two spatial axes";
-  if (const auto* pool = node.op.as<Pool>()) {
-    if (pool->with_indices || !is_float(x.dtype)) return "the GPU kernel pools only floats, without indices";
-    return sum_refusal(x.dtype, 2 * element_count(pool->kernel));
+  const auto* average = node.op.as<QuantizedAveragePool>();
+  if (const Pool* pool = average != nullptr ? &average->pool : node.op.as<Pool>()) {
+    const bool takes_levels = is_8_bit(x.dtype) && (average != nullptr || pool->kind == PoolKind::Max);
+    if (pool->with_indices || !(is_float(x.dtype) || takes_levels))
+      return "the GPU kernel pools only floats and 8-bit levels, without indices";
+    return sum_refusal(DType::Float32, 2 * element_count(pool->kernel));
   }
   const Shape& filter = *graph.type(node.inputs[1]).shape;
   const int64_t taps = element_count({filter.begin() + 2, filter.end()});
-  return sum_refusal(x.dtype, taps * (2 + filter[is_any<Conv>(node.op) ? 1 : 0]));
+  return sum_refusal(sum_type(graph, node), taps * (2 + filter[is_any<ConvTranspose>(node.op) ? 0 : 1]));
 }
 
 Refusal lines_refusal(const Graph& graph, const Node& node) {
@@ -100,7 +109,11 @@ Refusal attention_refusal(const Graph& graph, const Node& node, size_t largest_b
 
 Refusal operator_refusal(const Graph& graph, const Node& node, size_t largest_block) {
   const Op& op = node.op;
-  if (is_integer_operator(op)) return "the GPU has no int8 kernels, and float ones would round to other levels";
+  if (is_any<QuantizedBinary, QuantizedMean, Lookup>(op)) return {};
+  if (is_any<QuantizedConv, QuantizedMatMul>(op)) {
+    const ValueId scale = node.input(ProductOperand::WeightScale);
+    if (scale != no_value && graph.constant(scale) == nullptr) return "the GPU needs constant scales of the weights";
+  }
   if (only_reshapes(op) ||
       is_any<Transpose, Slice, Split, Expand, Concat, Tile, Pad, Gather, GatherElements, Where, Cumulative>(op))
     return {};
@@ -108,17 +121,18 @@ Refusal operator_refusal(const Graph& graph, const Node& node, size_t largest_bl
   if (const auto* unary = op.as<Unary>()) return unary_refusal(unary->kind);
   if (const auto* binary = op.as<Binary>()) return binary_refusal(binary->kind, dtype(0), dtype(1));
   if (const auto* cast = op.as<Cast>()) return unless(!cast->keep_bits, "the GPU kernels do not reinterpret bits");
-  if (is_any<Conv, ConvTranspose, Pool>(op)) return window_refusal(graph, node);
-  if (is_any<MatMul>(op)) return sum_refusal(dtype(0), graph.type(node.inputs[0]).dim(-1));
+  if (is_any<Conv, ConvTranspose, Pool, QuantizedConv, QuantizedAveragePool>(op)) return window_refusal(graph, node);
+  if (is_any<MatMul, QuantizedMatMul>(op))
+    return sum_refusal(sum_type(graph, node), graph.type(node.inputs[0]).dim(-1));
   if (is_any<Attention>(op)) return attention_refusal(graph, node, largest_block);
   if (is_any<Reduce, ArgReduce, Softmax, Norm>(op)) return lines_refusal(graph, node);
   if (is_any<Resize>(op)) {
     const std::vector<ResizeAxis> axes = resize_axes(graph, node);
-    const auto is_plain = [](const ResizeAxis& axis) {
-      return axis.outside.empty() && axis.taps * axis.taps <= longest_sum;
+    const auto is_plain = [&](const ResizeAxis& axis) {
+      return axis.outside.empty() && (is_float(dtype(0)) ? axis.taps * axis.taps <= longest_sum : axis.taps == 1);
     };
-    return unless(is_float(dtype(0)) && std::all_of(axes.begin(), axes.end(), is_plain),
-                  "the GPU kernel resizes only floats, with few taps and no extrapolation");
+    return unless(std::all_of(axes.begin(), axes.end(), is_plain),
+                  "the GPU kernels resize with few taps and no extrapolation, and integers only to the nearest");
   }
   if (const auto* cell = op.as<Recurrent>()) {
     return unless(

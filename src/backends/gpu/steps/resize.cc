@@ -45,6 +45,11 @@ bool lower_resize(Lowering& plan, const Node& node) {
   }
   plan.describe("resize");
   plan.result(node.outputs[0], Fit::Any, x.memory_order());
+  if (!is_float(x.dtype)) {
+    for (const int axis : changed) x = taken_along(plan, x, axis, axes[axis].indices);
+    plan.copy(x, plan.view(node.outputs[0]));
+    return true;
+  }
   const ResizeAxis unchanged{1, 1, 1, {0}, {1}};
   for (size_t i = 0; i < changed.size(); i += 2) {
     const int outer = changed[i];

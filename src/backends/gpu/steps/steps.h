@@ -14,8 +14,10 @@ using Lower = bool (*)(Lowering& plan, const Node& node);
 
 /// Views, Concat, Pad, Tile and Gather.
 bool lower_movement(Lowering& plan, const Node& node);
-/// Also Quantize, Dequantize and Cumulative.
+/// Also Cumulative.
 bool lower_elementwise(Lowering& plan, const Node& node);
+/// Quantize, Dequantize, and elementwise work on levels.
+bool lower_levels(Lowering& plan, const Node& node);
 /// Convolutions and pooling.
 bool lower_window(Lowering& plan, const Node& node);
 /// MatMul and Attention.
@@ -41,6 +43,9 @@ struct Epilogue {
 /// Absorbs the nodes after a node that make an epilogue, and describes the step.
 Epilogue absorb_epilogue(Lowering& plan, const Node& node, std::string_view kernel, bool with_residual);
 
+/// Describes the step of a node, and lays out its result like the first input that is as large.
+View elementwise_result(Lowering& plan, const Node& node, std::string_view kernel);
+
 inline int operation_of(BinaryKind kind) { return OP_ADD + static_cast<int>(kind); }
 
 /// y = a op b, with broadcasting; a unary operation has no `b`. An integer result wraps to `result_type`.
@@ -50,12 +55,15 @@ void emit_elementwise(Lowering& plan, int operation, const View& a, const View& 
 void emit_gather(Lowering& plan, const View& data, int64_t extent, int64_t stride, const View& indices,
                  const View& check, const View& y, int flags = 0);
 
+/// A temporary with the slices of `x` at valid `indices` of an axis.
+View taken_along(Lowering& plan, const View& x, int axis, const Ints& indices);
+
 /// The right side of a product: [..., K, N] in aligned quads, perhaps with a row of bias after it.
 struct Factor {
   View rows;
   bool has_bias = false;
 };
-Factor factor_of(Lowering& plan, ValueId matrices, ValueId bias);
+Factor factor_of(Lowering& plan, ValueId matrices, ValueId bias, ValueId zero_point = no_value);
 /// y = epilogue(scale * a @ b). The last axis of `y` must be contiguous.
 void emit_matmul(Lowering& plan, const View& a, const Factor& b, const View& y, const Epilogue& epilogue = {},
                  float scale = 1);
@@ -64,7 +72,7 @@ struct Tiling {
   int tile = TILE_WIDE;
   int64_t threads = 0;
 };
-Tiling choose_tiling(int64_t batches, int64_t rows, int64_t columns, int64_t depth);
+Tiling choose_tiling(DeviceKind device, int64_t batches, int64_t rows, int64_t columns, int64_t depth);
 
 /// Softmax along the last axis, in place.
 void emit_softmax(Lowering& plan, const View& scores);

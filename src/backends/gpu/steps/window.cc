@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <numeric>
 
+#include "backends/gpu/steps/levels.h"
 #include "backends/gpu/steps/steps.h"
 #include "backends/gpu/steps/walk.h"
 #include "core/format.h"
@@ -20,9 +23,8 @@ struct Images {
   WindowAxis across;
 };
 
-Images images_of(Lowering& plan, const Node& node, Layout layout, const std::vector<WindowAxis>& axes,
+Images images_of(Lowering& plan, const View& input, Layout layout, const std::vector<WindowAxis>& axes,
                  Epilogue epilogue) {
-  const View input = plan.view(node.inputs[0]);
   Ints order = identity_permutation(input.rank());
   if (layout == Layout::ChannelsFirst) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   const auto as_image = [](const View& view) {
@@ -90,7 +92,8 @@ View packed_filter(Lowering& plan, const Node& node, const std::string& form,
   const auto bias_row = [&](const View& whole) { return whole.sliced(2, 0, shape[4]).sliced(1, depth, 1); };
   const auto by_group = [&](const View& bias) { return *bias.reshaped({shape[0], 1, shape[4]}); };
   return plan.packed(form, {shape[0], depth + 1, round_up(shape[4], 4)},
-                     {{node.inputs[1], arrange, weight_rows}, {node.input(2), by_group, bias_row}});
+                     {{node.inputs[1], arrange, weight_rows, node.input(ProductOperand::WeightZeroPoint)},
+                      {node.input(2), by_group, bias_row}});
 }
 
 /// [groups, first axis in a group, second axis, down, across].
@@ -101,7 +104,7 @@ View grouped(const View& filter, int64_t groups) {
 
 void emit_convolution(Lowering& plan, const Node& node, const Images& images, int64_t groups, const View& filter) {
   const WindowParameters p = parameters_of(images, groups, filter);
-  const Tiling tiling = choose_tiling(groups, p.rows, p.columns, p.depth);
+  const Tiling tiling = choose_tiling(plan.device_kind(), groups, p.rows, p.columns, p.depth);
   emit(plan, {.code = &convolution_code, .tile = tiling.tile, .flags = bias_flag(node)}, p, tiling.threads, images,
        filter);
 }
@@ -110,28 +113,54 @@ bool is_pointwise(const WindowAxis& axis) {
   return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.input == axis.output;
 }
 
-void lower_convolution(Lowering& plan, const Node& node, const Conv& conv) {
-  const Shape& weights = plan.shape(node.inputs[1]);
-  const bool is_depthwise = weights[1] == 1 && weights[0] == conv.groups;
-  const std::vector<WindowAxis> axes = conv.window.resolve(spatial_extents(plan.shape(node.inputs[0]), conv.layout),
-                                                           Shape(weights.begin() + 2, weights.end()));
-  const bool is_product = !is_depthwise && conv.groups == 1 && std::all_of(axes.begin(), axes.end(), is_pointwise);
-  const char* name = is_depthwise ? "conv.depthwise" : is_product ? "conv.pointwise" : "conv";
-  Images images = images_of(plan, node, conv.layout, axes, absorb_epilogue(plan, node, name, true));
-  const int64_t groups = is_depthwise ? 1 : conv.groups;
+/// Which kernel takes a convolution.
+struct ConvolutionForm {
+  ConvolutionForm(Lowering& plan, const Node& node, const Conv& conv) {
+    const Shape& weights = plan.shape(node.inputs[1]);
+    axes = conv.window.resolve(spatial_extents(plan.shape(node.inputs[0]), conv.layout),
+                               Shape(weights.begin() + 2, weights.end()));
+    is_depthwise = weights[1] == 1 && weights[0] == conv.groups;
+    is_product = !is_depthwise && conv.groups == 1 && std::all_of(axes.begin(), axes.end(), is_pointwise);
+    groups = is_depthwise ? 1 : conv.groups;
+  }
+  const char* name() const { return is_depthwise ? "conv.depthwise" : is_product ? "conv.pointwise" : "conv"; }
+
+  std::vector<WindowAxis> axes;
+  bool is_depthwise = false;
+  bool is_product = false;
+  int64_t groups = 1;  ///< Of the packed filter.
+};
+
+void convolve(Lowering& plan, const Node& node, const ConvolutionForm& form, Images images) {
   const View filter = packed_filter(plan, node, "filter", [&](const View& plain) {
-    return grouped(plain, groups).permuted({0, 3, 4, 2, 1});
+    return grouped(plain, form.groups).permuted({0, 3, 4, 2, 1});
   });
-  if (is_depthwise) {
+  if (form.is_depthwise) {
     emit(plan, {.code = &window_code, .operation = WINDOW_FILTER, .flags = bias_flag(node)},
          parameters_of(images, 1, filter), window_threads(images.y), images, filter);
-  } else if (is_product) {
+  } else if (form.is_product) {
     if (images.epilogue.residual.start) images.epilogue.residual = *images.epilogue.residual.reshaped(images.y.shape);
-    emit_matmul(plan, images.x, {filter.sliced(1, 0, weights[1]).sliced(2, 0, weights[0]), bias_flag(node) != 0},
-                images.y, images.epilogue);
+    const View weights = filter.sliced(1, 0, images.x.columns()).sliced(2, 0, images.y.columns());
+    emit_matmul(plan, images.x, {weights, bias_flag(node) != 0}, images.y, images.epilogue);
   } else {
-    emit_convolution(plan, node, images, groups, filter);
+    emit_convolution(plan, node, images, form.groups, filter);
   }
+}
+
+void lower_convolution(Lowering& plan, const Node& node, const Conv& conv) {
+  const ConvolutionForm form(plan, node, conv);
+  Epilogue epilogue = absorb_epilogue(plan, node, form.name(), true);
+  convolve(plan, node, form, images_of(plan, plan.view(node.inputs[0]), conv.layout, form.axes, std::move(epilogue)));
+}
+
+void lower_quantized_convolution(Lowering& plan, const Node& node, const QuantizedConv& op) {
+  const ConvolutionForm form(plan, node, op.conv);
+  plan.describe(format("{}.int8", form.name()));
+  Images images = images_of(plan, centered_input(plan, node, op.input), op.conv.layout, form.axes, {node.outputs[0]});
+  const View y = images.y;
+  images.y = place_for_sums(plan, y);
+  convolve(plan, node, form, images);
+  finish_product(plan, node, op.input, op.result, images.y, y);
 }
 
 /// The outputs `first`, `first + stride`, ... of a transposed convolution are a plain one with some of the taps.
@@ -154,7 +183,8 @@ void lower_transposed(Lowering& plan, const Node& node, const ConvTranspose& con
   const Shape& weights = plan.shape(node.inputs[1]);
   const std::vector<WindowAxis> axes =
       conv.resolve(spatial_extents(plan.shape(node.inputs[0]), conv.layout), Shape(weights.begin() + 2, weights.end()));
-  const Images whole = images_of(plan, node, conv.layout, axes, absorb_epilogue(plan, node, "conv.transposed", false));
+  const Images whole = images_of(plan, plan.view(node.inputs[0]), conv.layout, axes,
+                                 absorb_epilogue(plan, node, "conv.transposed", false));
   for (int64_t top = 0; top < std::min(whole.down.stride, whole.down.output); ++top) {
     for (int64_t left = 0; left < std::min(whole.across.stride, whole.across.output); ++left) {
       const Phase down = phase_of(whole.down, top);
@@ -174,18 +204,38 @@ void lower_transposed(Lowering& plan, const Node& node, const ConvTranspose& con
   }
 }
 
+std::vector<WindowAxis> axes_of(Lowering& plan, const Node& node, const Pool& pool) {
+  return pool.window.resolve(spatial_extents(plan.shape(node.inputs[0]), pool.layout), pool.kernel);
+}
+
+void emit_pool(Lowering& plan, int operation, const WindowParameters& p, const Images& images) {
+  emit(plan, {.code = &window_code, .operation = operation}, p, window_threads(images.y), images, {});
+}
+
 void lower_pool(Lowering& plan, const Node& node, const Pool& pool) {
-  const std::vector<WindowAxis> axes =
-      pool.window.resolve(spatial_extents(plan.shape(node.inputs[0]), pool.layout), pool.kernel);
-  const Images images = images_of(plan, node, pool.layout, axes, absorb_epilogue(plan, node, "pool", false));
+  const Images images = images_of(plan, plan.view(node.inputs[0]), pool.layout, axes_of(plan, node, pool),
+                                  absorb_epilogue(plan, node, "pool", false));
   WindowParameters p = parameters_of(images, 1, {});
+  if (pool.kind == PoolKind::Max) {
+    const DType dtype = plan.dtype(node.inputs[0]);
+    p.b_start = is_float(dtype) ? std::bit_cast<int>(-INFINITY) : lowest_level(dtype);
+    return emit_pool(plan, WINDOW_MAX, p, images);
+  }
   const int64_t counted = pool.count_padding ? 1 : 0;
   p.b_start = narrow(-counted * images.down.pad_begin);
   p.b_row = narrow(images.down.input + counted * images.down.pad_end);
   p.c_start = narrow(-counted * images.across.pad_begin);
   p.c_row = narrow(images.across.input + counted * images.across.pad_end);
-  emit(plan, {.code = &window_code, .operation = pool.kind == PoolKind::Max ? WINDOW_MAX : WINDOW_AVERAGE}, p,
-       window_threads(images.y), images, {});
+  emit_pool(plan, WINDOW_AVERAGE, p, images);
+}
+
+void lower_quantized_average(Lowering& plan, const Node& node, const QuantizedAveragePool& op) {
+  plan.describe("pool.int8");
+  const std::vector<WindowAxis> axes = axes_of(plan, node, op.pool);
+  const View x = centered(plan, plan.view(node.inputs[0]), op.input.zero_point);
+  const Images images = images_of(plan, x, op.pool.layout, axes, {node.outputs[0]});
+  emit_pool(plan, WINDOW_SUM, parameters_of(images, 1, {}), images);
+  finish_average(plan, op, axes, images.y);
 }
 
 }  // namespace
@@ -197,6 +247,10 @@ bool lower_window(Lowering& plan, const Node& node) {
     lower_transposed(plan, node, *transposed);
   } else if (const auto* pool = node.op.as<Pool>()) {
     lower_pool(plan, node, *pool);
+  } else if (const auto* quantized = node.op.as<QuantizedConv>()) {
+    lower_quantized_convolution(plan, node, *quantized);
+  } else if (const auto* average = node.op.as<QuantizedAveragePool>()) {
+    lower_quantized_average(plan, node, *average);
   } else {
     return false;
   }

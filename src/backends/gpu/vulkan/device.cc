@@ -338,12 +338,19 @@ class VulkanDevice final : public Device {
     return known;
   }
 
+  VkPipelineCache load_cache(Owner& owner, std::string_view bytes) const {
+    return owner.make(vk_.CreatePipelineCache, vk_.DestroyPipelineCache,
+                      {VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO, nullptr, 0, bytes.size(), bytes.data()},
+                      "load its cache");
+  }
+
   VkPipelineCache driver_cache(const PipelineCache& cache) {
-    if (driver_cache_ == VK_NULL_HANDLE) {
-      const std::string_view bytes = cache.find(cache_key);
-      driver_cache_ = context_.owner.make(
-          vk_.CreatePipelineCache, vk_.DestroyPipelineCache,
-          {VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO, nullptr, 0, bytes.size(), bytes.data()}, "load its cache");
+    if (driver_cache_ != VK_NULL_HANDLE) return driver_cache_;
+    driver_cache_ = load_cache(context_.owner, cache.find(cache_key));
+    if (const std::string_view bytes = cache.find_embedded(cache_key); !bytes.empty()) {
+      Owner brief(context_.device);
+      VkPipelineCache embedded = load_cache(brief, bytes);
+      check(vk_.MergePipelineCaches(context_.device, driver_cache_, 1, &embedded), "load its cache");
     }
     return driver_cache_;
   }
