@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ops/grid_sampler.h"
+#include "ops/roi_axis.h"
 #include "ops/shape_rules.h"
 #include "ops/wide.h"
 
@@ -11,39 +12,16 @@ namespace plumb {
 namespace {
 
 constexpr int64_t most_samples_per_bin = 1 << 10;
-constexpr int64_t most_samples_per_box = 1 << 24;
 
-/// Where one box is sampled along one axis.
-struct RoiAxis {
-  using Sample = std::array<WeightedPixel, 2>;
-
-  int64_t samples_per_bin = 0;
-  /// For each bin, its samples that touch the image. The others count as 0.
-  std::vector<std::vector<Sample>> bins;
-};
-
-/// The box is placed in float32, as in ONNX Runtime, since the number of samples jumps with its size.
-RoiAxis sample_box(const RoiAlign& op, float from, float to, int64_t bins, int64_t extent) {
-  const float shift = op.half_pixel ? 0.5F : 0;
-  const float start = from * static_cast<float>(op.spatial_scale) - shift;
-  const float size = to * static_cast<float>(op.spatial_scale) - shift - start;
-  const float bin_size = (op.half_pixel ? size : std::max(size, 1.0F)) / static_cast<float>(bins);
-  const float samples = op.sampling_ratio > 0 ? static_cast<float>(op.sampling_ratio) : std::ceil(bin_size);
-  if (samples * static_cast<float>(bins) > most_samples_per_box) {
-    fail(ErrorCode::LimitExceeded, "a box from {} to {} needs more than {} samples", from, to, most_samples_per_box);
-  }
-  RoiAxis axis{samples > 0 ? static_cast<int64_t>(samples) : 0, std::vector<std::vector<RoiAxis::Sample>>(bins)};
-  for (int64_t bin = 0; bin < bins && extent > 0; ++bin) {
-    for (int64_t i = 0; i < axis.samples_per_bin; ++i) {
-      const double x = start + static_cast<float>(bin) * bin_size + (static_cast<float>(i) + 0.5F) * bin_size / samples;
-      if (!(x >= -1 && x <= static_cast<double>(extent))) continue;
-      const double inside = std::clamp(x, 0.0, static_cast<double>(extent - 1));
-      const auto low = static_cast<int64_t>(inside);
-      const double fraction = inside - static_cast<double>(low);
-      axis.bins[bin].push_back({{{low, 1 - fraction}, {std::min(low + 1, extent - 1), fraction}}});
+/// For each bin, its samples that touch the image.
+std::vector<std::vector<RoiAxis::Sample>> list_samples(const RoiAxis& axis, int64_t bins) {
+  std::vector<std::vector<RoiAxis::Sample>> samples(bins);
+  for (int64_t bin = 0; bin < bins; ++bin) {
+    for (int64_t i = 0; i < axis.samples_per_bin(); ++i) {
+      if (const std::optional<RoiAxis::Sample> sample = axis.sample(bin, i)) samples[bin].push_back(*sample);
     }
   }
-  return axis;
+  return samples;
 }
 
 /// ONNX takes the maximum over the weighted corners of the samples, not over their sums.
@@ -128,7 +106,7 @@ Types RoiAlign::infer(const Operands& in) const {
   expect_inputs(in, 3, 3);
   expect_float(in, 0);
   expect_indices(in, 2);
-  require(std::min(height, width) >= 1 && std::max(height, width) <= most_samples_per_box,
+  require(std::min(height, width) >= 1 && std::max(height, width) <= RoiAxis::most_samples,
           "the output size {} x {} is out of range", height, width);
   require(0 <= sampling_ratio && sampling_ratio <= most_samples_per_bin,
           "the sampling ratio must lie between 0 and {}, but is {}", most_samples_per_bin, sampling_ratio);
@@ -146,16 +124,16 @@ void RoiAlign::reference(const Inputs& in, Outputs out) const {
   double* next = y.data();
   const float* box = boxes.data();
   for (const int64_t image : to_ints(in[2])) {
-    if (image < 0 || image >= shape[0]) {
-      fail(ErrorCode::InvalidArgument, "batch index {} is out of range for a batch of {}", image, shape[0]);
-    }
-    const RoiAxis rows = sample_box(*this, box[1], box[3], height, shape[2]);
-    const RoiAxis columns = sample_box(*this, box[0], box[2], width, shape[3]);
-    const int64_t samples = rows.samples_per_bin * columns.samples_per_bin;
+    expect_batch_index(image, shape[0]);
+    const RoiAxis down(*this, box[1], box[3], height, shape[2]);
+    const RoiAxis across(*this, box[0], box[2], width, shape[3]);
+    const int64_t samples = down.samples_per_bin() * across.samples_per_bin();
+    const auto rows = list_samples(down, height);
+    const auto columns = list_samples(across, width);
     for (int64_t channel = 0; channel < shape[1]; ++channel) {
       const double* plane = x.data() + (image * shape[1] + channel) * shape[2] * shape[3];
-      for (const auto& row : rows.bins) {
-        for (const auto& column : columns.bins) *next++ = pool_bin(plane, shape[3], row, column, samples, maximum);
+      for (const auto& row : rows) {
+        for (const auto& column : columns) *next++ = pool_bin(plane, shape[3], row, column, samples, maximum);
       }
     }
     box += 4;

@@ -10,6 +10,7 @@
 #include "ops/generate.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
+#include "ops/numeric.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
 #include "ops/sampling.h"
@@ -292,6 +293,16 @@ TEST_F(GenericSteps, SamplesGridsOfOneToThreeAxes) {
   }
 }
 
+TEST_F(GenericSteps, AlignBoxesThatLeaveTheImage) {
+  for (int round = 0; round < 40; ++round) {
+    const RoiAlign op{random_int(rng_, 1, 4), random_int(rng_, 1, 4), random_int(rng_, 0, 3), 0.5, false, chance(2)};
+    const int64_t boxes = random_int(rng_, 1, 30);
+    const Shape image = {2, random_int(rng_, 1, 40), random_int(rng_, 1, 9), random_int(rng_, 1, 9)};
+    ASSERT_TRUE(agrees(op, {plain(image, DType::Float32), random_tensor(rng_, {boxes, 4}, DType::Float32, -5, 22),
+                            random_tensor(rng_, {boxes}, DType::Int64, 0, 1)}));
+  }
+}
+
 TEST_F(GenericSteps, PoolsVolumesSmallIntegersAndWithIndices) {
   constexpr DType dtypes[] = {DType::Float32, DType::Float16, DType::Int8, DType::UInt8};
   for (int round = 0; round < 100; ++round) {
@@ -346,4 +357,21 @@ TEST_F(GenericSteps, GeneratesLongRangesAndNoise) {
 }
 
 }  // namespace
+TEST(GenericDft, ManyLinesAreOneProductInEveryMode) {
+  Rng rng(1);
+  const auto coin = [&] { return random_int(rng, 0, 1) == 1; };
+  for (int round = 0; round < 40; ++round) {
+    const Dft op{coin(), coin()};
+    const int64_t parts = op.onesided ? 1 + static_cast<int64_t>(op.inverse) : random_int(rng, 1, 2);
+    const Shape shape = {6, random_int(rng, 6, 30), random_int(rng, 6, 30), parts};
+    Graph graph;
+    const Tensor x = random_tensor(rng, shape);
+    const auto scalar = [&](int64_t value) { return graph.add_constant(Tensor::scalar(value)); };
+    const ValueId length = coin() ? no_value : scalar(random_int(rng, 2, 40));
+    graph.add_output(graph.add_node(op, {graph.add_input(Type::of(x)), length, scalar(random_int(rng, 1, 2))})[0]);
+    ASSERT_TRUE(cpu_matches(graph, {x}, interpret(graph, std::vector{x}), *runnable_kernels()[0], 2, 1e-5));
+    EXPECT_EQ(kernels_used(graph, {x}), std::vector<std::string>{"dft"});
+  }
+}
+
 }  // namespace plumb::test

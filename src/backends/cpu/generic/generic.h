@@ -17,6 +17,10 @@ bool lower_nearest(Lowering& plan, const Node& node);
 /// Pooling of any rank, also with indices, in the types that float32 holds exactly.
 bool lower_any_pool(Lowering& plan, const Node& node);
 bool lower_grid_sample(Lowering& plan, const Node& node);
+/// A RoiAlign that averages.
+bool lower_roi_align(Lowering& plan, const Node& node);
+/// Many Fourier transforms of moderate length.
+bool lower_dft(Lowering& plan, const Node& node);
 /// Range and Random.
 bool lower_generator(Lowering& plan, const Node& node);
 
@@ -24,7 +28,7 @@ bool lower_generator(Lowering& plan, const Node& node);
 inline bool lower_generic(Lowering& plan, const Node& node) {
   return lower_any_elementwise(plan, node) || lower_along_axis(plan, node) || lower_picks(plan, node) ||
          lower_nearest(plan, node) || lower_any_pool(plan, node) || lower_grid_sample(plan, node) ||
-         lower_generator(plan, node);
+         lower_roi_align(plan, node) || lower_dft(plan, node) || lower_generator(plan, node);
 }
 
 }  // namespace plumb::cpu
