@@ -1,5 +1,6 @@
 #include "cli/trace_output.h"
 
+#include <cmath>
 #include <map>
 
 #include "cli/console.h"
@@ -16,6 +17,10 @@ constexpr size_t most_events = 500'000;
 
 std::string track_of(const TraceEvent& event) { return event.on_device ? event.backend + " device" : event.backend; }
 
+/// Perfetto wants the events of a track to nest, in whole nanoseconds. Eighths of a microsecond are exact there too, so
+/// an event that ends as the next starts cannot come to overlap it.
+double on_grid(double microseconds) { return std::round(microseconds * 8) / 8; }
+
 Json event_json(const TraceEvent& event, int64_t track, double origin_us) {
   Json details = Json::object();
   for (const auto& [key, word] : event.words) details.add(key, word);
@@ -24,11 +29,12 @@ Json event_json(const TraceEvent& event, int64_t track, double origin_us) {
   const std::string name = is_work              ? event.name
                            : event.name.empty() ? event.kind
                                                 : format("{} {}", event.kind, event.name);
+  const double start = event.start_us - origin_us;
   return Json::object({{"name", name},
                        {"cat", event.kind},
                        {"ph", "X"},
-                       {"ts", event.start_us - origin_us},
-                       {"dur", event.duration_us},
+                       {"ts", on_grid(start)},
+                       {"dur", on_grid(start + event.duration_us) - on_grid(start)},
                        {"pid", 1},
                        {"tid", track},
                        {"args", details}});

@@ -56,7 +56,6 @@ class GpuBackend final : public Backend, public TransferCost {
 
   bool start_blob() override {
     // The artifact gets this model's pipelines, not all that the file has gathered.
-    cache_.save();
     cache_ = PipelineCache({}, cache_identity(device_->facts()), {});
     return !device_->facts().caches_host_code;
   }

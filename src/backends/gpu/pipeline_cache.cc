@@ -55,6 +55,8 @@ PipelineCache::PipelineCache(std::string path, std::string identity, Warn warn)
   const std::string_view fault = read();
   changed_ = !fault.empty();
   if (changed_ && warn_) warn_(format("the pipeline cache '{}' is {}, and is rebuilt", path_, fault));
+  // At once, so that no other session repeats the warning.
+  save();
 }
 
 std::string PipelineCache::usual_path(std::string_view api, std::string_view device) {

@@ -1,27 +1,14 @@
 """The GPU backends as a user meets them. tests/shared holds them to the stored answers."""
 
 import json
-import os
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
-from support.command import ROOT, SHARED, assert_outputs_match, available_backends, load_arrays, tolerance_of
+from gpu_support import GPUS, check_stored_answers, every_gpu, needs_vulkan
+from support.command import ROOT, assert_outputs_match
 
-GPUS = [backend for backend in available_backends() if backend in ("vulkan", "opencl")]
 MODEL = ROOT / "examples" / "fashion" / "fashion_cnn.onnx"
-CASES = sorted(SHARED.glob("cases/*/model.onnx"))
-ZOO = sorted(Path(os.environ.get("PLUMB_ZOO", ROOT / ".cache" / "zoo")).glob("*.onnx"))
-every_gpu = pytest.mark.parametrize("backend", GPUS)
-
-
-def check_stored_answers(plumb, model, *flags):
-    """Returns all that the command printed."""
-    result = plumb("run", model, "-i", model.parent / "inputs.npz", "-o", "out.npz", *flags)
-    want = load_arrays(model.parent / "expected.npz")
-    assert_outputs_match(load_arrays(plumb.folder / "out.npz"), want, tolerance_of(model.parent))
-    return result.stdout + result.stderr
+IMAGES = np.random.default_rng(0).random((4, 1, 28, 28), np.float32)
 
 
 @every_gpu
@@ -54,6 +41,57 @@ def test_a_damaged_cache_is_rebuilt_once(plumb, monkeypatch, tmp_path, backend):
     assert "cache" not in plumb("run", MODEL, "-b", backend).stderr
 
 
+@every_gpu
+@pytest.mark.parametrize("name", ["mobilenet_v1_uint8", "shufflenet_v2_int8", "vww_int8"])
+def test_quantised_models_need_no_fallback(plumb, shared, backend, name):
+    (model,) = (path for path in (shared / "models" / name).iterdir() if path.suffix in (".onnx", ".tflite"))
+    check_stored_answers(plumb, model, "-b", backend, "--no-fallback")
+
+
+@every_gpu
+def test_our_own_int8_needs_no_fallback(plumb, tmp_path, backend):
+    inputs = {plumb.json("info", MODEL)["models"][0]["inputs"][0]["name"]: IMAGES}
+    np.savez(tmp_path / "samples.npz", **inputs)
+    artifact = plumb.compile(MODEL, "--int8", "--calibration", "samples.npz", "--min-sqnr", 0)
+    assert_outputs_match(plumb.run(artifact, inputs, "-b", backend, "--no-fallback"), plumb.run(artifact, inputs), 1e-5)
+
+
+@needs_vulkan
+def test_an_artifact_embeds_pipelines_and_a_damaged_cache_is_one_line(plumb):
+    artifact = plumb.compile(MODEL, "-b", "vulkan")
+    assert list(plumb.json("info", artifact)["models"][0]["backend_blobs"]) == ["vulkan"]
+    assert "stores for it" not in plumb("run", artifact, "-b", "vulkan").stderr
+
+    device = next(entry for entry in plumb.json("devices")["backends"] if entry["name"] == "vulkan")["devices"][0]
+    name = device["name"].encode()
+    artifact.write_bytes(artifact.read_bytes().replace(name, name[::-1]))
+    assert plumb("run", artifact, "-b", "vulkan", "--no-fallback").stderr.count("damaged") == 1
+    assert "damaged" not in plumb("run", artifact).stderr
+
+
+@pytest.mark.parametrize("backend", ["cpu", *GPUS])
+def test_a_trace_follows_the_trace_event_format(plumb, tmp_path, backend):
+    """Its complete events must nest on each track, at the whole nanoseconds that Perfetto keeps."""
+    plumb("bench", MODEL, "-b", backend, "--runs", 5, "--trace", "trace.json")
+    tracks = {}
+    for event in json.loads((tmp_path / "trace.json").read_text())["traceEvents"]:
+        assert [type(event[key]) for key in ("name", "pid", "tid", "args")] == [str, int, int, dict]
+        if event["ph"] == "M":
+            assert (event["name"], list(event["args"])) == ("thread_name", ["name"])
+            tracks[event["tid"]] = []
+            continue
+        start, length = event["ts"] * 1000, event["dur"] * 1000
+        assert (event["ph"], start, length) == ("X", abs(int(start)), abs(int(length)))
+        tracks[event["tid"]].append((start, start + length))
+    assert len(tracks) == (1 if backend == "cpu" else 2)
+    for spans in tracks.values():
+        open_ends = []
+        for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+            open_ends = [other for other in open_ends if other > start]
+            assert all(end <= other for other in open_ends)
+            open_ends.append(end)
+
+
 @pytest.mark.parametrize("backend", ["cpu", *GPUS])
 def test_trace(plumb, tmp_path, backend):
     text = plumb("run", MODEL, "-b", backend, "--trace", "trace.json", "--log-level", "trace").stderr
@@ -64,46 +102,3 @@ def test_trace(plumb, tmp_path, backend):
     assert kinds.count("allocate") == kinds.count("free")
     assert all({"allocator", "block", "offset", "size"} <= set(e["args"]) for e in events if e["cat"] == "allocate")
     assert text.count("trace: ") == len(events)
-
-
-@pytest.mark.skipif("vulkan" not in GPUS, reason="needs Vulkan")
-@pytest.mark.parametrize("model", CASES, ids=lambda path: path.parent.name)
-def test_the_validation_layer_finds_nothing(plumb, monkeypatch, model):
-    monkeypatch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
-    monkeypatch.setenv("VK_LAYER_ENABLES", "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT")
-    monkeypatch.setenv("PLUMB_GPU_POISON", "1")
-    assert "Validation" not in check_stored_answers(plumb, model, "-b", "vulkan")
-
-
-@pytest.mark.slow
-@every_gpu
-@pytest.mark.parametrize("model", [*CASES, *sorted(SHARED.glob("models/*/*.onnx"))], ids=lambda path: path.parent.name)
-def test_poisoned_memory_changes_nothing(plumb, monkeypatch, backend, model):
-    monkeypatch.setenv("PLUMB_GPU_POISON", "1")
-    check_stored_answers(plumb, model, "-b", backend)
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("oclgrind") or "opencl" not in GPUS, reason="needs Oclgrind")
-@pytest.mark.parametrize("model", CASES, ids=lambda path: path.parent.name)
-def test_oclgrind_finds_nothing(plumb, monkeypatch, tmp_path, model):
-    monkeypatch.setenv("PLUMB_OPENCL_LIBRARY", str(next(Path("/usr/lib").glob("**/liboclgrind-rt.so"))))
-    monkeypatch.setenv("PLUMB_CACHE_DIR", str(tmp_path))
-    # Oclgrind 21.10 gives other integers than real drivers once its optimiser has run.
-    monkeypatch.setenv("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable")
-    for option in ("CHECK_API", "DATA_RACES"):
-        monkeypatch.setenv(f"OCLGRIND_{option}", "1")
-    printed = check_stored_answers(plumb, model, "-b", "opencl")
-    assert "Kernel:" not in printed
-    assert "Oclgrind" not in printed
-
-
-@pytest.mark.slow
-@every_gpu
-@pytest.mark.parametrize("model", ZOO, ids=lambda path: path.stem)
-def test_the_zoo_needs_no_fallback_and_keeps_25_db_in_fp16(plumb, backend, model):
-    inputs = model.with_suffix(".inputs.npz")
-    want = plumb.run(model, inputs)
-    assert_outputs_match(plumb.run(model, inputs, "-b", backend, "--no-fallback"), want, 1e-3)
-    for name, got in plumb.run(model, inputs, "-b", backend, "--no-fallback", "--precision", "fp16").items():
-        assert np.linalg.norm(got - want[name]) <= np.linalg.norm(want[name]) * 10 ** (-25 / 20), name

@@ -1,0 +1,26 @@
+"""The benchmark's models, once `make bench` has exported them, on the GPUs alone."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gpu_support import every_gpu
+from support.command import REAL_MODEL_TOLERANCE, ROOT, assert_outputs_match
+
+ZOO = sorted(Path(os.environ.get("PLUMB_ZOO", ROOT / ".cache" / "zoo")).glob("*.onnx"))
+
+
+@pytest.mark.slow
+@every_gpu
+@pytest.mark.parametrize("model", ZOO, ids=lambda path: path.stem)
+def test_the_zoo_verifies_without_fallback_and_keeps_25_db_in_fp16(plumb, backend, model):
+    inputs = model.with_suffix(".inputs.npz")
+    flags = ["-b", backend, "--no-fallback"]
+    report = plumb.json("verify", model, "-i", inputs, *flags)
+    assert (report["ok"], report["findings"]) == (True, [])
+    assert report["backends"][0]["tensors_checked"] > 0
+    want = plumb.run(model, inputs)
+    assert_outputs_match(plumb.run(model, inputs, *flags), want, REAL_MODEL_TOLERANCE)
+    for name, got in plumb.run(model, inputs, *flags, "--precision", "fp16").items():
+        assert np.linalg.norm(got - want[name]) <= np.linalg.norm(want[name]) * 10 ** (-25 / 20), name
