@@ -7,6 +7,7 @@
 #include "cli/setup.h"
 #include "measure/profile.h"
 #include "measure/timing.h"
+#include "report/documents.h"
 #include "report/pages.h"
 
 namespace plumb::cli {
@@ -34,7 +35,7 @@ Json with_cost(Json object, const Cost& cost, const Profile& profile) {
 }
 
 Json profile_json(const Profile& profile) {
-  const auto step = [&](const StepProfile& one) { return with_cost(step_json(one.label), one.cost, profile); };
+  const auto step = [&](const StepProfile& one) { return with_cost(report::step_json(one.label), one.cost, profile); };
   const auto kernel = [&](const KernelProfile& one) {
     return with_cost(Json::object({{"kernel", one.kernel}, {"steps", one.steps}}), one.cost, profile);
   };

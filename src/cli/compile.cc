@@ -6,6 +6,7 @@
 #include "cli/int8_report.h"
 #include "cli/setup.h"
 #include "core/check.h"
+#include "report/documents.h"
 #include "report/int8_page.h"
 
 namespace plumb::cli {
@@ -45,7 +46,7 @@ void write_report(const Options& options, const Signature* made, const Int8Repor
 
 void print_result(const Options& options, const FileInfo& file) {
   if (options.json) {
-    Json document = file_json(file);
+    Json document = report::file_json(file);
     document.add("ok", true);
     document.add("output", options.output);
     return print_json(document);
@@ -70,7 +71,7 @@ Status compile_command(const Options& options) {
   } catch (const AccuracyError& error) {
     write_report(options, nullptr, error.report(), error.what());
     if (options.json) {
-      print_json(Json::object({{"ok", false}, {"error", error.what()}, {"int8", int8_json(error.report())}}));
+      print_json(Json::object({{"ok", false}, {"error", error.what()}, {"int8", report::int8_json(error.report())}}));
     } else {
       print_int8(error.report());
     }

@@ -2,83 +2,19 @@
 
 #include "api/internal.h"
 #include "cli/console.h"
-#include "cli/int8_report.h"
 #include "io/text.h"
+#include "report/documents.h"
 
 namespace plumb::cli {
 namespace {
-
-Json dimension_json(const Dimension& dimension) {
-  if (dimension.size >= 0) return dimension.size;
-  return dimension.symbol.empty() ? Json() : Json(dimension.symbol);
-}
-
-/// The bytes of the whole tensor, then of one step along each axis. Absent where a free dimension decides it.
-std::vector<std::optional<int64_t>> byte_extents(const TensorInfo& info) {
-  if (!info.shape) return {std::nullopt};
-  std::vector<std::optional<int64_t>> bytes(info.shape->size() + 1);
-  auto product = static_cast<int64_t>(size_of(info.dtype));
-  bytes.back() = product;
-  for (size_t axis = info.shape->size(); axis-- > 0;) {
-    const int64_t extent = (*info.shape)[axis].size;
-    if (extent < 0 || __builtin_mul_overflow(product, extent, &product)) break;
-    bytes[axis] = product;
-  }
-  return bytes;
-}
 
 /// For the integer buffers that a device fills itself.
 std::string describe_bytes(const TensorInfo& info) {
   if (!info.quantization && info.dtype != DType::UInt8) return "";
   std::vector<std::string> bytes;
-  for (const std::optional<int64_t>& count : byte_extents(info)) bytes.push_back(count ? std::to_string(*count) : "?");
+  for (const std::optional<int64_t>& count : report::byte_extents(info))
+    bytes.push_back(count ? std::to_string(*count) : "?");
   return format("strides [{}], {} bytes", join({bytes.begin() + 1, bytes.end()}, ","), bytes[0]);
-}
-
-Json tensor_json(const TensorInfo& info) {
-  Json quantization;
-  if (const auto& stored = info.quantization) {
-    quantization = Json::object({{"scale", stored->scale}, {"zero_point", stored->zero_point}, {"axis", stored->axis}});
-  }
-  Json tensor = Json::object({{"name", info.name},
-                              {"dtype", to_string(info.dtype)},
-                              {"shape", info.shape ? json_array(*info.shape, dimension_json) : Json()},
-                              {"quantization", quantization}});
-  const std::vector<std::optional<int64_t>> bytes = byte_extents(info);
-  if (info.quantization || info.dtype == DType::UInt8) {
-    tensor.add("strides", info.shape ? Json(std::vector(bytes.begin() + 1, bytes.end())) : Json());
-    tensor.add("byte_size", bytes[0]);
-  }
-  if (!info.signature_name.empty()) tensor.add("signature_name", info.signature_name);
-  return tensor;
-}
-
-template <class Pairs>
-Json object_of(const Pairs& pairs) {
-  Json object = Json::object();
-  for (const auto& [key, value] : pairs) object.add(key, value);
-  return object;
-}
-
-Json model_json(const ModelInfo& model) {
-  const Provenance& provenance = model.provenance;
-  const auto unsupported_json = [](const UnsupportedNode& node) {
-    return Json::object({{"op", node.op}, {"node", node.node}, {"reason", node.reason}});
-  };
-  return Json::object({{"name", model.name},
-                       {"inputs", json_array(model.signature.inputs, tensor_json)},
-                       {"outputs", json_array(model.signature.outputs, tensor_json)},
-                       {"overridable", json_array(model.signature.overridable, tensor_json)},
-                       {"operators", object_of(model.operator_counts)},
-                       {"unsupported", json_array(model.unsupported, unsupported_json)},
-                       {"interface_changes", model.interface_changes},
-                       {"int8", provenance.int8 ? int8_json(*provenance.int8) : Json()},
-                       {"provenance", Json::object({{"source_file", provenance.source_file},
-                                                    {"source_format", provenance.source_format},
-                                                    {"source_hash", provenance.source_hash},
-                                                    {"plumb_version", provenance.plumb_version},
-                                                    {"options", object_of(provenance.options)}})},
-                       {"backend_blobs", object_of(model.backend_blobs)}});
 }
 
 std::string describe_quantization(const Quantization& quantization) {
@@ -89,10 +25,6 @@ std::string describe_quantization(const Quantization& quantization) {
 }
 
 }  // namespace
-
-Json file_json(const FileInfo& file) {
-  return Json::object({{"format", file.format}, {"models", json_array(file.models, model_json)}});
-}
 
 void print_interface(const ModelInfo& model) {
   Table table("lllll");
@@ -131,15 +63,6 @@ std::string describe_placement(const Placement& placement) {
     if (nodes > 0) parts.push_back(format("{} on {}", count_of(nodes, "node"), backend));
   }
   return parts.empty() ? "no nodes" : join(parts, ", ");
-}
-
-Json step_json(const StepLabel& step) {
-  return Json::object({{"tensor", step.tensor},
-                       {"op", step.op},
-                       {"nodes", step.nodes},
-                       {"kernel", step.kernel},
-                       {"backend", step.backend},
-                       {"shape", step.shape}});
 }
 
 std::string step_name(const StepLabel& step) {

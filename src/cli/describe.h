@@ -11,7 +11,6 @@
 
 namespace plumb::cli {
 
-Json file_json(const FileInfo& file);
 /// The inputs and outputs, and what options changed in them.
 void print_interface(const ModelInfo& model);
 
@@ -20,8 +19,6 @@ void add_placement(Json& document, const Placement& placement);
 /// "52 nodes on vulkan, 1 node on cpu".
 std::string describe_placement(const Placement& placement);
 
-/// An object to which a command adds what it found out about the step.
-Json step_json(const StepLabel& step);
 /// The step's source nodes, or its tensor if they have no names, short enough for a table.
 std::string step_name(const StepLabel& step);
 

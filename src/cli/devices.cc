@@ -2,22 +2,10 @@
 
 #include "cli/console.h"
 #include "cli/options.h"
+#include "report/documents.h"
 
 namespace plumb::cli {
 namespace {
-
-Json device_json(const DeviceInfo& device) {
-  Json object = Json::object({{"name", device.name}});
-  for (const auto& [key, value] : device.properties) object.add(key, value);
-  return object;
-}
-
-Json backend_json(const BackendInfo& backend) {
-  return Json::object({{"name", backend.name},
-                       {"available", backend.available},
-                       {"devices", json_array(backend.devices, device_json)},
-                       {"reason", backend.available ? Json() : Json(backend.reason)}});
-}
 
 void print_backend(const BackendInfo& backend) {
   print("{}: {}", backend.name, backend.available ? "available" : "not available: " + backend.reason);
@@ -34,7 +22,7 @@ void print_backend(const BackendInfo& backend) {
 Status devices_command(const Options& options) {
   const std::vector<BackendInfo> backends = devices();
   if (options.json) {
-    print_json(Json::object({{"backends", json_array(backends, backend_json)}}));
+    print_json(report::devices_json(backends));
   } else {
     for (const BackendInfo& backend : backends) print_backend(backend);
   }

@@ -4,6 +4,7 @@
 #include "cli/describe.h"
 #include "cli/int8_report.h"
 #include "cli/setup.h"
+#include "report/documents.h"
 
 namespace plumb::cli {
 namespace {
@@ -50,7 +51,7 @@ void print_unsupported(const std::vector<UnsupportedNode>& nodes) {
 Status info_command(const Options& options) {
   const FileInfo file = inspect(options.model, narrowing_load_options(options, options.model));
   if (options.json) {
-    print_json(file_json(file));
+    print_json(report::file_json(file));
     return Status::Success;
   }
   for (const ModelInfo& model : file.models) {

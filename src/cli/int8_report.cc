@@ -9,35 +9,7 @@ namespace {
 
 bool is_int8(const Int8Layer& layer) { return layer.float_reason.empty(); }
 
-Json layer_json(const Int8Layer& layer) {
-  return Json::object({{"name", layer.name},
-                       {"op", layer.op},
-                       {"precision", is_int8(layer) ? "int8" : "float"},
-                       {"reason", is_int8(layer) ? Json() : Json(layer.float_reason)},
-                       {"scale", is_int8(layer) ? Json(layer.scale) : Json()},
-                       {"clipped", layer.clipped},
-                       {"cosine", layer.cosine},
-                       {"sqnr_db", layer.sqnr_db}});
-}
-
-Json output_json(const Int8Output& output) {
-  return Json::object({{"name", output.name},
-                       {"cosine", output.cosine},
-                       {"sqnr_db", output.sqnr_db},
-                       {"worst_slice", output.worst_slice.empty() ? Json() : Json(output.worst_slice)},
-                       {"worst_slice_sqnr_db", output.worst_slice_sqnr_db}});
-}
-
 }  // namespace
-
-Json int8_json(const Int8Report& report) {
-  return Json::object({{"method", report.method},
-                       {"min_sqnr_db", report.min_sqnr_db},
-                       {"calibration_samples", report.calibration_samples},
-                       {"held_out_samples", report.held_out_samples},
-                       {"layers", json_array(report.layers, layer_json)},
-                       {"outputs", json_array(report.outputs, output_json)}});
-}
 
 void print_int8(const Int8Report& report) {
   print_line();

@@ -9,55 +9,12 @@
 #include "cli/setup.h"
 #include "core/check.h"
 #include "core/text.h"
+#include "report/documents.h"
 #include "report/pages.h"
 #include "verify/repro.h"
 
 namespace plumb::cli {
 namespace {
-
-Json check_json(const Check& check) {
-  Json object = step_json(check.label);
-  object.add("verdict", verdict_name(check.verdict));
-  object.add("total_error", check.total_error);
-  object.add("own_error", check.own_error);
-  object.add("detail", check.detail);
-  return object;
-}
-
-Json backend_json(const BackendReport& backend) {
-  const Check* bad = backend.first_bad();
-  return Json::object({{"backend", backend.backend},
-                       {"ok", bad == nullptr},
-                       {"tensors_checked", backend.tensors_checked},
-                       {"first_bad", bad != nullptr ? check_json(*bad) : Json()},
-                       {"steps", json_array(backend.steps, check_json)},
-                       {"outputs", json_array(backend.outputs, check_json)}});
-}
-
-Json report_json(const VerifyReport& report) {
-  const auto finding_json = [](const Finding& finding) {
-    return Json::object({{"kind", finding.kind},
-                         {"tensor", finding.tensor},
-                         {"message", finding.message},
-                         {"fix", finding.fix},
-                         {"affects", finding.affects}});
-  };
-  const auto comparison_json = [](const Comparison& one) {
-    return Json::object({{"tensor", one.tensor},
-                         {"file", one.file},
-                         {"shape", one.shape},
-                         {"verdict", one.verdict},
-                         {"error", one.error},
-                         {"cosine", one.cosine},
-                         {"sqnr_db", one.sqnr_db}});
-  };
-  return Json::object({{"ok", report.ok},
-                       {"interface_changes", report.interface_changes},
-                       {"backends", json_array(report.backends, backend_json)},
-                       {"compared", json_array(report.comparisons, comparison_json)},
-                       {"findings", json_array(report.findings, finding_json)},
-                       {"notes", report.notes}});
-}
 
 std::string error_text(std::optional<double> error) {
   return !error ? "-" : *error == 0 ? "0" : format("{:.1e}", *error);
@@ -162,7 +119,7 @@ Status verify_command(const Options& options) {
     report::write_verify_page(options.report, subject.model, subject.source.signature, report, profile);
   if (!options.repro.empty()) save_repro(options, report);
   if (options.json) {
-    print_json(report_json(report));
+    print_json(report::verify_json(report));
   } else {
     print_report(report, !options.compare.empty());
   }
