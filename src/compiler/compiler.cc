@@ -101,7 +101,7 @@ std::vector<ModelInfo> describe(const Compilation& made) {
 }
 
 void add_networks(const std::string& source, const std::string& output, const CompileOptions& options,
-                  Compilation& made) {
+                  const quantize::Workers& workers, Compilation& made) {
   const ModelFile file(source);
   if (file.is_artifact()) {
     // New hashes would hide any damage to the weights that are copied.
@@ -112,7 +112,7 @@ void add_networks(const std::string& source, const std::string& output, const Co
   for (Imported& imported : read_models(file, options.load)) {
     Network network = supported_network(std::move(imported));
     made.blobs.push_back(transforms(options) ? BackendBlobs() : stored_blobs(file, network.name));
-    if (transforms(options)) network = transform(std::move(network), options);
+    if (transforms(options)) network = transform(std::move(network), options, workers);
     if (options.int8 && !options.int8->encodings_path.empty()) made.encodings = aimet_encodings(*network.graph);
     if (!is_onnx_path(output)) {
       network = transforms(options) ? optimized(std::move(network)) : ready_to_run(file, std::move(network));
@@ -178,13 +178,18 @@ FileInfo inspect(const std::string& path, const LoadOptions& options) {
 }
 
 FileInfo compile(const std::vector<std::string>& sources, const std::string& output, const CompileOptions& options) {
+  return compile_with_workers(sources, output, options, nullptr);
+}
+
+FileInfo compile_with_workers(const std::vector<std::string>& sources, const std::string& output,
+                              const CompileOptions& options, const quantize::Workers& workers) {
   expect_one_release();
   return guarded_compilation({}, [&] {
     std::optional<AtomicFile> encodings;
     if (options.int8 && !options.int8->encodings_path.empty()) encodings.emplace(options.int8->encodings_path);
     Compilation made;
     for (const std::string& source : sources) {
-      guarded_compilation(source, [&] { add_networks(source, output, options, made); });
+      guarded_compilation(source, [&] { add_networks(source, output, options, workers, made); });
     }
     check_shapes_are_used(options.load.input_shapes, describe(made));
     write_output(made, output, options);

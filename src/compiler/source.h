@@ -6,6 +6,7 @@
 
 #include "graph/network.h"
 #include "plumb/compiler.h"
+#include "quantize/workers.h"
 
 namespace plumb {
 
@@ -17,5 +18,9 @@ Network load_unoptimized(const std::string& path, const LoadOptions& options = {
 
 /// The model that `load_model` makes of a source file's network.
 Model optimized_model(Network network);
+
+/// `compile`, where `workers` gather the statistics for int8. They see the samples as the source model takes them.
+FileInfo compile_with_workers(const std::vector<std::string>& sources, const std::string& output,
+                              const CompileOptions& options, const quantize::Workers& workers);
 
 }  // namespace plumb

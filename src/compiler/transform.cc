@@ -17,7 +17,7 @@ void warn(const CompileOptions& options, const std::string& message) {
   if (options.on_warning) options.on_warning(message);
 }
 
-Network quantized(Network network, const CompileOptions& options, Int8Options int8) {
+Network quantized(Network network, const CompileOptions& options, Int8Options int8, const quantize::Workers& workers) {
   if (!network.variables.empty())
     fail(ErrorCode::Unsupported, "a model with variables cannot be quantised; leave out --int8");
   // Calibration takes long, so a wrong format is refused first.
@@ -28,7 +28,8 @@ Network quantized(Network network, const CompileOptions& options, Int8Options in
       return preprocess_camera_bytes(read(index), source, options.input_formats);
     };
   }
-  return quantize_network(std::move(network), int8, [&](const std::string& message) { warn(options, message); });
+  return quantize_network(
+      std::move(network), int8, [&](const std::string& message) { warn(options, message); }, workers);
 }
 
 void expose_variables(Network& network, const CompileOptions& options) {
@@ -53,7 +54,7 @@ bool transforms(const CompileOptions& options) {
          !options.strip_nodes.empty();
 }
 
-Network transform(Network network, const CompileOptions& options) {
+Network transform(Network network, const CompileOptions& options, const quantize::Workers& workers) {
   network.self_test = {};
   if (!options.output_nodes.empty()) cut_at_nodes(network, options.output_nodes);
   for (const std::string& word : options.strip_nodes) {
@@ -61,7 +62,7 @@ Network transform(Network network, const CompileOptions& options) {
       warn(options, format("no '{}' node touches an input or an output, so none is removed", word));
   }
   const Signature source = network.signature;
-  if (options.int8) network = quantized(std::move(network), options, *options.int8);
+  if (options.int8) network = quantized(std::move(network), options, *options.int8, workers);
   apply_input_formats(network, source, options.input_formats);
   return network;
 }

@@ -4,6 +4,7 @@
 
 #include "graph/network.h"
 #include "plumb/compiler.h"
+#include "quantize/workers.h"
 
 namespace plumb {
 
@@ -11,7 +12,7 @@ namespace plumb {
 bool transforms(const CompileOptions& options);
 
 /// Cuts, quantises and adds preprocessing, as the options ask. It keeps the layout.
-Network transform(Network network, const CompileOptions& options);
+Network transform(Network network, const CompileOptions& options, const quantize::Workers& workers);
 
 /// The bytes of an ONNX file. Variables become inputs and outputs, with a warning.
 std::string onnx_bytes(Network network, const CompileOptions& options);

@@ -29,7 +29,19 @@ void check_numbers(const std::string& name, const Tensor& tensor) {
 
 }  // namespace
 
-Data::Data(const Network& network, const Int8Options& options) : network_(network), options_(options) {
+std::vector<Tensor> read_sample(const Network& network, const Samples& samples, int64_t index) {
+  try {
+    const NamedTensors inputs = samples.read(index);
+    std::vector<Tensor> sample = graph_inputs(network, positional_inputs(network, inputs));
+    for (const auto& [name, tensor] : inputs) check_numbers(name, tensor);
+    return sample;
+  } catch (const Error& error) {
+    rethrow_in(format("calibration sample {}", index), error);
+  }
+}
+
+Data::Data(const Network& network, const Int8Options& options, Workers workers)
+    : network_(network), options_(options), workers_(std::move(workers)) {
   const int64_t samples = options.calibration.count;
   const Sample first = read(0);
   const int64_t count = count_to_hold_out(samples, first, network.signature.inputs.size());
@@ -41,17 +53,6 @@ Data::Data(const Network& network, const Int8Options& options) : network_(networ
     held_out_.push_back(read(held_out_indices_.back()));
   }
   if (count == 0) held_out_.push_back(first);
-}
-
-Data::Sample Data::read(int64_t index) const {
-  try {
-    const NamedTensors inputs = options_.calibration.read(index);
-    Sample sample = graph_inputs(network_, positional_inputs(network_, inputs));
-    for (const auto& [name, tensor] : inputs) check_numbers(name, tensor);
-    return sample;
-  } catch (const Error& error) {
-    rethrow_in(format("calibration sample {}", index), error);
-  }
 }
 
 void Data::stream(const std::function<void(const Sample&)>& use) const {

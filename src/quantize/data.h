@@ -6,8 +6,12 @@
 
 #include "graph/network.h"
 #include "plumb/int8.h"
+#include "quantize/workers.h"
 
 namespace plumb::quantize {
+
+/// One sample, checked, as the inputs of the network's graph.
+std::vector<Tensor> read_sample(const Network& network, const Samples& samples, int64_t index);
 
 /// The samples, split in two: most are streamed for calibration, and a bounded number are held out to judge it.
 class Data {
@@ -15,7 +19,7 @@ class Data {
   using Sample = std::vector<Tensor>;
 
   /// Both must outlive it.
-  Data(const Network& network, const Int8Options& options);
+  Data(const Network& network, const Int8Options& options, Workers workers = nullptr);
 
   /// Calls `use` with the graph's inputs for each calibration sample.
   void stream(const std::function<void(const Sample&)>& use) const;
@@ -24,14 +28,19 @@ class Data {
   int64_t held_out_count() const { return std::ssize(held_out_indices_); }
   /// Never empty.
   const std::vector<Sample>& held_out() const { return held_out_; }
+  const Ints& held_out_indices() const { return held_out_indices_; }
+  const Network& network() const { return network_; }
+  /// If there are any, they read the calibration samples in place of `stream`.
+  const Workers& workers() const { return workers_; }
 
   void report_progress(int64_t done, int64_t total) const;
 
  private:
-  Sample read(int64_t index) const;
+  Sample read(int64_t index) const { return read_sample(network_, options_.calibration, index); }
 
   const Network& network_;
   const Int8Options& options_;
+  Workers workers_;
   Ints held_out_indices_;
   std::vector<Sample> held_out_;
 };

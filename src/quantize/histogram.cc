@@ -38,6 +38,16 @@ void Histogram::add(std::span<const float> values, Range domain) {
   counts_.resize(bin_count);
 }
 
+void Histogram::merge(Histogram other) {
+  extremes_ = {std::min(extremes_.low, other.extremes_.low), std::max(extremes_.high, other.extremes_.high)};
+  total_ += other.total_;
+  if (other.counts_.empty()) return;
+  const float largest = std::max(-extremes_.low, extremes_.high);
+  grow_to(largest);
+  other.grow_to(largest);
+  for (size_t i = 0; i < bin_count; ++i) counts_[i] += other.counts_[i];
+}
+
 void Histogram::grow_to(float magnitude) {
   if (counts_.empty()) {
     counts_.resize(bin_count);

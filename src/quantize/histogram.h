@@ -21,6 +21,14 @@ class Histogram {
  public:
   /// Clamps the values to `domain`, and passes over those that are not finite.
   void add(std::span<const float> values, Range domain = Range::everything());
+  /// The same as if the other's values had been added here.
+  void merge(Histogram other);
+  void fields(auto& visit) {
+    visit(counts_);
+    visit(total_);
+    visit(limit_);
+    visit(extremes_);
+  }
 
   Range extremes() const { return extremes_; }
   /// Keeps `percent` of the values that are not 0.

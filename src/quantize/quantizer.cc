@@ -139,7 +139,7 @@ std::span<const std::string_view> enum_names(CalibrationMethod) {
   return names;
 }
 
-Network quantize_network(Network network, const Int8Options& options, const WarningSink& warn) {
+Network quantize_network(Network network, const Int8Options& options, const WarningSink& warn, const Workers& workers) {
   check_options(options);
   if (is_quantized_already(*network.graph)) {
     fail(ErrorCode::InvalidArgument, "it is quantised already, and runs in int8 as it is; leave out --int8");
@@ -148,7 +148,7 @@ Network quantize_network(Network network, const Int8Options& options, const Warn
   Graph simplified = simplify(*network.graph);
   warn_of_float_parts(simplified, warn);
   const size_t inputs = network.signature.inputs.size();
-  const Data data(network, options);
+  const Data data(network, options, workers);
   if (data.held_out_count() == 0)
     warn("with one sample none is kept out of calibration, so the accuracy shown flatters");
 

@@ -7,6 +7,14 @@
 namespace plumb::quantize {
 namespace {
 
+std::vector<std::unique_ptr<Backend>> one_cpu_thread() {
+  std::vector<std::unique_ptr<Backend>> backends;
+  backends.push_back(make_cpu_backend({.threads = 1}));
+  return backends;
+}
+
+}  // namespace
+
 Graph with_outputs(const Graph& graph, const ValueIds& outputs) {
   Graph result;
   ValueMap map(graph, result);
@@ -15,14 +23,6 @@ Graph with_outputs(const Graph& graph, const ValueIds& outputs) {
   for (const ValueId output : outputs) result.add_output(map.get(output));
   return result;
 }
-
-std::vector<std::unique_ptr<Backend>> one_cpu_thread() {
-  std::vector<std::unique_ptr<Backend>> backends;
-  backends.push_back(make_cpu_backend({.threads = 1}));
-  return backends;
-}
-
-}  // namespace
 
 Runner::Runner(const Graph& graph)
     : executor_(std::make_shared<const Graph>(optimize(graph)), one_cpu_thread()), outputs_(graph.outputs().size()) {}

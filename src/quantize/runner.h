@@ -7,6 +7,9 @@
 
 namespace plumb::quantize {
 
+/// A copy of the graph that gives `outputs` in place of its own.
+Graph with_outputs(const Graph& graph, const ValueIds& outputs);
+
 /// Runs a graph as it would ship, on one CPU thread so that no result depends on how many there are.
 class Runner {
  public:

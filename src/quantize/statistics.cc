@@ -5,6 +5,7 @@
 
 #include "ops/elementwise.h"
 #include "quantize/runner.h"
+#include "quantize/survey.h"
 
 namespace plumb::quantize {
 namespace {
@@ -65,31 +66,48 @@ void ChannelStatistics::add(const Tensor& tensor, int axis) {
   }
 }
 
+void ChannelStatistics::merge(const ChannelStatistics& other) {
+  const size_t channels = std::max(peak.size(), other.peak.size());
+  peak.resize(channels);
+  sum.resize(channels);
+  sum_of_squares.resize(channels);
+  count += other.count;
+  for (size_t i = 0; i < other.peak.size(); ++i) {
+    peak[i] = std::max(peak[i], other.peak[i]);
+    sum[i] += other.sum[i];
+    sum_of_squares[i] += other.sum_of_squares[i];
+  }
+}
+
 Statistics observe(const Graph& graph, const std::vector<WeightedLayer>& layers, const std::vector<bool>& watched,
                    const Data& data) {
   std::vector<bool> tapped = watched;
   for (const WeightedLayer& layer : layers) {
     if (layer.obstacle.empty()) tapped[layer.x] = true;
   }
-  ValueIds taps;
-  std::vector<size_t> position(graph.value_count());
-  for (ValueId value = 0; value < graph.value_count(); ++value) {
-    position[value] = taps.size();
-    if (tapped[value]) taps.push_back(value);
-  }
   const std::vector<Range> domains = useful_domains(graph);
-  Runner runner(graph, taps);
+  Survey survey;
+  ValueIds taps;
+  std::vector<int64_t> position(graph.value_count());
+  for (ValueId value = 0; value < graph.value_count(); ++value) {
+    position[value] = std::ssize(taps);
+    if (tapped[value]) taps.push_back(value);
+    if (watched[value]) survey.ranges.push_back({position[value], domains[value]});
+  }
+  std::vector<NodeId> probed_layers;
+  for (const WeightedLayer& layer : layers) {
+    if (!layer.obstacle.empty()) continue;
+    survey.channels.push_back({position[layer.x], layer.channel_axis});
+    probed_layers.push_back(layer.node);
+  }
+  survey.graph = std::make_shared<const Graph>(with_outputs(graph, taps));
+
+  Tally tally = conduct(survey, data);
   Statistics statistics;
-  data.stream([&](const Data::Sample& sample) {
-    const std::vector<Tensor>& tensors = runner.run(sample);
-    for (const ValueId value : taps) {
-      if (watched[value]) statistics.tensors[value].add(tensors[position[value]].values<float>(), domains[value]);
-    }
-    for (const WeightedLayer& layer : layers) {
-      if (!layer.obstacle.empty()) continue;
-      statistics.layer_inputs[layer.node].add(tensors[position[layer.x]], layer.channel_axis);
-    }
-  });
+  for (size_t i = 0; i < survey.ranges.size(); ++i)
+    statistics.tensors[taps[survey.ranges[i].output]] = std::move(tally.ranges[i]);
+  for (size_t i = 0; i < probed_layers.size(); ++i)
+    statistics.layer_inputs[probed_layers[i]] = std::move(tally.channels[i]);
   return statistics;
 }
 

@@ -18,6 +18,13 @@ struct ChannelStatistics {
   int64_t count = 0;
 
   void add(const Tensor& tensor, int axis);
+  void merge(const ChannelStatistics& other);
+  void fields(auto& visit) {
+    visit(peak);
+    visit(sum);
+    visit(sum_of_squares);
+    visit(count);
+  }
 };
 
 struct Statistics {
