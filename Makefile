@@ -8,7 +8,7 @@ FUZZ_SECONDS ?= 60
 
 VENV := .venv/bin
 BENCH_ENV := .cache/bench-env
-CXX_FILES = $(shell find include src tests examples -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find include src tests examples -name '*.c' -o -name '*.cc' -o -name '*.h')
 PYTHON_SOURCE = $(wildcard bench examples python scripts)
 THREADED_TESTS = $(notdir $(wildcard tests/api tests/runtime tests/backends/cpu))
 # The fuzzers share this build, which also keeps the code compiling with clang.

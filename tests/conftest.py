@@ -4,6 +4,7 @@ import os
 
 import pytest
 from support.command import SHARED, Plumb
+from support.installed import install
 
 # These libraries report usage to their vendors as they load, which happens after this file is read.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -24,3 +25,9 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the test data in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """A folder where the build is installed."""
+    return install(tmp_path_factory.mktemp("installed") / "prefix")

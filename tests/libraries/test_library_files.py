@@ -1,10 +1,10 @@
 """What the shared libraries need, export and weigh."""
 
 import re
-import subprocess
 
 import pytest
 from support.command import ROOT
+from support.installed import output_of
 
 RUNTIME = ROOT / "build" / "libplumb.so"
 CPU_ONLY = ROOT / "build" / "tests" / "libraries" / "libplumb_cpu_only.so"
@@ -14,10 +14,6 @@ RUNTIME_API |= {"with_float_io", "with_padded_rows"}
 COMPILER_API = {"AccuracyError", "compile", "inspect", "load_model"}
 C_HEADER = (ROOT / "include" / "plumb" / "c_api.h").read_text()
 C_RUNTIME = C_HEADER.split("In the compiler library only")[0]
-
-
-def output_of(*command):
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def test_the_runtime_needs_only_the_c_and_cxx_libraries():
