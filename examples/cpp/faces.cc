@@ -19,11 +19,12 @@ std::vector<Anchor> anchors_for(float width, float height) {
       {8, {10, 16, 24}}, {16, {32, 48}}, {32, {64, 96}}, {64, {128, 192, 256}}};
   std::vector<Anchor> anchors;
   for (const auto& [cell, sizes] : grids) {
-    for (int row = 0; row * cell < height; ++row) {
-      for (int column = 0; column * cell < width; ++column) {
+    const int rows = std::ceil(height / cell);
+    const int columns = std::ceil(width / cell);
+    for (int row = 0; row < rows; ++row) {
+      for (int column = 0; column < columns; ++column) {
         for (const float size : sizes) {
-          anchors.push_back({std::min((column + 0.5F) * cell / width, 1.0F),
-                             std::min((row + 0.5F) * cell / height, 1.0F), std::min(size / width, 1.0F),
+          anchors.push_back({(column + 0.5F) / columns, (row + 0.5F) / rows, std::min(size / width, 1.0F),
                              std::min(size / height, 1.0F)});
         }
       }

@@ -21,7 +21,7 @@ InputLayout layout_of(const plumb::Signature& signature) {
     const auto extent = [&](int axis) { return static_cast<int>((*signature.inputs[0].shape)[axis].size); };
     const InputLayout layout =
         extent(3) == 3 ? InputLayout{true, extent(2), extent(1)} : InputLayout{false, extent(3), extent(2)};
-    if (layout.width > 0 && layout.height > 0) return layout;
+    if (extent(layout.channels_last ? 3 : 1) == 3 && layout.width > 0 && layout.height > 0) return layout;
   }
   throw std::runtime_error("the model must take one RGB image of a fixed size; `plumb info` shows what it takes");
 }

@@ -1,11 +1,10 @@
 """The commands of docs/troubleshooting.md, as they are printed, each on a model with that symptom."""
 
-import re
-
 import numpy as np
 import onnx
 import pytest
 from support.command import ROOT, assert_outputs_match, load_arrays, save_arrays
+from support.manual import shell_lines
 from support.real_models import run_onnxruntime
 from support.small_models import cnn_model, declare
 
@@ -24,7 +23,7 @@ def follow(plumb, tmp_path):
 
     def run(words, *statuses):
         (section,) = [text for text in SECTIONS if words in text.splitlines()[0]]
-        commands = re.findall(r"^plumb (.*)$", section, re.MULTILINE)
+        commands = [line.removeprefix("plumb ") for line in shell_lines(section)]
         return "".join(plumb(*line.split(), status=code).stdout for line, code in zip(commands, statuses, strict=True))
 
     return run
