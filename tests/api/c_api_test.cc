@@ -167,7 +167,7 @@ TEST_F(CApi, EachOptionReachesItsField) {
   const std::pair<const char*, const char*> settings[] = {
       {"backend", "Vulkan, cpu"}, {"NO_FALLBACK", "True"}, {"device", "1"},    {"threads", "3"},
       {"precision", "FP16"},      {"isa", "scalar"},       {"pin-cpu", "a,b"}, {"pin-cpu", "c"},
-      {"self-test-record", "r"},  {"model-name", "net"},   {"weights", "w"}};
+      {"self-test-record", "r"},  {"model-name", "net"},   {"weights", "w"},   {"plugin", "p.so"}};
   for (const auto& [key, value] : settings) EXPECT_EQ(set(key, value)(nullptr), PLUMB_OK) << key;
   ASSERT_EQ(plumb_options_set_shape(options, "a", one_row, 2, nullptr), PLUMB_OK);
   const SessionOptions& got = options->session;
@@ -176,6 +176,7 @@ TEST_F(CApi, EachOptionReachesItsField) {
   EXPECT_TRUE(!got.allow_fallback && got.device == 1 && got.threads == 3 && got.precision == Precision::Float16);
   EXPECT_TRUE(got.isa == "scalar" && got.self_test && got.self_test_record == "r");
   EXPECT_TRUE(options->load.model_name == "net" && options->load.weights == "w");
+  EXPECT_TRUE(got.plugins == std::vector<std::string>{"p.so"} && options->load.plugins == got.plugins);
   EXPECT_EQ(options->load.input_shapes.at("a"), (Shape{1, 2}));
   EXPECT_EQ(set("self-test", "false")(nullptr), PLUMB_OK);
   EXPECT_FALSE(got.self_test);

@@ -65,6 +65,11 @@ constexpr Key keys[] = {
      }},
     {"model-name", [](plumb_options& to, Text value) { to.load.model_name = value; }},
     {"weights", [](plumb_options& to, Text value) { to.load.weights = value; }},
+    {"plugin",
+     [](plumb_options& to, Text value) {
+       to.session.plugins.push_back(value);
+       to.load.plugins.push_back(value);
+     }},
 };
 
 const Key& key_named(Text given) {
