@@ -8,11 +8,13 @@ FUZZ_SECONDS ?= 60
 
 VENV := .venv/bin
 BENCH_ENV := .cache/bench-env
-CXX_FILES = $(shell find include src tests examples -name '*.c' -o -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find include python src tests examples -name '*.c' -o -name '*.cc' -o -name '*.h')
 PYTHON_SOURCE = $(wildcard bench examples python scripts)
 THREADED_TESTS = $(notdir $(wildcard tests/api tests/runtime tests/backends/cpu))
 # The fuzzers share this build, which also keeps the code compiling with clang.
 ASAN_FLAGS = -DCMAKE_CXX_COMPILER=clang++ -DPLUMB_SANITIZE=fuzzer-no-link,address,undefined
+# The tests build wheels in other folders, and this lets ccache give them the objects of build/.
+export CCACHE_BASEDIR := $(CURDIR)
 
 configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING
 build = cmake --build $(1) --parallel $(JOBS)
@@ -85,8 +87,8 @@ test-arm: all full-packages .venv/test.installed
 clean:
 	rm -rf build build-asan build-tsan build-arm
 
-test-build: test-packages
-	$(call configure,build) -DPLUMB_WERROR=ON
+test-build: test-packages .venv/test.installed
+	$(call configure,build) -DPLUMB_WERROR=ON -DPLUMB_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/python
 	$(call build,build)
 
 test-packages:

@@ -1,0 +1,195 @@
+#include "plumb/compiler.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "api/internal.h"
+#include "artifact/writer.h"
+#include "compiler/source.h"
+#include "core/mapped_file.h"
+#include "core/text.h"
+#include "importers/wire.h"
+#include "native/arrays.h"
+#include "quantize/quantizer.h"
+#include "quantize/survey.h"
+#include "report/documents.h"
+
+namespace plumb::python {
+namespace {
+
+using Path = std::filesystem::path;
+
+nb::object describe(const Model& model) {
+  const ModelInfo info = {model.name(), model.signature(), {}, {}, model.interface_changes(), model.provenance()};
+  return to_python(report::model_json(info));
+}
+
+nb::bytes save(const Model& model) {
+  return to_bytes(without_gil([&] { return artifact_bytes({&network_of(model), 1}, {&blobs_of(model), 1}); }));
+}
+
+Model restore(const nb::bytes& artifact) {
+  const std::span<const std::byte> bytes = span_of(artifact);
+  return without_gil([&] { return Artifact::from_bytes(bytes).model(); });
+}
+
+/// `read` takes an index and gives inputs. It must outlive the result.
+Samples samples_from(const Signature& signature, int64_t count, nb::handle read) {
+  return {count, [signature, read](int64_t index) {
+            const nb::gil_scoped_acquire gil;
+            // Calibration is long, and this is where Ctrl-C can end it.
+            if (PyErr_CheckSignals() != 0) throw nb::python_error();
+            return named_inputs(signature, read(index));
+          }};
+}
+
+/// `spread` takes the job and the held-out indices, and yields tallies.
+quantize::Workers workers_from(nb::handle spread) {
+  if (spread.is_none()) return nullptr;
+  return [spread](std::span<const std::byte> job, const Ints& held_out, const quantize::TallySink& merge) {
+    const nb::gil_scoped_acquire gil;
+    for (const nb::handle tally : spread(to_bytes(job), held_out)) merge(span_of(nb::cast<nb::bytes>(tally)));
+  };
+}
+
+/// The library turns any `std::exception` into its own error, but what Python code raises should arrive as it is.
+class PythonFailure {
+ public:
+  template <class Result, class... Arguments>
+  std::function<Result(Arguments...)> watch(std::function<Result(Arguments...)> function) {
+    if (!function) return nullptr;
+    return [this, function](Arguments... arguments) {
+      try {
+        return function(arguments...);
+      } catch (const nb::python_error&) {
+        raised_ = std::current_exception();
+        throw Error(ErrorCode::Internal, "Python raised an exception");
+      }
+    };
+  }
+
+  template <class Action>
+  decltype(auto) around(const Action& action) {
+    try {
+      return without_gil(action);
+    } catch (const Error&) {
+      if (raised_) std::rethrow_exception(raised_);
+      throw;
+    }
+  }
+
+ private:
+  std::exception_ptr raised_;
+};
+
+nb::object compile_file(const Path& source, const Path& output, const LoadOptions& load, const Int8Options* int8,
+                        int64_t count, nb::handle read, nb::handle spread) {
+  Warnings warnings;
+  PythonFailure failure;
+  CompileOptions options = {.load = load, .on_warning = warnings.sink()};
+  if (int8 != nullptr) {
+    options.int8 = *int8;
+    const Signature signature = without_gil([&] { return load_unoptimized(source, load).signature; });
+    options.int8->calibration = {count, failure.watch(samples_from(signature, count, read).read)};
+  }
+  const quantize::Workers workers = failure.watch(workers_from(spread));
+  const FileInfo made =
+      failure.around([&] { return compile_with_workers({source.string()}, output, options, workers); });
+  warnings.issue();
+  return to_python(report::file_json(made));
+}
+
+nb::bytes tally(const nb::bytes& job, const Ints& indices, nb::handle read) {
+  const quantize::SurveyJob survey(span_of(job));
+  const Samples samples = samples_from(survey.signature(), 0, read);
+  return to_bytes(without_gil([&] { return survey.tally(samples, indices); }));
+}
+
+void set_method(Int8Options& options, const std::string& word) {
+  const std::span<const std::string_view> names = enum_names(CalibrationMethod());
+  const std::vector<std::string> choices(names.begin(), names.end());
+  const auto found = std::find(names.begin(), names.end(), lowercase(word));
+  if (found == names.end())
+    fail(ErrorCode::InvalidArgument, "the calibration method is one of {}, not '{}'", quoted_list(choices), word);
+  options.method = static_cast<CalibrationMethod>(found - names.begin());
+}
+
+/// The last text in a message's field.
+nb::str text_field(std::string_view message, uint32_t tag) {
+  std::string_view text;
+  for (wire::Reader reader = wire::read(message); reader.next(tag, protozero::pbf_wire_type::length_delimited);)
+    text = wire::get_bytes(reader);
+  return to_text(text);
+}
+
+/// What an ONNX file says about itself, under ONNX Runtime's names. Other formats give nothing.
+nb::dict onnx_metadata(const Path& path) {
+  if (detect_format(path) != "onnx") return {};
+  const SharedBytes file = map_file(path);
+  const std::string_view model(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
+  return wire::checked([&] {
+    nb::dict fields;
+    nb::dict properties;
+    fields["producer_name"] = text_field(model, 2);
+    fields["domain"] = text_field(model, 4);
+    fields["description"] = text_field(model, 6);
+    fields["custom_metadata_map"] = properties;
+    for (wire::Reader reader = wire::read(model); reader.next();) {
+      if (reader.tag_and_type() == wire::varint(5)) {
+        fields["version"] = reader.get_int64();
+      } else if (reader.tag_and_type() == wire::bytes(7)) {
+        const std::string_view graph = wire::get_bytes(reader);
+        fields["graph_name"] = text_field(graph, 2);
+        fields["graph_description"] = text_field(graph, 10);
+      } else if (reader.tag_and_type() == wire::bytes(14)) {
+        const std::string_view entry = wire::get_bytes(reader);
+        properties[text_field(entry, 1)] = text_field(entry, 2);
+      } else {
+        reader.skip();
+      }
+    }
+    return fields;
+  });
+}
+
+}  // namespace
+
+void bind_compiler(nb::module_& module) {
+  nb::class_<LoadOptions>(module, "LoadOptions")
+      .def(nb::init<>())
+      .def_rw("model_name", &LoadOptions::model_name)
+      .def_rw("shapes", &LoadOptions::input_shapes)
+      .def_rw("weights", &LoadOptions::weights)
+      .def_rw("plugins", &LoadOptions::plugins);
+
+  nb::class_<Int8Options>(module, "Int8Options")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "method", [](const Int8Options& options) { return to_text(enum_name(options.method)); }, set_method)
+      .def_rw("percentile", &Int8Options::percentile)
+      .def_rw("min_sqnr", &Int8Options::min_sqnr_db)
+      .def_rw("keep_float", &Int8Options::keep_float)
+      .def_rw("int8_inputs", &Int8Options::int8_inputs)
+      .def_rw("int8_outputs", &Int8Options::int8_outputs);
+
+  nb::class_<Model>(module, "Model").def("describe", describe).def("save", save);
+
+  module.def("load", [](const Path& path, const LoadOptions& options) {
+    return without_gil([&] { return load_model(path, options); });
+  });
+  module.def("restore", restore);
+  module.def("info", [](const Path& path, const LoadOptions& options) {
+    return to_python(report::file_json(without_gil([&] { return inspect(path, options); })));
+  });
+  module.def("devices", [] { return to_python(report::devices_json(without_gil([] { return devices(); }))); });
+  module.def("compile", compile_file, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
+             nb::arg().none());
+  module.def("tally", tally);
+  module.def("onnx_metadata", onnx_metadata);
+}
+
+}  // namespace plumb::python

@@ -1,0 +1,83 @@
+#include "verify/verify.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+
+#include "api/internal.h"
+#include "api/self_test.h"
+#include "feed/made_up.h"
+#include "native/arrays.h"
+#include "report/documents.h"
+#include "report/pages.h"
+#include "verify/diagnosis/diagnose.h"
+
+namespace plumb::python {
+namespace {
+
+using Path = std::filesystem::path;
+
+/// The source's names for the tensors that its nodes compute, outside any subgraph.
+nb::list tensor_names(const Subject& subject) {
+  nb::list names;
+  const Graph& graph = *subject.source.graph;
+  for (const Node& node : graph.nodes()) {
+    for (const ValueId output : node.outputs) {
+      for (const SourceTensor& source : graph.value(output).sources) names.append(to_text(source.name));
+    }
+  }
+  for (const TensorInfo& output : subject.source.signature.outputs) names.append(to_text(output.name));
+  return names;
+}
+
+/// By position, and checked.
+nb::list arrange(const Subject& subject, nb::handle inputs) {
+  return to_arrays(subject.model.arrange_inputs(named_inputs(subject.model.signature(), inputs)));
+}
+
+/// The inputs of the stored self-test, or else random ones, and whether they are random.
+nb::tuple default_inputs(const Subject& subject) {
+  const SelfTest& test = network_of(subject.model).self_test;
+  std::vector<Tensor> inputs =
+      test.empty() ? subject.model.arrange_inputs(make_up_inputs(subject.model.signature(), Filling::Random))
+                   : self_test_inputs(test);
+  return nb::make_tuple(to_arrays(std::move(inputs)), test.empty());
+}
+
+/// `foreign` holds what the source's own framework computes from `inputs`, by name.
+nb::object check(const Subject& subject, nb::handle inputs, bool made_up, const nb::dict& foreign,
+                 const SessionOptions& session, const Path& page) {
+  const std::vector<Tensor> tensors = positional_inputs(subject.model, inputs);
+  std::vector<Dump> dumps;
+  for (const auto [key, value] : foreign) {
+    const auto name = nb::cast<std::string>(key);
+    dumps.push_back({.label = name, .names = {name}, .tensor = to_tensor(value, name)});
+  }
+  Warnings warnings;
+  VerifyOptions options = {session, made_up};
+  options.session.on_warning = warnings.sink();
+  const Json document = without_gil([&] {
+    VerifyReport result = verify(subject, tensors, options);
+    if (!dumps.empty()) diagnose(subject.source, tensors, dumps, {}, result);
+    if (!page.empty()) report::write_verify_page(page, subject.model, subject.source.signature, result, std::nullopt);
+    return report::verify_json(result);
+  });
+  warnings.issue();
+  return to_python(document);
+}
+
+}  // namespace
+
+void bind_verify(nb::module_& module) {
+  nb::class_<Subject>(module, "Subject")
+      .def("model", [](const Subject& subject) { return subject.model; })
+      .def("is_artifact", [](const Subject& subject) { return subject.source_is_optimized; })
+      .def("tensor_names", tensor_names)
+      .def("arrange", arrange)
+      .def("default_inputs", default_inputs)
+      .def("check", check);
+  module.def("load_subject", [](const Path& path, const Path& against, const LoadOptions& options) {
+    return without_gil([&] { return load_subject(path, against, options); });
+  });
+}
+
+}  // namespace plumb::python

@@ -1,0 +1,101 @@
+"""Describing and compiling models."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from . import _native
+from ._arrays import Arranged, Inputs
+from ._errors import Error
+from ._model import TensorInfo, declared
+from ._samples import as_samples
+from ._sources import Names, PathLike, Plugins, Shapes, Source, as_file, load_options, names_of
+
+_INT8_EDGES = {
+    "float": (False, False),
+    "int8": (True, True),
+    "int8-inputs": (True, False),
+    "int8-outputs": (False, True),
+}
+
+
+class Calibration(NamedTuple):
+    """Samples, and optionally other processes that tally them: given a job and the indices to leave out."""
+
+    size: int
+    read: Callable[[int], Arranged]
+    spread: Callable[[bytes, list[int]], Iterable[bytes]] | None = None
+
+
+class RemoteData:
+    """Calibration data that lives in other processes."""
+
+    def __init__(self, open: Callable[[Sequence[TensorInfo]], Calibration]) -> None:
+        self.open = open
+
+
+def devices() -> dict[str, Any]:
+    """What `plumb devices --json` prints: each backend with its devices, or the reason why it is missing."""
+    return _native.devices()
+
+
+def info(
+    source: Source,
+    example_inputs: Inputs = None,
+    *,
+    model_name: str = "",
+    weights: PathLike = "",
+    plugins: Plugins = (),
+) -> dict[str, Any]:
+    """What `plumb info --json` prints. Unsupported operators are listed, not raised."""
+    with as_file(source, example_inputs) as path:
+        return _native.info(path, load_options(model_name, None, weights, plugins))
+
+
+def compile(
+    source: Source,
+    output: PathLike,
+    example_inputs: Inputs = None,
+    *,
+    model_name: str = "",
+    shapes: Shapes | None = None,
+    weights: PathLike = "",
+    plugins: Plugins = (),
+    int8: bool = False,
+    calibration: Inputs = None,
+    calibration_method: str | None = None,
+    percentile: float | None = None,
+    min_sqnr: float | None = None,
+    keep_float: Names = (),
+    io: str = "float",
+) -> dict[str, Any]:
+    """Writes a .plumb file, or ONNX if `output` ends in ".onnx", and returns what `info` would say of it.
+
+    The options are those of `plumb compile`. `calibration` is an array whose first axis counts samples, a mapping of
+    such arrays by input name, or an iterable of samples, each in a form that `Session.run` takes.
+    """
+    if io not in _INT8_EDGES:
+        raise Error(f"io is one of {list(_INT8_EDGES)}, not {io!r}")
+    given = {"method": calibration_method, "percentile": percentile, "min_sqnr": min_sqnr}
+    given = {name: value for name, value in given.items() if value is not None}
+    if not int8 and (calibration is not None or given or keep_float or io != "float"):
+        raise Error("calibration and the options of quantisation need int8=True")
+    if int8 and calibration is None:
+        raise Error("int8 needs calibration samples: without them any range would be a guess")
+    load = load_options(model_name, shapes, weights, plugins)
+    with as_file(source, example_inputs) as path:
+        if not int8:
+            return _native.compile(path, output, load, None, 0, None, None)
+        options = _native.Int8Options()
+        for name, value in given.items():
+            setattr(options, name, value)
+        options.keep_float = names_of(keep_float)
+        options.int8_inputs, options.int8_outputs = _INT8_EDGES[io]
+        inputs = declared(_native.info(path, load)["models"][0], "inputs")
+        return _native.compile(path, output, load, options, *_open_calibration(calibration, inputs))
+
+
+def _open_calibration(data: Inputs, inputs: Sequence[TensorInfo]) -> Calibration:
+    if isinstance(data, RemoteData):
+        return data.open(inputs)
+    samples = as_samples(data, inputs)
+    return Calibration(len(samples), samples.__getitem__)

@@ -1,0 +1,81 @@
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ._arrays import Arranged, Array
+from ._sources import PathLike
+
+version: str
+
+class LoadOptions:
+    model_name: str
+    shapes: dict[str, list[int]]
+    weights: str
+    plugins: list[str]
+
+class Int8Options:
+    method: str
+    percentile: float
+    min_sqnr: float
+    keep_float: list[str]
+    int8_inputs: bool
+    int8_outputs: bool
+
+class SessionOptions:
+    backends: list[str]
+    fallback: bool
+    threads: int
+    isa: str
+    device: int
+    pin_cpu: list[str]
+    self_test: bool
+    plugins: list[str]
+    precision: str
+
+class Model:
+    def describe(self) -> dict[str, Any]: ...
+    def save(self) -> bytes: ...
+
+class Session:
+    def __init__(self, model: Model, options: SessionOptions, /) -> None: ...
+    def run(self, inputs: Arranged, results: dict[str, Array], /) -> None: ...
+    def run_layers(
+        self,
+        inputs: Arranged,
+        results: dict[str, Array],
+        before: Callable[..., object] | None,
+        after: Callable[..., object] | None,
+        recompute_fused: bool,
+        /,
+    ) -> None: ...
+    def reset_variables(self) -> None: ...
+    def placement(self) -> dict[str, int]: ...
+    def backends(self) -> list[str]: ...
+    def close(self) -> None: ...
+
+class Subject:
+    def model(self) -> Model: ...
+    def is_artifact(self) -> bool: ...
+    def tensor_names(self) -> list[str]: ...
+    def arrange(self, inputs: Arranged, /) -> list[Array | None]: ...
+    def default_inputs(self) -> tuple[list[Array | None], bool]: ...
+    def check(
+        self, inputs: Arranged, made_up: bool, foreign: dict[str, Any], options: SessionOptions, page: PathLike, /
+    ) -> dict[str, Any]: ...
+
+def load(path: PathLike, options: LoadOptions, /) -> Model: ...
+def restore(artifact: bytes, /) -> Model: ...
+def info(path: PathLike, options: LoadOptions, /) -> dict[str, Any]: ...
+def devices() -> dict[str, Any]: ...
+def compile(
+    source: PathLike,
+    output: PathLike,
+    load: LoadOptions,
+    int8: Int8Options | None,
+    count: int,
+    read: Callable[[int], Arranged] | None,
+    spread: Callable[[bytes, list[int]], Iterable[bytes]] | None,
+    /,
+) -> dict[str, Any]: ...
+def tally(job: bytes, indices: list[int], read: Callable[[int], Arranged], /) -> bytes: ...
+def onnx_metadata(path: PathLike, /) -> dict[str, Any]: ...
+def load_subject(path: PathLike, against: PathLike, options: LoadOptions, /) -> Subject: ...

@@ -1,0 +1,177 @@
+"""ONNX Runtime's interface on Plumb: `import plumbnn.ort as ort`."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import _native
+from ._arrays import Array
+from ._errors import Error, warn
+from ._model import Model, TensorInfo
+from ._session import Session
+from ._sources import Source, as_file
+
+__all__ = [
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "ModelMetadata",
+    "NodeArg",
+    "RunOptions",
+    "SessionOptions",
+    "disable_telemetry_events",
+    "get_available_providers",
+    "get_device",
+    "set_default_logger_severity",
+]
+
+_CPU = "CPUExecutionProvider"
+_ONNX_TYPES = {"float32": "float", "float64": "double"}
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(enum.IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+@dataclass
+class SessionOptions:
+    """Only `intra_op_num_threads` has an effect. The others tune ONNX Runtime, and may be set freely."""
+
+    intra_op_num_threads: int = 0
+    inter_op_num_threads: int = 0
+    graph_optimization_level: int = GraphOptimizationLevel.ORT_ENABLE_ALL
+    execution_mode: int = ExecutionMode.ORT_SEQUENTIAL
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    log_severity_level: int = -1
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        """Has no effect."""
+
+
+@dataclass
+class RunOptions:
+    """Has no effect."""
+
+    log_severity_level: int = -1
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    producer_name: str = ""
+    graph_name: str = ""
+    domain: str = ""
+    description: str = ""
+    graph_description: str = ""
+    # ONNX Runtime's value for a model without a version.
+    version: int = 2**63 - 1
+    custom_metadata_map: dict[str, str] = field(default_factory=dict)
+
+
+class InferenceSession:
+    """Takes any model that Plumb reads. Threads that share it run at once, as with ONNX Runtime's.
+
+    Further keywords are those of `plumbnn.Session`, such as `backends="vulkan,cpu"`.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: Source,
+        sess_options: Any = None,
+        providers: Sequence[str | tuple[str, Any]] | None = None,
+        provider_options: Any = None,
+        *,
+        disabled_optimizers: Any = None,
+        enable_fallback: Any = None,
+        **options: Any,
+    ) -> None:
+        self._session_options = sess_options or SessionOptions()
+        self._options = {"threads": self._session_options.intra_op_num_threads, **options}
+        with as_file(path_or_bytes) as path:
+            self._model = Model(path, plugins=options.get("plugins", ()))
+            self._metadata = ModelMetadata(**_native.onnx_metadata(path))
+        self._output_names = [output.name for output in self._model.outputs]
+        self._idle = [Session(self._model, **self._options)]
+        self.set_providers(providers)
+
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: Any = None
+    ) -> list[Array]:
+        try:
+            session = self._idle.pop()
+        except IndexError:
+            session = Session(self._model, **self._options)
+        outputs: dict[str, Array] = {}
+        try:
+            session._native.run(input_feed if type(input_feed) is dict else dict(input_feed), outputs)
+        finally:
+            self._idle.append(session)
+        try:
+            return [outputs[name] for name in output_names or self._output_names]
+        except KeyError as error:
+            raise Error(f"there is no output named {error}; the outputs are {self._output_names}") from None
+
+    def get_inputs(self) -> list[NodeArg]:
+        return _node_args(self._model.inputs)
+
+    def get_outputs(self) -> list[NodeArg]:
+        return _node_args(self._model.outputs)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return _node_args(self._model.overridable)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._metadata
+
+    def get_session_options(self) -> Any:
+        return self._session_options
+
+    def get_providers(self) -> list[str]:
+        return [_CPU]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {_CPU: {}}
+
+    def set_providers(
+        self, providers: Sequence[str | tuple[str, Any]] | None = None, provider_options: Any = None
+    ) -> None:
+        names = [provider if isinstance(provider, str) else provider[0] for provider in providers or ()]
+        if others := [name for name in names if name != _CPU]:
+            warn(f"Plumb has no provider {others[0]}, so it is skipped; for a GPU, pass backends='vulkan,opencl,cpu'")
+
+
+def get_available_providers() -> list[str]:
+    return [_CPU]
+
+
+def get_device() -> str:
+    return "CPU"
+
+
+def set_default_logger_severity(severity: int) -> None:
+    """Plumb logs nothing: its warnings go through the `warnings` module."""
+
+
+def disable_telemetry_events() -> None:
+    """Plumb sends none."""
+
+
+def _node_args(infos: Sequence[TensorInfo]) -> list[NodeArg]:
+    return [NodeArg(it.name, f"tensor({_ONNX_TYPES.get(it.dtype, it.dtype)})", list(it.shape or ())) for it in infos]

@@ -1,0 +1,27 @@
+"""For the tests that use the Python package from another process, or run its manual."""
+
+import os
+from pathlib import Path
+
+from support.command import ROOT
+
+import plumbnn
+
+PACKAGE_PATH = str(Path(plumbnn.__file__).parent.parent)
+
+
+def with_package():
+    """An environment in which Python finds the package under test."""
+    return os.environ | {"PYTHONPATH": PACKAGE_PATH}
+
+
+def examples_of(page):
+    """The Python blocks of a page in docs/."""
+    return [block.split("```")[0] for block in (ROOT / "docs" / page).read_text().split("```python\n")[1:]]
+
+
+def run_examples(examples, folder, monkeypatch):
+    """As one program, in a folder that has the checkout's examples/."""
+    (folder / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(folder)
+    exec("\n".join(examples), {})

@@ -1,0 +1,17 @@
+"""The Python package on PyTorch modules, in the benchmark's environment."""
+
+import subprocess
+import sys
+
+import pytest
+from support.package import PACKAGE_PATH
+from test_torch_exports import HERE, PYTHON, run_with_pytorch
+
+
+@pytest.mark.slow
+def test_the_package_takes_modules(monkeypatch):
+    same_version = f"import sys; sys.exit(sys.version_info[:2] != {sys.version_info[:2]})"
+    if PYTHON.exists() and subprocess.run([PYTHON, "-c", same_version]).returncode != 0:
+        pytest.skip("the package is built for another version of Python than the benchmark's")
+    monkeypatch.setenv("PYTHONPATH", PACKAGE_PATH)
+    run_with_pytorch(HERE / "package_checks.py")
