@@ -8,8 +8,8 @@
 namespace plumb::gpu {
 namespace {
 
-constexpr Lower lowerings[] = {lower_movement, lower_elementwise, lower_levels, lower_window,
-                               lower_product,  lower_lines,       lower_resize, lower_recurrent};
+constexpr Lower lowerings[] = {lower_movement, lower_indexing, lower_elementwise, lower_levels,   lower_window,
+                               lower_product,  lower_lines,    lower_resize,      lower_recurrent};
 
 void lower_node(Lowering& plan, const Node& node) {
   for (const Lower lower : lowerings) {

@@ -9,6 +9,7 @@
 #include "ops/builder.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
+#include "ops/reduce.h"
 #include "ops/resize.h"
 #include "passes/optimize.h"
 #include "plumb/error.h"
@@ -177,6 +178,45 @@ TEST_P(Gpu, LevelsAreResizedToTheNearest) {
   const ValueId x = test.input(test.levels(DType::Int8, {1, 5, 4, 3}));
   test.graph.add_output(test.builder.add(Resize{}, {x, no_value, no_value, test.builder.ints({1, 9, 3, 3})}));
   EXPECT_TRUE(matches_reference(test.graph, test.inputs, 0));
+}
+
+TEST_P(Gpu, TuplesOfIndicesGatherAndScatter) {
+  for (const DType dtype : {DType::Float32, DType::Int64}) {
+    IntegerCase test(0);
+    const auto any = [&](const Shape& shape) { return test.input(random_tensor(test.rng, shape, dtype, -99, 99)); };
+    const auto indices = [&](const Shape& shape) { return random_tensor(test.rng, shape, DType::Int64, -3, 2); };
+    const ValueId data = test.builder.transpose(any({3, 5, 4, 3}), {3, 2, 1, 0});
+    for (const int64_t batch_axes : {0, 1}) {
+      for (const Shape& shape : {Shape{3, 1}, Shape{3, 7, 2}, Shape{3, 2, 2, 4 - batch_axes}})
+        test.graph.add_output(test.builder.add(GatherNd{batch_axes}, {data, test.input(indices(shape))}));
+    }
+    test.graph.add_output(test.builder.add(GatherNd{}, {data, test.input(indices({4}))}));
+    test.graph.add_output(
+        test.builder.add(ScatterNd{}, {data, test.builder.constant(indices({9, 2})), any({9, 5, 3})}));
+    const Shape some = {2, 4, 4, 3};
+    test.graph.add_output(
+        test.builder.add(ScatterElements{2}, {data, test.builder.constant(indices(some)), any(some)}));
+    EXPECT_TRUE(matches_reference(test.graph, test.inputs, 0));
+    test.inputs[1].values<int64_t>()[0] = 3;
+    EXPECT_TRUE(fails_with(
+        [&] {
+          Executor executor = executor_for(test.graph);
+          run_on(executor, test.inputs, test.graph.outputs().size());
+        },
+        "outside its axis"));
+  }
+}
+
+TEST_P(Gpu, TheBestIntegerIsFoundAmongTies) {
+  for (const DType dtype : {DType::Int8, DType::Int64}) {
+    IntegerCase test(0);
+    const ValueId x = test.input(random_tensor(test.rng, {3, 11, 1, 6}, dtype, -2, 2));
+    for (int choice = 0; choice < 16; ++choice) {
+      const ArgReduce op{choice / 4, choice % 2 == 0, choice % 3 == 0, choice % 4 < 2};
+      test.graph.add_output(test.builder.add(op, {x}));
+    }
+    EXPECT_TRUE(matches_reference(test.graph, test.inputs, 0));
+  }
 }
 
 TEST_P(Gpu, TheTilesOfEveryKindOfDeviceGiveTheSameSums) {

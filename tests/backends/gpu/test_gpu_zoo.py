@@ -5,22 +5,23 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gpu_support import every_gpu
+from gpu_support import GPUS
 from support.command import REAL_MODEL_TOLERANCE, ROOT, assert_outputs_match
 
 ZOO = sorted(Path(os.environ.get("PLUMB_ZOO", ROOT / ".cache" / "zoo")).glob("*.onnx"))
 
 
 @pytest.mark.slow
-@every_gpu
+@pytest.mark.skipif(not GPUS, reason="needs Vulkan or OpenCL")
 @pytest.mark.parametrize("model", ZOO, ids=lambda path: path.stem)
-def test_the_zoo_verifies_without_fallback_and_keeps_25_db_in_fp16(plumb, backend, model):
+def test_the_zoo_verifies_without_fallback_and_keeps_25_db_in_fp16(plumb, model):
     inputs = model.with_suffix(".inputs.npz")
-    flags = ["-b", backend, "--no-fallback"]
-    report = plumb.json("verify", model, "-i", inputs, *flags)
+    report = plumb.json("verify", model, "-i", inputs, "-b", ",".join(GPUS), "--no-fallback")
     assert (report["ok"], report["findings"]) == (True, [])
-    assert report["backends"][0]["tensors_checked"] > 0
+    assert [backend["tensors_checked"] > 0 for backend in report["backends"]] == [True] * len(GPUS)
     want = plumb.run(model, inputs)
-    assert_outputs_match(plumb.run(model, inputs, *flags), want, REAL_MODEL_TOLERANCE)
-    for name, got in plumb.run(model, inputs, *flags, "--precision", "fp16").items():
-        assert np.linalg.norm(got - want[name]) <= np.linalg.norm(want[name]) * 10 ** (-25 / 20), name
+    for backend in GPUS:
+        flags = ["-b", backend, "--no-fallback"]
+        assert_outputs_match(plumb.run(model, inputs, *flags), want, REAL_MODEL_TOLERANCE)
+        for name, got in plumb.run(model, inputs, *flags, "--precision", "fp16").items():
+            assert np.linalg.norm(got - want[name]) <= np.linalg.norm(want[name]) * 10 ** (-25 / 20), (backend, name)

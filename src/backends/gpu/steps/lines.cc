@@ -106,6 +106,24 @@ void lower_reduction(Lowering& plan, const Node& node, int operation, int flags,
   emit_lines(plan, operation, flags, {x, {}, {}, y.broadcast(x.shape)}, axes);
 }
 
+/// Finds the best value, and then the first or last position that holds it.
+void lower_integer_search(Lowering& plan, const Node& node, const ArgReduce& op) {
+  const View x = plan.view(node.inputs[0]);
+  const int axis = normalize_axis(op.axis, x.rank());
+  const int64_t length = x.shape[axis];
+  const View y = reduced_result(plan, node, {axis});
+  plan.describe("reduce");
+  const View best = plan.temporary(x.dtype, y.shape);
+  reduce_integers(plan, op.largest ? ReduceKind::Max : ReduceKind::Min, DType::Int64, x, {axis}, best);
+  const View places = plan.temporary(DType::Int32, x.shape);
+  emit_elementwise(plan, OP_EQUAL, x, best, places, DType::Bool);
+  const View all = with_unit_axes(plan.hold(Tensor::from({length}, identity_permutation(narrow(length)))), 1, 1,
+                                  x.rank() - axis - 1);
+  const View none = plan.filled(DType::Int64, op.last_of_ties ? 0 : static_cast<double>(length), {});
+  emit_walk(plan, {.code = &integer_code, .operation = OP_WHERE}, {all, none, places, places}, 0, 0);
+  reduce_integers(plan, op.last_of_ties ? ReduceKind::Max : ReduceKind::Min, DType::Int64, places, {axis}, y);
+}
+
 Ints axes_to_reduce(Lowering& plan, const Node& node) {
   return constant_ints(plan.graph(), node.input(1))
       .value_or(identity_permutation(plan.graph().type(node.inputs[0]).rank()));
@@ -140,7 +158,9 @@ bool lower_lines(Lowering& plan, const Node& node) {
     lower_reduction(plan, node, static_cast<int>(reduce->kind), 0, axes_to_reduce(plan, node));
   } else if (const auto* mean = node.op.as<QuantizedMean>()) {
     lower_quantized_mean(plan, node, *mean);
-  } else if (const auto* arg = node.op.as<ArgReduce>()) {
+  } else if (const auto* arg = node.op.as<ArgReduce>(); arg != nullptr && !is_float(plan.dtype(node.inputs[0]))) {
+    lower_integer_search(plan, node, *arg);
+  } else if (arg != nullptr) {
     lower_reduction(plan, node, arg->largest ? LINE_ARG_MAX : LINE_ARG_MIN, arg->last_of_ties ? LAST_OF_TIES : 0,
                     {arg->axis});
   } else if (const auto* softmax = node.op.as<Softmax>()) {

@@ -11,15 +11,6 @@
 namespace plumb::gpu {
 namespace {
 
-/// `view` with `count` axes of extent 1 in place of those in [first, end).
-View with_unit_axes(View view, int first, int end, int count) {
-  for (Ints* list : {&view.shape, &view.strides}) {
-    list->erase(list->begin() + first, list->begin() + end);
-    list->insert(list->begin() + first, count, 1);
-  }
-  return view;
-}
-
 void gather_slices(Lowering& plan, const View& data, int axis, const View& indices, const View& check, const View& y) {
   emit_gather(plan, with_unit_axes(data, axis, axis + 1, indices.rank()), data.shape[axis], data.strides[axis],
               with_unit_axes(indices, indices.rank(), indices.rank(), data.rank() - axis - 1), check, y);

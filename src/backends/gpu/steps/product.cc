@@ -13,11 +13,7 @@ int64_t enough_threads(DeviceKind device) {
   return device == DeviceKind::Discrete ? 16384 : device == DeviceKind::Integrated ? 2048 : 256;
 }
 
-View with_unit_axis(View view, int axis) {
-  view.shape.insert(view.shape.begin() + axis, 1);
-  view.strides.insert(view.strides.begin() + axis, 1);
-  return view;
-}
+View with_unit_axis(const View& view, int axis) { return with_unit_axes(view, axis, axis, 1); }
 
 /// A temporary whose rows start in quads.
 View padded_temporary(Lowering& plan, DType dtype, Shape shape) {

@@ -87,7 +87,7 @@ Refusal lines_refusal(const Graph& graph, const Node& node) {
   const Type& x = graph.type(node.inputs[0]);
   if (!is_float(x.dtype)) {
     const auto* reduce = node.op.as<Reduce>();
-    return unless(reduce != nullptr && reduce->kind <= ReduceKind::Prod && reduce->kind != ReduceKind::Mean,
+    return unless(reduce == nullptr || (reduce->kind <= ReduceKind::Prod && reduce->kind != ReduceKind::Mean),
                   "the GPU kernels reduce integers only to a sum, product, minimum or maximum");
   }
   int64_t length = element_count(*x.shape) / element_count(*graph.type(node.outputs[0]).shape);
@@ -107,6 +107,14 @@ Refusal attention_refusal(const Graph& graph, const Node& node, size_t largest_b
   return size ? size : sum_refusal(keys.dtype, std::max(keys.dim(-2), keys.dim(-1)));
 }
 
+Refusal scatter_refusal(const Graph& graph, const Node& node, ScatterMode mode, size_t largest_block) {
+  if (mode != ScatterMode::Replace || graph.constant(node.inputs[1]) == nullptr)
+    return "the GPU scatters only by replacing, at constant indices";
+  const Type& data = graph.type(node.inputs[0]);
+  const int64_t count = element_count(*data.shape) + element_count(*graph.type(node.inputs[2]).shape);
+  return tensor_refusal({size_of(data.dtype) < 4 ? DType::Int32 : data.dtype, Shape{count}}, false, largest_block);
+}
+
 Refusal operator_refusal(const Graph& graph, const Node& node, size_t largest_block) {
   const Op& op = node.op;
   if (is_any<QuantizedBinary, QuantizedMean, Lookup>(op)) return {};
@@ -115,9 +123,12 @@ Refusal operator_refusal(const Graph& graph, const Node& node, size_t largest_bl
     if (scale != no_value && graph.constant(scale) == nullptr) return "the GPU needs constant scales of the weights";
   }
   if (only_reshapes(op) ||
-      is_any<Transpose, Slice, Split, Expand, Concat, Tile, Pad, Gather, GatherElements, Where, Cumulative>(op))
+      is_any<Transpose, Slice, Split, Expand, Concat, Tile, Pad, Gather, GatherElements, GatherNd, Where, Cumulative>(
+          op))
     return {};
   const auto dtype = [&](size_t i) { return graph.type(node.inputs[i]).dtype; };
+  if (const auto* scatter = op.as<ScatterNd>()) return scatter_refusal(graph, node, scatter->mode, largest_block);
+  if (const auto* scatter = op.as<ScatterElements>()) return scatter_refusal(graph, node, scatter->mode, largest_block);
   if (const auto* unary = op.as<Unary>()) return unary_refusal(unary->kind);
   if (const auto* binary = op.as<Binary>()) return binary_refusal(binary->kind, dtype(0), dtype(1));
   if (const auto* cast = op.as<Cast>()) return unless(!cast->keep_bits, "the GPU kernels do not reinterpret bits");

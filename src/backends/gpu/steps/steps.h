@@ -14,6 +14,8 @@ using Lower = bool (*)(Lowering& plan, const Node& node);
 
 /// Views, Concat, Pad, Tile and Gather.
 bool lower_movement(Lowering& plan, const Node& node);
+/// GatherND and scatters.
+bool lower_indexing(Lowering& plan, const Node& node);
 /// Also Cumulative.
 bool lower_elementwise(Lowering& plan, const Node& node);
 /// Quantize, Dequantize, and elementwise work on levels.

@@ -16,6 +16,14 @@ bool walks_in_quads(const View& view, const JointAxes& axes, Slot slot) {
 
 }  // namespace
 
+View with_unit_axes(View view, int first, int end, int count) {
+  for (Ints* list : {&view.shape, &view.strides}) {
+    list->erase(list->begin() + first, list->begin() + end);
+    list->insert(list->begin() + first, count, 1);
+  }
+  return view;
+}
+
 Views aligned_views(Views views, const Ints& order) {
   const Shape shape = views[Y].shape;
   for (View& view : views) view = view.broadcast(shape).permuted(order);

@@ -16,6 +16,8 @@ struct JointAxis {
 };
 using JointAxes = std::vector<JointAxis>;
 
+/// `view` with `count` axes of extent 1 in place of those in [first, end).
+View with_unit_axes(View view, int first, int end, int count);
 /// The same operands, broadcast to Y's shape and transposed.
 Views aligned_views(Views views, const Ints& order);
 /// Axes [first, end), the innermost first, without those of extent 1 and with neighbours merged where all allow it.
