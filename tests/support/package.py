@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from support.command import ROOT
+from support.manual import code_blocks
 
 import plumbnn
 
@@ -17,7 +18,7 @@ def with_package():
 
 def examples_of(page):
     """The Python blocks of a page in docs/."""
-    return [block.split("```")[0] for block in (ROOT / "docs" / page).read_text().split("```python\n")[1:]]
+    return code_blocks((ROOT / "docs" / page).read_text(), "python")
 
 
 def run_examples(examples, folder, monkeypatch):
