@@ -28,7 +28,9 @@ def open_onnxruntime(path: PathLike, wanted: Collection[str]) -> Framework:
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(Path(path).parent))
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    # The package's own name for the class may have been pointed at plumbnn.ort, and Plumb must not judge itself.
+    genuine = onnxruntime.capi.onnxruntime_inference_collection.InferenceSession
+    session = genuine(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
 

@@ -102,13 +102,15 @@ class Verifier:
         self._framework = open_framework(path, wanted)
 
     def check(self, inputs: Inputs, page: PathLike = "") -> Report:
-        subject = self._subject
-        arrays, made_up = subject.default_inputs() if inputs is None else (subject.arrange(arranged(inputs)), False)
-        foreign = {}
+        subject, made_up = self._subject, False
+        if inputs is None:
+            inputs, made_up = subject.default_inputs()
+        given, foreign = arranged(inputs), {}
         if self._framework is not None:
             names = [it["name"] for it in self.described["inputs"] + self.described["overridable"]]
-            foreign = self._framework({name: it for name, it in zip(names, arrays, strict=False) if it is not None})
-        result = Report(subject.check(tuple(arrays), made_up, foreign, self._options, page))
+            arrays = zip(names, subject.arrange(given), strict=False)
+            foreign = self._framework({name: array for name, array in arrays if array is not None})
+        result = Report(subject.check(given, made_up, foreign, self._options, page))
         if foreign:
             result["notes"].append(f"{len(foreign)} tensors of the framework were compared with the imported graph's")
         if made_up:

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from support.command import assert_outputs_match, available_backends
+from support.command import ROOT, assert_outputs_match, available_backends
 from support.onnx_runtime import run_onnx
 from support.package import examples_of, run_examples
 from support.real_models import RealModel, every_tensor
@@ -123,6 +123,15 @@ def test_outputs_outlive_later_runs_and_the_session(cnn):
     np.testing.assert_array_equal(first, kept)
 
 
+def test_an_output_that_is_a_stored_value_is_the_caller_s_own(tmp_path):
+    node = helper.make_node("Identity", ["stored"], ["y"])
+    source = save_model(tmp_path / "stored.onnx", [node], [], [declare("y", [1])], {"stored": np.float32([4])})
+    plumbnn.compile(source, tmp_path / "stored.plumb")
+    session = plumbnn.Session(tmp_path / "stored.plumb")
+    session.run()[0].fill(0)
+    assert session.run()[0] == 4
+
+
 def test_wide_types_are_narrowed_only_where_the_values_fit(tmp_path):
     session = echo(tmp_path, np.uint8)
     assert session.run(np.int64([1, 255]))[0].tolist() == [1, 255]
@@ -222,6 +231,17 @@ def test_a_stored_value_can_be_overridden(tmp_path):
     session = plumbnn.Session(model)
     assert [info.name for info in model.overridable] == ["bias"]
     assert (session.run(ONE)[0], session.run(ONE, bias=[5])[0], session.run(x=ONE)[0]) == (2, 6, 2)
+
+
+def test_a_streaming_model_restarts_on_request_and_in_a_pickle():
+    folder = ROOT / "tests" / "compatibility"
+    session = plumbnn.Session(plumbnn.Model(folder / "samples-v1.plumb", model_name="stream"))
+    given = [np.ones(info.shape, info.dtype) for info in session.inputs]
+    first, second = session.run(given), session.run(given)
+    assert not np.array_equal(first[0], second[0])
+    assert_outputs_match(pickle.loads(pickle.dumps(session)).run(given), first, 0)
+    session.reset_variables()
+    assert_outputs_match(session.run(given), first, 0)
 
 
 def test_shapes_narrow_the_interface(cnn):

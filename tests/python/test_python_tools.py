@@ -110,6 +110,11 @@ def test_verify_finds_where_the_importer_and_the_framework_part(cnn, tmp_path, m
     assert [finding["tensor"] for finding in report["findings"]] == ["conv2_out"]
 
 
+def test_verify_uses_onnx_runtime_even_where_its_session_is_swapped(cnn, monkeypatch):
+    monkeypatch.setattr("onnxruntime.InferenceSession", None)
+    assert len(plumbnn.verify(cnn, against="onnxruntime", backends="cpu")["compared"]) == 8
+
+
 def test_verify_refuses_a_framework_that_cannot_read_the_model(cnn, tmp_path):
     plumbnn.compile(cnn, tmp_path / "cnn.plumb")
     cases = [(cnn, "litert", "tflite"), (tmp_path / "cnn.plumb", "onnxruntime", "source"), (cnn, "ort", "onnxruntime")]
