@@ -23,5 +23,7 @@ struct BackendInfo {
 
 /// Every backend that `SessionOptions::backends` accepts, whether or not this machine has it.
 PLUMB_API std::vector<BackendInfo> devices();
+/// The same, and then the backends of these plugin libraries, as for `SessionOptions::plugins`.
+PLUMB_API std::vector<BackendInfo> devices(const std::vector<std::string>& plugins);
 
 }  // namespace plumb

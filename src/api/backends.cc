@@ -3,12 +3,14 @@
 #include "api/backends.h"
 
 #include <algorithm>
-#include <array>
+#include <functional>
 
 #include "api/edge.h"
 #include "api/gpu.h"
 #include "api/internal.h"
 #include "backends/cpu/cpu_backend.h"
+#include "backends/plugin/plugin_backend.h"
+#include "backends/plugin/plugins.h"
 #include "backends/reference/reference_backend.h"
 #include "core/check.h"
 #include "core/text.h"
@@ -22,9 +24,9 @@ constexpr int most_threads = 1024;
 struct BackendEntry {
   std::string_view name;
   /// Why this machine or build lacks the backend, or nothing. The functions below are called only if it is present.
-  std::optional<std::string> (*absence)();
-  std::vector<DeviceInfo> (*devices)() = nullptr;
-  std::unique_ptr<Backend> (*make)(const SessionOptions& options) = nullptr;
+  std::function<std::optional<std::string>()> absence;
+  std::function<std::vector<DeviceInfo>()> devices;
+  std::function<std::unique_ptr<Backend>(const SessionOptions& options)> make;
   bool has_float16 = false;
 };
 
@@ -45,35 +47,44 @@ std::vector<DeviceInfo> reference_devices() { return {{"plain interpreter", {}}}
 std::unique_ptr<Backend> make_reference(const SessionOptions& /*options*/) { return make_reference_backend(); }
 
 template <GpuApi Api>
-constexpr BackendEntry gpu_entry(std::string_view name) {
+BackendEntry gpu_entry(std::string_view name) {
   return {name, [] { return gpu_absence(Api); }, [] { return gpu_devices(Api); },
           [](const SessionOptions& options) { return make_gpu_backend(Api, options); }, true};
 }
 
-constexpr std::array<BackendEntry, 4> table = {{
-    {"cpu", always_present, cpu_devices, make_cpu},
-    {"reference", always_present, reference_devices, make_reference},
-    gpu_entry<GpuApi::Vulkan>("vulkan"),
-    gpu_entry<GpuApi::OpenCl>("opencl"),
-}};
-/// It takes every node, so it ends a list that allows fallback.
-constexpr const BackendEntry* last_resort = table.data();
-
-using Entries = std::vector<const BackendEntry*>;
-
-/// Arm NN's names for the same backends.
-std::string without_alias(const std::string& lower) {
-  return lower == "cpuacc" ? "cpu" : lower == "gpuacc" ? "opencl" : lower == "cpuref" ? "reference" : lower;
+BackendEntry plugin_entry(const plumb_plugin_backend& backend) {
+  return {backend.name, [=] { return plugin::absence(backend); }, [=] { return plugin::devices(backend); },
+          [=](const SessionOptions& options) { return plugin::make_backend(backend, options); },
+          backend.has_float16 != 0};
 }
 
-const BackendEntry& find_entry(const std::string& name) {
-  const std::string lower = without_alias(lowercase(name));
+/// The first takes every node, so it ends a list that allows fallback.
+using Table = std::vector<BackendEntry>;
+using Entries = std::vector<const BackendEntry*>;
+
+Table make_table(const std::vector<std::string>& plugins) {
+  Table table = {{"cpu", always_present, cpu_devices, make_cpu},
+                 {"reference", always_present, reference_devices, make_reference},
+                 gpu_entry<GpuApi::Vulkan>("vulkan"),
+                 gpu_entry<GpuApi::OpenCl>("opencl")};
+  for (const plumb_plugin_backend& backend : plugin::load_plugins(plugins).backends) {
+    const std::string name = canonical_backend_name(backend.name);
+    if (std::any_of(table.begin(), table.end(), [&](const BackendEntry& entry) { return entry.name == name; }))
+      fail(ErrorCode::InvalidArgument, "a plugin calls its backend '{}', which is one of Plumb's own", backend.name);
+    table.push_back(plugin_entry(backend));
+  }
+  return table;
+}
+
+const BackendEntry& find_entry(const Table& table, const std::string& name) {
+  const std::string canonical = canonical_backend_name(name);
   std::vector<std::string> known;
   for (const BackendEntry& entry : table) {
-    if (entry.name == lower) return entry;
+    if (entry.name == canonical) return entry;
     known.emplace_back(entry.name);
   }
-  fail(ErrorCode::InvalidArgument, "unknown backend '{}'; did you mean '{}'? The backends are {}", name,
+  fail(ErrorCode::InvalidArgument,
+       "unknown backend '{}'; did you mean '{}'? The backends are {}, and --plugin FILE adds a plugin's", name,
        nearest_name(name, known), quoted_list(known));
 }
 
@@ -81,10 +92,10 @@ void add_once(Entries& entries, const BackendEntry* entry) {
   if (std::find(entries.begin(), entries.end(), entry) == entries.end()) entries.push_back(entry);
 }
 
-Entries present_entries(const std::vector<std::string>& names, std::vector<std::string>& warnings) {
+Entries present_entries(const Table& table, const std::vector<std::string>& names, std::vector<std::string>& warnings) {
   if (names.empty()) fail(ErrorCode::InvalidArgument, "the list of backends is empty");
   Entries listed;
-  for (const std::string& name : names) add_once(listed, &find_entry(name));
+  for (const std::string& name : names) add_once(listed, &find_entry(table, name));
   Entries present;
   std::string reasons;
   for (const BackendEntry* entry : listed) {
@@ -97,7 +108,7 @@ Entries present_entries(const std::vector<std::string>& names, std::vector<std::
   }
   if (present.empty()) {
     fail(ErrorCode::Device, "none of the listed backends is available ({}); add '{}' to the list", reasons,
-         last_resort->name);
+         table.front().name);
   }
   return present;
 }
@@ -119,7 +130,9 @@ BackendChoice choose_backends(const SessionOptions& options) {
          options.threads, most_threads);
   }
   BackendChoice choice;
-  Entries entries = present_entries(options.backends, choice.warnings);
+  const Table table = make_table(options.plugins);
+  const BackendEntry* last_resort = table.data();
+  Entries entries = present_entries(table, options.backends, choice.warnings);
   const BackendEntry& preferred = *entries.front();
   if (options.allow_fallback) add_once(entries, last_resort);
 
@@ -142,12 +155,23 @@ BackendChoice choose_backends(const SessionOptions& options) {
   return choice;
 }
 
-std::string canonical_backend_name(const std::string& name) { return std::string(find_entry(name).name); }
+void check_backend_names(const SessionOptions& options) {
+  const Table table = make_table(options.plugins);
+  for (const std::string& name : options.backends) find_entry(table, name);
+}
 
-std::vector<BackendInfo> devices() {
-  return guarded([] {
+std::string canonical_backend_name(const std::string& name) {
+  const std::string lower = lowercase(name);
+  // Arm NN's names for the same backends.
+  return lower == "cpuacc" ? "cpu" : lower == "gpuacc" ? "opencl" : lower == "cpuref" ? "reference" : lower;
+}
+
+std::vector<BackendInfo> devices() { return devices({}); }
+
+std::vector<BackendInfo> devices(const std::vector<std::string>& plugins) {
+  return guarded([&] {
     std::vector<BackendInfo> infos;
-    for (const BackendEntry& entry : table) {
+    for (const BackendEntry& entry : make_table(plugins)) {
       const std::optional<std::string> reason = entry.absence();
       infos.push_back({std::string(entry.name), !reason, reason ? std::vector<DeviceInfo>() : entry.devices(),
                        reason.value_or("")});

@@ -17,6 +17,9 @@ struct BackendChoice {
   std::vector<std::string> warnings;
 };
 
+/// Throws for an unknown one among `options.backends`, with the nearest valid name.
+void check_backend_names(const SessionOptions& options);
+
 /// Throws for a wrong option, and if none of the listed backends is present.
 BackendChoice choose_backends(const SessionOptions& options);
 

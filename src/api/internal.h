@@ -27,7 +27,7 @@ void run_observed(Session& session, std::span<const Tensor> inputs, std::span<Te
 /// The working memory that the session's plans share.
 size_t arena_bytes(const Session& session);
 
-/// The name as `devices()` spells it. Throws for an unknown one, with the nearest valid name.
+/// The name as `devices()` spells it, if there is such a backend.
 std::string canonical_backend_name(const std::string& name);
 
 /// "float32[batch_size,3,?,?]", or "float32[...]" for an unknown rank.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "api/backends.h"
 #include "api/inputs.h"
 #include "api/internal.h"
 #include "artifact/hash.h"
@@ -57,7 +58,7 @@ std::string record_key(const Network& network, const SelfTest& test, const Sessi
   for (const auto& [key, value] : network.provenance.options) facts += format("|{}={}", key, value);
   for (const std::string& name : options.pinned_to_cpu) facts += "|" + name;
   for (const std::string& backend : options.backends)
-    facts += "|" + driver_identity(backend, &backend == options.backends.data() ? options.device : 0);
+    facts += "|" + driver_identity(backend, &backend == options.backends.data() ? options.device : 0, options.plugins);
   for (const ConstantPtr& answer : test.outputs)
     facts += fingerprint({answer->storage().bytes(), answer->storage().byte_size()});
   return fingerprint(std::as_bytes(std::span(facts)));
@@ -102,8 +103,7 @@ std::optional<std::string> try_backends(const Network& network, const SelfTest& 
   }
 }
 
-bool is_present(const std::string& backend) {
-  const std::vector<BackendInfo> all = devices();
+bool is_available(const std::vector<BackendInfo>& all, const std::string& backend) {
   return std::any_of(all.begin(), all.end(),
                      [&](const BackendInfo& info) { return info.name == backend && info.available; });
 }
@@ -139,8 +139,8 @@ std::optional<std::string> self_test_failure(const Network& network, std::span<c
   return std::nullopt;
 }
 
-std::string driver_identity(const std::string& backend, int device) {
-  for (const BackendInfo& info : devices()) {
+std::string driver_identity(const std::string& backend, int device, const std::vector<std::string>& plugins) {
+  for (const BackendInfo& info : devices(plugins)) {
     if (info.name != backend || device < 0 || device >= std::ssize(info.devices)) continue;
     std::string identity = format("{}: {}", backend, info.devices[device].name);
     for (const auto& [key, value] : info.devices[device].properties) identity += format(", {} {}", key, value);
@@ -154,6 +154,9 @@ SessionOptions without_failing_backends(const Network& network, SessionOptions o
     fail(ErrorCode::InvalidArgument, "model '{}' has no self-test; store one with `plumb compile --self-test INPUTS`",
          network.name);
   }
+  check_backend_names(options);
+  const std::vector<BackendInfo> all = devices(options.plugins);
+  const auto is_present = [&](const std::string& name) { return is_available(all, name); };
   std::vector<std::string>& backends = options.backends;
   for (std::string& name : backends) name = canonical_backend_name(name);
   // Choosing the backends tells of those that are absent.

@@ -21,7 +21,7 @@ std::optional<std::string> self_test_failure(const Network& network, std::span<c
                                              Precision precision);
 
 /// The device's name and properties, its driver among them, on one line.
-std::string driver_identity(const std::string& backend, int device);
+std::string driver_identity(const std::string& backend, int device, const std::vector<std::string>& plugins);
 
 /// Runs the self-test's inputs in a new session.
 using SelfTestRun = std::function<std::vector<Tensor>(const SessionOptions& options)>;

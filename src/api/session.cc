@@ -9,6 +9,7 @@
 #include "api/inputs.h"
 #include "api/internal.h"
 #include "api/pinning.h"
+#include "api/plugins.h"
 #include "api/self_test.h"
 #include "api/variables.h"
 #include "core/check.h"
@@ -94,6 +95,7 @@ class PLUMB_HIDDEN Session::State {
 
 Session::Session(Model model, SessionOptions options) {
   guarded([&] {
+    model = with_plugins(std::move(model), options.plugins);
     const Network& network = network_of(model);
     if (options.self_test) {
       options = without_failing_backends(network, options, [&](const SessionOptions& trial) {

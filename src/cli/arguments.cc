@@ -179,6 +179,8 @@ CLI::Option& option_for(CLI::App& app, const Setting& setting) {
   for (CLI::Option* option : app.get_options()) {
     const std::string name = option->get_lnames().empty() ? "model" : option->get_lnames()[0];
     if (name == "help" || name == "config") continue;
+    if (name == "plugin" && name == setting.flag)
+      setting.entry.refuse("a plugin runs code, so only the command line can name one: --plugin FILE");
     if (name == setting.flag) return *option;
     names.push_back(name);
   }
@@ -310,6 +312,8 @@ class Parser {
     CLI::App& app = *app_.add_subcommand(name, job)->footer(footer);
     app.callback([this, command] { invocation_.command = command; });
     app.add_flag("--json", invocation_.options.json, "Print one JSON document");
+    add_repeatable(app, "--plugin", invocation_.options.plugins, "Load a library that adds backends or operators")
+        ->type_name("FILE");
     return app;
   }
 

@@ -20,7 +20,7 @@ void print_backend(const BackendInfo& backend) {
 }  // namespace
 
 Status devices_command(const Options& options) {
-  const std::vector<BackendInfo> backends = devices();
+  const std::vector<BackendInfo> backends = devices(options.plugins);
   if (options.json) {
     print_json(report::devices_json(backends));
   } else {

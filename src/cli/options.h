@@ -21,6 +21,7 @@ struct Options {
   std::vector<std::string> sources;  ///< The models of `compile`.
   std::string model_name;
   std::string weights;
+  std::vector<std::string> plugins;
   std::string output;
   bool json = false;
 

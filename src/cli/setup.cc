@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "api/backends.h"
 #include "api/inputs.h"
 #include "api/internal.h"
 #include "cli/console.h"
@@ -68,7 +69,7 @@ LoadOptions load_options(const Options& options) {
   bool is_taken = options.weights.empty();
   for (const std::string& file : files) is_taken = is_taken || (!file.empty() && detect_format(file) == "caffe");
   if (!is_taken) fail(ErrorCode::InvalidArgument, "--weights is for a Caffe .prototxt; other models hold their own");
-  return {.model_name = options.model_name, .weights = options.weights};
+  return {.model_name = options.model_name, .weights = options.weights, .plugins = options.plugins};
 }
 
 LoadOptions narrowing_load_options(const Options& options, const std::string& model) {
@@ -81,12 +82,13 @@ LoadOptions narrowing_load_options(const Options& options, const std::string& mo
 }
 
 SessionOptions session_options(const Options& options) {
-  SessionOptions session;
+  SessionOptions session{.plugins = options.plugins};
   if (!options.backends.empty()) {
     session.backends.clear();
     const std::string list = join(options.backends, ",");
-    for (const std::string_view name : split(list, ", "))
-      session.backends.push_back(canonical_backend_name(std::string(name)));
+    for (const std::string_view name : split(list, ", ")) session.backends.emplace_back(name);
+    check_backend_names(session);
+    for (std::string& name : session.backends) name = canonical_backend_name(name);
     if (session.backends.empty()) fail(ErrorCode::InvalidArgument, "-b names no backend; `plumb devices` lists them");
   }
   session.allow_fallback = !options.no_fallback;

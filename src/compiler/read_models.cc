@@ -4,10 +4,12 @@
 
 #include "artifact/hash.h"
 #include "artifact/reader.h"
+#include "backends/plugin/operators.h"
 #include "compiler/fixed_shapes.h"
 #include "compiler/paths.h"
 #include "core/check.h"
 #include "core/text.h"
+#include "ops/custom.h"
 #include "plumb/version.h"
 
 namespace plumb {
@@ -17,7 +19,8 @@ class OperatorCounter final : public FieldVisitor {
  public:
   void count(const Graph& counted) {
     for (const Node& node : counted.nodes()) {
-      ++counts[std::string(node.op.name())];
+      const auto* custom = node.op.as<Custom>();
+      ++counts[custom != nullptr ? custom->source_op : std::string(node.op.name())];
       node.op.visit(*this);
     }
   }
@@ -37,12 +40,13 @@ Imported read_source(const ModelFile& file, const LoadOptions& options) {
     fail(ErrorCode::InvalidArgument, "it has no model named '{}', only {}", name, quoted_list(names));
   }
   const std::string picked = holds_several ? name : "";
-  Imported imported = file.import({.weights = options.weights}, picked);
+  const CustomKernels kernels = plugin::kernels_of(plugin::load_plugins(options.plugins));
+  Imported imported = file.import({{}, options.weights, kernels}, picked);
   // Checking the shapes takes the signature, so an importer only ever gets those that fit.
   const InputShapes shapes = shapes_for(imported.network.signature, options.input_shapes);
   if (!shapes.empty()) {
     imported = {};
-    imported = file.import({shapes, options.weights}, picked);
+    imported = file.import({shapes, options.weights, kernels}, picked);
   }
   imported.network.name = name;
   imported.network.provenance = {file_name_of(file.path()), std::string(file.format()),
@@ -52,9 +56,12 @@ Imported read_source(const ModelFile& file, const LoadOptions& options) {
   return imported;
 }
 
-Imported read_stored(const ArtifactReader& reader, const std::string& name, const InputShapes& shapes) {
+Imported read_stored(const ArtifactReader& reader, const std::string& name, const LoadOptions& options) {
   Network network = reader.network(name);
-  fix_shapes(network, shapes_for(network.signature, shapes));
+  const CustomKernels kernels = plugin::kernels_of(plugin::load_plugins(options.plugins));
+  // Otherwise the model still opens, and a session may bring the kernels.
+  if (!kernels.empty()) network.graph = plugin::with_kernels(network.graph, kernels);
+  fix_shapes(network, shapes_for(network.signature, options.input_shapes));
   return {std::move(network), {}, {}};
 }
 
@@ -77,7 +84,7 @@ std::string list_unsupported(const std::vector<UnsupportedNode>& nodes) {
 
 Imported read_model(const ModelFile& file, const LoadOptions& options) {
   if (!file.is_artifact()) return read_source(file, options);
-  return read_stored(ArtifactReader(file.content()), options.model_name, options.input_shapes);
+  return read_stored(ArtifactReader(file.content()), options.model_name, options);
 }
 
 std::vector<Imported> read_models(const ModelFile& file, const LoadOptions& options) {
@@ -95,7 +102,7 @@ std::vector<Imported> read_models(const ModelFile& file, const LoadOptions& opti
     return models;
   }
   const ArtifactReader reader(file.content());
-  for (const std::string& name : reader.names()) models.push_back(read_stored(reader, name, options.input_shapes));
+  for (const std::string& name : reader.names()) models.push_back(read_stored(reader, name, options));
   return models;
 }
 

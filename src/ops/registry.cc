@@ -2,6 +2,7 @@
 
 #include "ops/control_flow.h"
 #include "ops/convolution.h"
+#include "ops/custom.h"
 #include "ops/elementwise.h"
 #include "ops/generate.h"
 #include "ops/indexing.h"
@@ -89,6 +90,7 @@ std::optional<Op> find_op(std::string_view name) {
   for (const Op& op : registered_ops()) {
     if (op.name() == name) return op;
   }
+  if (name == Custom::name) return Custom{};
   return std::nullopt;
 }
 

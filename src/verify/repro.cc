@@ -20,8 +20,10 @@ std::string describe(const Fault& fault, const VerifyReport& report, const Sessi
   text += "\nexpected.npz is the right output of model.onnx for inputs.npz, and got.npz is the wrong one.\n\n";
   if (fault.backend.empty()) return text + "Repeat: plumb verify model.onnx -i inputs.npz --compare got.npz\n";
   const int device = fault.backend == report.backends.front().backend ? options.device : 0;
-  return text + format("Driver: {}\nRepeat: plumb verify model.onnx -i inputs.npz -b {}{}{}{}\n",
-                       driver_identity(fault.backend, device), fault.backend,
+  std::string plugins;
+  for (const std::string& path : options.plugins) plugins += " --plugin " + path;
+  return text + format("Driver: {}\nRepeat: plumb verify model.onnx -i inputs.npz -b {}{}{}{}{}\n",
+                       driver_identity(fault.backend, device, options.plugins), fault.backend, plugins,
                        device > 0 ? format(" --device {}", device) : "",
                        options.precision == Precision::Float16 ? " --precision fp16" : "",
                        options.isa.empty() ? "" : " --isa " + options.isa);

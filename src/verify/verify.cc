@@ -6,6 +6,7 @@
 #include "api/edge.h"
 #include "api/inputs.h"
 #include "api/internal.h"
+#include "api/plugins.h"
 #include "api/self_test.h"
 #include "compiler/formats.h"
 #include "compiler/paths.h"
@@ -32,9 +33,9 @@ std::string choose_name(const Artifact& artifact, const std::string& against, co
   return implied ? stem_of(against) : model_name;
 }
 
-Subject load_artifact(const std::string& path, const std::string& against, const std::string& model_name) {
+Subject load_artifact(const std::string& path, const std::string& against, const LoadOptions& options) {
   const Artifact artifact = Artifact::open(path);
-  const Model model = artifact.model(choose_name(artifact, against, model_name));
+  const Model model = with_plugins(artifact.model(choose_name(artifact, against, options.model_name)), options.plugins);
   Subject subject = {model, network_of(model), "", true};
   try {
     artifact.check_weights();
@@ -55,7 +56,7 @@ Subject load_source(const std::string& path, const LoadOptions& options) {
 
 std::vector<std::string> backends_to_check(const SessionOptions& options) {
   std::vector<std::string> present;
-  for (const BackendInfo& backend : devices()) {
+  for (const BackendInfo& backend : devices(options.plugins)) {
     if (backend.available) present.push_back(backend.name);
   }
   if (options.backends.empty()) {
@@ -210,7 +211,7 @@ void check_values(const Subject& subject, std::span<const Tensor> inputs, const 
 }  // namespace
 
 Subject load_subject(const std::string& path, const std::string& against, const LoadOptions& options) {
-  Subject subject = is_artifact(path) ? load_artifact(path, against, options.model_name) : load_source(path, options);
+  Subject subject = is_artifact(path) ? load_artifact(path, against, options) : load_source(path, options);
   if (against.empty()) return subject;
   subject.source_is_optimized = is_artifact(against);
   bool holds_several = false;
@@ -221,8 +222,9 @@ Subject load_subject(const std::string& path, const std::string& against, const 
   } else {
     holds_several = guarded(against, [&] { return !ModelFile(against).model_names().empty(); });
   }
-  subject.source =
-      load_unoptimized(against, {.model_name = holds_several ? subject.model.name() : "", .weights = options.weights});
+  subject.source = load_unoptimized(against, {.model_name = holds_several ? subject.model.name() : "",
+                                              .weights = options.weights,
+                                              .plugins = options.plugins});
   return subject;
 }
 

@@ -32,6 +32,7 @@ class ModelState {
   int64_t next_seed() { return ++seeds_; }
 
   TensorStore tensors;
+  CustomKernels custom_kernels;
   std::vector<Overridable> overridables;
   std::vector<UnsupportedNode> unsupported;
   /// How many values have been guessed in place of those of unsupported nodes.

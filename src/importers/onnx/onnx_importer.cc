@@ -40,6 +40,7 @@ class ModelImporter {
 
   Imported run(const ImportOptions& options) {
     network_.name = model_.graph.name;
+    state_.custom_kernels = options.custom_kernels;
     for (const ValueInfoProto* input : provided_inputs(model_.graph)) add_input(*input, options);
     check_shapes_name_inputs(options, network_.signature.inputs);
     add_listed_initializers();

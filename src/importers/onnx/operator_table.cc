@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "importers/onnx/custom_operator.h"
 #include "importers/onnx/scope.h"
 
 namespace plumb::onnx {
@@ -38,14 +39,21 @@ std::string why_unknown(const NodeProto& node) {
     return "ONNX Runtime has optimised this file for one processor; save it at ORT_ENABLE_EXTENDED or below";
   }
   if (node.domain.empty()) return "unknown operator";
-  return format("unknown operator of domain '{}', and the model has no function of that name", node.domain);
+  return format(
+      "unknown operator of domain '{}', and the model has no function of that name; a plugin can add it (--plugin "
+      "FILE)",
+      node.domain);
 }
 
 }  // namespace
 
 Bindings lower_operator(const Scope& scope, const NodeProto& node, const Bindings& inputs, bool guessed) {
   const SourceOperator* entry = find_operator(qualified_op(node));
-  if (entry == nullptr) fail(ErrorCode::Unsupported, "{}", why_unknown(node));
+  if (entry == nullptr) {
+    const auto custom = scope.model().custom_kernels.find(qualified_op(node));
+    if (custom == scope.model().custom_kernels.end()) fail(ErrorCode::Unsupported, "{}", why_unknown(node));
+    return lower_custom(scope, node, inputs, custom->second);
+  }
   const auto opset = scope.frame().opsets.find(node.domain);
   if (opset == scope.frame().opsets.end()) {
     fail(ErrorCode::Unsupported, "the model names no operator set for domain '{}'; it may be truncated", node.domain);

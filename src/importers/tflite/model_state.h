@@ -29,6 +29,7 @@ class ModelState {
   void spend(size_t nodes);
 
   const ModelDef& model;
+  CustomKernels custom_kernels;
   std::vector<Variable> variables;
   std::vector<UnsupportedNode> unsupported;
 

@@ -5,6 +5,8 @@
 
 #include "importers/tflite/quantization.h"
 
+#include "importers/tflite/custom_operator.h"
+
 namespace plumb::tflite {
 namespace {
 
@@ -30,7 +32,7 @@ std::string_view why_unknown(const OperatorDef& op) {
   if (op.op == "edgetpu-custom-op" || op.op == "ethos-u" || op.op == "DISPATCH_OP") {
     return "it is code for an accelerator; give Plumb the model that it was compiled from";
   }
-  return "it is a custom operator, whose code is not in the file";
+  return "it is a custom operator, whose code is not in the file; a plugin can add it (--plugin FILE)";
 }
 
 bool takes_complex(std::string_view op) {
@@ -42,8 +44,9 @@ bool takes_complex(std::string_view op) {
 
 }  // namespace
 
-std::string refusal_of(const SubgraphDef& graph, const OperatorDef& op) {
-  if (find_operator(op) == nullptr) return std::string(why_unknown(op));
+std::string refusal_of(const ModelState& model, const SubgraphDef& graph, const OperatorDef& op) {
+  const bool has_kernel = op.is_custom && model.custom_kernels.contains(std::string(op.op));
+  if (find_operator(op) == nullptr && !has_kernel) return std::string(why_unknown(op));
   for (const Ints* tensors : {&op.inputs, &op.outputs}) {
     for (const int64_t index : *tensors) {
       if (index == no_tensor) continue;
@@ -58,9 +61,12 @@ std::string refusal_of(const SubgraphDef& graph, const OperatorDef& op) {
 }
 
 Bindings lower_operator(Scope& scope, const OperatorDef& op) {
-  if (const std::string reason = refusal_of(scope.graph, op); !reason.empty()) unsupported("{}", reason);
+  if (const std::string reason = refusal_of(scope.model, scope.graph, op); !reason.empty()) unsupported("{}", reason);
   const TfliteNode node(scope, op);
-  Bindings outputs = find_operator(op)->lower(node).bindings;
+  const auto* known = find_operator(op);
+  Bindings outputs =
+      (known != nullptr ? known->lower(node) : lower_custom(node, scope.model.custom_kernels.at(std::string(op.op))))
+          .bindings;
   require(outputs.size() >= op.outputs.size(), "it lists {} outputs, but gives {}", op.outputs.size(), outputs.size());
   for (size_t i = 0; i < op.outputs.size(); ++i) {
     if (outputs[i].value) outputs[i].value = as_declared(outputs[i].value, node.result(i));

@@ -28,7 +28,7 @@ Family reduction_operators();
 Family signal_operators();
 
 /// Why the operator's name or the type of one of its tensors rules it out; empty if neither does.
-std::string refusal_of(const SubgraphDef& graph, const OperatorDef& op);
+std::string refusal_of(const ModelState& model, const SubgraphDef& graph, const OperatorDef& op);
 
 /// Returns a binding for each of the operator's outputs. Throws `Unsupported` with the reason.
 Bindings lower_operator(Scope& scope, const OperatorDef& op);

@@ -43,6 +43,7 @@ class ModelImporter {
 
   Imported run(const ImportOptions& options) {
     require(!main_.outputs.empty(), "the graph has no outputs");
+    state_.custom_kernels = options.custom_kernels;
     Bindings inputs;
     for (const int64_t input : main_.inputs) inputs.emplace_back(add_input(main_.tensors[input], options));
     check_shapes_name_inputs(options, network_.signature.inputs);
@@ -154,7 +155,8 @@ class ModelImporter {
     for (const SubgraphDef* graph : state_.model.reachable_from(entry_)) {
       for (const OperatorDef& op : graph->operators) {
         ++counts[std::string(op.op)];
-        if (std::string reason = refusal_of(*graph, op); !reason.empty()) state_.refuse(*graph, op, std::move(reason));
+        if (std::string reason = refusal_of(state_, *graph, op); !reason.empty())
+          state_.refuse(*graph, op, std::move(reason));
       }
     }
   }

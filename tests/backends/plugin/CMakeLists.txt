@@ -1,0 +1,1 @@
+plumb_test(plugin USES plumb_plugin plumb_reference)
