@@ -13,6 +13,8 @@ from ._sources import PathLike
 # Takes the inputs by name, in declared order, and gives every tensor that it can.
 Framework: TypeAlias = Callable[[dict[str, Array]], dict[str, Any]]
 
+_INTEGER_PRODUCTS = {"ConvInteger", "MatMulInteger", "QGemm", "QLinearConv", "QLinearMatMul"}
+
 
 def open_onnxruntime(path: PathLike, wanted: Collection[str]) -> Framework:
     """With its optimisations off, and each node's results made outputs."""
@@ -25,6 +27,10 @@ def open_onnxruntime(path: PathLike, wanted: Collection[str]) -> Framework:
     graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner if name in wanted and name not in outputs)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if any(node.op_type in _INTEGER_PRODUCTS for node in graph.node):
+        # Its sums saturate on x86 without VNNI. The cure is a rewrite of this level; outputs are never fused away.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.add_session_config_entry("session.x64quantprecision", "1")
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(Path(path).parent))

@@ -110,6 +110,16 @@ def test_verify_finds_where_the_importer_and_the_framework_part(cnn, tmp_path, m
     assert [finding["tensor"] for finding in report["findings"]] == ["conv2_out"]
 
 
+def test_rounding_that_a_layer_magnifies_is_no_finding(tmp_path, monkeypatch):
+    nodes = [helper.make_node("Abs", ["x"], ["size"]), helper.make_node("Log", ["size"], ["y"])]
+    path = save_model(tmp_path / "log.onnx", nodes, [declare("x", [3])], [declare("y", [3])])
+    x = np.float32([1, 0.5, 1e-9])
+    rounded = {"size": x + np.float32(1e-9), "y": np.log(x + np.float32(1e-9))}
+    monkeypatch.setitem(_frameworks.FRAMEWORKS, "onnxruntime", ("onnx", lambda path, wanted: lambda inputs: rounded))
+    report = plumbnn.verify(path, x, against="onnxruntime", backends="cpu")
+    assert report and [row["verdict"] for row in report["compared"]] == ["ok", "inherited"]
+
+
 def test_verify_uses_onnx_runtime_even_where_its_session_is_swapped(cnn, monkeypatch):
     monkeypatch.setattr("onnxruntime.InferenceSession", None)
     assert len(plumbnn.verify(cnn, against="onnxruntime", backends="cpu")["compared"]) == 8
@@ -123,7 +133,7 @@ def test_verify_refuses_a_framework_that_cannot_read_the_model(cnn, tmp_path):
             plumbnn.verify(source, against=against)
 
 
-@pytest.mark.parametrize("name", ["go1_policy", "yunet", "silero_vad"])
+@pytest.mark.parametrize("name", ["go1_policy", "yunet", "silero_vad", "matmul_u8s8_saturation"])
 def test_real_models_agree_with_onnx_runtime(shared, name):
     model = RealModel(shared, name)
     report = plumbnn.verify(model.path, model.inputs, against="onnxruntime", backends="cpu")

@@ -148,7 +148,6 @@ class Diagnosis {
     // An inner tensor resembles its neighbours too often to allow it a swap and another cause at once.
     const auto is_own = [&](const Target& output) { return output.value == one.target.value; };
     if (!settled && std::any_of(outputs_.begin(), outputs_.end(), is_own)) is_swapped(one, outputs_, as_noisy_copy);
-    any_wrong_ = any_wrong_ || !right;
     observe(one, observed_);
   }
 
@@ -158,8 +157,9 @@ class Diagnosis {
     observed[one.place] = one.place == one.target.value ? tensor : truth_.from_source_layout(tensor, one.target.name);
   }
 
+  /// Also from tensors that were right, since a function such as Log magnifies their rounding.
   bool is_inherited(Case& one) {
-    if (!any_wrong_ || observed_.contains(one.place)) return false;
+    if (observed_.contains(one.place)) return false;
     const ValueIds values = {one.target.value};
     const Replay replay = truth_.replay(values, observed_);
     const auto was_dumped = [&](const auto& given) { return observed_.contains(given.first); };
@@ -274,7 +274,6 @@ class Diagnosis {
   std::vector<Target> outputs_;
   std::vector<Target> known_;  ///< The outputs, and the tensors that were dumped.
   Truth::Observed observed_;
-  bool any_wrong_ = false;
 };
 
 }  // namespace
