@@ -5,6 +5,8 @@
 #include "api/blobs.h"
 #include "api/internal.h"
 #include "api/self_test.h"
+#include "artifact/reader.h"
+#include "compiler/transform.h"
 #include "core/check.h"
 
 namespace plumb {
@@ -38,6 +40,27 @@ std::vector<Tensor> planning_inputs(const Network& network, const CompileOptions
 }
 
 }  // namespace
+
+BackendBlobs stored_blobs(const ModelFile& file, const std::string& model) {
+  if (!file.is_artifact()) return {};
+  // Most artifacts have none, and a reader would check the whole graph again.
+  const artifact::Container container(file.content().bytes);
+  const auto is_blob = [](const artifact::SectionEntry& entry) { return entry.kind == artifact::SectionKind::Blob; };
+  if (std::none_of(container.table().begin(), container.table().end(), is_blob)) return {};
+  return ArtifactReader(file.content()).blobs(model);
+}
+
+BackendBlobs surviving_blobs(const ModelFile& file, const std::string& model, const CompileOptions& options) {
+  BackendBlobs blobs = stored_blobs(file, model);
+  if (!transforms(options)) return blobs;
+  for (const BackendBlob& blob : blobs) {
+    const auto renews = [&](const std::string& name) { return canonical_backend_name(name) == blob.backend; };
+    if (std::any_of(options.backends.begin(), options.backends.end(), renews)) continue;
+    warn(options, format("the graph changes, so what is stored for backend '{}' is left out; add -b {} to renew it",
+                         blob.backend, blob.backend));
+  }
+  return {};
+}
 
 void add_backend_blobs(const Network& network, const CompileOptions& options, BackendBlobs& blobs) {
   if (options.backends.empty()) return;

@@ -52,10 +52,6 @@ Network ready_to_run(const ModelFile& file, Network network) {
   return network;
 }
 
-BackendBlobs stored_blobs(const ModelFile& file, const std::string& model) {
-  return file.is_artifact() ? ArtifactReader(file.content()).blobs(model) : BackendBlobs();
-}
-
 ModelInfo describe(const Network& network, std::map<std::string, int64_t> operator_counts,
                    std::vector<UnsupportedNode> unsupported, const BackendBlobs& blobs) {
   ModelInfo info = {network.name,           network.signature,         std::move(operator_counts),
@@ -111,7 +107,7 @@ void add_networks(const std::string& source, const std::string& output, const Co
   }
   for (Imported& imported : read_models(file, options.load)) {
     Network network = supported_network(std::move(imported));
-    made.blobs.push_back(transforms(options) ? BackendBlobs() : stored_blobs(file, network.name));
+    made.blobs.push_back(surviving_blobs(file, network.name, options));
     if (transforms(options)) network = transform(std::move(network), options, workers);
     if (options.int8 && !options.int8->encodings_path.empty()) made.encodings = aimet_encodings(*network.graph);
     if (!is_onnx_path(output)) {

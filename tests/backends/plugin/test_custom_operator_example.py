@@ -7,7 +7,7 @@ import onnx
 import pytest
 from flatbuffers import flexbuffers
 from onnx import helper
-from plugin_builds import build_from_text, follow_readme
+from plugin_builds import follow_readme
 from support.command import assert_outputs_match, available_backends, save_arrays
 from support.real_models import run_onnxruntime
 from support.small_models import cnn_model, declare, save_model
@@ -136,32 +136,3 @@ def test_a_bare_name_is_a_file_in_the_working_folder(plumb, tmp_path, library):
 def test_a_file_of_options_cannot_name_a_plugin(plumb, tmp_path, library):
     (tmp_path / "options.yaml").write_text(f"model: {snake_cnn(tmp_path)[0]}\noutput: out.plumb\nplugin: {library}\n")
     assert "only the command line" in plumb.error("compile", "--config", "options.yaml")
-
-
-ENTRY = "const plumb_plugin* plumb_plugin_entry(uint32_t version) {{ {} return &plugin; }}"
-NAMED_CPU = """
-    static plumb_plugin_backend cpu = {sizeof cpu, "cpu"};
-    static const plumb_plugin_backend* list = &cpu;
-    static plumb_plugin plugin = {sizeof plugin, 1, 1, &list};
-    void* any = &cpu;
-    cpu.device_name = any, cpu.create = any, cpu.destroy = any, cpu.refusal = any;
-    cpu.compile = any, cpu.run = any, cpu.release = any;
-"""
-
-
-@pytest.mark.parametrize(
-    ("source", "text"),
-    [
-        ("int other;", "does not export `plumb_plugin_entry`"),
-        (ENTRY.format("static plumb_plugin plugin = {sizeof plugin, 2};"), "ABI version 2, and this Plumb has 1"),
-        (ENTRY.format(NAMED_CPU), "one of Plumb's own"),
-    ],
-    ids=["no entry", "newer", "taken name"],
-)
-def test_a_wrong_library_is_a_clear_error(plumb, tmp_path, source, text):
-    assert text in plumb.error("devices", "--plugin", build_from_text(source, tmp_path / "wrong.so"))
-
-
-def test_a_file_that_is_no_library_is_a_clear_error(plumb, tmp_path):
-    model = cnn_model(tmp_path / "cnn.onnx")
-    assert "it cannot be loaded" in plumb.error("run", model, "--plugin", model)

@@ -103,6 +103,13 @@ def test_verify_checks_it_step_by_step(plumb, tmp_path, library, on_onednn):
     )
 
 
+def test_pins_and_profiles_reach_its_steps(plumb, tmp_path, on_onednn):
+    model = cnn_model(tmp_path / "cnn.onnx")
+    profile = plumb.json("bench", model, *on_onednn, "--pin-cpu", "conv1", "--profile", "--runs", "1")["profile"]
+    backends = {node: step["backend"] for step in profile["steps"] for node in step["nodes"]}
+    assert [backends[f"conv{i}"] for i in (1, 2, 3)] == ["cpu", "onednn", "onednn"]
+
+
 def test_the_trace_has_its_layers(plumb, tmp_path, on_onednn):
     _, events = traced_run(plumb, cnn_model(tmp_path / "cnn.onnx"), *on_onednn)
     layers = [event["name"] for event in events if event["args"].get("kernel") == "onednn.Conv"]
@@ -119,6 +126,8 @@ def test_the_blob_is_stored_and_used(plumb, on_onednn):
         assert_outputs_match(plumb.run(artifact, IMAGE, *flags), run_onnxruntime(FASHION, IMAGE), 1e-4)
     plumb("compile", artifact, "-o", "copy.plumb")
     assert origins(traced_run(plumb, "copy.plumb", *on_onednn)[1]) == {"artifact"}
+    assert "add -b onednn" in plumb("compile", artifact, "--strip-nodes", "Softmax", "-o", "cut.plumb").stderr
+    assert plumb.json("info", "cut.plumb")["models"][0]["backend_blobs"] == {}
 
 
 def test_it_passes_a_self_test_whose_shapes_the_blob_has(plumb, on_onednn):
