@@ -185,7 +185,9 @@ void bind_compiler(nb::module_& module) {
   module.def("info", [](const Path& path, const LoadOptions& options) {
     return to_python(report::file_json(without_gil([&] { return inspect(path, options); })));
   });
-  module.def("devices", [] { return to_python(report::devices_json(without_gil([] { return devices(); }))); });
+  module.def("devices", [](const std::vector<std::string>& plugins) {
+    return to_python(report::devices_json(without_gil([&] { return devices(plugins); })));
+  });
   module.def("compile", compile_file, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
              nb::arg().none());
   module.def("tally", tally);

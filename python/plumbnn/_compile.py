@@ -8,7 +8,7 @@ from ._arrays import Arranged, Inputs
 from ._errors import Error
 from ._model import TensorInfo, declared
 from ._samples import as_samples
-from ._sources import Names, PathLike, Plugins, Shapes, Source, as_file, load_options, names_of
+from ._sources import Names, PathLike, Plugins, Shapes, Source, as_file, load_options, names_of, plugin_paths
 
 _INT8_EDGES = {
     "float": (False, False),
@@ -33,9 +33,9 @@ class RemoteData:
         self.open = open
 
 
-def devices() -> dict[str, Any]:
+def devices(*, plugins: Plugins = ()) -> dict[str, Any]:
     """What `plumb devices --json` prints: each backend with its devices, or the reason why it is missing."""
-    return _native.devices()
+    return _native.devices(plugin_paths(plugins))
 
 
 def info(

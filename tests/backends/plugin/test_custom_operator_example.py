@@ -1,5 +1,6 @@
 """The operator of examples/custom_operator, and the loading of plugins, through the command."""
 
+import pickle
 import shutil
 
 import numpy as np
@@ -12,6 +13,8 @@ from support.command import assert_outputs_match, available_backends, save_array
 from support.real_models import run_onnxruntime
 from support.small_models import cnn_model, declare, save_model
 from tflite.tflite_files import Tensor, fed, one_op
+
+import plumbnn
 
 X = np.random.default_rng(0).normal(size=(2, 8, 12, 10)).astype(np.float32)
 
@@ -74,6 +77,19 @@ def test_it_survives_compile_and_needs_its_plugin_to_run(plumb, tmp_path, librar
         assert_outputs_match(plumb.run(file, {"image": X}, "--plugin", library, "--self-test"), want, 1e-4)
     assert plumb.json("verify", artifact, "--against", model, "--plugin", library, "-b", "cpu")["ok"]
     assert "write a .plumb file" in plumb.error("compile", model, "--plugin", library, "-o", "out.onnx")
+
+
+def test_python_takes_the_plugin_everywhere(tmp_path, library):
+    model, want = snake_cnn(tmp_path)
+    assert not plumbnn.info(model, plugins=library)["models"][0]["unsupported"]
+    plumbnn.compile(model, tmp_path / "model.plumb", plugins=[library])
+    for file in (model, tmp_path / "model.plumb"):
+        session = plumbnn.Session(file, plugins=library)
+        for runner in (session, pickle.loads(pickle.dumps(session))):
+            assert_outputs_match(runner.run(X), want, 1e-4)
+        assert plumbnn.verify(file, X, against=model, backends="cpu", plugins=library)
+        with pytest.raises(plumbnn.Error, match="com.example.Snake"):
+            plumbnn.Session(file)
 
 
 def test_it_stays_float_in_a_quantised_model(plumb, tmp_path, library):

@@ -12,6 +12,8 @@ from support.installed import output_of
 from support.real_models import RealModel, run_onnxruntime
 from support.small_models import cnn_model, declare, save_model
 
+import plumbnn
+
 FASHION = ROOT / "examples" / "fashion" / "fashion_cnn.onnx"
 IMAGE = {"image": np.random.default_rng(0).random((1, 1, 28, 28), np.float32)}
 
@@ -40,6 +42,14 @@ def origins(events):
 
 def test_it_links_nothing_of_plumb(library):
     assert "libplumb" not in output_of("objdump", "-p", library).replace(library.name, "")
+
+
+def test_python_finds_it(library):
+    assert "onednn" in [backend["name"] for backend in plumbnn.devices(plugins=library)["backends"]]
+    with pytest.warns(plumbnn.PlumbWarning, match="falls back"):
+        session = plumbnn.Session(FASHION, backends="onednn,cpu", plugins=library)
+        assert_outputs_match(session.run(IMAGE), run_onnxruntime(FASHION, IMAGE), 1e-4)
+    assert session.placement["onednn"] >= 5
 
 
 def test_it_exists_only_when_it_is_named(plumb, library):
