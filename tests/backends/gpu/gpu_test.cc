@@ -1,3 +1,4 @@
+#include <cmath>
 #include <cstdlib>
 #include <map>
 
@@ -22,10 +23,10 @@
 namespace plumb::test {
 namespace {
 
-/// PLUMB_TEST_SEEDS multiplies the number of cases, for a longer hunt.
+/// PLUMB_TEST_SEEDS multiplies the number of cases, for a longer hunt or a slow simulator.
 uint64_t seeds(uint64_t usual) {
   const char* factor = std::getenv("PLUMB_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  return usual * (factor != nullptr ? std::strtoull(factor, nullptr, 10) : 1);
+  return std::llround(static_cast<double>(usual) * (factor != nullptr ? std::strtod(factor, nullptr) : 1));
 }
 
 /// Lends one device to many backends, so that each pipeline is built once. It can also fail on demand, and pose as
@@ -114,7 +115,7 @@ class Gpu : public testing::TestWithParam<std::string> {
 TEST_P(Gpu, RandomGraphsMatchTheReferenceInPoisonedMemory) {
   int64_t nodes = 0;
   for (uint64_t seed = 0; seed < seeds(40); ++seed) nodes += check_case(seed, {}, {.poison = true});
-  EXPECT_GT(nodes, 200);
+  EXPECT_GT(nodes, 5 * seeds(40));
 }
 
 TEST_P(Gpu, RandomGraphsMatchThroughStagingAndSmallBlocks) {
@@ -123,7 +124,7 @@ TEST_P(Gpu, RandomGraphsMatchThroughStagingAndSmallBlocks) {
     nodes += check_case(seed, {.blocks = 4, .elements = 40'000},
                         {.poison = true, .always_stage = true, .largest_block = 1 << 20});
   }
-  EXPECT_GT(nodes, 20);
+  EXPECT_GT(nodes, 5 * seeds(8) / 2);
 }
 
 TEST_P(Gpu, IntegersAreExactInEveryWidth) {
