@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnx import helper
 from support.command import SHARED, assert_outputs_match, load_arrays, tolerance_of
-from support.onnx_runtime import run_onnx
+from support.onnx_runtime import run_exported, run_onnx
 from support.small_models import cnn_model, declare, save_model
 
 SOURCES = sorted(SHARED.glob("cases/*/model.onnx")) + sorted(SHARED.glob("models/*/*.onnx"))
@@ -47,6 +47,33 @@ def test_shared_models_keep_their_answers(plumb, source):
     if folder.name in NOT_EXACT_IN_ONNX_RUNTIME:
         got = plumb.run(exported, inputs)
     assert_outputs_match(got, want, 0.05 if folder.name == "shufflenet_v2_int8" else tolerance_of(folder))
+
+
+OTHER_FORMATS = sorted(SHARED.glob("models/*/*.tflite")) + sorted(SHARED.glob("models/*/*.prototxt"))
+
+
+@pytest.mark.parametrize("source", OTHER_FORMATS, ids=lambda path: path.parent.name)
+def test_other_formats_keep_their_interface_and_answers(plumb, source):
+    inputs, want = (load_arrays(source.parent / name) for name in ("inputs.npz", "expected.npz"))
+    got = run_exported(plumb, source, inputs)
+    own, exported = (plumb.json("info", path)["models"][0] for path in (source, "exported.onnx"))
+    for side in ("inputs", "outputs"):
+        for key in ("name", "dtype", "shape"):
+            assert [edge[key] for edge in exported[side]] == [edge[key] for edge in own[side]]
+    if source.parent.name == "mobilenet_v1_uint8":
+        # QDQ rounds once where TFLite rounds twice, and this network amplifies that, as it does under XNNPACK.
+        (ours,), (theirs,) = got.values(), want.values()
+        assert list(np.argsort(ours[0])[-2:]) == list(np.argsort(theirs[0])[-2:])
+    else:
+        assert_outputs_match(got, want, tolerance_of(source.parent), steps=1)
+
+
+@pytest.mark.parametrize("name", ["vww_int8", "blazeface_fp16"])
+def test_channels_last_models_are_transposed_only_at_their_ends(plumb, shared, name):
+    (source,) = (shared / "models" / name).glob("*.tflite")
+    plumb("compile", source, "-o", "exported.onnx")
+    # One at the input, and one for each of the detector's four heads.
+    assert transposes(onnx.load(plumb.folder / "exported.onnx")) <= 5
 
 
 WEIGHTS = np.random.default_rng(0).normal(size=(8, 8)).astype(np.float32)

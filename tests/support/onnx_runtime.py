@@ -1,6 +1,7 @@
 """ONNX Runtime as the source of expected values, and measures of int8 error."""
 
 import numpy as np
+import onnx
 import onnxruntime
 
 
@@ -14,6 +15,15 @@ def run_onnx(model, inputs, optimised=False):
     session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def run_exported(plumb, model, inputs):
+    """What ONNX Runtime makes of `compile -o OUT.onnx`, without the outputs that stand for variables."""
+    path = plumb.folder / "exported.onnx"
+    plumb("compile", model, "-o", path)
+    onnx.checker.check_model(path)
+    outputs = run_onnx(path, {name: np.asarray(value) for name, value in inputs.items()})
+    return {name: value for name, value in outputs.items() if not name.endswith(".next")}
 
 
 def sqnr(got, want):

@@ -89,9 +89,9 @@ Id binary(GraphWriter& out, BinaryKind kind) {
 }
 
 Id cast(GraphWriter& out, const Cast& op) {
-  if (op.keep_bits && !(is_integer(op.to) && is_integer(out.type(0).dtype)))
-    fail_as_inexpressible("a cast that keeps the bits");
-  return out.cast(out.input(0), op.to);
+  if (!op.keep_bits || (is_integer(op.to) && is_integer(out.type(0).dtype))) return out.cast(out.input(0), op.to);
+  out.need_opset(26);
+  return out.add("BitCast", {out.input(0)}, {{"to", type_code(op.to)}});
 }
 
 Ints normalized_axes(Ints axes, int rank) {
@@ -220,8 +220,8 @@ Id one_result(GraphWriter& out, const Op& op) {
         {{"axis", it->axis}, {"keepdims", flag(it->keep_dims)}, {"select_last_index", flag(it->last_of_ties)}});
   }
   if (const auto* it = op.as<Cumulative>()) {
-    if (it->product) fail_as_inexpressible("a running product");
-    return out.add("CumSum", {out.input(0), out.single_input(1, DType::Int64)},
+    if (it->product) out.need_opset(26);
+    return out.add(it->product ? "CumProd" : "CumSum", {out.input(0), out.single_input(1, DType::Int64)},
                    {{"exclusive", flag(it->exclusive)}, {"reverse", flag(it->reverse)}});
   }
   if (const auto* it = op.as<Dft>()) {

@@ -41,7 +41,7 @@ class Serializer {
   std::string model() {
     std::string bytes;
     Writer model(bytes);
-    model.add_int64(1, document_.opset <= 18 ? 8 : document_.opset <= 20 ? 9 : 10);
+    model.add_int64(1, document_.opset <= 18 ? 8 : document_.opset <= 20 ? 9 : document_.opset <= 22 ? 10 : 13);
     model.add_string(2, "Plumb");
     model.add_string(3, std::string(version()));
     write(Writer(model, 7), document_.graph, document_.name.empty() ? "model" : document_.name);

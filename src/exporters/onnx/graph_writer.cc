@@ -84,7 +84,8 @@ Ids GraphWriter::inputs() {
 void GraphWriter::need_opset(int64_t opset) { document_.needed_opset = std::max(document_.needed_opset, opset); }
 
 Ids GraphWriter::add_node(std::string_view op, Ids inputs, size_t outputs, Attributes attributes) {
-  while (!inputs.empty() && inputs.back() == left_out) inputs.pop_back();
+  // A Loop must list its condition even if it has none.
+  while (op != "Loop" && !inputs.empty() && inputs.back() == left_out) inputs.pop_back();
   Ids results(outputs);
   for (Id& result : results) computed_.insert(result = document_.new_id());
   target_.nodes.push_back({std::string(op), "", std::move(inputs), results, std::move(attributes)});

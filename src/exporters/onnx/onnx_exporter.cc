@@ -1,10 +1,8 @@
 #include "exporters/onnx/onnx_exporter.h"
 
 #include "exporters/onnx/graph_writer.h"
-#include "graph/copy.h"
-#include "ops/decompose.h"
-#include "ops/quantized.h"
-#include "passes/subgraphs.h"
+#include "exporters/onnx/standard_operators.h"
+#include "passes/optimize.h"
 
 namespace plumb {
 namespace {
@@ -13,29 +11,6 @@ using namespace onnx_export;
 
 /// The first with LayerNormalization. Vendors' compilers lag behind, so nothing later is used without need.
 constexpr int64_t usual_opset = 17;
-
-bool gives_sums(const Op& op) {
-  if (const auto* conv = op.as<QuantizedConv>()) return conv->result.dtype == DType::Int32;
-  return op.as<QuantizedMatMul>() != nullptr && op.as<QuantizedMatMul>()->result.dtype == DType::Int32;
-}
-
-Graph as_qdq(const Graph& graph) {
-  Graph result;
-  ValueMap map(graph, result);
-  Builder builder(result);
-  for (const ValueId input : graph.inputs()) map.copy_as_input(input);
-  for (Node node : graph.nodes()) {
-    if (is_integer_operator(node.op) && !gives_sums(node.op)) {
-      builder.set_origin(node.origin);
-      map.set(node.outputs[0], decompose_integer_operator(builder, node.op, map.get(node.inputs)));
-    } else {
-      if (passes::has_subgraphs(node.op)) node.op = passes::with_subgraphs_rewritten(node.op, as_qdq);
-      map.copy_node(node);
-    }
-  }
-  map.copy_outputs();
-  return result;
-}
 
 Document build(const Network& network, const Graph& graph, int64_t opset) {
   const Signature& signature = network.signature;
@@ -77,7 +52,7 @@ Document build(const Network& network, const Graph& graph, int64_t opset) {
 }  // namespace
 
 std::string export_onnx(const Network& network) {
-  const Graph graph = as_qdq(*network.graph);
+  const Graph graph = in_standard_operators(to_channels_first(*network.graph));
   Document document = build(network, graph, usual_opset);
   if (document.needed_opset > document.opset) document = build(network, graph, document.needed_opset);
   return serialize(std::move(document));

@@ -17,41 +17,40 @@
 namespace plumb::passes {
 namespace {
 
-/// A convolution or pool, restated for channels-last data of this rank.
+/// A convolution or pool, restated for data of this rank in another layout.
 struct ImageOp {
   Op op;
   int rank = 0;
 };
 
 template <class T>
-std::optional<ImageOp> as_channels_last(T op) {
-  if (op.layout == Layout::ChannelsLast) return std::nullopt;
-  op.layout = Layout::ChannelsLast;
+std::optional<ImageOp> in_layout(Layout layout, T op) {
+  if (std::exchange(op.layout, layout) == layout) return std::nullopt;
   return ImageOp{op, op.window.spatial_rank() + 2};
 }
 
 /// For an integer operator, whose member `part` has the layout.
 template <class T, class Part>
-std::optional<ImageOp> as_channels_last(T op, Part T::*part) {
-  if (std::exchange((op.*part).layout, Layout::ChannelsLast) == Layout::ChannelsLast) return std::nullopt;
+std::optional<ImageOp> in_layout(Layout layout, T op, Part T::*part) {
+  if (std::exchange((op.*part).layout, layout) == layout) return std::nullopt;
   return ImageOp{op, (op.*part).window.spatial_rank() + 2};
 }
 
-std::optional<ImageOp> as_image_op(const Graph& graph, const Node& node) {
-  if (const auto* conv = node.op.as<QuantizedConv>()) return as_channels_last(*conv, &QuantizedConv::conv);
+std::optional<ImageOp> as_image_op(const Graph& graph, const Node& node, Layout layout) {
+  if (const auto* conv = node.op.as<QuantizedConv>()) return in_layout(layout, *conv, &QuantizedConv::conv);
   if (const auto* pool = node.op.as<QuantizedAveragePool>())
-    return as_channels_last(*pool, &QuantizedAveragePool::pool);
+    return in_layout(layout, *pool, &QuantizedAveragePool::pool);
   if (node.input(0) == no_value) return std::nullopt;
   const DType dtype = graph.type(node.input(0)).dtype;
   if (dtype != DType::Float32 && !(is_8_bit(dtype) && node.op.as<Pool>() != nullptr)) return std::nullopt;
-  if (const auto* conv = node.op.as<Conv>()) return as_channels_last(*conv);
-  if (const auto* transposed = node.op.as<ConvTranspose>()) return as_channels_last(*transposed);
+  if (const auto* conv = node.op.as<Conv>()) return in_layout(layout, *conv);
+  if (const auto* transposed = node.op.as<ConvTranspose>()) return in_layout(layout, *transposed);
   const auto* pool = node.op.as<Pool>();
-  return pool != nullptr && !pool->with_indices ? as_channels_last(*pool) : std::nullopt;
+  return pool != nullptr && !pool->with_indices ? in_layout(layout, *pool) : std::nullopt;
 }
 
 /// For each value, whether it reaches a convolution or pool through nodes that work in any layout.
-std::vector<bool> find_images(const Graph& graph) {
+std::vector<bool> find_images(const Graph& graph, Layout layout) {
   std::vector<bool> image(graph.value_count());
   for (NodeId id = graph.node_count() - 1; id >= 0; --id) {
     const Node& node = graph.node(id);
@@ -61,7 +60,7 @@ std::vector<bool> find_images(const Graph& graph) {
       for (const ValueId input : node.inputs) {
         if (input != no_value) image[input] = true;
       }
-    } else if (as_image_op(graph, node) || (rank > 0 && restate(graph, node, identity_permutation(rank)))) {
+    } else if (as_image_op(graph, node, layout) || (rank > 0 && restate(graph, node, identity_permutation(rank)))) {
       image[node.input(0)] = true;
     }
   }
@@ -72,9 +71,9 @@ int count_wide_axes(const Type& type) {
   return type.rank() - static_cast<int>(std::count(type.shape->begin(), type.shape->end(), 1));
 }
 
-class ChannelsLast {
+class LayoutChange {
  public:
-  explicit ChannelsLast(const Graph& from) : from_(from), images_(find_images(from)) {}
+  LayoutChange(const Graph& from, Layout layout) : from_(from), layout_(layout), images_(find_images(from, layout)) {}
 
   Graph run() {
     for (const ValueId input : from_.inputs()) map_.set(input, {graph_.add_input(from_.type(input))});
@@ -88,8 +87,15 @@ class ChannelsLast {
   }
 
  private:
+  /// What an image in the new layout is owed.
+  Ints image_pending(int rank) const {
+    const Ints pending = channels_last_pending(rank);
+    return layout_ == Layout::ChannelsLast ? pending : inverse_permutation(pending);
+  }
+
   void copy(const Node& node) {
-    add(node, with_subgraphs_rewritten(node.op, to_channels_last), map_.plain(node.inputs), {});
+    const auto pass = [&](const Graph& inner) { return LayoutChange(inner, layout_).run(); };
+    add(node, with_subgraphs_rewritten(node.op, pass), map_.plain(node.inputs), {});
   }
 
   /// Adds the counterpart of `node`, whose outputs are placed as `like` is.
@@ -109,19 +115,19 @@ class ChannelsLast {
   }
 
   bool convert_image_op(const Node& node) {
-    const std::optional<ImageOp> image = as_image_op(from_, node);
+    const std::optional<ImageOp> image = as_image_op(from_, node, layout_);
     if (!image) return false;
-    const Ints pending = channels_last_pending(image->rank);
+    const Ints pending = image_pending(image->rank);
     add(node, image->op, with_first_input(node, map_.under(node.input(0), pending)), {no_value, pending, true});
     return true;
   }
 
-  /// Whether a value that is owed `pending` is a channels-last image. A sequence of rank 3 is one only on its way to a
-  /// convolution: otherwise a whole transformer would run transposed.
+  /// Whether a value that is owed `pending` is an image in the new layout. A sequence of rank 3 is one only on its way
+  /// to a convolution: otherwise a whole transformer would run transposed.
   bool is_image(ValueId value, const Ints& pending) const {
     const int rank = static_cast<int>(pending.size());
     if (rank < 3 || (rank == 3 && !images_[value])) return false;
-    const Ints wanted = channels_last_pending(rank);
+    const Ints wanted = image_pending(rank);
     if (pending == wanted) return true;
     // Where extents of 1 lie makes no difference, unless they are all that moves.
     const std::optional<Shape>& shape = from_.type(value).shape;
@@ -189,7 +195,7 @@ class ChannelsLast {
       const bool leads = placed.sinks && type.rank() == rank;
       // Parts lie side by side, so none spans another.
       const int span = node.op.as<Concat>() != nullptr ? 0 : count_wide_axes(type);
-      const int preference = !leads ? 0 : placed.pending == channels_last_pending(rank) ? 2 : 1;
+      const int preference = !leads ? 0 : placed.pending == image_pending(rank) ? 2 : 1;
       if (const int score = 3 * span + preference; score > best) {
         best = score;
         leader = leads ? &placed : nullptr;
@@ -212,6 +218,7 @@ class ChannelsLast {
   }
 
   const Graph& from_;
+  Layout layout_;
   std::vector<bool> images_;
   Graph graph_;
   Builder builder_{graph_};
@@ -221,4 +228,14 @@ class ChannelsLast {
 }  // namespace
 }  // namespace plumb::passes
 
-plumb::Graph plumb::to_channels_last(const Graph& graph) { return passes::ChannelsLast(graph).run(); }
+plumb::Graph plumb::to_channels_last(const Graph& graph) {
+  return passes::LayoutChange(graph, Layout::ChannelsLast).run();
+}
+
+plumb::Graph plumb::to_channels_first(const Graph& graph) {
+  const auto changes = [&](const Node& node) {
+    return passes::as_image_op(graph, node, Layout::ChannelsFirst).has_value();
+  };
+  if (std::none_of(graph.nodes().begin(), graph.nodes().end(), changes)) return graph;
+  return passes::LayoutChange(graph, Layout::ChannelsFirst).run();
+}
