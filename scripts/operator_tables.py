@@ -15,7 +15,7 @@ def names_in(source: Path) -> list[str]:
 def page(title: str, manual: str, remark: str, folder: Path) -> str:
     families = {source.stem: names_in(source) for source in sorted(folder.glob("*.cc"))}
     lines = [
-        f"# {title} ({sum(map(len, families.values()))})",
+        f"# {title} ({len(set().union(*families.values()))})",
         "",
         f"`python3 scripts/operator_tables.py` writes this page. [{manual}]({manual}) has the limits of single ones.",
         remark,

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from nets import Net, noise
 from support.command import assert_outputs_match
+from support.onnx_runtime import run_exported
 
 X = noise(2, 4, 7, 8)
 
@@ -26,7 +27,9 @@ def opencv_outputs(net, prototxt, names):
 def check(plumb, net):
     prototxt = net.write(plumb.folder)
     got = plumb.run(prototxt, net.inputs)
-    assert_outputs_match(got, opencv_outputs(net, prototxt, got), 1e-5)
+    want = opencv_outputs(net, prototxt, got)
+    assert_outputs_match(got, want, 1e-5)
+    assert_outputs_match(run_exported(plumb, prototxt, net.inputs), want, 1e-5)
 
 
 def convolution(options):
@@ -157,6 +160,7 @@ def test_detection_output(plumb, options, images, located):
     assert want.shape[2] >= 10
     for model in [prototxt, plumb.compile(prototxt)]:
         assert_outputs_match(plumb.run(model, net.inputs), {"y": want}, 1e-5)
+    assert_outputs_match(run_exported(plumb, prototxt, net.inputs), {"y": want}, 1e-5)
 
 
 def test_no_detection_gives_no_rows(plumb):
@@ -203,7 +207,9 @@ BY_FORMULA = [
 @pytest.mark.parametrize(("layer", "want"), BY_FORMULA, ids=[layer[0] for layer, _ in BY_FORMULA])
 def test_by_formula(plumb, layer, want):
     net = Net({"x": X}).add(*layer)
-    assert_outputs_match(plumb.run(net.write(plumb.folder), net.inputs), {"y": np.float32(want)}, 1e-5)
+    prototxt = net.write(plumb.folder)
+    for got in (plumb.run(prototxt, net.inputs), run_exported(plumb, prototxt, net.inputs)):
+        assert_outputs_match(got, {"y": np.float32(want)}, 1e-5)
 
 
 def test_slice_without_points_gives_equal_parts(plumb):
@@ -222,3 +228,10 @@ def test_upsample_undoes_pooling_with_its_mask(plumb):
     net.add("Upsample", "upsample_param { scale: 2 }", bottoms="pooled mask")
     maxima = x.reshape(2, 4, 3, 2, 4, 2).max((3, 5)).repeat(2, 2).repeat(2, 3)
     assert_outputs_match(plumb.run(net.write(plumb.folder), net.inputs), {"y": x * (x == maxima)}, 0)
+
+
+def test_roi_pooling(plumb):
+    net = Net({"x": X, "rois": np.float32([[0, 0, 0, 13, 11], [1, 4, 2, 9, 12], [1, 6, 6, 6, 6]])})
+    check(
+        plumb, net.add("ROIPooling", "roi_pooling_param { pooled_h: 2 pooled_w: 3 spatial_scale: 0.5 }", [], "x rois")
+    )

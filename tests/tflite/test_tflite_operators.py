@@ -210,6 +210,21 @@ def test_spectrum(plumb, lengths):
     assert_like_litert(plumb, graph.give(*(graph.op(name, [flat]) for name in ("COMPLEX_ABS", "REAL", "IMAG"))))
 
 
+def test_complex_casts_and_products(plumb):
+    graph = new_graph()
+    spectrum = graph.op("RFFT2D", [noise(3, 1, 8), const([1, 8])], "complex64")
+    gains = graph.op("CAST", [noise(5)], "complex64")
+    filtered = graph.op("MUL", [graph.op("MUL", [spectrum, gains], "complex64"), spectrum], "complex64")
+    assert_like_litert(plumb, graph.give(graph.op("CAST", [filtered]), graph.op("IMAG", [filtered])))
+
+
+@pytest.mark.parametrize(("most", "overlap", "floor"), [(8, 1.0, 0.0), (40, 0.4, 0.3)])
+def test_soft_suppression(plumb, most, overlap, floor):
+    limits = [const(np.int32(most)), *(const(np.float32(number)) for number in (overlap, floor, 0.5))]
+    inputs = [noise(30, 4), np.abs(noise(30)), *limits]
+    assert_like_litert(plumb, one_op("NON_MAX_SUPPRESSION_V5", inputs, ["int32", "float32", "int32"]))
+
+
 @pytest.mark.parametrize("crops", [[[0, 1], [0, 0]], [[3, 0], [0, 1]]], ids=["within_padding", "past_padding"])
 def test_dilated_convolution_between_batch_moves(plumb, crops):
     graph = new_graph()

@@ -6,6 +6,7 @@ from tflite_files import (
     RELU,
     RELU6,
     SAME,
+    VALID,
     Tensor,
     assert_like_litert,
     const,
@@ -67,21 +68,26 @@ def cases_of(dtype):
         ("RESIZE_NEAREST_NEIGHBOR", [x, const([14, 12])], same, options("ResizeNearestNeighbor")),
         ("RESIZE_BILINEAR", [x, const([14, 12])], same, options("ResizeBilinear", halfPixelCenters=True)),
     ]
-    filters, bias = layer(5, 3, 3, 8)
+    for kernel, padding, size in ((3, SAME, (14, 6)), (4, SAME, (13, 6)), (1, VALID, (14, 6)), (5, VALID, (18, 10))):
+        filters, bias = layer(5, kernel, kernel, 8)
+        table = options("TransposeConv", fusedActivationFunction=RELU, **WINDOW | {"padding": padding})
+        exact.append(("TRANSPOSE_CONV", [const([2, *size, 5]), filters, x, bias], result(), table))
+    exact.append(("PRELU", [x, const(noise(8, dtype=dtype), scale=0.005, zero_point=middle + 3)], result()))
+    exact.append(("SUM", [x, const([2])], result(0.2), options("Reducer")))
     close = [
         ("SOFTMAX", [x], result(1 / 256, -128), options("Softmax", beta=1.0)),
-        ("PRELU", [x, const(noise(8, dtype=dtype), scale=0.005, zero_point=middle)], result()),
         ("L2_NORMALIZATION", [x], result(1 / 128, 0), options("L2Norm")),
-        ("SUM", [x, const([2])], result(0.2), options("Reducer")),
-        ("RESIZE_BILINEAR", [x, const([10, 17])], same, options("ResizeBilinear", alignCorners=True)),
-        ("TRANSPOSE_CONV", [const([2, 14, 6, 5]), filters, x, bias], result(), options("TransposeConv", **WINDOW)),
     ]
+    for flags in ({}, {"alignCorners": True}, {"halfPixelCenters": True}):
+        for size in ([10, 333], [3, 40]):
+            resize = ("RESIZE_BILINEAR", [levels(1, 7, 100, 2), const(size)], same, options("ResizeBilinear", **flags))
+            (exact if dtype == "int8" else close).append(resize)
     if dtype == "uint8":
         close.append(("CONCATENATION", [levels(2, 8), other], result(), options("Concatenation")))
     else:
         exact.append(("BATCH_MATMUL", [x, other], result(0.3), options("BatchMatMul", adjY=True)))
         exact.append(("GELU", [x], result(), options("Gelu")))
-        close.append(("SQUARED_DIFFERENCE", [x, other], result(0.4, -128)))
+        exact.append(("SQUARED_DIFFERENCE", [x, other], result(0.4, -128)))
         close.append(("RSQRT", [fed(np.arange(-127, 128), dtype, scale=0.02, zero_point=-128)], result(0.03, -128)))
     return [pytest.param(case, steps, id=f"{case[0]}-{dtype}") for steps in (0, 1) for case in (exact, close)[steps]]
 
@@ -139,3 +145,20 @@ def dynamic_range_cases():
 def test_dynamic_range_operator(plumb, case):
     """The tolerance is far below the error of quantising the activations, so it proves that they are."""
     assert_like_litert(plumb, one_op(*case))
+
+
+@pytest.mark.parametrize("name", ["PAD", "REDUCE_MAX", "RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR"])
+def test_16_bit_levels_are_moved_exactly(plumb, name):
+    operand = {"PAD": BORDER, "REDUCE_MAX": const([1])}.get(name, const([10, 14]))
+    x = fed(noise(1, 5, 5, 4, dtype="int16"), scale=1e-4)
+    table = {"REDUCE_MAX": options("Reducer"), "RESIZE_BILINEAR": options("ResizeBilinear")}.get(name)
+    assert_like_litert(plumb, one_op(name, [x, operand], Tensor("int16", 1e-4), table))
+
+
+def test_transposed_convolution_of_a_free_size_runs_on_the_integer_kernels(plumb):
+    x = fed(noise(2, 5, 4, 8, dtype="int8"), scale=0.05, zero_point=3, signature=[-1, -1, -1, 8])
+    result = Tensor("int8", 0.3, shape=(1, 1, 1, 4), signature=[-1, -1, -1, 4])
+    table = options("TransposeConv", padding=SAME, strideH=2, strideW=3)
+    graph = one_op("TRANSPOSE_CONV", [fed([2, 10, 12, 4]), stored(4, 3, 4, 8, axis=0), x], result, table)
+    assert_like_litert(plumb, graph)
+    assert "QuantizedConv" in plumb.json("info", plumb.compile("model.tflite"))["models"][0]["operators"]

@@ -8,6 +8,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from support.command import assert_outputs_match, save_arrays
+from support.onnx_runtime import run_exported
 
 SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
 RELU, RELU6, TANH = (getattr(schema.ActivationFunctionType, name) for name in ("RELU", "RELU6", "TANH"))
@@ -185,6 +186,9 @@ def assert_like_litert(plumb, graph, inputs=None, steps=0, tolerance=2e-5, resol
     (want,) = litert_runs(path, [inputs], resolver)
     for backend in ("cpu", "reference"):
         assert_outputs_match(plumb.run(path, inputs, "-b", backend), want, tolerance, steps)
+    # QDQ cannot express TFLite's rounding.
+    is_quantized = any(tensor.quantization for tensor in graph.table.tensors)
+    assert_outputs_match(run_exported(plumb, path, inputs), want, tolerance, 1 if is_quantized else steps)
 
 
 def assert_stream_like_litert(plumb, graph, runs, steps=0, tolerance=2e-5):
@@ -197,3 +201,4 @@ def assert_stream_like_litert(plumb, graph, runs, steps=0, tolerance=2e-5):
     want = {name: np.concatenate([each[name] for each in outputs]) for name in outputs[0]}
     for model in (path, plumb.compile(path)):
         assert_outputs_match(plumb.run(model, samples), want, tolerance, steps)
+    assert_outputs_match(run_exported(plumb, path, runs[0]), outputs[0], tolerance, steps)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from support.command import load_arrays
+from support.onnx_runtime import run_exported
 
 FIXTURES = Path(__file__).parent / "fixtures"
 PROGRAM = "models/model.json"
@@ -38,10 +39,18 @@ def declared_names(archive, direction):
 
 def check_answers(plumb, archive, model, *flags):
     """Runs `model`, which is `archive` or made from it, on each stored set of inputs."""
+    check_runs(archive, lambda inputs: plumb.run(model, inputs, *flags))
+
+
+def check_export(plumb, archive):
+    check_runs(archive, lambda inputs: run_exported(plumb, archive, inputs))
+
+
+def check_runs(archive, compute):
     arrays = load_arrays(archive.with_suffix(".npz"))
     inputs, outputs = declared_names(archive, "input"), declared_names(archive, "output")
     for run in sorted({key.partition("/")[0] for key in arrays}):
-        got = plumb.run(model, {name: arrays[f"{run}/in/{i}"] for i, name in enumerate(inputs)}, *flags)
+        got = compute({name: arrays[f"{run}/in/{i}"] for i, name in enumerate(inputs)})
         assert list(got) == list(dict.fromkeys(outputs))
         for i, name in enumerate(outputs):
             want = arrays[f"{run}/out/{i}"]

@@ -5,7 +5,7 @@ import random
 import runpy
 
 import pytest
-from archives import FIXTURES, PROGRAM, check_answers, edited, members_of, write_archive
+from archives import FIXTURES, PROGRAM, check_answers, check_export, edited, members_of, write_archive
 from support.command import ROOT, available_backends
 
 every_fixture = pytest.mark.parametrize("archive", sorted(FIXTURES.glob("*.pt2")), ids=lambda path: path.stem)
@@ -26,6 +26,11 @@ def argument(document, name, key):
 def test_answers_from_source_and_artifact(plumb, archive, backend):
     for model in [archive, plumb.compile(archive)]:
         check_answers(plumb, archive, model, "-b", backend)
+
+
+@every_fixture
+def test_answers_as_onnx(plumb, archive):
+    check_export(plumb, archive)
 
 
 def test_verify_finds_nothing(plumb):

@@ -3,11 +3,13 @@
 import os
 import re
 import subprocess
+import textwrap
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
-from archives import check_answers
+from archives import check_answers, check_export
 from support.command import REAL_MODEL_TOLERANCE, ROOT, assert_outputs_match, available_backends, load_arrays
 
 pytestmark = pytest.mark.slow
@@ -45,6 +47,40 @@ def zoo():
 def test_operators(plumb, cases, name, dialect, backend):
     archive = cases / f"{name}{dialect}.pt2"
     check_answers(plumb, archive, archive, "-b", backend)
+
+
+@pytest.mark.parametrize("dialect", ["", ".core"], ids=["default", "core"])
+@pytest.mark.parametrize("name", CASES)
+def test_operators_as_onnx(plumb, cases, name, dialect):
+    check_export(plumb, cases / f"{name}{dialect}.pt2")
+
+
+NETWORK = """
+import numpy, torch
+from torch import nn
+torch.manual_seed(0)
+model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Flatten(), nn.Linear(64, 5)).eval()
+example_input = torch.randn(1, 3, 6, 6)
+"""
+
+
+@pytest.mark.parametrize("saved", ["torch.jit.trace(model, example_input)", "torch.jit.script(model)"])
+def test_the_lines_that_convert_torchscript_work(plumb, tmp_path, monkeypatch, saved):
+    monkeypatch.chdir(tmp_path)
+    answers = "numpy.savez('x.npz', x=example_input); numpy.save('y.npy', model(example_input).detach())"
+    run_with_pytorch("-c", f"{NETWORK}{saved}.save('model.pt'); {answers}")
+    advice = plumb.error("info", "model.pt").partition("convert this file:")[2]
+    run_with_pytorch("-c", NETWORK + textwrap.dedent(advice))
+    plumb(
+        "run",
+        "model.pt2",
+        "-i",
+        f"{plumb.json('info', 'model.pt2')['models'][0]['inputs'][0]['name']}=x.npz",
+        "-o",
+        "got.npz",
+    )
+    (got,) = load_arrays("got.npz").values()
+    np.testing.assert_allclose(got, np.load("y.npy"), atol=1e-5)
 
 
 @pytest.mark.parametrize("dialect", ["", ".core"], ids=["default", "core"])

@@ -269,3 +269,94 @@ def control_flow():
         return chosen, grown
 
     return formula(run, (torch.rand(3),), (-torch.rand(3),))
+
+
+@case
+def spectra():
+    def run(x):
+        fft, real = torch.fft, torch.view_as_real
+        ys = [real(fft.rfft(x, 8)), real(fft.fft(x, dim=1, norm="ortho")), real(fft.ifft2(x)), fft.fftn(x).real]
+        ys += [fft.irfft(fft.rfft(x), n) for n in (None, 7, 3, 12)]
+        ys += [fft.irfft2(fft.rfft2(x, norm="forward"), (4, 7), norm="forward"), fft.irfftn(fft.rfftn(x, dim=(0, 2)))]
+        return [*ys, fft.fftshift(x), fft.ifftshift(x, 1)]
+
+    return formula(run, (randn(2, 5, 7),))
+
+
+@case
+def short_time_spectra():
+    def run(x):
+        window = torch.hann_window(12)
+        spectrum = torch.stft(x, 16, 4, 12, window, return_complex=True)
+        plain = torch.stft(x[0], 8, center=False, normalized=True, onesided=False, return_complex=True)
+        masked = spectrum * spectrum.abs().sigmoid()
+        ys = [spectrum[..., :-1].abs() ** 2, torch.view_as_real(plain), torch.istft(masked, 16, 4, 12, window)]
+        return [*ys, torch.hamming_window(5, periodic=False), torch.blackman_window(6), torch.hann_window(1)]
+
+    return formula(run, (randn(2, 60),))
+
+
+class Rotary(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("turns", torch.polar(torch.ones(8, 3), randn(8, 3)))
+
+    def forward(self, x):
+        pairs = torch.view_as_complex(x.reshape(*x.shape[:-1], -1, 2))
+        return torch.view_as_real(pairs * self.turns[: x.shape[1]]).flatten(-2)
+
+
+@case
+def complex_numbers():
+    def run(rotary, x, y):
+        z = torch.complex(x, y)
+        joined = torch.cat([z.transpose(1, 2).flatten(1), torch.polar(x.abs(), y).flatten(1)]).split(3)[1]
+        zs = [z + 1, x - z, z / (z + 4), -z.conj() / 2, x * torch.exp(1j * y), z.sum(1), z @ z.mT, joined]
+        zs += [torch.einsum("bij,bkj->ik", z, z), x.to(torch.complex64), F.pad(z, (1, 0))]
+        return [rotary(x), z.angle(), *(each.imag + 2 * each.real for each in zs)]
+
+    return formula(run, (randn(2, 4, 6), randn(2, 4, 6)), layers=[Rotary()])
+
+
+@case
+def linear_algebra():
+    def run(x, y):
+        ys = [torch.cdist(x, y, p) for p in (1.0, 2.0, 3.0)] + [
+            F.pairwise_distance(x, y),
+            F.bilinear(y[0, :, :2], x[1], y.mT.reshape(4, 2, 3)),
+        ]
+        ys += [torch.tensordot(x, y, ([0, 2], [0, 2])), torch.linalg.cross(x, y), torch.linalg.det(x[:, :3])]
+        ys += [
+            torch.diag_embed(x, 1),
+            torch.diag_embed(x, -2, 2, 0),
+            torch.diag(x[0], -1),
+            torch.diag(x[0, 0]),
+            x[0].trace(),
+        ]
+        return [*ys, torch.hypot(x, y), torch.logaddexp(x, y), torch.xlogy(x, y.abs()), x.copysign(y), x.sinc()]
+
+    return formula(run, (randn(2, 4, 3), randn(2, 4, 3)))
+
+
+@case
+def lookups():
+    def run(mean, x, i):
+        steps = torch.tensor([0, 1, 1, 3])
+        ys = [torch.bucketize(i, steps), torch.bucketize(x, steps, right=True), torch.searchsorted(x.sort()[0], -x)]
+        ys += [torch.isin(i, steps), *x.median(1), x.median(), *x.kthvalue(2, 0, True), *x.aminmax(dim=1)]
+        ys += [x.take_along_dim(i[:1], 1), x.index_fill(1, steps - 1, 2), x.masked_scatter(x > 0, 2 * x), mean(i)]
+        ys += [F.embedding_bag(i.flatten(), x, steps, mode="sum"), i.count_nonzero(1), x.log().nansum(0)]
+        return [*ys, torch.hstack([x, x]), torch.vstack([x, x[0]]), x.rot90(), x.rot90(-1), x.rot90(2, (1, 0))]
+
+    return formula(run, (randn(4, 6), torch.randint(4, (4, 3))), layers=[nn.EmbeddingBag(4, 5)])
+
+
+@case
+def patches():
+    def run(x):
+        window = {"kernel_size": (3, 2), "dilation": (1, 2), "padding": (1, 2), "stride": (2, 1)}
+        ys = [F.fold(F.unfold(x, **window), (6, 8), **window), F.fold(x[0, 0, :4], (3, 5), 2)]
+        ys += [F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2)]
+        return [*ys, *(F.affine_grid(x[:, 0, :2, :3], x.shape, aligns) for aligns in (False, True))]
+
+    return formula(run, (randn(2, 3, 6, 8),))

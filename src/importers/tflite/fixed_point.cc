@@ -136,4 +136,9 @@ Expr times_multipliers(Expr x, const std::vector<double>& factors) {
   return rounded_shift((x * x.ints(mantissas) + (int64_t{1} << 30)) >> 31, x.ints(shifts));
 }
 
+Expr requantized(Expr sums, double scale, const QuantizedResult& to) {
+  const Expr steps = times_multipliers(sums, {scale / to.quantization.scale}).view({sums.shape()});
+  return (steps + to.quantization.zero_point).unary(UnaryKind::Clip, to.lowest(), to.highest()).cast(to.dtype);
+}
+
 }  // namespace plumb::tflite

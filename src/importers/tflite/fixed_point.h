@@ -19,5 +19,7 @@ Tensor tanh_table(int integer_bits);
 Expr rounded_shift(Expr x, Expr shift);
 /// `factors` has one entry, or one for each index of the last axis.
 Expr times_multipliers(Expr x, const std::vector<double>& factors);
+/// The levels for int64 `sums` whose unit is `scale`.
+Expr requantized(Expr sums, double scale, const QuantizedResult& to);
 
 }  // namespace plumb::tflite

@@ -36,9 +36,9 @@ std::string_view why_unknown(const OperatorDef& op) {
 }
 
 bool takes_complex(std::string_view op) {
-  constexpr std::string_view takers[] = {"COMPLEX_ABS", "CONCATENATION", "EXPAND_DIMS", "GATHER", "IMAG",
-                                         "REAL",        "RESHAPE",       "RFFT2D",      "SHAPE",  "SLICE",
-                                         "SQUEEZE",     "STRIDED_SLICE", "TRANSPOSE"};
+  constexpr std::string_view takers[] = {"CAST",  "COMPLEX_ABS", "CONCATENATION", "EXPAND_DIMS",   "GATHER",
+                                         "IMAG",  "MUL",         "REAL",          "RESHAPE",       "RFFT2D",
+                                         "SHAPE", "SLICE",       "SQUEEZE",       "STRIDED_SLICE", "TRANSPOSE"};
   return std::find(std::begin(takers), std::end(takers), op) != std::end(takers);
 }
 

@@ -29,16 +29,20 @@ using Family = std::span<const SourceOperator>;
 // One for each file in operators/. The table in docs/ is generated from those files.
 Family activation_operators();
 Family arithmetic_operators();
+Family complex_operators();  ///< Other meanings of names that the rest have too.
 Family control_operators();
 Family creation_operators();
 Family image_operators();
 Family indexing_operators();
+Family linear_algebra_operators();
+Family lookup_operators();
 Family movement_operators();
 Family normalization_operators();
 Family product_operators();
 Family recurrent_operators();
 Family reduction_operators();
 Family shape_operators();
+Family signal_operators();
 
 struct FoundOperator {
   const SourceOperator* entry = nullptr;
@@ -47,6 +51,8 @@ struct FoundOperator {
 };
 
 FoundOperator find_operator(std::string_view target);
+/// For a node that takes or gives complex numbers. Throws `Unsupported` if its operator has no meaning for them.
+FoundOperator find_complex_operator(const Scope& scope, const FxNode& node);
 std::string why_unknown(std::string_view target);
 
 /// The first argument, in the type of the result.

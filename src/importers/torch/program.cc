@@ -16,6 +16,7 @@ using Json = nlohmann::json;
 using Kind = Argument::Kind;
 
 constexpr int64_t schema_major = 8;
+constexpr int64_t complex64_code = 10;
 constexpr size_t most_json_bytes = size_t{256} << 20;
 
 /// A union is an object with one member.
@@ -48,6 +49,7 @@ std::optional<DType> scalar_type(int64_t code) {
     case 6: return DType::Float16;
     case 7: return DType::Float32;
     case 8: return DType::Float64;
+    case complex64_code: return DType::UInt64;
     case 12: return DType::Bool;
     case 13: return DType::BFloat16;
     case 28: return DType::UInt16;
@@ -78,6 +80,7 @@ TensorMeta read_meta(const Json& json) {
   }
   for (const Json& stride : list(json.at("strides"))) meta.strides.push_back(example_of(stride));
   meta.strides.resize(meta.sizes.size());
+  meta.is_complex = integer(json.at("dtype")) == complex64_code;
   meta.offset = example_of(json.at("storage_offset"));
   return meta;
 }
@@ -94,6 +97,8 @@ Argument read_typed(std::string_view kind, const Json& value, int depth) {
   if (kind == "as_name") return {Kind::Symbol, text(value)};
   if (kind == "as_string") return {Kind::Text, text(value)};
   if (kind == "as_float") return {.kind = Kind::Float, .real = real(value)};
+  if (kind == "as_complex")
+    return {.kind = Kind::Complex, .real = real(value.at("real")), .imaginary = real(value.at("imag"))};
   if (kind == "as_int" || kind == "as_bool") {
     return {kind == "as_int" ? Kind::Int : Kind::Bool, "", integer(value), static_cast<double>(integer(value))};
   }

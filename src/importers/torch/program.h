@@ -29,6 +29,8 @@ struct TensorMeta {
   Ints example_sizes;
   Ints strides;
   int64_t offset = 0;
+  /// A complex64, whose `dtype` is the uint64 that holds its bits.
+  bool is_complex = false;
 
   int rank() const { return static_cast<int>(sizes.size()); }
   Type type() const;
@@ -38,7 +40,7 @@ struct FxGraph;
 
 struct Argument {
   /// A Symbol is a number or a truth value that the graph computes.
-  enum class Kind { None, Tensor, Symbol, Int, Float, Bool, Text, List, Graph, Other };
+  enum class Kind { None, Tensor, Symbol, Int, Float, Bool, Text, List, Graph, Complex, Other };
 
   Kind kind = Kind::None;
   std::string text;  ///< Also the name of a Tensor or Symbol.
@@ -46,6 +48,7 @@ struct Argument {
   double real = 0;  ///< Also set for an Int or a Bool.
   std::vector<Argument> items;
   std::shared_ptr<const FxGraph> graph;
+  double imaginary = 0;
 
   bool is_named() const { return kind == Kind::Tensor || kind == Kind::Symbol; }
 };

@@ -1,5 +1,7 @@
 #include "importers/torch/scope.h"
 
+#include <algorithm>
+
 #include "core/limits.h"
 #include "importers/torch/operator_table.h"
 #include "importers/torch/operators/indexing.h"
@@ -126,6 +128,10 @@ Expr Scope::read(Slot& slot) {
 Expr Scope::written_back(const Slot& view, Expr value) {
   const Expr parent = read(*view.parent);
   const SourceOperator& entry = *find_operator(view.node->target).entry;
+  const bool recodes =
+      meta(view.node->inputs[0].second.text).is_complex != meta(view.node->outputs[view.output].text).is_complex;
+  supported_if(!recodes && entry.name.find("conj") == std::string_view::npos,
+               "it writes through a view of a complex tensor's parts; make a new tensor instead");
   if (entry.name == "aten.slice" || entry.name == "aten.select") {
     Call call(*this, *view.node, parent);
     return entry.name == "aten.slice" ? with_slice(call, value) : with_selected(call, value);
@@ -178,12 +184,23 @@ void Scope::bind_view(const FxNode& node, size_t output, Expr value, Slot& paren
   bind(node.outputs[output].text, slot);
 }
 
+bool Scope::touches_complex(const FxNode& node) const {
+  const auto is_complex = [&](const Argument& argument) {
+    return argument.kind == Kind::Tensor && meta(argument.text).is_complex;
+  };
+  return std::any_of(node.outputs.begin(), node.outputs.end(), is_complex) ||
+         std::any_of(node.inputs.begin(), node.inputs.end(), [&](const auto& input) {
+           return is_complex(input.second) ||
+                  std::any_of(input.second.items.begin(), input.second.items.end(), is_complex);
+         });
+}
+
 void Scope::lower_supported(const FxNode& node) {
-  const FoundOperator found = find_operator(node.target);
+  const FoundOperator found = touches_complex(node) ? find_complex_operator(*this, node) : find_operator(node.target);
   if (found.entry == nullptr) fail(ErrorCode::Unsupported, "{}", why_unknown(node.target));
   for (const Argument& output : node.outputs) {
     if (output.is_named() && !(meta(output.text).dtype && meta(output.text).is_dense)) {
-      fail(ErrorCode::Unsupported, "complex, float8 and sparse tensors are not supported");
+      fail(ErrorCode::Unsupported, "complex128, float8 and sparse tensors are not supported");
     }
   }
   const Exprs results = evaluate(node, *found.entry);

@@ -65,6 +65,7 @@ class Scope {
   void write(Slot& slot, Expr value);
   Expr written_back(const Slot& view, Expr value);
 
+  bool touches_complex(const FxNode& node) const;
   void lower_node(const FxNode& node);
   void lower_supported(const FxNode& node);
   void bind_view(const FxNode& node, size_t output, Expr value, Slot& parent);

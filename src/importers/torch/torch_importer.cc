@@ -62,12 +62,18 @@ class ProgramImporter {
   }
 
  private:
+  void refuse_if_complex(const char* role, const std::string& name) {
+    if (scope_.meta(name).is_complex)
+      state_.unsupported.push_back({role, name, "inputs and outputs cannot be complex; pass torch.view_as_real of it"});
+  }
+
   void add_input(const std::string& name, const ImportOptions& options) {
     const TensorMeta& meta = scope_.meta(name);
     network_.signature.inputs.push_back(declared_info(name, meta));
     if (!meta.dtype || !meta.is_dense) {
-      state_.unsupported.push_back({"input", name, "complex, float8 and sparse tensors are not supported"});
+      state_.unsupported.push_back({"input", name, "complex128, float8 and sparse tensors are not supported"});
     }
+    refuse_if_complex("input", name);
     Type type = meta.type();
     if (const auto given = options.input_shapes.find(name); given != options.input_shapes.end()) {
       type.shape = given->second;
@@ -104,6 +110,7 @@ class ProgramImporter {
           {role.kind, role.path,
            "the program changes it; call model.eval() before the export, or make the state an input and an output"});
     }
+    if (output.is_named()) refuse_if_complex("output", output.text);
     std::vector<TensorInfo>& outputs = network_.signature.outputs;
     outputs.push_back(output.is_named() ? declared_info(output.text, scope_.meta(output.text))
                                         : declared_info(format("output_{}", outputs.size()), {value.dtype()}));

@@ -62,7 +62,7 @@ Tensor Weights::get(const std::string& path) {
          "it is a pickled object, such as a tensor subclass; export the model with plain tensors");
   }
   if (!payload.meta.dtype || !payload.meta.is_dense) {
-    fail(ErrorCode::Unsupported, "complex, float8 and sparse tensors are not supported");
+    fail(ErrorCode::Unsupported, "complex128, float8 and sparse tensors are not supported");
   }
   const DType dtype = *payload.meta.dtype;
   const size_t bytes = checked_byte_size(dtype, payload.meta.example_sizes);

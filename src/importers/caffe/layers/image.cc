@@ -1,4 +1,5 @@
 #include "importers/caffe/layer.h"
+#include "importers/formulas.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"
 #include "ops/pool.h"
@@ -125,6 +126,13 @@ Exprs upsample(const Layer& layer) {
   return {zeros.apply(ScatterElements{2}, {positions, x.reshape({0, 0, -1})}).reshape({0, 0, size[0], size[1]})};
 }
 
+Exprs roi_pooling(const Layer& layer) {
+  const Field& options = layer.options;
+  const Exprs& in = layer.inputs(2, 2);
+  return {max_roi_pool(image_input(in[0]), in[1].reshape({-1, 5}),
+                       {options.positive("pooled_h"), options.positive("pooled_w")}, options.real("spatial_scale", 1))};
+}
+
 constexpr SourceLayer layers[] = {
     {"Convolution", "convolution_param", convolution<Filter::Plain>},
     {"ConvolutionDepthwise", "convolution_param", convolution<Filter::Depthwise>},
@@ -132,6 +140,7 @@ constexpr SourceLayer layers[] = {
     {"DepthwiseConvolution", "convolution_param", convolution<Filter::Depthwise>},
     {"Interp", "interp_param", interp},
     {"Pooling", "pooling_param", pooling},
+    {"ROIPooling", "roi_pooling_param", roi_pooling},
     {"Upsample", "upsample_param", upsample},
 };
 

@@ -1,9 +1,8 @@
-#include <limits>
 #include <utility>
 
+#include "importers/formulas.h"
 #include "importers/onnx/operator_table.h"
 #include "importers/onnx/operators/windows.h"
-#include "importers/subgraph.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 
@@ -77,39 +76,10 @@ Results max_unpool(OnnxNode& node) {
   return zeros.apply(ScatterElements{}, {node.input(1).as_vector(), x.as_vector()}).view({shape});
 }
 
-/// Which pixels of one axis fall into each bin of each box: bool [boxes, bins, pixels].
-Expr bin_members(Expr first, Expr last, int64_t bins, Expr extent) {
-  const Expr bin_size = (maximum(last - first + 1, 1) / bins).unsqueeze({1, 2});
-  const Expr origin = first.unsqueeze({1, 2});
-  const Expr bin = first.ints({bins}).iota().cast(first.dtype()).unsqueeze({1});
-  const Expr pixel = extent.iota().cast(first.dtype());
-  return (pixel >= (bin * bin_size).unary(UnaryKind::Floor) + origin) &
-         (pixel < ((bin + 1) * bin_size).unary(UnaryKind::Ceil) + origin);
-}
-
 Results max_roi_pool(OnnxNode& node) {
-  constexpr double nothing = -std::numeric_limits<double>::infinity();
-  const Expr x = node.input(0);
-  const Expr rois = node.input(1).widened();
   const Ints bins = node.integers("pooled_shape");
   require(bins.size() == 2 && bins[0] > 0 && bins[1] > 0, "pooled_shape must be two sizes, but is {}", bins);
-  const Expr corners = rois * node.real("spatial_scale", 1);
-  const Expr rounded = corners.unary(UnaryKind::Sign) * (corners.unary(UnaryKind::Abs) + 0.5).unary(UnaryKind::Floor);
-  const Expr rows = bin_members(rounded.at(1, 2), rounded.at(1, 4), bins[0], x.extent(2));
-  const Expr columns = bin_members(rounded.at(1, 1), rounded.at(1, 3), bins[1], x.extent(3));
-
-  // One box at a time, since the masked image is as large as the image for every bin.
-  const auto pool_box = [&](Subgraph& body, const Exprs& in) {
-    const Expr image = body.capture(x).gather(0, body.capture(rois).gather(0, in[0]).at(0, 0).cast(DType::Int64));
-    const Expr strips = where(body.capture(columns).gather(0, in[0]), image.unsqueeze({2}), image.number(nothing))
-                            .reduce(ReduceKind::Max, {3}, false);
-    const Expr pooled =
-        where(body.capture(rows).gather(0, in[0]).unsqueeze({2}), strips.unsqueeze({1}), image.number(nothing))
-            .reduce(ReduceKind::Max, {2}, false);
-    return Exprs{in[1], where(equal(pooled, nothing), pooled.number(0), pooled)};
-  };
-  return build_loop(node.builder(), rois.extent(0), {}, {}, pool_box)[0].view(
-      {rois.extent(0), x.extent(1), bins[0], bins[1]});
+  return plumb::max_roi_pool(node.input(0), node.input(1).widened(), bins, node.real("spatial_scale", 1));
 }
 
 constexpr SourceOperator operators[] = {

@@ -1,5 +1,6 @@
 #include "ops/sampling.h"
 
+#include "importers/formulas.h"
 #include "importers/onnx/operator_table.h"
 
 namespace plumb::onnx {
@@ -80,19 +81,8 @@ Results affine_grid(OnnxNode& node) {
   const int64_t rank = size.known_size() >= 0 ? size.known_size() - 2 : theta.dim(1);
   node.needs(rank != unknown_dim, "the number of spatial axes");
   require(rank == 2 || rank == 3, "it must have 2 or 3 spatial axes");
-  const bool align_corners = node.flag("align_corners");
-  const Expr image = size.slice(0, 2, INT64_MAX);
-
-  Exprs coordinates;
-  for (int64_t axis = rank - 1; axis >= 0; --axis) {
-    const Expr extent = image.at(0, axis).cast(theta.dtype());
-    const Expr doubled = image.at(0, axis).iota().cast(theta.dtype()) * 2;
-    const Expr line = (align_corners ? doubled / maximum(extent - 1, 1) : (doubled + 1) / extent) - 1;
-    coordinates.push_back(line.with_trailing_axes(rank - 1 - axis).expand({image}));
-  }
-  coordinates.push_back(theta.number(1).expand({image}));
-  const Expr points = stack(coordinates, -1).view({product(image), rank + 1});
-  return matmul(points, theta.transpose({0, 2, 1})).view({theta.extent(0), image, rank}).cast(node.input(0).dtype());
+  return plumb::affine_grid(theta, size.slice(0, 2, INT64_MAX), rank, node.flag("align_corners"))
+      .cast(node.input(0).dtype());
 }
 
 Results roi_align(OnnxNode& node) {

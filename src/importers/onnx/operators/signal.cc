@@ -1,5 +1,4 @@
-#include <numbers>
-
+#include "importers/formulas.h"
 #include "importers/onnx/operator_table.h"
 #include "ops/numeric.h"
 
@@ -27,23 +26,17 @@ Results stft(OnnxNode& node) {
   return frames.apply(Dft{.onesided = node.flag("onesided", true)}, {{}, step.number(2)});
 }
 
-/// The sum over k of terms[k] * cos(2 pi k n / period).
-Expr cosine_window(OnnxNode& node, std::initializer_list<double> terms) {
+Expr window_of(OnnxNode& node, std::initializer_list<double> terms) {
   const Expr size = node.shape_input(0).cast(DType::Int64).as_scalar();
-  const Expr period = (node.flag("periodic", true) ? size : size - 1).cast(DType::Float64);
-  const Expr angles = size.iota().cast(DType::Float64) * (2 * std::numbers::pi) / period;
-  Expr sum;
-  int harmonic = 0;
-  for (const double term : terms) sum = plus((angles * harmonic++).unary(UnaryKind::Cos) * term, sum);
-  return sum.cast(node.dtype("output_datatype", DType::Float32));
+  return cosine_window(size, node.flag("periodic", true), terms).cast(node.dtype("output_datatype", DType::Float32));
 }
 
-Results hann_window(OnnxNode& node) { return cosine_window(node, {0.5, -0.5}); }
-Results blackman_window(OnnxNode& node) { return cosine_window(node, {0.42, -0.5, 0.08}); }
+Results hann_window(OnnxNode& node) { return window_of(node, {0.5, -0.5}); }
+Results blackman_window(OnnxNode& node) { return window_of(node, {0.42, -0.5, 0.08}); }
 
 Results hamming_window(OnnxNode& node) {
-  if (node.opset() < 29) return cosine_window(node, {25.0 / 46, -21.0 / 46});
-  return cosine_window(node, {node.real("alpha", 0.54), -node.real("beta", 0.46)});
+  if (node.opset() < 29) return window_of(node, {25.0 / 46, -21.0 / 46});
+  return window_of(node, {node.real("alpha", 0.54), -node.real("beta", 0.46)});
 }
 
 Results mel_weight_matrix(OnnxNode& node) {

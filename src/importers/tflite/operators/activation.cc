@@ -64,7 +64,16 @@ Results leaky_relu(const TfliteNode& node) {
   return look_up(node, leaky_relu_table(x.dtype(), quantization_of(x), quantized_result(node), alpha));
 }
 
-Results prelu(const TfliteNode& node) { return node.real(0).binary(BinaryKind::PRelu, node.real(1)); }
+Results prelu(const TfliteNode& node) {
+  if (!works_on_bytes(node, 2)) return node.real(0).binary(BinaryKind::PRelu, node.real(1));
+  const Expr x = node.input(0);
+  const LevelScale from = quantization_of(node.tensor(0));
+  const QuantizedResult to = quantized_result(node);
+  const Expr rising = look_up(node, leaky_relu_table(x.dtype(), from, to, 0));
+  const Expr leaking =
+      x.apply(QuantizedBinary{BinaryKind::Mul, from, quantization_of(node.tensor(1)), to}, {node.input(1)});
+  return where(x >= from.zero_point, rising, leaking);
+}
 
 Results softmax(const TfliteNode& node) {
   enum { Beta };

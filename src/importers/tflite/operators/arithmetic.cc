@@ -1,6 +1,9 @@
-#include <numbers>
+#include <algorithm>
 
 #include "core/dtype.h"
+#include "importers/complex.h"
+#include "importers/formulas.h"
+#include "importers/tflite/fixed_point.h"
 #include "importers/tflite/operator_table.h"
 #include "importers/tflite/quantization.h"
 #include "ops/generate.h"
@@ -26,6 +29,13 @@ Results fused(const TfliteNode& node) {
   return node.input(0).apply(op, {node.input(1)});
 }
 
+bool is_complex(const TensorDef& tensor) { return tensor.element.kind == ElementType::Kind::Complex; }
+
+Results multiply(const TfliteNode& node) {
+  if (!is_complex(node.result())) return fused<BinaryKind::Mul>(node);
+  return (Complex::unpack(node.input(0)) * Complex::unpack(node.input(1))).packed();
+}
+
 /// TFLite compares the levels, whatever they stand for.
 template <BinaryKind kind>
 Results on_levels(const TfliteNode& node) {
@@ -40,7 +50,22 @@ Results add_n(const TfliteNode& node) {
 
 Results not_equal(const TfliteNode& node) { return equal(node.real(0), node.real(1)).unary(UnaryKind::Not); }
 
+/// Both operands go to one finer scale first, and are rounded there.
+Expr squared_difference_of_levels(const TfliteNode& node) {
+  constexpr int finer = 1 << 7;
+  const double common = 2 * std::max(quantization_of(node.tensor(0)).scale, quantization_of(node.tensor(1)).scale);
+  const auto rescaled = [&](size_t i) {
+    const LevelScale from = quantization_of(node.tensor(i));
+    const Expr x = node.input(i);
+    const Expr steps = x.constant(all_levels(x.dtype())).cast(DType::Int64) - from.zero_point;
+    return x.apply(Lookup{}, {times_multipliers(steps * finer, {from.scale / common})});
+  };
+  const Expr difference = rescaled(0) - rescaled(1);
+  return requantized(difference * difference, common * common / (finer * finer), quantized_result(node));
+}
+
 Results squared_difference(const TfliteNode& node) {
+  if (works_on_bytes(node, 2)) return squared_difference_of_levels(node);
   const Expr difference = node.real(0) - node.real(1);
   return difference * difference;
 }
@@ -51,13 +76,7 @@ Results floor_div(const TfliteNode& node) {
   return is_float(a.dtype()) ? (a / b).unary(UnaryKind::Floor) : (a - a % b) / b;
 }
 
-Results atan2(const TfliteNode& node) {
-  const Expr y = node.real(0);
-  const Expr x = node.real(1);
-  const Expr angle = where(equal(y, 0), y, (y / x).unary(UnaryKind::Atan));
-  const Expr turn = where(y < 0, y.number(-std::numbers::pi), y.number(std::numbers::pi));
-  return where(x < 0, angle + turn, angle);
-}
+Results atan2(const TfliteNode& node) { return angle_of(node.real(0), node.real(1)); }
 
 Results select_v2(const TfliteNode& node) {
   return where(node.input(0), in_result_levels(node, 1), in_result_levels(node, 2));
@@ -69,7 +88,11 @@ Results select(const TfliteNode& node) {
   return where(node.input(0).with_trailing_axes(node.rank(1) - 1), node.input(1), node.input(2));
 }
 
-Results cast(const TfliteNode& node) { return node.input(0).cast(node.result().dtype()); }
+Results cast(const TfliteNode& node) {
+  const Expr x = node.input(0);
+  if (is_complex(node.result())) return is_complex(node.tensor(0)) ? x : Complex::of_real(x).packed();
+  return (is_complex(node.tensor(0)) ? Complex::unpack(x).real : x).cast(node.result().dtype());
+}
 
 Results bitcast(const TfliteNode& node) {
   const DType to = node.result().dtype();
@@ -100,7 +123,7 @@ constexpr SourceOperator operators[] = {
     {"LOGICAL_OR", binary<BinaryKind::Or>},
     {"MAXIMUM", on_levels<BinaryKind::Max>},
     {"MINIMUM", on_levels<BinaryKind::Min>},
-    {"MUL", fused<BinaryKind::Mul>},
+    {"MUL", multiply},
     {"NOT_EQUAL", not_equal},
     {"POW", binary<BinaryKind::Pow>},
     {"RANGE", range},

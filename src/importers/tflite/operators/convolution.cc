@@ -4,6 +4,7 @@
 #include "importers/tflite/operator_table.h"
 #include "importers/tflite/operators/windows.h"
 #include "importers/tflite/quantization.h"
+#include "ops/movement.h"
 #include "ops/quantized.h"
 
 namespace plumb::tflite {
@@ -87,10 +88,10 @@ Results conv_3d(const TfliteNode& node) {
   return activated(y, activation_of(node, volume_activation));
 }
 
-/// The gradient of the convolution through `window` of an image with the spatial extents `size`.
-Expr transposed(Expr x, Expr filter, Expr bias, Window window, Expr size) {
+/// What a transposed convolution cuts from both ends of its full result to reach the spatial extents `size`.
+std::pair<Expr, Expr> transposed_crops(Expr x, Expr filter, const Window& window, Expr size) {
   const int rank = window.spatial_rank();
-  const bool is_same = std::exchange(window.padding, Padding::Explicit) != Padding::Explicit;
+  const bool is_same = window.padding != Padding::Explicit;
   Ints reaches;
   for (int i = 0; i < rank; ++i) {
     require(filter.dim(2 + i) > 0 && window.strides[i] > 0, "the filter's extents and the strides must be positive");
@@ -98,8 +99,14 @@ Expr transposed(Expr x, Expr filter, Expr bias, Window window, Expr size) {
   }
   const Expr strides = x.ints(window.strides);
   const Expr before = is_same ? maximum((size - 1) / strides * strides + x.ints(reaches) - size, 0) / 2 : size * 0;
-  const Expr after = (x.shape(1, 1 + rank) - 1) * strides + x.ints(reaches) - before - size;
+  return {before, (x.shape(1, 1 + rank) - 1) * strides + x.ints(reaches) - before - size};
+}
 
+/// The gradient of the convolution through `window` of an image with the spatial extents `size`.
+Expr transposed(Expr x, Expr filter, Expr bias, Window window, Expr size) {
+  const int rank = window.spatial_rank();
+  const auto [before, after] = transposed_crops(x, filter, window, size);
+  window.padding = Padding::Explicit;
   ConvTranspose op{window, 1, layout};
   const std::optional<Ints> known_before = before.known_ints();
   const std::optional<Ints> known_after = after.known_ints();
@@ -124,10 +131,44 @@ Expr transposed_size(const TfliteNode& node, int spatial_rank) {
   return is_static(declared) ? given.ints(declared) : given;
 }
 
+/// The outputs at one place within a stride see every stride-th tap. So this is a plain convolution with a set of
+/// channels for each place, whose results are then interleaved.
+Expr transposed_levels(const TfliteNode& node, const Weights& weights, const Window& window, Activation activation) {
+  const Expr x = node.input(2);
+  Expr filter = weights.levels().transpose({3, 0, 1, 2});
+  const Expr size = transposed_size(node, 2);
+  const Expr before = transposed_crops(x, filter, window, size).first;
+  const Ints& strides = window.strides;
+  Conv conv{Window::dense(2), 1, layout};
+  Ints taps;
+  for (const int i : {0, 1}) {
+    taps.push_back((filter.dim(2 + i) - 1) / strides[i] + 1);
+    filter = filter.pad(2 + i, 0, checked_mul(taps[i], strides[i]) - filter.dim(2 + i),
+                        static_cast<double>(node.tensor(1).zero_points[0]));
+    const Expr places = (before + size - 1).slice(0, i, i + 1) / strides[i] + 1;
+    const std::optional<double> surplus = (places - x.extent(1 + i)).known_scalar();
+    conv.window.pads_begin[i] = taps[i] - 1;
+    conv.window.pads_end[i] = surplus ? std::max<int64_t>(static_cast<int64_t>(*surplus), 0) : taps[i];
+  }
+  const Expr outputs = filter.extent(1);
+  filter = filter.view({filter.shape(0, 2), taps[0], strides[0], taps[1], strides[1]}).flip(2).flip(4);
+  filter = filter.transpose({3, 5, 1, 0, 2, 4}).view({-1, filter.extent(0), taps[0], taps[1]});
+  const auto for_each_place = [&](Expr values) {
+    return values && values.rank() > 0 ? values.expand({strides[0], strides[1], outputs}).as_vector() : values;
+  };
+  const QuantizedConv op{conv, quantization_of(node.tensor(2)), quantized_result(node, activation)};
+  Expr y = x.apply(op, {filter, for_each_place(node.optional(3)), for_each_place(weights.scales()),
+                        for_each_place(weights.zero_points())});
+  const Extents image{y.extent(0), y.shape(1, 3) * y.ints(strides), outputs};
+  y = y.view({y.shape(0, 3), strides[0], outputs * strides[1]}).transpose({0, 1, 3, 2, 4}).view(image);
+  return y.apply(Slice{}, {before, before + size, y.ints({1, 2})});
+}
+
 Results transpose_conv(const TfliteNode& node) {
   enum { Padding, StrideW, StrideH, FusedActivation };
   const Weights weights(node, 2, 1, 3);
   const Window window = window_of(node, {node.options().integer(StrideH), node.options().integer(StrideW)}, {1, 1});
+  if (weights.is_integer()) return transposed_levels(node, weights, window, activation_of(node, FusedActivation));
   const Expr x = weights.is_dynamic_range() ? DynamicLevels(node.input(2), {1, 2, 3}, true).real() : node.real(2);
   const Expr y =
       transposed(x, weights.real().transpose({3, 0, 1, 2}), weights.real_bias(), window, transposed_size(node, 2));

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "importers/subgraph.h"
 #include "importers/tflite/operator_table.h"
 #include "ops/indexing.h"
 #include "ops/selection.h"
@@ -47,9 +48,43 @@ Expr suppress(Expr boxes, Expr scores, Expr most, Expr overlap, Expr floor) {
 /// With zeros after the rows of `x`.
 Expr filled_to(Expr x, Expr rows) { return x.pad(0, 0, rows - x.extent(0)).view({rows, x.shape(1)}); }
 
+/// The intersection over union of each of `boxes` with box `index`. A box's corners may come in either order.
+Expr overlaps_with(Expr boxes, Expr index) {
+  const Exprs corners = boxes.split(1, 2);
+  const Expr low = minimum(corners[0], corners[1]);
+  const Expr high = maximum(corners[0], corners[1]);
+  const auto area = [](Expr sides) { return sides.at(1, 0) * sides.at(1, 1); };
+  const Expr own = area(high - low);
+  const Expr shared = area(maximum(minimum(high, high.gather(0, index)) - maximum(low, low.gather(0, index)), 0));
+  return where(shared > 0, shared / (own + own.gather(0, index) - shared), boxes.number(0));
+}
+
+/// Takes the best box in turn, and lowers the scores of the others by a Gaussian of their overlap with it.
+Results soft_suppression(const TfliteNode& node) {
+  const Expr most = node.indices(2).as_vector();
+  const Expr sigma = node.real(5).as_scalar();
+  const Expr decay = where(sigma > 0, -0.5 / sigma, sigma.number(0));
+  const auto take_best = [&](Subgraph& body, const Exprs& in) {
+    const Expr scores = in[2];
+    const Expr best = scores.apply(ArgReduce{0, true, false});
+    const Expr overlaps = overlaps_with(body.capture(node.real(0)), best);
+    const Expr lowered = scores * (overlaps * overlaps * body.capture(decay)).unary(UnaryKind::Exp);
+    const Expr is_gone = equal(scores.extent(0).iota(), best) | (overlaps >= body.capture(node.real(3))) |
+                         (scores <= body.capture(node.real(4)));
+    return Exprs{in[1], where(is_gone, scores.number(-HUGE_VAL), lowered), best, scores.gather(0, best)};
+  };
+  // Without boxes there is no best one.
+  const Expr turns = minimum(most, node.real(1).extent(0));
+  const Exprs taken = build_loop(most.builder(), turns, {}, {node.real(1)}, take_best);
+  const Expr scores = taken[2].as_vector();
+  const Expr count = (scores > node.real(4)).cast(DType::Int64).reduce(ReduceKind::Sum, {0});
+  return Exprs{filled_to(taken[1].as_vector().slice(0, 0, count), most), filled_to(scores.slice(0, 0, count), most),
+               count.as_scalar()};
+}
+
 Results non_max_suppression(const TfliteNode& node) {
   const bool gives_scores = node.has(5);
-  if (gives_scores && node.input(5).known_scalar() != 0) unsupported("soft suppression is not supported");
+  if (gives_scores && node.input(5).known_scalar() != 0) return soft_suppression(node);
   const Expr scores = node.real(1);
   const Expr most = node.indices(2).as_vector();
   const Expr kept = suppress(node.real(0), scores.unsqueeze({0}), most, node.real(3), node.real(4)).at(1, 1);

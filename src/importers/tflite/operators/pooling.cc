@@ -53,6 +53,44 @@ Results local_response_normalization(const TfliteNode& node) {
   return x * power(mean_square * factor + options.real(Bias), -options.real(Beta));
 }
 
+/// Signed levels are interpolated at positions that have this many steps to a pixel.
+constexpr int64_t pixel = 1 << 10;
+
+/// The distance between two of those positions. Its rounding adds up along a row, to much more than one level.
+Expr fixed_point_step(Expr from, Expr to, bool aligns) {
+  const auto ratio = [](Expr a, Expr b) { return (a * pixel + b / 2) / maximum(b, 1); };
+  return aligns ? where(to > 1, ratio(from - 1, to - 1), ratio(from, to)) : ratio(from, to);
+}
+
+Expr resize_in_fixed_point(Expr levels, Expr size, ResizeCoordinates coordinates) {
+  const DType wide = size_of(levels.dtype()) == 1 ? DType::Int32 : DType::Int64;
+  Expr x = levels.cast(wide);
+  for (const int64_t axis : {2, 1}) {
+    const Expr to = size.slice(0, axis - 1, axis);
+    const Expr last = levels.extent(axis) - 1;
+    const Expr step = fixed_point_step(last + 1, to, coordinates == ResizeCoordinates::AlignCorners);
+    Expr at = to.iota() * step;
+    if (coordinates == ResizeCoordinates::HalfPixel) at = maximum(at + step / 2 - pixel / 2, 0);
+    const Expr share = (at % pixel).cast(wide).with_trailing_axes(3 - axis);
+    x = x.gather(axis, minimum(at / pixel, last)) * (pixel - share) +
+        x.gather(axis, minimum(at / pixel + 1, last)) * share;
+  }
+  return ((x + x.unary(UnaryKind::Sign) * (pixel * pixel / 2)) / (pixel * pixel)).cast(levels.dtype());
+}
+
+/// For an enlargement of bytes by a small power of two, float32 is exact, and faster.
+bool is_exact_in_float(Expr levels, Expr size, bool aligns) {
+  const std::optional<Ints> from = levels.shape(1, 3).known_ints();
+  const std::optional<Ints> to = size.known_ints();
+  if (size_of(levels.dtype()) != 1 || !from || !to || from->size() != 2 || to->size() != 2) return false;
+  const auto doubles = [&](size_t i) {
+    const int64_t before = (*from)[i] - (aligns ? 1 : 0);
+    const int64_t after = (*to)[i] - (aligns ? 1 : 0);
+    return before > 0 && after > 0 && after % before == 0 && 64 % (after / before) == 0;
+  };
+  return doubles(0) && doubles(1);
+}
+
 Results resize_bilinear(const TfliteNode& node) {
   enum { AlignCorners = 2, HalfPixelCenters };
   const Resize op{.mode = ResizeMode::Linear,
@@ -62,6 +100,9 @@ Results resize_bilinear(const TfliteNode& node) {
                   .axes = {1, 2}};
   const Exprs operands{{}, {}, node.indices(1).as_vector()};
   if (!is_integer(node.input(0).dtype())) return node.input(0).apply(op, operands);
+  if (!is_unsigned(node.input(0).dtype()) &&
+      !is_exact_in_float(node.input(0), operands[2], node.options().flag(AlignCorners)))
+    return resize_in_fixed_point(node.input(0), operands[2], op.coordinates);
   return round_half_away(node.input(0).cast(DType::Float32).apply(op, operands)).cast(node.result().dtype());
 }
 

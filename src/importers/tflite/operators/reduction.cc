@@ -1,5 +1,6 @@
 #include <set>
 
+#include "importers/tflite/fixed_point.h"
 #include "importers/tflite/operator_table.h"
 #include "importers/tflite/quantization.h"
 #include "ops/quantized.h"
@@ -40,6 +41,13 @@ template <ReduceKind kind>
 Results of_flags(const TfliteNode& node) {
   const Expr flags = node.input(0).cast(DType::Int32);
   return reduced(node, flags, kind) > 0;
+}
+
+Results sum(const TfliteNode& node) {
+  if (!works_on_bytes(node, 1)) return of_numbers<ReduceKind::Sum>(node);
+  const LevelScale from = quantization_of(node.tensor(0));
+  const Expr sums = reduced(node, node.input(0).cast(DType::Int32) - from.zero_point, ReduceKind::Sum);
+  return requantized(sums.cast(DType::Int64), from.scale, quantized_result(node));
 }
 
 Results mean(const TfliteNode& node) {
@@ -84,7 +92,7 @@ constexpr SourceOperator operators[] = {
     {"REDUCE_MAX", of_levels<ReduceKind::Max>},
     {"REDUCE_MIN", of_levels<ReduceKind::Min>},
     {"REDUCE_PROD", of_numbers<ReduceKind::Prod>},
-    {"SUM", of_numbers<ReduceKind::Sum>},
+    {"SUM", sum},
     {"TOPK_V2", top_k},
     {"UNIQUE", unique},
 };

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "importers/formulas.h"
 #include "importers/torch/operator_table.h"
 #include "ops/matmul.h"
 
@@ -89,8 +90,35 @@ Results divide(Call& call) {
 
 Results atan2(Call& call) {
   const auto [y, x] = operands(call, call.dtype());
-  const Expr angle = where(equal(y, 0) & equal(x, 0), y.number(0), (y / x).unary(UnaryKind::Atan));
-  return where(x < 0, angle + where(y < 0, y.number(-std::numbers::pi), y.number(std::numbers::pi)), angle);
+  return angle_of(y, x);
+}
+
+Results hypot(Call& call) {
+  const auto [a, b] = operands(call, call.dtype());
+  return (a * a + b * b).unary(UnaryKind::Sqrt);
+}
+
+Results logaddexp(Call& call) {
+  const auto [a, b] = operands(call, call.dtype());
+  // Equal infinities have no difference.
+  const Expr gap = where(equal(a, b), a.number(0), minimum(a, b) - maximum(a, b));
+  return maximum(a, b) + gap.unary(UnaryKind::Softplus);
+}
+
+Results xlogy(Call& call) {
+  const auto [x, y] = operands(call, call.dtype());
+  return where(equal(x, 0) & equal(y, y), x.number(0), x * y.unary(UnaryKind::Log));
+}
+
+Results copysign(Call& call) {
+  const auto [size, sign] = operands(call, call.dtype());
+  // The reciprocal tells -0 from 0.
+  return size.unary(UnaryKind::Abs) * where(sign + 1 / sign < 0, size.number(-1), size.number(1));
+}
+
+Results sinc(Call& call) {
+  const Expr x = input_of(call) * std::numbers::pi;
+  return where(equal(x, 0), x.number(1), x.unary(UnaryKind::Sin) / x);
 }
 
 template <UnaryKind kind>
@@ -243,6 +271,7 @@ constexpr SourceOperator operators[] = {
     {"aten.bitwise_right_shift", binary<BinaryKind::ShiftRight>},
     {"aten.bitwise_xor", binary<BinaryKind::Xor>},
     {"aten.ceil", rounding<UnaryKind::Ceil>},
+    {"aten.copysign", copysign},
     {"aten.cos", unary<UnaryKind::Cos>},
     {"aten.cosh", unary<UnaryKind::Cosh>},
     {"aten.div", divide},
@@ -260,6 +289,7 @@ constexpr SourceOperator operators[] = {
     {"aten.ge", compare<BinaryKind::GreaterEqual>},
     {"aten.greater", compare<BinaryKind::Greater>},
     {"aten.gt", compare<BinaryKind::Greater>},
+    {"aten.hypot", hypot},
     {"aten.isfinite", isfinite},
     {"aten.isinf", isinf},
     {"aten.isnan", isnan},
@@ -270,6 +300,7 @@ constexpr SourceOperator operators[] = {
     {"aten.log10", log10},
     {"aten.log1p", log1p},
     {"aten.log2", log2},
+    {"aten.logaddexp", logaddexp},
     {"aten.logical_and", logical<BinaryKind::And>},
     {"aten.logical_not", logical_not},
     {"aten.logical_or", logical<BinaryKind::Or>},
@@ -295,6 +326,7 @@ constexpr SourceOperator operators[] = {
     {"aten.sgn", unary<UnaryKind::Sign>},
     {"aten.sign", unary<UnaryKind::Sign>},
     {"aten.sin", unary<UnaryKind::Sin>},
+    {"aten.sinc", sinc},
     {"aten.sinh", unary<UnaryKind::Sinh>},
     {"aten.sqrt", unary<UnaryKind::Sqrt>},
     {"aten.square", square},
@@ -304,6 +336,7 @@ constexpr SourceOperator operators[] = {
     {"aten.true_divide", divide},
     {"aten.trunc", trunc},
     {"aten.where", where_self},
+    {"aten.xlogy", xlogy},
     {"math.ceil", rounding<UnaryKind::Ceil>},
     {"math.floor", rounding<UnaryKind::Floor>},
     {"math.trunc", convert_number},

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "importers/formulas.h"
 #include "importers/torch/operator_table.h"
 #include "ops/convolution.h"
 #include "ops/pool.h"
@@ -202,6 +203,12 @@ Results roi_align(Call& call) {
   return call.self().apply(op, {rois.slice(1, 1, 5), rois.at(1, 0).cast(DType::Int64)});
 }
 
+Results affine_grid_generator(Call& call) {
+  const Expr size = call.extents("size");
+  require(size.dim(0) == 4 || size.dim(0) == 5, "it must have 2 or 3 spatial axes");
+  return affine_grid(call.self().widened(), size.slice(0, 2, INT64_MAX), size.dim(0) - 2, call.flag("align_corners"));
+}
+
 constexpr SourceOperator operators[] = {
     {"aten._adaptive_avg_pool2d", adaptive_pool<PoolKind::Average, 2>},
     {"aten._adaptive_avg_pool3d", adaptive_pool<PoolKind::Average, 3>},
@@ -216,6 +223,7 @@ constexpr SourceOperator operators[] = {
     {"aten.adaptive_max_pool1d", adaptive_pool<PoolKind::Max, 1>},
     {"aten.adaptive_max_pool2d", adaptive_pool<PoolKind::Max, 2>},
     {"aten.adaptive_max_pool3d", adaptive_pool<PoolKind::Max, 3>},
+    {"aten.affine_grid_generator", affine_grid_generator},
     {"aten.avg_pool1d", pool<PoolKind::Average, 1>},
     {"aten.avg_pool2d", pool<PoolKind::Average, 2>},
     {"aten.avg_pool3d", pool<PoolKind::Average, 3>},

@@ -42,16 +42,7 @@ Results gather(Call& call) {
 }
 
 Results diagonal(Call& call) {
-  const int rows = call.axis("dim1", 0);
-  const int columns = call.axis("dim2", 1);
-  const int64_t offset = call.integer("offset", 0);
-  Expr x = call.self().slice(offset < 0 ? rows : columns, offset < 0 ? checked_mul(offset, -1) : offset, INT64_MAX);
-  Ints order = identity_permutation(x.rank());
-  std::erase_if(order, [&](int64_t axis) { return axis == rows || axis == columns; });
-  order.insert(order.end(), {rows, columns});
-  x = x.transpose(order);
-  const Expr positions = minimum(x.extent(-2), x.extent(-1)).iota() * (x.extent(-1) + 1);
-  return x.view({x.shape(0, -2), product(x.shape(-2))}).gather(-1, positions);
+  return diagonal_of(call.self(), call.axis("dim1", 0), call.axis("dim2", 1), call.integer("offset", 0));
 }
 
 Exprs coordinates_of(Expr mask) {
@@ -239,6 +230,16 @@ Expr spliced(Expr x, int axis, Expr start, Expr part) {
 }
 
 }  // namespace
+
+Expr diagonal_of(Expr x, int rows, int columns, int64_t offset) {
+  x = x.slice(offset < 0 ? rows : columns, offset < 0 ? checked_mul(offset, -1) : offset, INT64_MAX);
+  Ints order = identity_permutation(x.rank());
+  std::erase_if(order, [&](int64_t axis) { return axis == rows || axis == columns; });
+  order.insert(order.end(), {rows, columns});
+  x = x.transpose(order);
+  const Expr positions = minimum(x.extent(-2), x.extent(-1)).iota() * (x.extent(-1) + 1);
+  return x.view({x.shape(0, -2), product(x.shape(-2))}).gather(-1, positions);
+}
 
 Expr with_slice(Call& call, Expr part) {
   const Expr x = call.self();

@@ -1,6 +1,7 @@
 #include "ops/movement.h"
 
 #include "importers/torch/operator_table.h"
+#include "importers/torch/operators/windows.h"
 
 namespace plumb::torch {
 namespace {
@@ -160,12 +161,6 @@ Results channel_shuffle(Call& call) {
   return call.shaped(x.view({x.extent(0), groups, x.extent(1) / groups, x.shape(2)}).transpose(order), {x.shape()});
 }
 
-/// The positions that each window covers: [windows, size].
-Expr window_positions(Expr extent, Expr size, int64_t step, int64_t dilation = 1) {
-  const Expr count = (extent - (size - 1) * dilation - 1) / step + 1;
-  return (count.iota() * step).unsqueeze({1}) + size.iota() * dilation;
-}
-
 Results unfold(Call& call) {
   const Expr x = call.self();
   const int axis = call.axis("dimension");
@@ -188,6 +183,51 @@ Results im2col(Call& call) {
   return call.shaped(x, {call.self().shape(0, -3), product(x.shape(1, 4)), product(x.shape(4))});
 }
 
+Results col2im(Call& call) {
+  const Expr x = call.self();
+  const Ints kernel = call.per_axis("kernel_size", 2);
+  const Expr pads = call.ints(call.per_axis("padding", 2));
+  const Expr image = call.extents("output_size") + pads * 2;
+  const auto positions = [&](int i) {
+    return window_positions(image.at(0, i), call.ints({kernel[i]}), call.per_axis("stride", 2)[i],
+                            call.per_axis("dilation", 2)[i])
+        .transpose({1, 0});
+  };
+  const Expr pixels = (positions(0).unsqueeze({1, 3}) * image.at(0, 1) + positions(1).unsqueeze({0, 2})).as_vector();
+  const Expr channels = join(call.builder(), {x.shape(0, -2), x.extent(-2) / checked_mul(kernel[0], kernel[1])});
+  const Expr sums = spread_out(x.view({channels, pixels.extent(0)}), pixels, product(image), ScatterMode::Add);
+  return sums.view({channels, image}).apply(Slice{}, {pads, image - pads, call.ints({-2, -1})});
+}
+
+template <int rank>
+Results max_unpool(Call& call) {
+  call.ignore({"stride", "padding"});
+  const Expr x = call.self();
+  const Expr image = call.extents("output_size");
+  const Extents planes{x.shape(0, -rank), -1};
+  return spread_out(x.view(planes), call.value("indices").view(planes), product(image), ScatterMode::Replace)
+      .view({x.shape(0, -rank), image});
+}
+
+Results rot90(Call& call) {
+  const Ints axes = call.has("dims") ? call.per_axis("dims", 2) : Ints{0, 1};
+  Expr x = call.self();
+  Ints order = identity_permutation(x.rank());
+  std::swap(order[normalize_axis(axes[0], x.rank())], order[normalize_axis(axes[1], x.rank())]);
+  for (int64_t turns = call.integer("k", 1) & 3; turns > 0; --turns) x = x.flip(axes[1]).transpose(order);
+  return x;
+}
+
+/// Joins parts of at least `rank` axes along the axis that `hstack` (1) or `vstack` (2) takes.
+template <int rank>
+Results stack_at_least(Call& call) {
+  Exprs parts = joined_parts(call);
+  for (Expr& part : parts) {
+    while (part.rank() < rank) part = part.unsqueeze({0});
+  }
+  return concat(parts, rank == 1 && call.result().rank() > 1 ? 1 : 0);
+}
+
 Results diff(Call& call) {
   const int axis = call.axis("dim", -1);
   supported_if(call.integer("n", 1) == 1, "only the first difference is supported");
@@ -202,12 +242,16 @@ constexpr SourceOperator operators[] = {
     {"aten.cat", cat},
     {"aten.channel_shuffle", channel_shuffle},
     {"aten.chunk", chunk, Memory::View},
+    {"aten.col2im", col2im},
     {"aten.concat", cat},
     {"aten.concatenate", cat},
     {"aten.constant_pad_nd", pad},
     {"aten.diff", diff},
     {"aten.flip", flip},
+    {"aten.hstack", stack_at_least<1>},
     {"aten.im2col", im2col},
+    {"aten.max_unpool2d", max_unpool<2>},
+    {"aten.max_unpool3d", max_unpool<3>},
     {"aten.pad", pad},
     {"aten.pixel_shuffle", pixel_shuffle},
     {"aten.pixel_unshuffle", pixel_unshuffle},
@@ -220,6 +264,7 @@ constexpr SourceOperator operators[] = {
     {"aten.replication_pad2d", pad_with<PadMode::Edge>},
     {"aten.replication_pad3d", pad_with<PadMode::Edge>},
     {"aten.roll", roll},
+    {"aten.rot90", rot90},
     {"aten.split", split, Memory::View},
     {"aten.split_with_sizes", split, Memory::View},
     {"aten.stack", stack_parts},
@@ -229,6 +274,7 @@ constexpr SourceOperator operators[] = {
     {"aten.unfold", unfold, Memory::View},
     {"aten.unsafe_chunk", chunk, Memory::View},
     {"aten.unsafe_split", split, Memory::View},
+    {"aten.vstack", stack_at_least<2>},
 };
 
 }  // namespace

@@ -42,6 +42,17 @@ Results extreme(Call& call) {
   return Exprs{values, call.wants(1) ? position<largest>(call).values[0] : Expr()};
 }
 
+Results aminmax(Call& call) {
+  return Exprs{reduced(call, call.self(), ReduceKind::Min), reduced(call, call.self(), ReduceKind::Max)};
+}
+
+Results count_nonzero(Call& call) { return reduced(call, call.self().cast(DType::Bool), ReduceKind::Sum); }
+
+Results nansum(Call& call) {
+  const Expr x = input_of(call);
+  return reduced(call, where(equal(x, x), x, x.number(0)), ReduceKind::Sum);
+}
+
 /// The variance, and the mean.
 Exprs moments(Call& call) {
   const Expr x = call.self().widened();
@@ -96,10 +107,12 @@ constexpr SourceOperator operators[] = {
     {"aten.all", all},
     {"aten.amax", reduce<ReduceKind::Max>},
     {"aten.amin", reduce<ReduceKind::Min>},
+    {"aten.aminmax", aminmax},
     {"aten.any", any},
     {"aten.argmax", position<true>},
     {"aten.argmin", position<false>},
     {"aten.cosine_similarity", cosine_similarity},
+    {"aten.count_nonzero", count_nonzero},
     {"aten.cumprod", cumulative<true>},
     {"aten.cumsum", cumulative<false>},
     {"aten.linalg_norm", linalg_norm},
@@ -108,6 +121,7 @@ constexpr SourceOperator operators[] = {
     {"aten.max", extreme<true>},
     {"aten.mean", reduce<ReduceKind::Mean>},
     {"aten.min", extreme<false>},
+    {"aten.nansum", nansum},
     {"aten.norm", vector_norm},
     {"aten.prod", reduce<ReduceKind::Prod>},
     {"aten.std", spread<true>},

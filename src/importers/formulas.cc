@@ -1,0 +1,72 @@
+#include "importers/formulas.h"
+
+#include <limits>
+#include <numbers>
+
+#include "importers/subgraph.h"
+
+namespace plumb {
+namespace {
+
+/// Which pixels of one axis fall into each bin of each box: bool [boxes, bins, pixels].
+Expr bin_members(Expr first, Expr last, int64_t bins, Expr extent) {
+  const Expr bin_size = (maximum(last - first + 1, 1) / bins).unsqueeze({1, 2});
+  const Expr origin = first.unsqueeze({1, 2});
+  const Expr bin = first.ints({bins}).iota().cast(first.dtype()).unsqueeze({1});
+  const Expr pixel = extent.iota().cast(first.dtype());
+  return (pixel >= (bin * bin_size).unary(UnaryKind::Floor) + origin) &
+         (pixel < ((bin + 1) * bin_size).unary(UnaryKind::Ceil) + origin);
+}
+
+}  // namespace
+
+Expr angle_of(Expr y, Expr x) {
+  const Expr angle = where(equal(y, 0), y, (y / x).unary(UnaryKind::Atan));
+  const Expr turn = where(y < 0, y.number(-std::numbers::pi), y.number(std::numbers::pi));
+  return where(x < 0, angle + turn, angle);
+}
+
+Expr cosine_window(Expr size, bool periodic, std::initializer_list<double> terms) {
+  const Expr period = (periodic ? size : size - 1).cast(DType::Float64);
+  const Expr angles = size.iota().cast(DType::Float64) * (2 * std::numbers::pi) / period;
+  Expr sum;
+  int harmonic = 0;
+  for (const double term : terms) sum = plus((angles * harmonic++).unary(UnaryKind::Cos) * term, sum);
+  return sum;
+}
+
+Expr affine_grid(Expr theta, Expr image, int64_t rank, bool align_corners) {
+  Exprs coordinates;
+  for (int64_t axis = rank - 1; axis >= 0; --axis) {
+    const Expr extent = image.at(0, axis).cast(theta.dtype());
+    const Expr doubled = image.at(0, axis).iota().cast(theta.dtype()) * 2;
+    const Expr line = (align_corners ? doubled / maximum(extent - 1, 1) : (doubled + 1) / extent) - 1;
+    coordinates.push_back(line.with_trailing_axes(rank - 1 - axis).expand({image}));
+  }
+  coordinates.push_back(theta.number(1).expand({image}));
+  const Expr points = stack(coordinates, -1).view({product(image), rank + 1});
+  return matmul(points, theta.transpose({0, 2, 1})).view({theta.extent(0), image, rank});
+}
+
+Expr max_roi_pool(Expr x, Expr rois, const Ints& bins, double spatial_scale) {
+  constexpr double nothing = -std::numeric_limits<double>::infinity();
+  const Expr corners = rois * spatial_scale;
+  const Expr rounded = corners.unary(UnaryKind::Sign) * (corners.unary(UnaryKind::Abs) + 0.5).unary(UnaryKind::Floor);
+  const Expr rows = bin_members(rounded.at(1, 2), rounded.at(1, 4), bins[0], x.extent(2));
+  const Expr columns = bin_members(rounded.at(1, 1), rounded.at(1, 3), bins[1], x.extent(3));
+
+  // One box at a time, since the masked image is as large as the image for every bin.
+  const auto pool_box = [&](Subgraph& body, const Exprs& in) {
+    const Expr image = body.capture(x).gather(0, body.capture(rois).gather(0, in[0]).at(0, 0).cast(DType::Int64));
+    const Expr strips = where(body.capture(columns).gather(0, in[0]), image.unsqueeze({2}), image.number(nothing))
+                            .reduce(ReduceKind::Max, {3}, false);
+    const Expr pooled =
+        where(body.capture(rows).gather(0, in[0]).unsqueeze({2}), strips.unsqueeze({1}), image.number(nothing))
+            .reduce(ReduceKind::Max, {2}, false);
+    return Exprs{in[1], where(equal(pooled, nothing), pooled.number(0), pooled)};
+  };
+  return build_loop(x.builder(), rois.extent(0), {}, {}, pool_box)[0].view(
+      {rois.extent(0), x.extent(1), bins[0], bins[1]});
+}
+
+}  // namespace plumb
