@@ -116,5 +116,24 @@ TEST(DeviceIo, PaddedRowsGiveTheSameAnswer) {
   EXPECT_THROW(with_padded_rows(model, name, 3, 12), Error);
 }
 
+TEST(DeviceIo, AnOutputGoesIntoTheCallersPaddedRows) {
+  Graph graph;
+  graph.add_output(
+      Builder(graph).unary(UnaryKind::Neg, graph.add_input({DType::Float32, Shape{unknown_dim, 2, 2, 1}})));
+  const Model model = make_model(test::network_around(std::move(graph)));
+  const std::string& name = model.signature().outputs[0].name;
+  const std::array inputs = {Tensor::from<float>({1, 2, 2, 1}, {1, 2, 3, 4})};
+  for (const int row_axis : {1, 2}) {
+    std::vector<float> buffer(row_axis == 1 ? 6 : 12, 9);
+    std::array outputs = {
+        Tensor::borrow(DType::Float32, row_axis == 1 ? Shape{1, 2, 3} : Shape{1, 2, 2, 3}, buffer.data())};
+    Session(with_padded_rows(model, name, row_axis, 12)).run_into(inputs, outputs);
+    EXPECT_EQ(buffer, (row_axis == 1 ? std::vector<float>{-1, -2, 0, -3, -4, 0}
+                                     : std::vector<float>{-1, 0, 0, -2, 0, 0, -3, 0, 0, -4, 0, 0}));
+  }
+  EXPECT_THROW(with_padded_rows(model, name, 1, 4), Error);
+  EXPECT_THROW(with_padded_rows(model, "absent", 1, 12), Error);
+}
+
 }  // namespace
 }  // namespace plumb::quantize
