@@ -127,9 +127,11 @@ void add_arm_nn_flags(CLI::App& app, Options& options) {
   app.add_flag("--fp16-turbo-mode", arm.fp16, "As --precision fp16");
   add_count(app, "--number-of-threads", options.threads, 0, 1024, "0 takes the physical performance cores");
   app.add_flag("--infer-output-shape")->description("Plumb always does");
-  for (const char* flag : {"--enable-fast-math", "-A,--compare-with-tflite"})
-    app.add_flag_callback(
-        flag, [&arm, flag] { arm.without_effect.emplace_back(flag); }, "Accepted, with no effect");
+  app.add_flag("-A,--compare-with-tflite", arm.compare_with_source,
+               "Print the RMS error against the source on the reference kernels, which follow TFLite's");
+  app.add_flag_callback(
+      "--enable-fast-math", [&arm] { arm.without_effect.emplace_back("--enable-fast-math"); },
+      "Accepted, with no effect");
   for (const char* flag : {"--tuning-level", "--tuning-path"}) {
     const auto note = [&arm, flag](const std::string& /*word*/) { arm.without_effect.emplace_back(flag); };
     app.add_option_function<std::string>(flag, note, "Accepted, with no effect");

@@ -62,6 +62,11 @@ std::string as_line(const std::string& name, const Tensor& tensor) {
   return line;
 }
 
+Values bytes_of(const Tensor& tensor) {
+  const auto count = static_cast<int64_t>(tensor.byte_size());
+  return to_doubles(Tensor::from_bytes(DType::UInt8, {count}, {tensor.bytes(), tensor.byte_size()}));
+}
+
 class NetworkRun {
  public:
   explicit NetworkRun(Options options)
@@ -81,6 +86,7 @@ class NetworkRun {
   }
 
   Status run() {
+    open_peers();
     if (files_.empty()) print_warning("no -d was given, so the inputs are zeros");
     const int64_t sets = files_.empty() ? 1 : std::ssize(files_) / std::ssize(inputs_);
     std::vector<Tensor> inputs;
@@ -95,8 +101,9 @@ class NetworkRun {
       slowest_ms = std::max(slowest_ms, elapsed_ms);
       show(outputs, iteration);
       say(format("Inference time: {:.3f} ms", elapsed_ms));
+      compare_with_peers(inputs, outputs);
     }
-    compare(inputs, outputs);
+    compare_with_files(outputs);
     if (options_.json) print_result(outputs, slowest_ms);
     return is_within_limit(slowest_ms) ? Status::Success : Status::CheckFailed;
   }
@@ -158,22 +165,42 @@ class NetworkRun {
     }
   }
 
-  void compare(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) const {
-    const auto say_error = [&](size_t position, const Tensor& other, const std::string& what) {
-      const Tensor own = shown(outputs, position);
-      if (other.size() != own.size())
-        fail(ErrorCode::InvalidArgument, "{} has {} values, but the output is {}", what, other.size(), own);
-      say(format("RMS error of {} against {}: {:g}", signature_.outputs[position].name, what,
-                 gap_between(to_doubles(own), to_doubles(other)).rms));
-    };
+  /// `-A` asks for TFLite's answer, which the reference kernels give on the graph as it was imported.
+  void open_peers() {
     if (!flags_.compared_backend.empty()) {
-      const std::vector<Tensor> others = Session(session_.model(), {.backends = {flags_.compared_backend}}).run(inputs);
-      for (const size_t position : outputs_) say_error(position, shown(others, position), flags_.compared_backend);
+      peers_.emplace_back(flags_.compared_backend, Session(session_.model(), {.backends = {flags_.compared_backend}}));
     }
+    if (flags_.compare_with_source) {
+      const Model source = make_model(load_unoptimized(options_.model, load_options(options_)));
+      peers_.emplace_back("the source on the reference kernels", Session(source, {.backends = {"reference"}}));
+    }
+  }
+
+  /// Every iteration reaches the peers too, since a model may keep state.
+  void compare_with_peers(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
+    for (auto& [name, peer] : peers_) {
+      const std::vector<Tensor> others = peer.run(inputs);
+      for (const size_t position : outputs_)
+        report_error(position, shown(outputs, position), shown(others, position), name);
+    }
+  }
+
+  void compare_with_files(const std::vector<Tensor>& outputs) {
     const std::vector<std::string> files = items_of(flags_.compared_files);
     expect_count(files.size(), outputs_.size(), "-C", "output");
     for (size_t i = 0; i < files.size(); ++i)
-      say_error(outputs_[i], read_labelled_numbers(map_file(files[i]).bytes), files[i]);
+      report_error(outputs_[i], shown(outputs, outputs_[i]), read_labelled_numbers(map_file(files[i]).bytes), files[i]);
+  }
+
+  void report_error(size_t position, const Tensor& own, const Tensor& other, const std::string& what) {
+    if (other.size() != own.size())
+      fail(ErrorCode::InvalidArgument, "{} has {} values, but the output is {}", what, other.size(), own);
+    const std::string& name = signature_.outputs[position].name;
+    const double of_values = gap_between(to_doubles(own), to_doubles(other)).rms;
+    const double of_bytes = gap_between(bytes_of(own), bytes_of(convert(other, own.dtype()))).rms;
+    say(format("Byte level root mean square error: {:g}", of_bytes));
+    say(format("RMS error of {} against {}: {:g}", name, what, of_values));
+    errors_.push_back(Json::object({{"name", name}, {"against", what}, {"rms", of_values}, {"byte_rms", of_bytes}}));
   }
 
   void print_result(const std::vector<Tensor>& outputs, double slowest_ms) const {
@@ -185,6 +212,7 @@ class NetworkRun {
                            {"values", to_doubles(tensor)}});
     };
     Json document = Json::object({{"outputs", json_array(outputs_, output_json)}, {"slowest_ms", slowest_ms}});
+    document.add("compared", errors_);
     add_placement(document, session_.placement());
     print_json(document);
   }
@@ -203,6 +231,8 @@ class NetworkRun {
   std::vector<size_t> inputs_;
   std::vector<size_t> outputs_;
   std::vector<std::string> files_;
+  std::vector<std::pair<std::string, Session>> peers_;
+  Json::Array errors_;
 };
 
 }  // namespace
@@ -211,7 +241,8 @@ Status execute_network_command(const Options& options) {
   const ExecuteNetworkOptions& flags = options.arm_nn;
   if (!flags.time_limit_ms.empty() && !parse_number(flags.time_limit_ms))
     fail(ErrorCode::InvalidArgument, "-r takes milliseconds, not '{}'", flags.time_limit_ms);
-  for (const std::string& flag : flags.without_effect) print_warning(format("{} has no effect in Plumb", flag));
+  for (const std::string& flag : flags.without_effect)
+    print_warning(format("{} has no effect: Plumb picks its fastest kernels by a cost model, and tunes nothing", flag));
   if (const std::string found = detect_format(options.model);
       !flags.model_format.empty() && !lowercase(flags.model_format).starts_with(found))
     print_warning(format("-f says {}, but the file is read as {}, which its content shows", flags.model_format, found));

@@ -22,6 +22,7 @@ struct ExecuteNetworkOptions {
   bool quiet = false;
   bool quantize_inputs = false;
   bool dequantize_outputs = false;
+  bool compare_with_source = false;
   bool fp16 = false;
   std::vector<std::string> without_effect;  ///< Flags that were given, and mean nothing to Plumb.
 };

@@ -115,3 +115,12 @@ def test_execute_network_takes_sets_of_inputs_in_turn(plumb, tmp_path):
     plumb("execute-network", "-m", model, "-r", "1e-9", status=1)
     assert "there is no 'y'" in plumb.error("execute-network", "-m", model, "-i", "y")
     assert "-s lists 2 items" in plumb.error("execute-network", "-m", model, "-s", "2:2")
+
+
+def test_execute_network_compares_with_tflites_answer(plumb, shared):
+    model = shared / "models" / "vww_int8" / "vww_96_int8.tflite"
+    (error,) = plumb.json("execute-network", "-m", model, "-c", "CpuAcc", "-A")["compared"]
+    assert (error["name"], error["rms"], error["byte_rms"]) == ("Identity_int8", 0, 0)
+    (plumb.folder / "other.txt").write_text("1.5 0")
+    printed = plumb("execute-network", "-m", echo_model(plumb.folder / "m.onnx", [2]), "-C", "other.txt").stdout
+    assert f"Byte level root mean square error: {np.sqrt((0x3F**2 + 0xC0**2) / 8):g}" in printed
