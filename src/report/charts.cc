@@ -63,7 +63,7 @@ class Axis {
       const double y = bottom - plot_height * i / ticks_;
       const double value = low_ + i * tick_;
       markup += format(R"svg(<path d="M{} {:.1f}h{}" stroke="var(--line)"/>)svg", margin, y, plot_width);
-      markup += text_at(margin - 6, y + 4, "end", format("{:.4g}", logarithmic_ ? std::pow(10, value) : value));
+      markup += text_at(margin - 6, y + 4, "end", format("{:g}", logarithmic_ ? std::pow(10, value) : value));
     }
     return markup;
   }

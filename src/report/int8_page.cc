@@ -36,7 +36,11 @@ void add_layers(Page& page, const Int8Report& result) {
   }
   page.heading("Error by depth");
   page.add(chart(Style::LogLines, {noise}, "first layer", "last layer"));
-  page.add(chart(Style::Bars, {clipped}, "first layer", "last layer"));
+  if (std::any_of(result.layers.begin(), result.layers.end(), [](const Int8Layer& it) { return it.clipped > 0; })) {
+    page.add(chart(Style::Bars, {clipped}, "first layer", "last layer"));
+  } else {
+    page.paragraph("No layer clips its calibration data.");
+  }
   page.table("llrrrrl", {"layer", "op", "scale", "clipped", "cosine", "SQNR, dB", "precision"}, rows);
 }
 

@@ -25,7 +25,8 @@ h1 { font-size: 28px; margin: 0; } h2 { font-size: 18px; margin: 30px 0 6px; } p
 summary { cursor: pointer; margin: 6px 0; } .scroll { overflow-x: auto; }
 table { border-collapse: collapse; width: 100%; font-size: 13px; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; padding: 4px 10px 4px 0; border-bottom: 1px solid var(--line); min-width: 3em; }
-.r { text-align: right; white-space: nowrap; } tr.bad { font-weight: 600; }
+.r { text-align: right; white-space: nowrap; } .r + :not(.r) { padding-left: 20px; }
+tr.bad { font-weight: 600; }
 svg { display: block; width: 100%; height: auto; margin: 6px 0; } svg text { font-size: 12px; fill: var(--faint); }
 </style>
 )";
