@@ -1,27 +1,29 @@
 #include <algorithm>
+#include <array>
 #include <exception>
 #include <unordered_map>
 
 #include "api/edge.h"
 #include "api/internal.h"
+#include "api/level_scales.h"
 #include "api/step_label.h"
 #include "graph/interpreter.h"
+#include "ops/quantize.h"
 #include "plumb/session.h"
 
 namespace plumb {
 namespace {
 
-void add_named(const Value& value, const Tensor& tensor, bool recomputed, std::vector<LayerTensor>& list) {
-  for (const SourceTensor& source : value.sources) {
-    const auto same_name = [&](const LayerTensor& listed) { return listed.name == source.name; };
-    if (std::none_of(list.begin(), list.end(), same_name))
-      list.push_back({source.name, to_source_layout(tensor, source), recomputed});
-  }
+Tensor dequantized(const Tensor& levels, const Quantization& by) {
+  const std::array operands = {levels, Tensor::scalar(by.scale[0]),
+                               Tensor::scalar(static_cast<int8_t>(by.zero_point[0]))};
+  return Op(Dequantize{}).evaluate(operands)[0];
 }
 
 class LayerWatcher final : public Observer {
  public:
-  explicit LayerWatcher(const LayerCallbacks& callbacks) : callbacks_(callbacks) {}
+  LayerWatcher(const LayerCallbacks& callbacks, const Network& network)
+      : callbacks_(callbacks), scales_(level_scales(network)) {}
 
   void before_step(const StepView& step) override {
     if (thrown_) return;
@@ -50,6 +52,17 @@ class LayerWatcher final : public Observer {
   }
 
  private:
+  void add_named(const Value& value, const Tensor& tensor, bool recomputed, std::vector<LayerTensor>& list) const {
+    for (const SourceTensor& source : value.sources) {
+      const auto same_name = [&](const LayerTensor& listed) { return listed.name == source.name; };
+      if (std::any_of(list.begin(), list.end(), same_name)) continue;
+      const auto scale = scales_.find(source.name);
+      const bool is_levels = scale != scales_.end() && tensor.dtype() == DType::Int8;
+      list.push_back(
+          {source.name, to_source_layout(is_levels ? dequantized(tensor, scale->second) : tensor, source), recomputed});
+    }
+  }
+
   /// Stops at the last named tensor that the step does not give itself.
   void recompute(const Graph& graph, const StepInfo& info) {
     const auto is_hidden = [&](ValueId value) {
@@ -84,6 +97,7 @@ class LayerWatcher final : public Observer {
   }
 
   const LayerCallbacks& callbacks_;
+  std::map<std::string, Quantization> scales_;
   Layer layer_;
   std::unordered_map<ValueId, Tensor> values_;
   std::exception_ptr thrown_;
@@ -93,7 +107,7 @@ class LayerWatcher final : public Observer {
 
 std::vector<Tensor> Session::run_layers(const std::vector<Tensor>& inputs, const LayerCallbacks& callbacks) {
   std::vector<Tensor> outputs = guarded([&] { return std::vector<Tensor>(model().signature().outputs.size()); });
-  LayerWatcher watcher(callbacks);
+  LayerWatcher watcher(callbacks, network_of(model()));
   run_observed(*this, inputs, outputs, watcher);
   watcher.rethrow();
   return outputs;

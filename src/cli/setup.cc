@@ -61,6 +61,24 @@ void check_fixed_shapes(const NamedTensors& inputs, const Signature& fixed) {
   }
 }
 
+std::vector<Tensor> arrange(const Model& model, const NamedTensors& inputs, Reals reals) {
+  const std::vector<TensorInfo>& declared = model.signature().inputs;
+  NamedTensors levels = inputs;
+  for (const TensorInfo& input : declared) {
+    const auto given = levels.find(input.name);
+    if (given == levels.end() || !are_reals_for_levels(given->second, input)) continue;
+    if (reals == Reals::Refused) {
+      fail(ErrorCode::InvalidArgument,
+           "input '{}' is {}, but the model expects {}; `run --float-io` converts by its scale", input.name,
+           given->second, describe_type(input));
+    }
+    given->second = quantized(given->second, input);
+  }
+  std::vector<Tensor> arranged = model.arrange_inputs(levels);
+  for (size_t i = 0; i < declared.size(); ++i) arranged[i] = inputs.at(declared[i].name);
+  return arranged;
+}
+
 }  // namespace
 
 LoadOptions load_options(const Options& options) {
@@ -159,12 +177,12 @@ std::function<NamedTensors(const Signature&)> self_test_reader(const Options& op
   };
 }
 
-std::vector<Tensor> gather_inputs(const Options& options, const Model& model, Filling filling) {
+std::vector<Tensor> gather_inputs(const Options& options, const Model& model, Filling filling, Reals reals) {
   InputReader reader = make_input_reader(options, model);
   const bool made_up = options.inputs.empty();
   const NamedTensors inputs = made_up ? make_up_inputs(reader.signature(), filling) : read_one_sample(options, reader);
   if (made_up) announce_made_up(inputs, reader.signature(), filling);
-  std::vector<Tensor> arranged = model.arrange_inputs(inputs);
+  std::vector<Tensor> arranged = arrange(model, inputs, reals);
   check_fixed_shapes(inputs, reader.signature());
   warn_of_unused_image_flags(options, reader);
   return arranged;

@@ -87,7 +87,7 @@ VerifyReport verify_backends(const Options& options, const Subject& subject, std
   how.made_up_inputs = options.inputs.empty() && !uses_stored;
   if (uses_stored) print_note("no -i was given, so the inputs are those of the stored self-test");
   const std::vector<Tensor> inputs =
-      uses_stored ? self_test_inputs(test) : gather_inputs(options, subject.model, Filling::Random);
+      uses_stored ? self_test_inputs(test) : gather_inputs(options, subject.model, Filling::Random, Reals::Accepted);
   VerifyReport report = verify(subject, inputs, how);
   if (options.dump.empty() && options.report.empty()) return report;
 

@@ -8,7 +8,10 @@
 #include "api/inputs.h"
 #include "api/internal.h"
 #include "core/check.h"
+#include "core/text.h"
 #include "graph/interpreter.h"
+#include "io/numbers.h"
+#include "io/text.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/resize.h"
@@ -192,6 +195,37 @@ std::string describe_normalization(const InputFormat& format) {
   return text;
 }
 
+constexpr auto channel_orders = std::to_array<std::string_view>({"rgb", "bgr", "yuv"});
+
+/// With every digit, so that `recorded_input_formats` gives the same format back. The channels end the record.
+void record_details(Provenance& provenance, const std::string& input, const InputFormat& wanted) {
+  const auto record = [&](const char* option, const std::string& value) {
+    if (!value.empty()) provenance.options.emplace_back(option, format("{}={}", input, value));
+  };
+  const auto listed = [](const std::vector<double>& numbers) {
+    std::string text;
+    for (const double number : numbers) text += format("{}{}", text.empty() ? "" : ",", number);
+    return text;
+  };
+  record("mean", listed(wanted.mean));
+  record("std", listed(wanted.deviation));
+  record("planar", wanted.planar ? "true" : "");
+  record("model-channels", std::string(channel_orders.at(static_cast<size_t>(wanted.model_channels))));
+}
+
+std::vector<double> numbers_in(std::string_view list) {
+  std::vector<double> numbers;
+  for (const std::string_view word : split(list, ",")) numbers.push_back(parse_number(word).value_or(NAN));
+  return numbers;
+}
+
+template <class Enum>
+Enum named(std::span<const std::string_view> names, std::string_view word) {
+  const auto found = std::find(names.begin(), names.end(), word);
+  require(found != names.end(), "the recorded input format has the unknown word '{}'", word);
+  return static_cast<Enum>(found - names.begin());
+}
+
 void apply_input_format(Network& network, size_t position, const TensorInfo& source, const InputFormat& wanted) {
   TensorInfo& input = network.signature.inputs[position];
   if (!is_float(input.dtype) && !input.quantization && !(wanted.mean.empty() && wanted.deviation.empty())) {
@@ -209,6 +243,7 @@ void apply_input_format(Network& network, size_t position, const TensorInfo& sou
       format("input '{}' is {} and preprocessed by the model ({}{}); the source declares {}", input.name,
              describe_type(outer), enum_name(wanted.pixels), describe_normalization(wanted), describe_type(source)));
   network.provenance.options.emplace_back("input-format", format("{}={}", input.name, enum_name(wanted.pixels)));
+  record_details(network.provenance, input.name, wanted);
   input = outer;
 }
 
@@ -236,6 +271,25 @@ void apply_input_formats(Network& network, const Signature& source, const InputF
       rethrow_in(format("input '{}'", name), error);
     }
   }
+}
+
+InputFormats recorded_input_formats(const Provenance& provenance) {
+  InputFormats all;
+  InputFormats complete;
+  for (const auto& [option, text] : provenance.options) {
+    const size_t equals = text.rfind('=');
+    const std::string input = text.substr(0, equals);
+    const std::string value = text.substr(equals + 1);
+    InputFormat& format = all[input];
+    if (option == "input-format") format = {named<PixelFormat>(enum_names(PixelFormat()), value)};
+    if (option == "mean") format.mean = numbers_in(value);
+    if (option == "std") format.deviation = numbers_in(value);
+    if (option == "planar") format.planar = true;
+    if (option != "model-channels") continue;
+    format.model_channels = named<ChannelOrder>(channel_orders, value);
+    complete[input] = format;
+  }
+  return complete;
 }
 
 NamedTensors preprocess_camera_bytes(NamedTensors sample, const Signature& source, const InputFormats& formats) {

@@ -18,6 +18,9 @@ std::span<const std::string_view> enum_names(PixelFormat);
 /// Puts the preprocessing in front of the inputs that `formats` names. `source` is the signature as imported.
 void apply_input_formats(Network& network, const Signature& source, const InputFormats& formats);
 
+/// What `apply_input_formats` was given, where the provenance records all of it.
+InputFormats recorded_input_formats(const Provenance& provenance);
+
 /// The sample with any camera bytes in it turned into what the source model takes.
 NamedTensors preprocess_camera_bytes(NamedTensors sample, const Signature& source, const InputFormats& formats);
 

@@ -16,6 +16,7 @@
 #include "exporters/encodings.h"
 #include "passes/optimize.h"
 #include "plumb/version.h"
+#include "quantize/level_names.h"
 
 namespace plumb {
 namespace {
@@ -111,6 +112,7 @@ void add_networks(const std::string& source, const std::string& output, const Co
     if (transforms(options)) network = transform(std::move(network), options, workers);
     if (options.int8 && !options.int8->encodings_path.empty()) made.encodings = aimet_encodings(*network.graph);
     if (!is_onnx_path(output)) {
+      if (options.int8) network.graph = std::make_shared<const Graph>(with_names_on_levels(*network.graph));
       network = transforms(options) ? optimized(std::move(network)) : ready_to_run(file, std::move(network));
     }
     made.networks.push_back(std::move(network));

@@ -5,6 +5,9 @@
 #include "api/inputs.h"
 #include "api/internal.h"
 #include "core/check.h"
+#include "core/text.h"
+#include "io/numbers.h"
+#include "io/text.h"
 
 namespace plumb {
 namespace {
@@ -49,6 +52,18 @@ void check_shape_names(const InputShapes& shapes, std::span<const TensorInfo> in
            inputs.empty() ? "none" : describe_tensors(inputs));
     }
   }
+}
+
+InputShapes recorded_shapes(const Provenance& provenance) {
+  InputShapes shapes;
+  for (const auto& [option, text] : provenance.options) {
+    if (option != "shape") continue;
+    const size_t equals = text.rfind('=');
+    Shape& shape = shapes[text.substr(0, equals)] = {};
+    for (const std::string_view extent : split(std::string_view(text).substr(equals + 1), "[,]"))
+      shape.push_back(static_cast<int64_t>(std::clamp(parse_number(extent).value_or(-1), -1.0, 0x1p40)));
+  }
+  return shapes;
 }
 
 void fix_shapes(Network& network, const InputShapes& shapes) {

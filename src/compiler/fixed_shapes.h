@@ -18,5 +18,7 @@ void check_shape_names(const InputShapes& shapes, std::span<const TensorInfo> in
 
 /// Narrows the inputs to `shapes`, and the outputs to what the graph then gives, and records each change.
 void fix_shapes(Network& network, const InputShapes& shapes);
+/// The shapes that `fix_shapes` was given.
+InputShapes recorded_shapes(const Provenance& provenance);
 
 }  // namespace plumb

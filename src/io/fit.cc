@@ -82,6 +82,10 @@ Tensor fit_dtype(const Tensor& tensor, DType dtype) {
   return converted;
 }
 
+bool are_reals_for_levels(const Tensor& tensor, const TensorInfo& declared) {
+  return tensor && is_float(tensor.dtype()) && declared.quantization && !is_float(declared.dtype);
+}
+
 Tensor quantized(const Tensor& real, const TensorInfo& declared) {
   if (!declared.quantization || is_float(declared.dtype)) return fit_dtype(real, declared.dtype);
   const double levels = std::exp2(8.0 * static_cast<double>(size_of(declared.dtype)));

@@ -92,10 +92,9 @@ void check_interface(const Subject& subject, VerifyReport& report) {
 }
 
 /// The model's inputs in the source's order, or nothing if the source cannot take them.
-std::optional<std::vector<Tensor>> source_inputs(const Subject& subject, std::span<const Tensor> inputs,
-                                                 bool converted) {
-  const Signature& own = subject.model.signature();
-  const Signature& source = subject.source.signature;
+std::optional<std::vector<Tensor>> source_inputs(const Signature& own, const Network& network,
+                                                 std::span<const Tensor> inputs, bool converted) {
+  const Signature& source = network.signature;
   std::vector<Tensor> arranged;
   for (const std::optional<size_t> position : match_tensors(own.inputs, source.inputs)) {
     if (!position) return std::nullopt;
@@ -109,7 +108,7 @@ std::optional<std::vector<Tensor>> source_inputs(const Subject& subject, std::sp
     const bool given = position && own.inputs.size() + *position < inputs.size();
     arranged.push_back(given ? inputs[own.inputs.size() + *position] : Tensor());
   }
-  return graph_inputs(subject.source, arranged);
+  return graph_inputs(network, arranged);
 }
 
 std::vector<OutputPair> pair_outputs(const Signature& model, const Signature& source) {
@@ -187,25 +186,41 @@ void check_self_test(const Model& model, SessionOptions options, VerifyReport& r
   }
 }
 
-void check_values(const Subject& subject, std::span<const Tensor> inputs, const VerifyOptions& options,
-                  const std::vector<SessionOptions>& sessions, VerifyReport& report) {
+/// `given` may hold real numbers where `inputs` holds their levels.
+void check_values(const Subject& subject, std::span<const Tensor> given, std::span<const Tensor> inputs,
+                  const VerifyOptions& options, const std::vector<SessionOptions>& sessions, VerifyReport& report) {
   const Network& network = network_of(subject.model);
-  const bool converted = is_converted(network, subject.source);
-  const std::optional<std::vector<Tensor>> arranged = source_inputs(subject, inputs, converted);
-  const std::optional<Truth> truth =
-      arranged ? std::make_optional<Truth>(*subject.source.graph, *arranged) : std::nullopt;
+  const std::optional<Network> preprocessing = with_preprocessing_of(network, subject.source);
+  if (preprocessing) report.note("the source was given the preprocessing that the model records");
+  const Network& source = preprocessing ? *preprocessing : subject.source;
+  const bool converted = is_converted(network, source);
+  const std::optional<std::vector<Tensor>> arranged =
+      source_inputs(network.signature, source, converted ? given : inputs, converted);
+  const std::optional<Truth> truth = arranged ? std::make_optional<Truth>(*source.graph, *arranged) : std::nullopt;
   if (converted) {
     const Truth own(*network.graph, graph_inputs(network, inputs));
     report.note("the model was converted from the source, so its steps are judged by its own graph");
     check_backends(subject, own, network.signature, inputs, sessions, report);
-    if (truth) check_accuracy(network, own, subject.source.signature, *truth, options.made_up_inputs, report);
+    if (truth) check_accuracy(network, own, source.signature, *truth, given, options.made_up_inputs, report);
     if (!truth) report.note("no values were compared with the source, which cannot take the model's inputs");
   } else if (truth) {
-    check_backends(subject, *truth, subject.source.signature, inputs, sessions, report);
+    check_backends(subject, *truth, source.signature, inputs, sessions, report);
   } else {
     report.ok = false;
     report.note("no values were compared, because the source cannot take the model's inputs");
   }
+}
+
+std::vector<Tensor> in_declared_levels(std::span<const Tensor> given, const Signature& signature,
+                                       VerifyReport& report) {
+  std::vector<Tensor> inputs(given.begin(), given.end());
+  for (size_t i = 0; i < std::min(inputs.size(), signature.inputs.size()); ++i) {
+    const TensorInfo& declared = signature.inputs[i];
+    if (!are_reals_for_levels(inputs[i], declared)) continue;
+    inputs[i] = quantized(inputs[i], declared);
+    report.note(format("input '{}' was given as real numbers, and quantised by its scale", declared.name));
+  }
+  return inputs;
 }
 
 }  // namespace
@@ -228,7 +243,9 @@ Subject load_subject(const std::string& path, const std::string& against, const 
   return subject;
 }
 
-VerifyReport verify(const Subject& subject, std::span<const Tensor> inputs, const VerifyOptions& options) {
+VerifyReport verify(const Subject& subject, std::span<const Tensor> given, const VerifyOptions& options) {
+  VerifyReport report;
+  const std::vector<Tensor> inputs = in_declared_levels(given, subject.model.signature(), report);
   check_inputs(subject.model.signature(), inputs);
   std::vector<SessionOptions> sessions;
   for (const std::string& backend : backends_to_check(options.session)) {
@@ -238,7 +255,6 @@ VerifyReport verify(const Subject& subject, std::span<const Tensor> inputs, cons
     // A device's number means nothing to the next backend.
     if (sessions.size() > 1) alone.device = 0;
   }
-  VerifyReport report;
   check_interface(subject, report);
   if (!subject.damage.empty())
     report.findings.push_back({"unexplained", "", subject.damage, "copy or compile the file again"});
@@ -247,7 +263,7 @@ VerifyReport verify(const Subject& subject, std::span<const Tensor> inputs, cons
     report.note(
         "the truth is an artifact's optimised graph; give the source file to --against to check the rewrites too");
   }
-  check_values(subject, inputs, options, sessions, report);
+  check_values(subject, given, inputs, options, sessions, report);
   for (size_t i = 0; has_self_test && i < sessions.size(); ++i) check_self_test(subject.model, sessions[i], report);
   report.ok = report.ok && report.findings.empty();
   return report;

@@ -29,8 +29,8 @@ struct VerifyOptions {
   bool made_up_inputs = false;
 };
 
-/// Checks the interface, each backend's steps, and a stored self-test. `inputs` are positional, as the model takes
-/// them.
-VerifyReport verify(const Subject& subject, std::span<const Tensor> inputs, const VerifyOptions& options);
+/// Checks the interface, each backend's steps, and a stored self-test. `given` are the inputs by position, as the
+/// model takes them; a quantised one may hold real numbers.
+VerifyReport verify(const Subject& subject, std::span<const Tensor> given, const VerifyOptions& options);
 
 }  // namespace plumb

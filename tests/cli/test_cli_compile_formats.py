@@ -49,6 +49,22 @@ def test_input_formats(plumb, tmp_path, channels_first, flags, given, seen):
     np.testing.assert_allclose(got.transpose(0, 2, 3, 1) if channels_first else got, want, atol=2e-3)
 
 
+@pytest.mark.parametrize("flags", [["rgb8", "--bgr"], ["nv12-video", "--shape", "1x3x4x6"]], ids=["rgb8", "nv12"])
+def test_verify_gives_the_source_the_same_preprocessing(plumb, tmp_path, flags):
+    def model(name, weight):
+        nodes = [helper.make_node("Conv", ["x", "w"], ["y"], "conv")]
+        weights = {"w": np.float32([1, weight, 3]).reshape(1, 3, 1, 1)}
+        return save_model(
+            tmp_path / name, nodes, [declare("x", [1, 3, "h", "w"])], [declare("y", [1, 1, "h", "w"])], weights
+        )
+
+    artifact = plumb.compile(model("source.onnx", 2), *NORMALISE, "--input-format", *flags)
+    report = plumb.json("verify", artifact, "--against", "source.onnx", "-b", "cpu")
+    assert report["ok"] and "uint8" in report["interface_changes"][0]
+    report = plumb.json("verify", artifact, "--against", model("other.onnx", 2.1), "-b", "cpu", status=1)
+    assert report["backends"][0]["first_bad"]["tensor"] == "y"
+
+
 def test_formats_that_do_not_fit(plumb, tmp_path):
     model = echo_model(tmp_path / "echo.onnx", [1, 3, "h", "w"])
     compile_as = ("compile", model, "-o", "x.plumb", "--input-format")

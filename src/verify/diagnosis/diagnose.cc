@@ -7,6 +7,7 @@
 #include "core/check.h"
 #include "core/convert.h"
 #include "core/text.h"
+#include "verify/conversion.h"
 #include "verify/diagnosis/layout_causes.h"
 #include "verify/diagnosis/pairing.h"
 #include "verify/diagnosis/whole_model.h"
@@ -52,7 +53,9 @@ Cause unexplained(const Case& one) {
 class Diagnosis {
  public:
   Diagnosis(const Network& source, std::span<const Tensor> inputs, VerifyReport& report)
-      : signature_(source.signature), truth_(*source.graph, graph_inputs(source, inputs)), report_(report) {}
+      : signature_(source.signature),
+        truth_(source.provenance.int8 ? with_real_inner_tensors(source) : *source.graph, graph_inputs(source, inputs)),
+        report_(report) {}
 
   void run(const std::vector<Dump>& dumps, const ImageOptions& image) {
     open_cases(dumps);
