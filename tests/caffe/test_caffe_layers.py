@@ -235,3 +235,47 @@ def test_roi_pooling(plumb):
     check(
         plumb, net.add("ROIPooling", "roi_pooling_param { pooled_h: 2 pooled_w: 3 spatial_scale: 0.5 }", [], "x rois")
     )
+
+
+def random_net(seed):
+    """Blocks as published networks have them, with in-place layers, branches and a head."""
+    rng = np.random.default_rng(seed)
+    net, blob, channels = Net({"x": noise(int(rng.integers(1, 3)), 4, *map(int, rng.integers(30, 40, 2)))}), "x", 4
+
+    def filtered(kind, top, outputs, kernel, extra="", group=1):
+        shape = (channels, outputs // group) if kind == "Deconvolution" else (outputs, channels // group)
+        options = convolution(f"num_output: {outputs} kernel_size: {kernel} group: {group} engine: CAFFE {extra}")
+        net.add(kind, options, [noise(*shape, kernel, kernel) / (kernel * channels**0.5), (outputs,)], blob, top)
+
+    for i in range(6):
+        top, block = f"b{i}", rng.integers(5)
+        if block == 0:
+            filtered("Convolution", top, 8, rng.choice([1, 3, 5]), f"pad: 2 stride: {rng.integers(1, 3)}")
+            channels = 8
+        elif block == 1:
+            method = rng.choice(["MAX", "AVE"])
+            net.add("Pooling", f"pooling_param {{ pool: {method} kernel_size: 3 stride: 2 pad: 1 }}", [], blob, top)
+        elif block == 2:
+            filtered("Deconvolution", f"up{i}", channels, 4, "stride: 2", rng.choice([1, channels]))
+            net.add("Crop", "crop_param { offset: 1 }", [], f"up{i} {blob}", top)
+        else:
+            filtered("Convolution", f"side{i}", channels, 3, "pad: 2 dilation: 2", rng.choice([1, 2, channels]))
+            net.add("Eltwise" if block == 3 else "Concat", "", [], f"{blob} side{i}", top)
+            channels *= 1 if block == 3 else 2
+        in_place = [
+            ("BatchNorm", "", [(channels,), np.arange(channels) + 1, [2]]),
+            ("Scale", "scale_param { bias_term: true }", [(channels,), (channels,)]),
+            ("ReLU", "", []),
+            ("PReLU", "", [(channels,)]),
+            ("Dropout", "", []),
+        ]
+        for layer in rng.permutation(5)[: rng.integers(4)]:
+            net.add(*in_place[layer], top, top)
+        blob = top
+    net.add("Permute", "permute_param { order: [0, 2, 3, 1] }", [], blob, "permuted")
+    return net.add("Flatten", "", [], "permuted", "y")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_networks(plumb, seed):
+    check(plumb, random_net(seed))

@@ -1,10 +1,12 @@
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
 #include <random>
 
 #include "api/internal.h"
 #include "graph/interpreter.h"
+#include "ops/builder.h"
 #include "ops/weight_pairs.h"
 #include "passes/optimize.h"
 #include "plumb/device_io.h"
