@@ -20,3 +20,7 @@ PLUMB_INLINE void _mm512_mask_storeu_ps(float* to, uint16_t mask, simde__m512 x)
 
 }  // namespace plumb::cpu::PLUMB_ISA
 #endif
+
+// SIMDe's vectors live in memory anyway, and with them an unrolled tile takes minutes to compile.
+#undef PLUMB_UNROLL
+#define PLUMB_UNROLL
