@@ -107,7 +107,7 @@ struct Framing {
         hop(call.integer("hop_length", length / 4)),
         normalized(call.flag("normalized")) {
     const int64_t width = call.integer("win_length", length);
-    require(hop > 0 && width > 0 && width <= length, "the hop must be positive, and the window no longer than a frame");
+    require(hop > 0 && width > 0 && width <= length, "the hop must be positive, and the window must fit in a frame");
     const Expr one(call.builder(), call.builder().scalar(DType::Float32, 1));
     window = call.has("window") ? call.value("window") : one.expand({width});
     supported_if(window.dtype() == DType::Float32, "its window must be float32");
