@@ -12,7 +12,8 @@ CXX_FILES = $(shell find include python src tests examples -name '*.c' -o -name 
 PYTHON_SOURCE = $(wildcard bench examples python scripts)
 THREADED_TESTS = $(notdir $(wildcard tests/api tests/runtime tests/backends/cpu))
 # The fuzzers share this build, which also keeps the code compiling with clang.
-ASAN_FLAGS = -DCMAKE_CXX_COMPILER=clang++ -DPLUMB_SANITIZE=fuzzer-no-link,address,undefined
+ASAN_FLAGS = -DCMAKE_CXX_COMPILER=clang++ -DPLUMB_SANITIZE=fuzzer-no-link,address,undefined \
+             -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=lld
 # The tests build wheels in other folders, and this lets ccache give them the objects of build/.
 export CCACHE_BASEDIR := $(CURDIR)
 
