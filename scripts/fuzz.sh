@@ -1,45 +1,47 @@
 #!/usr/bin/env bash
-# fuzz.sh PLUMB BUILD SECONDS: runs each fuzzer in BUILD for that long. Corpora and findings stay in BUILD/corpus.
+# fuzz.sh PLUMB BUILD SECONDS [READER...]: runs the fuzzers in BUILD for that long each.
+# Corpora and findings stay in BUILD/corpus.
 set -euo pipefail
 shopt -s nullglob
 
 plumb=$1 build=$2 seconds=$3
+readers=${*:4}
 root=$(dirname "$0")/..
 corpus=$build/corpus
-mkdir -p "$corpus"/{onnx,caffe,pt2,tflite,artifact,npy}
+# A real model takes a hundred times as long to read as a small one, and has fewer kinds of node.
+most_bytes=16384
 
-for model in "$root"/examples/*/*.onnx "$root"/../shared/cases/*/model.onnx; do
-  name=$(basename "$(dirname "$model")")
-  install -m 644 "$model" "$corpus/onnx/$name.onnx"
-  "$plumb" compile "$model" -o "$corpus/artifact/$name.plumb" >/dev/null
+# seed READER PATTERN: takes the small files that the tests hold, read, or wrote in pytest's latest runs.
+seed() {
+  mkdir -p "$corpus/$1"
+  { find "$root/tests" "$root/../shared" "${TMPDIR:-/tmp}/pytest-of-$(id -un)" -follow -type f -name "$2" \
+    -size "-${most_bytes}c" -print0 2>/dev/null || true; } | xargs -0r sha1sum --zero |
+    while read -r -d '' hash file; do
+      [[ -e $corpus/$1/$hash ]] || install -m 644 "$file" "$corpus/$1/$hash"
+    done
+}
+
+seed onnx '*.onnx'
+seed caffe '*.prototxt'
+seed pt2 '*.pt2'
+seed tflite '*.tflite'
+seed artifact '*.plumb'
+seed npy '*.npy'
+for model in "$root"/../shared/cases/*/model.onnx; do
+  "$plumb" compile "$model" -o "$corpus/artifact/$(basename "$(dirname "$model")").plumb" >/dev/null
 done
-for model in "$root"/../shared/models/*/*.tflite; do
-  install -m 644 "$model" "$corpus/tflite/"
-done
-for prototxt in "$root"/../shared/models/*/*.prototxt; do
-  name=$(basename "$(dirname "$prototxt")")
-  install -m 644 "$prototxt" "$corpus/caffe/$name.prototxt"
-done
-install -m 644 "$root"/tests/fuzz/seeds/*.prototxt "$corpus/caffe"
 for archive in "$root"/tests/torch/fixtures/*.pt2; do
-  name=$(basename "$archive" .pt2)
-  install -m 644 "$archive" "$corpus/pt2/$name.pt2"
   python3 -c 'import sys, zipfile; sys.stdout.buffer.write(zipfile.ZipFile(sys.argv[1]).read(sys.argv[2]))' \
-    "$archive" archive/models/model.json >"$corpus/pt2/$name.json"
+    "$archive" archive/models/model.json >"$corpus/pt2/$(basename "$archive" .pt2).json"
 done
-for inputs in "$root"/../shared/cases/*/inputs.npz; do
-  name=$(basename "$(dirname "$inputs")")
-  "$plumb" run "$corpus/artifact/$name.plumb" -i "$inputs" -o "$corpus/npy/$name/" >/dev/null
-done
-"$plumb" run "$corpus/artifact/fashion.plumb" -o "$corpus/npy/fashion/" >/dev/null
 
-for reader in onnx caffe pt2 tflite artifact npy; do
+for reader in ${readers:-onnx caffe pt2 tflite artifact npy}; do
   echo "fuzzing the $reader reader for $seconds s"
   log=$corpus/$reader.log
-  if ! "$build/tests/fuzz_$reader" -max_total_time="$seconds" -timeout=20 -max_len=262144 \
+  if ! "$build/tests/fuzz_$reader" -max_total_time="$seconds" -timeout=20 -max_len=$((4 * most_bytes)) \
     -artifact_prefix="$corpus/$reader-" "$corpus/$reader" 2>"$log"; then
     tail -n 60 "$log" >&2
     exit 1
   fi
-  tail -n 2 "$log"
+  tail -n 1 "$log"
 done
