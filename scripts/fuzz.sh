@@ -38,8 +38,9 @@ done
 for reader in ${readers:-onnx caffe pt2 tflite artifact npy}; do
   echo "fuzzing the $reader reader for $seconds s"
   log=$corpus/$reader.log
-  if ! "$build/tests/fuzz_$reader" -max_total_time="$seconds" -timeout=20 -max_len=$((4 * most_bytes)) \
-    -artifact_prefix="$corpus/$reader-" "$corpus/$reader" 2>"$log"; then
+  # Instrumented, an input that runs into a limit takes a hundred times as long as the command needs to refuse it.
+  if ! "$build/tests/fuzz_$reader" -max_total_time="$seconds" -timeout=120 -max_len=$((4 * most_bytes)) \
+    -entropic_scale_per_exec_time=1 -artifact_prefix="$corpus/$reader-" "$corpus/$reader" 2>"$log"; then
     tail -n 60 "$log" >&2
     exit 1
   fi
