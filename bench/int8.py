@@ -31,11 +31,17 @@ OURS, PEER, FLOAT = "Plumb int8", "ONNX Runtime int8", "Plumb float"
 @dataclasses.dataclass(frozen=True)
 class Row:
     model: str
-    milliseconds: dict[str, float]
+    rounds: dict[str, list[float]]
     sqnr_db: dict[str, float]
 
+    def milliseconds(self, runtime: str) -> float:
+        return statistics.median(self.rounds[runtime])
+
     def speed_up(self, over: str) -> float:
-        return self.milliseconds[over] / self.milliseconds[OURS]
+        """Taken within each round, so that the machine's drift cancels."""
+        return statistics.median(
+            theirs / ours for theirs, ours in zip(self.rounds[over], self.rounds[OURS], strict=True)
+        )
 
 
 def worst_sqnr(actual: Tensors, expected: Tensors) -> float:
@@ -64,9 +70,13 @@ def measure(model: Model, arguments: argparse.Namespace) -> Row:
         raise RuntimeFailure("; ".join(f"{name}: {reason}" for name, reason in failures.items()))
     return Row(
         model.name,
-        {name: statistics.median(times) for name, times in medians.items()},
+        medians,
         {name: worst_sqnr(entrants[name].outputs, expected) for name in (OURS, PEER)},
     )
+
+
+def as_json(row: Row) -> dict[str, object]:
+    return {**dataclasses.asdict(row), "milliseconds": {name: row.milliseconds(name) for name in row.rounds}}
 
 
 def as_markdown(rows: list[Row]) -> str:
@@ -75,8 +85,8 @@ def as_markdown(rows: list[Row]) -> str:
     for row in rows:
         cells = [row.model]
         for name in (OURS, PEER):
-            cells += [f"{row.milliseconds[name]:.2f}", f"{row.sqnr_db[name]:.1f}"]
-        lines.append([*cells, f"{row.milliseconds[FLOAT]:.2f}", *(f"{row.speed_up(x):.2f}x" for x in (PEER, FLOAT))])
+            cells += [f"{row.milliseconds(name):.2f}", f"{row.sqnr_db[name]:.1f}"]
+        lines.append([*cells, f"{row.milliseconds(FLOAT):.2f}", *(f"{row.speed_up(x):.2f}x" for x in (PEER, FLOAT))])
     if rows:
         means = [f"{statistics.geometric_mean(row.speed_up(over) for row in rows):.2f}x" for over in (PEER, FLOAT)]
         lines.append(["geometric mean", *[""] * 5, *means])
@@ -115,7 +125,7 @@ def main() -> int:
     print(as_markdown(rows))
     arguments.out.mkdir(parents=True, exist_ok=True)
     (arguments.out / "int8.md").write_text(as_markdown(rows))
-    (arguments.out / "int8.json").write_text(json.dumps([dataclasses.asdict(row) for row in rows], indent=1))
+    (arguments.out / "int8.json").write_text(json.dumps(list(map(as_json, rows)), indent=1))
     return int(len(rows) < len(models))
 
 
