@@ -12,10 +12,6 @@
 namespace plumb {
 namespace {
 
-void warn(const CompileOptions& options, const std::string& message) {
-  if (options.on_warning) options.on_warning(message);
-}
-
 /// The self-test's inputs, or else zeros with 1 for each free dimension.
 std::vector<Tensor> planning_inputs(const Network& network, const CompileOptions& options) {
   if (!network.self_test.empty()) return self_test_inputs(network.self_test);

@@ -7,14 +7,27 @@
 #include "core/check.h"
 #include "exporters/onnx/onnx_exporter.h"
 #include "ops/quantize.h"
+#include "ops/quantized.h"
 #include "passes/optimize.h"
 #include "quantize/quantizer.h"
 
 namespace plumb {
 namespace {
 
-void warn(const CompileOptions& options, const std::string& message) {
-  if (options.on_warning) options.on_warning(message);
+template <class... Integer>
+bool rounds_unlike_onnx(const Op& op) {
+  return ((op.as<Integer>() != nullptr && op.as<Integer>()->result.rounding != Rounding::HalfEven) || ...);
+}
+
+void warn_of_other_rounding(const std::vector<Node>& nodes, const CompileOptions& options) {
+  const auto count = std::count_if(nodes.begin(), nodes.end(), [](const Node& node) {
+    return rounds_unlike_onnx<QuantizedConv, QuantizedMatMul, QuantizedBinary, QuantizedAveragePool, QuantizedMean>(
+        node.op);
+  });
+  if (count == 0) return;
+  warn(options, format("ONNX lacks TFLite's rounding, so {} of the layers may differ by a step, which later ones can "
+                       "amplify; `plumb verify OUT.onnx --against SOURCE` measures it",
+                       count));
 }
 
 Network quantized(Network network, const CompileOptions& options, Int8Options int8, const quantize::Workers& workers) {
@@ -49,6 +62,10 @@ void expose_variables(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
+void warn(const CompileOptions& options, const std::string& message) {
+  if (options.on_warning) options.on_warning(message);
+}
+
 bool transforms(const CompileOptions& options) {
   return options.int8 || !options.input_formats.empty() || !options.output_nodes.empty() ||
          !options.strip_nodes.empty();
@@ -70,6 +87,7 @@ Network transform(Network network, const CompileOptions& options, const quantize
 std::string onnx_bytes(Network network, const CompileOptions& options) {
   expose_variables(network, options);
   const std::vector<Node>& nodes = network.graph->nodes();
+  warn_of_other_rounding(nodes, options);
   // Simplifying would turn QDQ into tables and folded weights, which a vendor's compiler cannot read scales from.
   if (std::none_of(nodes.begin(), nodes.end(), [](const Node& node) { return node.op.as<Dequantize>() != nullptr; })) {
     network.graph = std::make_shared<const Graph>(simplify(*network.graph));

@@ -8,6 +8,9 @@
 
 namespace plumb {
 
+/// Tells `options.on_warning`, if there is one.
+void warn(const CompileOptions& options, const std::string& message);
+
 /// Whether any option asks for more than optimisation.
 bool transforms(const CompileOptions& options);
 

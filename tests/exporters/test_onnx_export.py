@@ -68,6 +68,12 @@ def test_other_formats_keep_their_interface_and_answers(plumb, source):
         assert_outputs_match(got, want, tolerance_of(source.parent), steps=1)
 
 
+@pytest.mark.parametrize(("name", "warns"), [("vww_int8", True), ("blazeface_fp16", False)])
+def test_a_change_of_rounding_is_announced(plumb, shared, name, warns):
+    (source,) = (shared / "models" / name).glob("*.tflite")
+    assert ("TFLite's rounding" in plumb("compile", source, "-o", "exported.onnx").stderr) == warns
+
+
 @pytest.mark.parametrize("name", ["vww_int8", "blazeface_fp16"])
 def test_channels_last_models_are_transposed_only_at_their_ends(plumb, shared, name):
     (source,) = (shared / "models" / name).glob("*.tflite")
