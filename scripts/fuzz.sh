@@ -11,13 +11,19 @@ corpus=$build/corpus
 # A real model takes a hundred times as long to read as a small one, and has fewer kinds of node.
 most_bytes=16384
 
+# The tests' models that expand up to a limit would use all of a fuzzer's time.
+is_slow() {
+  timeout 0.05 "$plumb" info "$1" &>/dev/null
+  (($? == 124))
+}
+
 # seed READER PATTERN: takes the small files that the tests hold, read, or wrote in pytest's latest runs.
 seed() {
   mkdir -p "$corpus/$1"
   { find "$root/tests" "$root/../shared" "${TMPDIR:-/tmp}/pytest-of-$(id -un)" -follow -type f -name "$2" \
     -size "-${most_bytes}c" -print0 2>/dev/null || true; } | xargs -0r sha1sum --zero |
     while read -r -d '' hash file; do
-      [[ -e $corpus/$1/$hash ]] || install -m 644 "$file" "$corpus/$1/$hash"
+      [[ -e $corpus/$1/$hash ]] || is_slow "$file" || install -m 644 "$file" "$corpus/$1/$hash"
     done
 }
 
