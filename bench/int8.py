@@ -20,7 +20,7 @@ from outputs import Tensors, reference_outputs
 from peer_process import PeerProcess
 from plumb_cli import PlumbArtifact
 from processes import RuntimeFailure
-from rounds import alternate
+from rounds import alternate, paired_speedup
 
 NOT_CONVOLUTIONAL = frozenset(
     {"vit_tiny_patch16_224", "minilm_l6", "policy_mlp", "whisper_tiny_encoder", "lstm_2layer", "gru"}
@@ -38,10 +38,7 @@ class Row:
         return statistics.median(self.rounds[runtime])
 
     def speed_up(self, over: str) -> float:
-        """Taken within each round, so that the machine's drift cancels."""
-        return statistics.median(
-            theirs / ours for theirs, ours in zip(self.rounds[over], self.rounds[OURS], strict=True)
-        )
+        return paired_speedup(self.rounds[OURS], self.rounds[over])
 
 
 def worst_sqnr(actual: Tensors, expected: Tensors) -> float:

@@ -4,6 +4,7 @@ import statistics
 from dataclasses import dataclass, field
 
 from catalog import OUTSIDE_THE_MEAN, TFLITE_GROUPS
+from rounds import paired_speedup
 
 PLUMB = "plumb"
 ONNXRUNTIME = "onnxruntime"
@@ -63,11 +64,9 @@ class Comparison:
         return baseline_of(self.group)
 
     def speedup(self, runtime: str, over: str | None) -> float | None:
-        """The median of the ratios within each round, which cancels drift that a ratio of medians would keep."""
         if over is None or over not in self.timings or runtime not in self.timings:
             return None
-        pairs = zip(self.timings[over].rounds_ms, self.timings[runtime].rounds_ms, strict=True)
-        return statistics.median(theirs / ours for theirs, ours in pairs)
+        return paired_speedup(self.timings[runtime].rounds_ms, self.timings[over].rounds_ms)
 
     def fastest_peer(self) -> str | None:
         """The peer that Plumb gains least on; without Plumb, the peer that the first runtime gains least on."""

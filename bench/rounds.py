@@ -1,5 +1,6 @@
 """How runtimes take turns, so that a machine whose speed drifts slows them all alike."""
 
+import statistics
 from collections.abc import Mapping
 from typing import Protocol
 
@@ -37,3 +38,8 @@ def alternate(
                 del medians[name]
         names = names[1:] + names[:1]
     return medians, failures
+
+
+def paired_speedup(ours_ms: list[float], theirs_ms: list[float]) -> float:
+    """The median of the ratios within each round, which cancels drift that a ratio of medians would keep."""
+    return statistics.median(theirs / ours for ours, theirs in zip(ours_ms, theirs_ms, strict=True))

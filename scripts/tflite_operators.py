@@ -1,22 +1,17 @@
 """Writes the table of operators in docs/tflite.md from the importer's own tables."""
 
 import re
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from operator_tables import IMPORTERS, ROOT, names_in
+
 PAGE = ROOT / "docs" / "tflite.md"
-IMPORTER = ROOT / "src" / "importers" / "tflite"
+IMPORTER = IMPORTERS / "tflite"
 HEADING = "## Operators\n"
 NOT_OPERATORS = {"CUSTOM", "DELEGATE", "NEWER_BUILTIN", "PLACEHOLDER_FOR_GREATER_OP_CODES"}
 
 
-def operators_in(source: Path) -> list[str]:
-    _, _, table = source.read_text().partition("constexpr SourceOperator operators[] = {")
-    return re.findall(r'\{"(\w+)",', table.partition("};")[0])
-
-
 def families() -> dict[str, list[str]]:
-    found = {source.stem: operators_in(source) for source in sorted((IMPORTER / "operators").glob("*.cc"))}
+    found = {source.stem: names_in(source) for source in sorted((IMPORTER / "operators").glob("*.cc"))}
     return {family: names for family, names in found.items() if names}
 
 
