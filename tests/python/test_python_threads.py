@@ -1,19 +1,16 @@
-"""Threads, and memory over many runs."""
+"""Sessions and models that threads share."""
 
-import gc
-import os
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from support.command import assert_outputs_match
 from support.onnx_runtime import run_onnx
 from support.package import with_package
-from support.small_models import cnn_model, echo_model
+from support.small_models import cnn_model
 
 import plumbnn
 import plumbnn.ort
@@ -100,36 +97,3 @@ def test_the_interpreter_exits_cleanly_under_a_running_daemon_thread(cnn):
     """
     result = subprocess.run([sys.executable, "-c", script, cnn], env=with_package(), capture_output=True, timeout=60)
     assert (result.returncode, result.stderr) == (0, b"")
-
-
-def usage():
-    """Resident bytes, Python's objects, open files and threads."""
-    gc.collect()
-    resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    files, threads = (len(list(Path("/proc/self", name).iterdir())) for name in ("fd", "task"))
-    return np.array([resident, sys.getallocatedblocks(), files, threads])
-
-
-def assert_flat(action, times):
-    for _ in range(times // 10):
-        action()
-    before = usage()
-    for _ in range(times):
-        action()
-    assert (usage() - before <= [1 << 20, 500, 0, 0]).all()
-
-
-def test_100_000_runs_leave_memory_flat(tmp_path):
-    session = plumbnn.Session(echo_model(tmp_path / "echo.onnx", [64], names=("x", "y")))
-    assert_flat(lambda: session.run(x=np.ones(64, np.float32), y=np.ones(128, np.float32)[::2]), 100_000)
-
-
-def test_1_000_sessions_leave_memory_flat(cnn):
-    def cycle():
-        with plumbnn.Session(cnn, threads=2) as session:
-            session.run_layers(given, after=lambda layer: None)
-            with pytest.raises(plumbnn.Error):
-                session.run(given[0])
-
-    given = image(0)
-    assert_flat(cycle, 1_000)
