@@ -28,6 +28,16 @@ int type_code(DType dtype) {
   }
 }
 
+/// Whether a stored float32 tensor has a finite element that a half cannot hold.
+bool overflows_halves(const ConstantPtr& constant) {
+  const auto scan = [&] {
+    const std::span<const float> values = constant->storage().values<float>();
+    const auto overflows = [](float x) { return std::abs(x) > 65504 && std::isfinite(x); };
+    return Tensor::scalar<int32_t>(std::any_of(values.begin(), values.end(), overflows) ? 1 : 0);
+  };
+  return constant && constant->derived("gpu.overflows_halves", scan).values<int32_t>()[0] != 0;
+}
+
 }  // namespace
 
 Lowering::Lowering(GraphPtr partition, DeviceMemory& memory, const Options& options, DeviceKind device_kind)
@@ -136,7 +146,6 @@ View Lowering::packed(const std::string& form, const Shape& shape, const std::ve
   std::copy_if(parts.begin(), parts.end(), std::back_inserter(given),
                [](const Part& part) { return part.value != no_value; });
   const ValueId main = given.front().value;
-  const DType type = options_.half_storage && is_float32(main) ? DType::Float16 : device_type(dtype(main));
   std::vector<ConstantPtr> sources;
   bool is_computed = false;
   for (const Part& part : parts) {
@@ -145,6 +154,9 @@ View Lowering::packed(const std::string& form, const Shape& shape, const std::ve
       is_computed = is_computed || (value != no_value && sources.back() == nullptr);
     }
   }
+  const bool halved =
+      options_.half_storage && is_float32(main) && std::none_of(sources.begin(), sources.end(), overflows_halves);
+  const DType type = halved ? DType::Float16 : device_type(dtype(main));
 
   if (is_computed) {
     View whole = temporary(type, shape);

@@ -97,6 +97,12 @@ TEST_F(MockDriver, EachFailedAllocationCanBeCaughtAndRetried) {
     fail_each_call(function, CL_MEM_OBJECT_ALLOCATION_FAILURE, ErrorCode::LimitExceeded, "out of memory");
 }
 
+TEST_F(MockDriver, UnifiedMemoryGoesOnInAnotherHeapWhenOneIsFull) {
+  if (open_device("vulkan")->facts().kind != gpu::DeviceKind::Software) GTEST_SKIP() << "needs one type of memory";
+  mock_->has_full_heap = true;
+  EXPECT_TRUE(is_right(*executor_for(graph_, backend_for("vulkan"))));
+}
+
 TEST_F(MockDriver, ALostDeviceCanBeCaught) {
   for (const bool stages : {false, true}) {
     mock_->is_modest = stages;

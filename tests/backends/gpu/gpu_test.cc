@@ -4,6 +4,7 @@
 
 #include "backends/gpu/gpu_backend.h"
 #include "backends/reference/reference_backend.h"
+#include "core/convert.h"
 #include "core/dtype.h"
 #include "gpu_harness.h"
 #include "graph/interpreter.h"
@@ -240,12 +241,46 @@ TEST_P(Gpu, FunctionsMatchTheReference) {
     Graph graph;
     graph.add_output(graph.add_node(op, {graph.add_input({DType::Float32, Shape{203}})})[0]);
     Executor executor = executor_for(graph);
-    for (const double reach : {0.01, 1.0, 30.0}) {
+    for (const double reach : {0.01, 1.0, 1.3, 30.0}) {
       const std::vector inputs = {random_tensor(rng_, {203}, DType::Float32, -reach, reach)};
       EXPECT_TRUE(tensors_match(run_on(executor, inputs)[0], Op(op).evaluate(inputs)[0], 1e-5))
           << to_string(op) << reach;
     }
   }
+}
+
+TEST_P(Gpu, DivisionIsCorrectlyRounded) {
+  IntegerCase test(0);
+  const auto divide = [&](const Tensor& a, const Tensor& b) {
+    test.graph.add_output(test.builder.add(Binary{BinaryKind::Div}, {test.input(a), test.input(b)}));
+  };
+  const Tensor whole = convert(random_tensor(rng_, {60}, DType::Int32, -99, 99), DType::Float32);
+  const Tensor awkward = Tensor::from<float>({8}, {0, -0.0F, NAN, INFINITY, 1e-15F, -3e15F, 0x1.fffffep0F, 1});
+  for (const Tensor& numbers : {whole, awkward, random_tensor(rng_, {60})})
+    divide(numbers.reshaped({numbers.size(), 1}), numbers);
+  divide(Tensor::from<float>({2}, {3e38F, 3e38F}), Tensor::from<float>({2}, {2.9e38F, 0.5F}));
+  EXPECT_TRUE(matches_reference(test.graph, test.inputs, 0));
+}
+
+TEST_P(Gpu, SinesHoldForAnglesOfAnySize) {
+  Tensor angles = random_tensor(rng_, {140, 4}, DType::Float32, -2, 2);
+  const std::span<float> values = angles.values<float>();
+  for (int i = 0; i < angles.size(); ++i) values[i] = std::ldexp(values[i], i / 4 - 12);
+  values[0] = INFINITY;
+  IntegerCase test(0);
+  const ValueId x = test.input(angles);
+  for (const UnaryKind kind : {UnaryKind::Sin, UnaryKind::Cos}) test.graph.add_output(test.builder.unary(kind, x));
+  EXPECT_TRUE(matches_reference(test.graph, test.inputs, 3e-7));
+}
+
+TEST_P(Gpu, WeightsThatNoHalfHoldsStayFloat32) {
+  IntegerCase test(0);
+  const ValueIds operands = {test.input(random_tensor(rng_, {3, 8})),
+                             test.builder.constant(random_tensor(rng_, {8, 2})),
+                             test.builder.constant(Tensor::from<float>({2}, {1e5F, 0}))};
+  test.graph.add_output(test.builder.add(MatMul{}, operands));
+  Executor executor = executor_for(test.graph, {.half_storage = true});
+  EXPECT_TRUE(tensors_match(run_on(executor, test.inputs)[0], interpret(test.graph, test.inputs)[0], 1e-6));
 }
 
 TEST_P(Gpu, PlansShareWeightsAndAWarmRunIsOneSubmit) {

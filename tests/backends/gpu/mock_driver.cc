@@ -49,10 +49,37 @@ void read_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* proper
   properties->limits.maxTexelBufferElements = 1 << 16;
 }
 
+void read_two_heaps(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties* memory) {
+  vkGetPhysicalDeviceMemoryProperties(device, memory);
+  memory->memoryTypeCount = memory->memoryHeapCount = 2;
+  memory->memoryHeaps[1] = {memory->memoryHeaps[0].size, 0};
+  constexpr VkMemoryPropertyFlags mappable = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  memory->memoryTypes[0] = {mappable | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0};
+  memory->memoryTypes[1] = {mappable, 1};
+}
+
+void allow_both_heaps(VkDevice device, VkBuffer buffer, VkMemoryRequirements* needs) {
+  vkGetBufferMemoryRequirements(device, buffer, needs);
+  needs->memoryTypeBits = 3;
+}
+
+VkResult allocate_in_second_heap(VkDevice device, const VkMemoryAllocateInfo* info,
+                                 const VkAllocationCallbacks* allocator, VkDeviceMemory* memory) {
+  if (info->memoryTypeIndex == 0) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  VkMemoryAllocateInfo real = *info;
+  real.memoryTypeIndex = 0;
+  return vkAllocateMemory(device, &real, allocator, memory);
+}
+
 }  // namespace
 
 PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char* pName) {
   const std::string_view name = pName;
+  if (mock_settings.has_full_heap) {
+    if (name == "vkGetPhysicalDeviceMemoryProperties") return reinterpret_cast<PFN_vkVoidFunction>(read_two_heaps);
+    if (name == "vkGetBufferMemoryRequirements") return reinterpret_cast<PFN_vkVoidFunction>(allow_both_heaps);
+    if (name == "vkAllocateMemory") return reinterpret_cast<PFN_vkVoidFunction>(allocate_in_second_heap);
+  }
 #define FALLIBLE(function) \
   if (name == #function) return fallible([] {}, function, #function)
   FALLIBLE(vkCreateDevice);

@@ -10,4 +10,6 @@ struct MockSettings {
   /// Vulkan reports a discrete GPU with the least limits that its specification allows.
   bool is_modest = false;
   int merged_caches = 0;
+  /// Vulkan reports a heap of the device's own, which is full, before the real one.
+  bool has_full_heap = false;
 };

@@ -42,7 +42,7 @@ vec4 activate4(int kind, vec4 x, Activation by) {
   return make_vec4(activate(kind, x.x, by), activate(kind, x.y, by), activate(kind, x.z, by), activate(kind, x.w, by));
 }
 
-// log(1 + x) for x >= 0, which keeps the digits of a small x.
+// log(1 + x) for x > -0.25, which keeps the digits of a small x.
 float log_one_plus(float x) {
   float s = x / (2.0f + x);
   return x < 0.25f ? 2.0f * s * (1.0f + s * s * (1.0f / 3.0f + s * s * (0.2f + s * s / 7.0f))) : log(1.0f + x);

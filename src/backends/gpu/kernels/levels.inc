@@ -56,6 +56,8 @@ uvec2 on_levels(USING ivec4 at) {
     return wrapped(make_uvec2(read_word(C, at.z + (entry >> 2)) >> (8 * (entry & 3)), 0u), 8, p.second != 0);
   }
   uvec2 zero_point = C_wide(PASSING at.z);
-  if (OPERATION == OP_QUANTIZE) return level_of(PASSING nearest_steps(from_bits(a.x) / from_bits(b)), zero_point);
+  if (OPERATION == OP_QUANTIZE) {
+    return level_of(PASSING nearest_steps(quotient_of(from_bits(a.x), from_bits(b))), zero_point);
+  }
   return make_uvec2(bits_of(as_real(plus(a, negated(zero_point))) * from_bits(b)), 0u);
 }

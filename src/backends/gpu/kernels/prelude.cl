@@ -17,7 +17,6 @@ typedef uint4 uvec4;
 #define SHARED(declaration)
 #define BIND_SHARED(declaration) __local declaration;
 #define UNROLL _Pragma("unroll")
-#define PRECISE
 #define sync_group() barrier(CLK_LOCAL_MEM_FENCE)
 #define local_index() ((int)get_local_id(0))
 #define group_index() ((int)(get_group_id(1) * get_num_groups(0) + get_group_id(0)))

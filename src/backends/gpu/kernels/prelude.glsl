@@ -21,7 +21,6 @@ layout(constant_id = 5) const bool READS_TEXELS = false;
 #define SHARED(declaration) shared declaration;
 #define BIND_SHARED(declaration)
 #define UNROLL [[unroll]]
-#define PRECISE precise
 #define sync_group() barrier()
 #define local_index() int(gl_LocalInvocationID.x)
 #define group_index() int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)

@@ -100,10 +100,7 @@ class VulkanBlock final : public Block {
     VkMemoryRequirements needs{};
     vk.GetBufferMemoryRequirements(context.device, buffer_, &needs);
     const bool is_mapped = kind == Memory::Staging || context.adapter.facts.unified_memory;
-    const uint32_t type = choose_type(context.adapter.memory, needs.memoryTypeBits, kind, is_mapped);
-    VkDeviceMemory memory =
-        owner_.make(vk.AllocateMemory, vk.FreeMemory,
-                    {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size, type}, "allocate a block");
+    VkDeviceMemory memory = allocate(context, needs, kind, is_mapped);
     check(vk.BindBufferMemory(context.device, buffer_, memory, 0), "bind a block");
     if (is_mapped) check(vk.MapMemory(context.device, memory, 0, VK_WHOLE_SIZE, 0, &address_), "map a block");
     if (kind == Memory::Device) make_views(context, bytes);
@@ -128,18 +125,30 @@ class VulkanBlock final : public Block {
     }
   }
 
-  /// Vulkan promises a coherent mappable type for every buffer, and lists the faster of like types first.
-  static uint32_t choose_type(const VkPhysicalDeviceMemoryProperties& memory, uint32_t allowed, Memory kind,
-                              bool is_mapped) {
+  /// Vulkan promises a coherent mappable type for every buffer, and lists the faster of like types first. An integrated
+  /// GPU's own heap may be a small part of the memory that it shares, so a mapped block tries each heap in turn.
+  VkDeviceMemory allocate(const Context& context, const VkMemoryRequirements& needs, Memory kind, bool is_mapped) {
     const VkMemoryPropertyFlags needed =
         is_mapped ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0;
     const VkMemoryPropertyFlags liked =
         kind == Memory::Staging ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+    uint32_t full_heaps = 0;
     for (const VkMemoryPropertyFlags wanted : {needed | liked, needed}) {
-      for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
-        if (((allowed >> type) & 1U) != 0 && (memory.memoryTypes[type].propertyFlags & wanted) == wanted) return type;
+      for (uint32_t index = 0; index < context.adapter.memory.memoryTypeCount; ++index) {
+        const VkMemoryType& type = context.adapter.memory.memoryTypes[index];
+        const bool suits = ((needs.memoryTypeBits >> index) & 1U) != 0 && (type.propertyFlags & wanted) == wanted;
+        if (!suits || ((full_heaps >> type.heapIndex) & 1U) != 0) continue;
+        const VkMemoryAllocateInfo info{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size, index};
+        VkDeviceMemory memory{};
+        const VkResult result = context.vk.AllocateMemory(context.device, &info, nullptr, &memory);
+        if (!is_mapped || result != VK_ERROR_OUT_OF_DEVICE_MEMORY) {
+          check(result, "allocate a block");
+          return owner_.adopt(memory, context.vk.FreeMemory);
+        }
+        full_heaps |= 1U << type.heapIndex;
       }
     }
+    if (full_heaps != 0) check(VK_ERROR_OUT_OF_DEVICE_MEMORY, "allocate a block");
     fail(ErrorCode::Device, "the Vulkan device has no memory for buffers");
   }
 
