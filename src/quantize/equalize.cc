@@ -7,6 +7,7 @@
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/pool.h"
+#include "quantize/level_names.h"
 
 namespace plumb::quantize {
 namespace {
@@ -139,6 +140,10 @@ class Equalizer {
       const ValueIds outputs = result_.add_node(node.op, std::move(inputs), node.origin);
       if (rescaled_.contains(node.outputs[0])) {
         rescaled_[node.outputs[0]] = outputs[0];
+        for (SourceTensor source : graph_.value(node.outputs[0]).sources) {
+          source.name += equalized_suffix;
+          result_.add_source(outputs[0], std::move(source));
+        }
       } else {
         map_.set(node.outputs, outputs);
       }
@@ -192,7 +197,7 @@ class Equalizer {
   std::map<std::pair<ValueId, int>, Readers> readers_;
   std::map<NodeId, Factors> input_factors_;
   std::map<NodeId, Factors> output_factors_;
-  /// These hold other numbers than the source's tensors, so they go past `map_` and lose their names.
+  /// These hold other numbers than the source's tensors, so they go past `map_` and their names are marked.
   std::map<ValueId, ValueId> rescaled_;
   std::map<std::pair<ValueId, int>, ValueId> divided_;
   Graph result_;

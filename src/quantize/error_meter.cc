@@ -27,8 +27,10 @@ std::string describe_slice(int rank, int axis, size_t index) {
 
 }  // namespace
 
+bool is_intact_mask(double got, double want) { return want < -9000 && std::abs(got - want) < -1e-3 * want; }
+
 void ErrorMeter::Sums::add(double got, double want) {
-  if (!std::isfinite(want)) return;
+  if (!std::isfinite(want) || is_intact_mask(got, want)) return;
   signal += want * want;
   noise += (got - want) * (got - want);
   product += got * want;

@@ -11,6 +11,9 @@ namespace plumb::quantize {
 /// A slice has fewer values than its output, and there are many of them, so the worst may lie one bit below the floor.
 constexpr double slice_allowance_db = 6;
 
+/// A masked element, such as a logit of -1e4 or -1e9, that has come through whole. As signal it would hide any noise.
+bool is_intact_mask(double got, double want);
+
 /// Compares one tensor with its true values over many samples: as a whole, and slice by slice along axis 1 and along
 /// the last axis, which is where channels lie.
 class ErrorMeter {

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "ops/convolution.h"
 #include "ops/matmul.h"
+#include "quantize/level_names.h"
 
 namespace plumb::quantize {
 namespace {
@@ -72,7 +73,7 @@ std::vector<WeightedLayer> find_layers(const Graph& graph, const std::vector<std
 
 bool is_named(const Graph& graph, const Node& node, const std::vector<std::string>& names) {
   const auto is_listed = [&](const auto& source) {
-    return std::find(names.begin(), names.end(), source.name) != names.end();
+    return std::find(names.begin(), names.end(), without_equalized_suffix(source.name)) != names.end();
   };
   const std::vector<SourceTensor>& results = graph.value(node.outputs[0]).sources;
   return std::any_of(node.origin.begin(), node.origin.end(), is_listed) ||
@@ -89,7 +90,7 @@ std::string layer_name(const Graph& graph, const Node& node) {
   }
   if (!node.origin.empty() && !node.origin[0].name.empty()) return node.origin[0].name;
   const std::vector<SourceTensor>& results = graph.value(node.outputs[0]).sources;
-  return results.empty() ? std::string(node.op.name()) : results[0].name;
+  return results.empty() ? std::string(node.op.name()) : without_equalized_suffix(results[0].name);
 }
 
 }  // namespace plumb::quantize

@@ -58,6 +58,21 @@ void warn_of_float_parts(const Graph& graph, const WarningSink& warn) {
   }
 }
 
+/// A recurrent state that every sample starts at zero is the usual case. The held-out samples then show no harm either.
+void warn_of_unseen_ranges(const Calibrated& model, const Choice& choice, const WarningSink& warn) {
+  std::vector<std::string> names;
+  for (const WeightedLayer& layer : model.layers) {
+    if (std::count(choice.int8_layers.begin(), choice.int8_layers.end(), layer.node) == 0) continue;
+    const Range range = model.statistics.tensors.at(layer.x).extremes();
+    if (range.low == range.high) names.push_back(layer_name(model.graph, model.graph.node(layer.node)));
+  }
+  if (names.empty()) return;
+  warn(
+      format("the input of {} is 0 in every calibration sample, so its range of 0 to 1 is a guess; calibrate on "
+             "samples in which it varies, or use --keep-float",
+             quoted_list(names)));
+}
+
 /// Leaves the model with the ranges of the method that it returns.
 CalibrationMethod choose_method(Calibrated& model, const Choice& choice, const Judge& judge,
                                 const Int8Options& options) {
@@ -174,6 +189,7 @@ Network quantize_network(Network network, const Int8Options& options, const Warn
     report.outputs = std::move(outputs);
   }
   report.layers = layer_table(model, judge, retreat);
+  warn_of_unseen_ranges(model, retreat.choice, warn);
 
   const QdqGraph quantized = insert_qdq(model, retreat.choice, Edges::Exposed);
   expose_edges(network, model.graph, quantized);

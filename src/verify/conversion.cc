@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "api/level_scales.h"
 #include "compiler/camera_input.h"
@@ -10,9 +11,12 @@
 #include "core/convert.h"
 #include "core/dtype.h"
 #include "core/format.h"
+#include "core/shape.h"
 #include "graph/copy.h"
 #include "io/fit.h"
 #include "ops/quantize.h"
+#include "quantize/error_meter.h"
+#include "quantize/level_names.h"
 #include "verify/diagnosis/gap.h"
 #include "verify/interface.h"
 
@@ -39,12 +43,14 @@ bool changes_types(const std::vector<TensorInfo>& model, const std::vector<Tenso
 
 using Clipping = std::optional<std::pair<std::string, Cause>>;
 
-/// If rounding to 8-bit levels cuts off many values. A cut at zero is a Relu.
-Clipping clipping_of(const std::string& name, const Tensor& real, DType levels, double scale, double zero_point) {
+/// If rounding to 8-bit levels cuts off many values. Behind the inputs, a cut at zero is a Relu.
+Clipping clipping_of(const std::string& name, const Tensor& real, DType levels, double scale, double zero_point,
+                     bool is_input) {
   const double low = ((is_unsigned(levels) ? 0 : -128) - zero_point) * scale;
   const double high = low + 255 * scale;
   const Values values = to_doubles(real);
-  const auto is_cut = [&](double value) { return value > high + scale || (low < 0 && value < low - scale); };
+  const bool cuts_below = is_input || low < 0;
+  const auto is_cut = [&](double value) { return value > high + scale || (cuts_below && value < low - scale); };
   const auto cut = static_cast<double>(std::count_if(values.begin(), values.end(), is_cut));
   if (size_of(levels) != 1 || cut <= most_clipped_share * static_cast<double>(values.size())) return std::nullopt;
   return {{name,
@@ -58,15 +64,18 @@ Clipping first_clipping(const std::vector<TensorInfo>& inputs, std::span<const T
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::optional<Quantization>& by = inputs[i].quantization;
     if (!by || by->scale.size() != 1 || !are_reals_for_levels(given[i], inputs[i])) continue;
-    if (Clipping found = clipping_of(inputs[i].name, given[i], inputs[i].dtype, by->scale[0], by->zero_point[0]))
+    if (Clipping found = clipping_of(inputs[i].name, given[i], inputs[i].dtype, by->scale[0], by->zero_point[0], true))
       return found;
   }
   for (const Node& node : own.graph().nodes()) {
     const auto* quantize = node.op.as<Quantize>();
     if (quantize == nullptr || own.tensor(node.inputs[1]).size() != 1) continue;
     const double zero_point = node.input(2) == no_value ? 0 : to_doubles(own.tensor(node.inputs[2]))[0];
-    if (Clipping found = clipping_of(own.name_of(node.outputs[0]), own.tensor(node.inputs[0]), quantize->to,
-                                     to_doubles(own.tensor(node.inputs[1]))[0], zero_point))
+    const std::string name = own.name_of(node.outputs[0]);
+    const bool is_input =
+        std::any_of(inputs.begin(), inputs.end(), [&](const TensorInfo& it) { return it.name == name; });
+    if (Clipping found = clipping_of(name, own.tensor(node.inputs[0]), quantize->to,
+                                     to_doubles(own.tensor(node.inputs[1]))[0], zero_point, is_input))
       return found;
   }
   return std::nullopt;
@@ -75,23 +84,90 @@ Clipping first_clipping(const std::vector<TensorInfo>& inputs, std::span<const T
 /// An integer tensor inside the graph is judged up to its scale and zero point.
 Gap gap_to(const Tensor& got, const Tensor& wanted) {
   Values values = to_doubles(got);
-  const Values truth = to_doubles(wanted);
+  Values truth = to_doubles(wanted);
   if (is_float(wanted.dtype()) && !is_float(got.dtype())) {
     const Line line = fit_line(values, truth);
     for (double& value : values) value = line.slope * value + line.intercept;
   }
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (quantize::is_intact_mask(values[i], truth[i])) values[i] = truth[i] = 0;
+  }
   return gap_between(values, truth);
+}
+
+struct Channel {
+  int axis = 0;
+  Values got;
+  Values wanted;
+};
+
+/// The slices along axis 1 and then along the last axis, which is where channels lie, if they have `fewest` values.
+std::vector<std::vector<Channel>> channels_of(const Tensor& got, const Tensor& wanted, int64_t fewest) {
+  const Values values = to_doubles(got);
+  const Values truth = to_doubles(wanted);
+  std::vector<std::vector<Channel>> by_axis;
+  for (int axis = 1; axis < wanted.rank(); ++axis) {
+    const int64_t extent = wanted.dim(axis);
+    if ((axis != 1 && axis != wanted.rank() - 1) || extent < 2 || wanted.size() / extent < fewest) continue;
+    std::vector<Channel>& channels = by_axis.emplace_back(extent, Channel{axis});
+    const int64_t run = contiguous_strides(wanted.shape())[axis];
+    for (int64_t i = 0; i < wanted.size(); ++i) {
+      channels[i / run % extent].got.push_back(values[i]);
+      channels[i / run % extent].wanted.push_back(truth[i]);
+    }
+  }
+  return by_axis;
+}
+
+/// An equalised tensor is judged up to the scale of each channel. Nothing if its channels are too short to show that.
+std::optional<Gap> gap_by_channel(const Tensor& got, const Tensor& wanted) {
+  std::optional<Gap> best;
+  for (const std::vector<Channel>& channels : channels_of(got, wanted, 16)) {
+    Values values;
+    Values truth;
+    for (const Channel& channel : channels) {
+      const Line line = fit_line(channel.got, channel.wanted);
+      for (const double value : channel.got) values.push_back(line.slope * value + line.intercept);
+      truth.insert(truth.end(), channel.wanted.begin(), channel.wanted.end());
+    }
+    const Gap gap = gap_between(values, truth);
+    if (!best || gap.rms < best->rms) best = gap;
+  }
+  return best;
+}
+
+/// A channel whose values vary, but fall on one or two levels. One that a Relu leaves mostly at zero does so
+/// harmlessly.
+std::optional<Cause> flattened_channel(const Tensor& got, const Tensor& wanted) {
+  const double least_span = 0.1 * std::min(1.0, largest_magnitude(wanted));
+  for (const std::vector<Channel>& channels : channels_of(got, wanted, 8)) {
+    for (size_t index = 0; index < channels.size(); ++index) {
+      const auto& [axis, values, truth] = channels[index];
+      const auto [lowest, highest] = std::minmax_element(truth.begin(), truth.end());
+      const bool varies =
+          *highest - *lowest > least_span && 2 * std::count(truth.begin(), truth.end(), 0.0) < std::ssize(truth);
+      if (!varies || !(gap_between(values, truth).sqnr_db() < least_sqnr_db)) continue;
+      if (std::set(values.begin(), values.end()).size() > 2) continue;
+      return Cause{
+          "precision",
+          format("its steps are too coarse for index {} of axis {}, whose true values run from {:.4g} to {:.4g}", index,
+                 axis, *lowest, *highest),
+          "keep this output in float, or split it, so that small values do not share a scale with large ones"};
+    }
+  }
+  return std::nullopt;
 }
 
 void add_inner_rows(const Truth& own, const Truth& truth, const Signature& source, VerifyReport& report) {
   for (const std::string& name : truth.names()) {
     const auto is_it = [&](const TensorInfo& output) { return output.name == name; };
-    if (own.find(name) == no_value || std::any_of(source.outputs.begin(), source.outputs.end(), is_it)) continue;
-    const Tensor got = own.source_tensor(name);
+    const std::string own_name = own.find(name) != no_value ? name : name + std::string(equalized_suffix);
+    if (own.find(own_name) == no_value || std::any_of(source.outputs.begin(), source.outputs.end(), is_it)) continue;
+    const Tensor got = own.source_tensor(own_name);
     const Tensor wanted = truth.source_tensor(name);
     if (got.shape() != wanted.shape() || !is_float(wanted.dtype())) continue;
-    const Gap gap = gap_to(got, wanted);
-    report.comparisons.push_back({"", name, wanted.shape(), "ok", gap.error(), gap.cosine, gap.sqnr_db()});
+    if (const std::optional<Gap> gap = own_name == name ? gap_to(got, wanted) : gap_by_channel(got, wanted))
+      report.comparisons.push_back({"", own_name, wanted.shape(), "ok", gap->error(), gap->cosine, gap->sqnr_db()});
   }
 }
 
@@ -168,7 +244,11 @@ void check_accuracy(const Network& model, const Truth& own, const Signature& sou
     const Gap gap = gap_to(got, wanted);
     Comparison row = {"", name, wanted.shape(), "ok", gap.error(), gap.cosine, gap.sqnr_db()};
     const std::string figures = format("SQNR {:.1f} dB, cosine {:.4f} against the source", gap.sqnr_db(), gap.cosine);
-    if (gap.sqnr_db() >= least_sqnr_db || made_up_inputs) {
+    const bool holds = gap.sqnr_db() >= least_sqnr_db;
+    const std::optional<Cause> flattened = holds && !made_up_inputs ? flattened_channel(got, wanted) : std::nullopt;
+    if (flattened) {
+      row.verdict = report.add(name, *flattened).kind;
+    } else if (holds || made_up_inputs) {
       report.note(
           format("output '{}' has {}{}", name, figures, made_up_inputs ? "; only real inputs (-i) judge that" : ""));
     } else if (const Clipping clipping = first_clipping(model.signature.inputs, given, own)) {

@@ -47,9 +47,10 @@ double output_noise(DType dtype) { return tolerance_of(dtype) / (size_of(dtype) 
 /// A backend may hand a short float on unrounded, so what an observer reads of it is up to half a step off.
 double input_noise(DType dtype) { return output_noise(dtype) / (size_of(dtype) == 2 ? 1 : 10); }
 
+/// Masks aside, which would excuse any error beside them.
 double root_mean_square(std::span<const double> values) {
   double sum = 0;
-  for (const double value : values) sum += std::isfinite(value) ? value * value : 0;
+  for (const double value : values) sum += std::abs(value) < mask_magnitude ? value * value : 0;
   return values.empty() ? 0 : std::sqrt(sum / static_cast<double>(values.size()));
 }
 

@@ -59,11 +59,16 @@ def test_keep_float(plumb, cnn):
     assert "'conv1'" in plumb.error("compile", cnn, "-o", "x.plumb", *INT8, "--keep-float", "Conv_1")
 
 
-def test_the_floor_returns_the_harmful_layer(plumb, tmp_path):
-    # Layer 1 reads small differences on top of a large offset, which 8 bits cannot hold.
+def harmful_layers():
+    """From x0 to x3. Layer 1 reads small differences on top of a large offset, which 8 bits cannot hold."""
     weights = {f"w{i}": noise(16, 16, seed=i) / 4 for i in range(3)}
     weights |= {"b0": np.full(16, 300, np.float32), "b1": -300 * weights["w1"].sum(0), "b2": np.zeros(16, np.float32)}
     nodes = [helper.make_node("Gemm", [f"x{i}", f"w{i}", f"b{i}"], [f"x{i + 1}"], f"fc{i}") for i in range(3)]
+    return nodes, weights
+
+
+def test_the_floor_returns_the_harmful_layer(plumb, tmp_path):
+    nodes, weights = harmful_layers()
     model = save_model(tmp_path / "m.onnx", nodes, [declare("x0", ["n", 16])], [declare("x3", ["n", 16])], weights)
     np.savez(tmp_path / "samples.npz", x0=noise(200, 16))
     unseen = {"x0": noise(50, 16, seed=9)}
@@ -72,6 +77,26 @@ def test_the_floor_returns_the_harmful_layer(plumb, tmp_path):
     artifact = plumb.compile(model, *INT8, "--min-sqnr", 25)
     assert precisions(plumb, artifact) == {"fc0": "int8", "fc1": "float", "fc2": "int8"}
     assert sqnr(plumb.run(artifact, unseen)["x3"], want) > 25
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9, np.finfo(np.float32).min])
+def test_masked_logits_hide_no_damage(plumb, tmp_path, mask):
+    nodes, weights = harmful_layers()
+    nodes.append(helper.make_node("Where", ["legal", "x3", "mask"], ["y"]))
+    inputs = [declare("x0", ["n", 16]), declare("legal", ["n", 16], bool)]
+    weights["mask"] = np.float32(mask)
+    model = save_model(tmp_path / "m.onnx", nodes, inputs, [declare("y", ["n", 16])], weights)
+    np.savez(tmp_path / "samples.npz", x0=noise(200, 16), legal=noise(200, 16, seed=1) > -0.5)
+    assert precisions(plumb, plumb.compile(model, *INT8))["fc1"] == "float"
+    damaged = plumb.compile(model, *INT8, "--min-sqnr", 0)
+    report = plumb.json("verify", damaged, "--against", model, "-i", "samples.npz", "-b", "cpu", status=None)
+    assert report["compared"][-1]["sqnr_db"] < 15
+
+
+def test_an_input_that_is_always_zero_is_a_warning(plumb, cnn, tmp_path):
+    assert "guess" not in plumb("compile", cnn, "-o", "x.plumb", *INT8).stderr
+    np.savez(tmp_path / "samples.npz", image=0 * noise(9, 8, 12, 10))
+    assert "'conv0' is 0 in every" in plumb("compile", cnn, "-o", "x.plumb", *INT8).stderr
 
 
 def test_a_floor_that_cannot_hold_writes_no_model(plumb, cnn, tmp_path):

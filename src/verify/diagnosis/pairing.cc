@@ -6,6 +6,7 @@
 #include <set>
 
 #include "io/folder.h"
+#include "quantize/level_names.h"
 #include "verify/diagnosis/layout_causes.h"
 
 namespace plumb {
@@ -37,7 +38,9 @@ class Pairer {
     pair_by_position();
     for (size_t i = 0; i < dumps_.size(); ++i) {
       Target& target = pairing_.targets[i];
-      if (target.value == no_value) target = by_content(dumps_[i]);
+      // An equalised tensor resembles the source's, but is not meant to equal it.
+      const bool is_equalized = dumps_[i].names.front().ends_with(equalized_suffix);
+      if (target.value == no_value && !is_equalized) target = by_content(dumps_[i]);
     }
     return std::move(pairing_);
   }

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/cpu_backend.h"
 #include "core/convert.h"
 #include "core/dtype.h"
 #include "core/format.h"
-#include "passes/optimize.h"
 #include "plumb/error.h"
-#include "runtime/executor.h"
+#include "quantize/runner.h"
 #include "verify/rounding.h"
 
 namespace plumb {
@@ -24,41 +22,14 @@ ValueIds values_of(const std::vector<Suspect>& suspects) {
   return values;
 }
 
-/// Computes the suspects from other inputs, on the CPU backend, since a search takes about a hundred runs.
-class Rerun {
- public:
-  Rerun(const Truth& truth, const ValueIds& values)
-      : first_(truth.graph().outputs().size()),
-        outputs_(first_ + values.size()),
-        executor_(plan(truth, values), cpu()) {}
-
-  /// Empty if the model refuses the inputs.
-  std::span<const Tensor> operator()(const std::vector<Tensor>& inputs) {
-    try {
-      executor_.run(inputs, outputs_);
-      return std::span(outputs_).subspan(first_);
-    } catch (const Error&) {
-      return {};
-    }
+/// Empty if the model refuses the inputs.
+std::span<const Tensor> rerun(quantize::Runner& runner, const std::vector<Tensor>& inputs) {
+  try {
+    return runner.run(inputs);
+  } catch (const Error&) {
+    return {};
   }
-
- private:
-  static GraphPtr plan(const Truth& truth, const ValueIds& values) {
-    Graph graph = truth.graph();
-    for (const ValueId value : values) graph.add_output(value);
-    return std::make_shared<Graph>(optimize(graph));
-  }
-
-  static std::vector<std::unique_ptr<Backend>> cpu() {
-    std::vector<std::unique_ptr<Backend>> backends;
-    backends.push_back(make_cpu_backend({.threads = 1}));
-    return backends;
-  }
-
-  size_t first_;
-  std::vector<Tensor> outputs_;
-  Executor executor_;
-};
+}
 
 /// Integers that stand for floats are judged up to their unknown scale and zero point.
 double misfit_of(const Suspect& suspect, const Values& predicted) {
@@ -128,9 +99,10 @@ std::vector<Tensor> simulate(const Truth& truth, const ValueIds& values, Roundin
 
 std::optional<InputExplanation> explain_by_inputs(const std::vector<Suspect>& suspects, const Truth& truth,
                                                   const std::vector<TensorInfo>& declared, const ImageOptions& image) {
-  Rerun rerun(truth, values_of(suspects));
+  // On the CPU backend, since a search takes about a hundred runs.
+  quantize::Runner runner(truth.graph(), values_of(suspects));
   const Misfit misfit = [&](const std::vector<Tensor>& inputs) {
-    const std::span<const Tensor> results = rerun(inputs);
+    const std::span<const Tensor> results = rerun(runner, inputs);
     double sum = results.empty() ? HUGE_VAL : 0;
     for (size_t i = 0; i < results.size(); ++i) sum += misfit_of(suspects[i], to_doubles(results[i]));
     return sum / static_cast<double>(suspects.size());
@@ -141,7 +113,7 @@ std::optional<InputExplanation> explain_by_inputs(const std::vector<Suspect>& su
   if (!mistake) return std::nullopt;
 
   InputExplanation explanation = {std::move(*mistake)};
-  const std::span<const Tensor> results = rerun(explanation.mistake.inputs);
+  const std::span<const Tensor> results = rerun(runner, explanation.mistake.inputs);
   size_t reproduced = 0;
   int64_t evidence = 0;
   for (size_t i = 0; i < results.size(); ++i) {

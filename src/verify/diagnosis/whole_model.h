@@ -2,8 +2,6 @@
 
 // Causes that act on the whole run, so that only running the model again can reproduce them.
 
-#include <functional>
-
 #include "verify/diagnosis/input_causes.h"
 #include "verify/diagnosis/value_causes.h"
 #include "verify/truth.h"
