@@ -9,8 +9,8 @@
 #include <thread>
 #include <utility>
 
+#include "api/backends.h"
 #include "core/check.h"
-#include "core/text.h"
 #include "native/arrays.h"
 
 namespace plumb::python {
@@ -120,12 +120,6 @@ std::vector<std::string> backends(SharedSession& shared) {
   return names;
 }
 
-void set_precision(SessionOptions& options, const std::string& word) {
-  if (lowercase(word) != "fp32" && lowercase(word) != "fp16")
-    fail(ErrorCode::InvalidArgument, "precision is 'fp32' or 'fp16', not '{}'", word);
-  options.precision = lowercase(word) == "fp16" ? Precision::Float16 : Precision::Float32;
-}
-
 }  // namespace
 
 void bind_session(nb::module_& module) {
@@ -142,7 +136,7 @@ void bind_session(nb::module_& module) {
       .def_prop_rw(
           "precision",
           [](const SessionOptions& options) { return options.precision == Precision::Float16 ? "fp16" : "fp32"; },
-          set_precision);
+          [](SessionOptions& options, const std::string& word) { options.precision = parse_precision(word); });
 
   nb::class_<SharedSession>(module, "Session")
       .def(nb::init<Model, SessionOptions>())

@@ -14,7 +14,6 @@
 #include "backends/reference/reference_backend.h"
 #include "core/check.h"
 #include "core/text.h"
-#include "plumb/devices.h"
 
 namespace plumb {
 namespace {
@@ -122,7 +121,22 @@ void check_device(const BackendEntry& entry, int device) {
   }
 }
 
+BackendInfo info_of(const BackendEntry& entry) {
+  const std::optional<std::string> reason = entry.absence();
+  return {std::string(entry.name), !reason, reason ? std::vector<DeviceInfo>() : entry.devices(), reason.value_or("")};
+}
+
 }  // namespace
+
+Precision parse_precision(const std::string& word) {
+  if (lowercase(word) == "fp32") return Precision::Float32;
+  if (lowercase(word) == "fp16") return Precision::Float16;
+  fail(ErrorCode::InvalidArgument, "the precision '{}' is neither 'fp32' nor 'fp16'", word);
+}
+
+BackendInfo describe_backend(const std::string& name, const std::vector<std::string>& plugins) {
+  return info_of(find_entry(make_table(plugins), name));
+}
 
 BackendChoice choose_backends(const SessionOptions& options) {
   if (options.threads < 0 || options.threads > most_threads) {
@@ -171,11 +185,7 @@ std::vector<BackendInfo> devices() { return devices({}); }
 std::vector<BackendInfo> devices(const std::vector<std::string>& plugins) {
   return guarded([&] {
     std::vector<BackendInfo> infos;
-    for (const BackendEntry& entry : make_table(plugins)) {
-      const std::optional<std::string> reason = entry.absence();
-      infos.push_back({std::string(entry.name), !reason, reason ? std::vector<DeviceInfo>() : entry.devices(),
-                       reason.value_or("")});
-    }
+    for (const BackendEntry& entry : make_table(plugins)) infos.push_back(info_of(entry));
     return infos;
   });
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "plumb/devices.h"
 #include "plumb/session.h"
 #include "runtime/backend.h"
 
@@ -16,6 +17,12 @@ struct BackendChoice {
   std::string isa;
   std::vector<std::string> warnings;
 };
+
+/// "fp32" or "fp16", in any letter case.
+Precision parse_precision(const std::string& word);
+
+/// One entry of `devices`, which loads no other backend's driver. Throws for an unknown name.
+BackendInfo describe_backend(const std::string& name, const std::vector<std::string>& plugins);
 
 /// Throws for an unknown one among `options.backends`, with the nearest valid name.
 void check_backend_names(const SessionOptions& options);

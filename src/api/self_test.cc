@@ -14,7 +14,6 @@
 #include "core/convert.h"
 #include "core/dtype.h"
 #include "core/mapped_file.h"
-#include "plumb/devices.h"
 #include "plumb/version.h"
 
 namespace plumb {
@@ -82,8 +81,8 @@ void add_to_record(const SessionOptions& options, const std::string& record, con
   }
 }
 
-std::optional<std::string> try_backends(const Network& network, const SelfTest& test, const SessionOptions& options,
-                                        const SelfTestRun& run) {
+[[gnu::cold]] std::optional<std::string> try_backends(const Network& network, const SelfTest& test,
+                                                      const SessionOptions& options, const SelfTestRun& run) {
   const std::string record = read_record(options.self_test_record);
   const std::string key = record_key(network, test, options);
   if (record.find(key + " passed") != std::string::npos) return std::nullopt;
@@ -101,11 +100,6 @@ std::optional<std::string> try_backends(const Network& network, const SelfTest& 
     if (error.code() != ErrorCode::Device && error.code() != ErrorCode::LimitExceeded) throw;
     return error.what();
   }
-}
-
-bool is_available(const std::vector<BackendInfo>& all, const std::string& backend) {
-  return std::any_of(all.begin(), all.end(),
-                     [&](const BackendInfo& info) { return info.name == backend && info.available; });
 }
 
 }  // namespace
@@ -140,23 +134,21 @@ std::optional<std::string> self_test_failure(const Network& network, std::span<c
 }
 
 std::string driver_identity(const std::string& backend, int device, const std::vector<std::string>& plugins) {
-  for (const BackendInfo& info : devices(plugins)) {
-    if (info.name != backend || device < 0 || device >= std::ssize(info.devices)) continue;
-    std::string identity = format("{}: {}", backend, info.devices[device].name);
-    for (const auto& [key, value] : info.devices[device].properties) identity += format(", {} {}", key, value);
-    return identity;
-  }
-  return backend;
+  const BackendInfo info = describe_backend(backend, plugins);
+  if (device < 0 || device >= std::ssize(info.devices)) return backend;
+  std::string identity = format("{}: {}", backend, info.devices[device].name);
+  for (const auto& [key, value] : info.devices[device].properties) identity += format(", {} {}", key, value);
+  return identity;
 }
 
-SessionOptions without_failing_backends(const Network& network, SessionOptions options, const SelfTestRun& run) {
+[[gnu::cold]] SessionOptions without_failing_backends(const Network& network, SessionOptions options,
+                                                      const SelfTestRun& run) {
   if (network.self_test.empty()) {
     fail(ErrorCode::InvalidArgument, "model '{}' has no self-test; store one with `plumb compile --self-test INPUTS`",
          network.name);
   }
   check_backend_names(options);
-  const std::vector<BackendInfo> all = devices(options.plugins);
-  const auto is_present = [&](const std::string& name) { return is_available(all, name); };
+  const auto is_present = [&](const std::string& name) { return describe_backend(name, options.plugins).available; };
   std::vector<std::string>& backends = options.backends;
   for (std::string& name : backends) name = canonical_backend_name(name);
   // Choosing the backends tells of those that are absent.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "api/backends.h"
 #include "api/c/handles.h"
 #include "core/check.h"
 #include "core/text.h"
@@ -19,16 +20,11 @@ int whole_number(Text value) {
   return number;
 }
 
-/// Whether `value` is the second of two words.
-bool either(Text value, std::string_view first, std::string_view second) {
+bool is_on(Text value) {
   const std::string word = lowercase(value);
-  if (word != first && word != second) {
-    fail(ErrorCode::InvalidArgument, "'{}' is neither '{}' nor '{}'", value, first, second);
-  }
-  return word == second;
+  if (word != "false" && word != "true") fail(ErrorCode::InvalidArgument, "'{}' is neither 'false' nor 'true'", value);
+  return word == "true";
 }
-
-bool is_on(Text value) { return either(value, "false", "true"); }
 
 std::vector<std::string> backend_list(Text value) {
   std::vector<std::string> names;
@@ -51,10 +47,7 @@ constexpr Key keys[] = {
     {"no-fallback", [](plumb_options& to, Text value) { to.session.allow_fallback = !is_on(value); }},
     {"device", [](plumb_options& to, Text value) { to.session.device = whole_number(value); }},
     {"threads", [](plumb_options& to, Text value) { to.session.threads = whole_number(value); }},
-    {"precision",
-     [](plumb_options& to, Text value) {
-       to.session.precision = either(value, "fp32", "fp16") ? Precision::Float16 : Precision::Float32;
-     }},
+    {"precision", [](plumb_options& to, Text value) { to.session.precision = parse_precision(value); }},
     {"isa", [](plumb_options& to, Text value) { to.session.isa = value; }},
     {"pin-cpu", [](plumb_options& to, Text value) { to.session.pinned_to_cpu.push_back(value); }},
     {"self-test", [](plumb_options& to, Text value) { to.session.self_test = is_on(value); }},
