@@ -64,7 +64,7 @@ struct ModelInfo {
 };
 
 struct FileInfo {
-  std::string format;  ///< "onnx" or "plumb".
+  std::string format;  ///< "onnx", "tflite", "caffe", "pt2" or "plumb".
   std::vector<ModelInfo> models;
 };
 

@@ -56,8 +56,11 @@ class RunInputs {
     if (samples_) return model_.arrange_inputs(samples_->inputs(sample_of(run, *samples_)));
     if (!options_.inputs.empty()) return gather_inputs(options_, model_, Filling::Random);
     if (!stored.empty()) return model_.arrange_inputs(reader_.read(stored));
-    if (const std::optional<NamedTensors> inputs = dumped_inputs(dumps, model_.signature()))
+    if (const std::optional<NamedTensors> inputs = dumped_inputs(dumps, model_.signature())) {
+      // Inputs that are compared with themselves prove nothing.
+      if (dumps.size() == inputs->size()) dumps.clear();
       return model_.arrange_inputs(*inputs);
+    }
     if (const SelfTest& test = network_of(model_).self_test; !test.empty()) return self_test_inputs(test);
     fail(ErrorCode::InvalidArgument, "--compare needs the inputs that gave this data: add -i; the model takes {}",
          describe_tensors(model_.signature().inputs));

@@ -1,11 +1,10 @@
-#include <filesystem>
-
 #include "cli/compile_options.h"
 #include "cli/console.h"
 #include "cli/describe.h"
 #include "cli/int8_report.h"
 #include "cli/setup.h"
 #include "core/check.h"
+#include "io/folder.h"
 #include "report/documents.h"
 #include "report/int8_page.h"
 
@@ -16,9 +15,9 @@ FileInfo compile_as_asked(const Options& options) {
   const CompileFlags& flags = options.compile;
   for (const std::string& note : flags.config_notes) print_warning(format("{}: {}", flags.config, note));
   if (!options.report.empty() && !flags.int8) fail(ErrorCode::InvalidArgument, "--report needs --int8 here");
-  CompileOptions wanted{.load = narrowing_load_options(options, options.sources.front()),
-                        .self_test_inputs = self_test_reader(options)};
+  CompileOptions wanted{.load = narrowing_load_options(options, options.sources.front())};
   add_transform_options(options, wanted);
+  wanted.self_test_inputs = self_test_reader(options, wanted.input_formats);
   const SessionOptions target = session_options(options);
   if (!options.backends.empty()) {
     wanted.backends = target.backends;
@@ -31,7 +30,7 @@ FileInfo compile_as_asked(const Options& options) {
       (image_options(options).normalizes() || options.bgr)) {
     print_warning("--mean, --std and --bgr have no effect without --input-format or --calibration");
   }
-  if (!flags.output_folder.empty()) std::filesystem::create_directories(flags.output_folder);
+  if (!flags.output_folder.empty()) create_folder(flags.output_folder);
   return compile(options.sources, options.output, wanted);
 }
 

@@ -37,14 +37,6 @@ double parse_real(std::string_view flag, const std::string& word) {
   return *number;
 }
 
-std::vector<std::string> parse_names(const std::vector<std::string>& lists) {
-  std::vector<std::string> names;
-  for (const std::string& list : lists) {
-    for (const std::string_view name : split(list, ",")) names.emplace_back(trim(name));
-  }
-  return names;
-}
-
 void check_int8_flags(const CompileFlags& flags) {
   const bool has_data =
       !flags.calibration.empty() || std::any_of(flags.recipes.begin(), flags.recipes.end(),

@@ -25,16 +25,10 @@
 namespace plumb::cli {
 namespace {
 
-std::vector<std::string> items_of(const std::string& list, std::string_view separators = ",") {
-  std::vector<std::string> items;
-  for (const std::string_view item : split(list, separators)) items.emplace_back(trim(item));
-  return items;
-}
-
 /// The positions of the tensors that a flag names, in its order. Without the flag, all of them.
 std::vector<size_t> pick(const std::vector<TensorInfo>& declared, const std::string& names, std::string_view flag) {
   std::vector<size_t> positions;
-  for (const std::string& name : items_of(names)) {
+  for (const std::string& name : parse_names({names})) {
     const auto found =
         std::find_if(declared.begin(), declared.end(), [&](const TensorInfo& info) { return info.is_called(name); });
     if (found == declared.end())
@@ -76,8 +70,8 @@ class NetworkRun {
         signature_(session_.model().signature()),
         inputs_(pick(signature_.inputs, flags_.input_names, "-i")),
         outputs_(pick(signature_.outputs, flags_.output_names, "-o")),
-        files_(items_of(flags_.input_files)) {
-    const std::vector<std::string> shapes = items_of(flags_.input_shapes, ":;");
+        files_(parse_names({flags_.input_files})) {
+    const std::vector<std::string> shapes = parse_names({flags_.input_shapes}, ":;");
     expect_count(shapes.size(), inputs_.size(), "-s", "input");
     for (size_t i = 0; i < shapes.size(); ++i)
       options_.shapes.push_back(format("{}={}", signature_.inputs[inputs_[i]].name, shapes[i]));
@@ -155,7 +149,7 @@ class NetworkRun {
 
   /// `-w` names a file for each output, or for each output of each iteration.
   void show(const std::vector<Tensor>& outputs, int iteration) const {
-    const std::vector<std::string> files = items_of(flags_.output_files);
+    const std::vector<std::string> files = parse_names({flags_.output_files});
     if (files.size() != outputs_.size() * flags_.iterations)
       expect_count(files.size(), outputs_.size(), "-w", "output");
     for (size_t i = 0; i < outputs_.size(); ++i) {
@@ -186,7 +180,7 @@ class NetworkRun {
   }
 
   void compare_with_files(const std::vector<Tensor>& outputs) {
-    const std::vector<std::string> files = items_of(flags_.compared_files);
+    const std::vector<std::string> files = parse_names({flags_.compared_files});
     expect_count(files.size(), outputs_.size(), "-C", "output");
     for (size_t i = 0; i < files.size(); ++i)
       report_error(outputs_[i], shown(outputs, outputs_[i]), read_labelled_numbers(map_file(files[i]).bytes), files[i]);

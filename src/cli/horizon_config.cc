@@ -90,14 +90,17 @@ class Translator {
     if (!entries_.emplace(entry.plain_key(), entry).second) entry.refuse("it is given twice");
   }
 
-  /// The pieces between semicolons, with an empty one for `None`. It counts the key as applied.
+  /// The pieces between semicolons, with an empty one for `None`: each keeps its place. It counts the key as applied.
   Words items(const std::string& key) {
     if (!entries_.contains(key)) return {};
     applied_.insert(key);
     Words result;
     const std::string text = join(entries_.at(key).values, key.ends_with("_value") ? " " : ";");
-    for (const std::string_view piece : split(text, ";"))
+    for (std::string_view rest = text; !trim(rest, "; \t").empty();) {
+      const std::string_view piece = rest.substr(0, rest.find(';'));
       result.emplace_back(lowercase(trim(piece)) == "none" ? "" : trim(piece));
+      rest.remove_prefix(std::min(piece.size() + 1, rest.size()));
+    }
     return result;
   }
 

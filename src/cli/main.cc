@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "cli/console.h"
+#include "cli/destinations.h"
 #include "cli/options.h"
 #include "cli/trace_output.h"
 
@@ -29,6 +30,7 @@ void guard_against_signals() {
 }
 
 Status run_traced(Invocation invocation) {
+  check_destinations(invocation.options);
   TraceOutput trace(invocation.options.trace, invocation.options.log_level);
   invocation.options.on_trace = trace.sink();
   const Status status = invocation.command(invocation.options);

@@ -176,6 +176,8 @@ Status run_command(const Options& options) {
     fail(ErrorCode::InvalidArgument, "--labels needs -i with a folder, or with arrays whose first axis counts samples");
   }
   const SessionOptions execution = session_options(options);
+  if (options.float_io && execution.self_test)
+    fail(ErrorCode::InvalidArgument, "--self-test checks the model's own interface, so it excludes --float-io");
   const Model model = load_model(options.model, load_options(options));
   Session session(options.float_io ? with_float_io(model) : model, execution);
   const Destination destination = choose_destination(options.output, session.model().signature());

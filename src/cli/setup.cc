@@ -8,7 +8,6 @@
 #include "cli/console.h"
 #include "compiler/source.h"
 #include "core/check.h"
-#include "core/text.h"
 #include "feed/sample_set.h"
 #include "feed/shapes.h"
 #include "io/fit.h"
@@ -29,12 +28,6 @@ std::vector<double> parse_channel_values(std::string_view flag, const std::strin
     values.push_back(*value);
   }
   return values;
-}
-
-Precision parse_precision(const std::string& word) {
-  if (lowercase(word) == "fp32") return Precision::Float32;
-  if (lowercase(word) == "fp16") return Precision::Float16;
-  fail(ErrorCode::InvalidArgument, "--precision is fp32 or fp16, not '{}'", word);
 }
 
 void announce_made_up(const NamedTensors& inputs, const Signature& signature, Filling filling) {
@@ -81,6 +74,14 @@ std::vector<Tensor> arrange(const Model& model, const NamedTensors& inputs, Real
 
 }  // namespace
 
+std::vector<std::string> parse_names(const std::vector<std::string>& lists, std::string_view separators) {
+  std::vector<std::string> names;
+  for (const std::string& list : lists) {
+    for (const std::string_view name : split(list, separators)) names.emplace_back(trim(name));
+  }
+  return names;
+}
+
 LoadOptions load_options(const Options& options) {
   std::vector<std::string> files = options.sources;
   files.insert(files.end(), {options.model, options.against});
@@ -102,9 +103,7 @@ LoadOptions narrowing_load_options(const Options& options, const std::string& mo
 SessionOptions session_options(const Options& options) {
   SessionOptions session{.plugins = options.plugins};
   if (!options.backends.empty()) {
-    session.backends.clear();
-    const std::string list = join(options.backends, ",");
-    for (const std::string_view name : split(list, ", ")) session.backends.emplace_back(name);
+    session.backends = parse_names(options.backends, ", ");
     check_backend_names(session);
     for (std::string& name : session.backends) name = canonical_backend_name(name);
     if (session.backends.empty()) fail(ErrorCode::InvalidArgument, "-b names no backend; `plumb devices` lists them");
@@ -116,9 +115,7 @@ SessionOptions session_options(const Options& options) {
   session.precision = parse_precision(options.precision);
   session.on_warning = print_warning;
   session.on_trace = options.on_trace;
-  for (const std::string& list : options.pinned) {
-    for (const std::string_view name : split(list, ",")) session.pinned_to_cpu.emplace_back(trim(name));
-  }
+  session.pinned_to_cpu = parse_names(options.pinned);
   session.self_test = options.self_test || !options.self_test_record.empty();
   session.self_test_record = options.self_test_record;
   return session;
@@ -129,19 +126,8 @@ ImageOptions image_options(const Options& options) {
 }
 
 InputReader make_input_reader(const Options& options, const Model& model) {
-  ImageOptions image = image_options(options);
-  for (const auto& [option, value] : model.provenance().options) {
-    if (option != "input-format") continue;
-    image.bgr = image.bgr || value.ends_with("=bgr8");
-    if (value.ends_with("=nv12") || value.ends_with("=nv12-video") || value.ends_with("=yuv444")) {
-      image.yuv_inputs.push_back(value.substr(0, value.rfind('=')));
-    }
-  }
-  return {with_shapes(model.signature(), parse_shapes(options.shapes)), image};
-}
-
-InputReader make_input_reader(const Options& options, const Signature& signature) {
-  return {signature, image_options(options)};
+  return {with_shapes(model.signature(), parse_shapes(options.shapes)), image_options(options),
+          recorded_pixel_formats(model.provenance())};
 }
 
 std::vector<InputSource> input_sources(const Options& options, const InputReader& reader) {
@@ -152,9 +138,10 @@ std::vector<InputSource> input_sources(const Options& options, const InputReader
 }
 
 void warn_of_unused_image_flags(const Options& options, const InputReader& reader) {
-  if (!reader.has_read_image() && (!options.mean.empty() || !options.deviation.empty() || options.bgr)) {
-    print_warning("--mean, --std and --bgr have no effect, because no input is a PNG or JPEG image");
-  }
+  if (reader.has_used_image_options() || (options.mean.empty() && options.deviation.empty() && !options.bgr)) return;
+  print_warning(format(
+      "--mean, --std and --bgr have no effect, because {}",
+      reader.has_read_image() ? "the model preprocesses its pictures itself" : "no input is a PNG or JPEG image"));
 }
 
 NamedTensors read_one_sample(const Options& options, InputReader& reader) {
@@ -165,10 +152,12 @@ NamedTensors read_one_sample(const Options& options, InputReader& reader) {
   return samples.inputs(0);
 }
 
-std::function<NamedTensors(const Signature&)> self_test_reader(const Options& options) {
+std::function<NamedTensors(const Signature&)> self_test_reader(const Options& options, const InputFormats& formats) {
   if (options.inputs.empty()) return nullptr;
-  return [options](const Signature& signature) {
-    InputReader reader = make_input_reader(options, signature);
+  PixelFormats camera;
+  for (const auto& [name, wanted] : formats) camera[name] = wanted.pixels;
+  return [options, camera](const Signature& signature) {
+    InputReader reader(signature, image_options(options), camera);
     NamedTensors inputs = read_one_sample(options, reader);
     // Of several models, each takes its own.
     if (options.sources.size() > 1)

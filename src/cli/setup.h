@@ -10,23 +10,25 @@
 
 namespace plumb::cli {
 
+/// The items of some lists, such as "a, b".
+std::vector<std::string> parse_names(const std::vector<std::string>& lists, std::string_view separators = ",");
+
 /// For `info` and `compile`, where `--shape` narrows the model itself.
 LoadOptions narrowing_load_options(const Options& options, const std::string& model);
-/// --model-name and --weights.
+/// --model-name, --weights and --plugin.
 LoadOptions load_options(const Options& options);
 SessionOptions session_options(const Options& options);
 
 ImageOptions image_options(const Options& options);
 /// Reads for the model's inputs as `--shape` fixes them.
 InputReader make_input_reader(const Options& options, const Model& model);
-InputReader make_input_reader(const Options& options, const Signature& signature);
 std::vector<InputSource> input_sources(const Options& options, const InputReader& reader);
 void warn_of_unused_image_flags(const Options& options, const InputReader& reader);
 
 /// What `-i` gives; of a set, the first sample.
 NamedTensors read_one_sample(const Options& options, InputReader& reader);
 /// For `compile --self-test`. Null without the flag.
-std::function<NamedTensors(const Signature&)> self_test_reader(const Options& options);
+std::function<NamedTensors(const Signature&)> self_test_reader(const Options& options, const InputFormats& formats);
 
 /// Whether floats may stand for the levels of a quantised input.
 enum class Reals { Refused, Accepted };

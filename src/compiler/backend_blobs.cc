@@ -8,6 +8,8 @@
 #include "artifact/reader.h"
 #include "compiler/transform.h"
 #include "core/check.h"
+#include "io/fit.h"
+#include "io/text.h"
 
 namespace plumb {
 namespace {
@@ -17,12 +19,12 @@ std::vector<Tensor> planning_inputs(const Network& network, const CompileOptions
   if (!network.self_test.empty()) return self_test_inputs(network.self_test);
   std::vector<Tensor> inputs;
   for (const TensorInfo& input : network.signature.inputs) {
-    if (!input.shape) {
+    const std::optional<Shape> declared = declared_extents(input);
+    if (!declared) {
       fail(ErrorCode::InvalidArgument, "a backend needs the rank of input '{}'; add --shape or --self-test",
            input.name);
     }
-    Shape shape;
-    for (const Dimension& dimension : *input.shape) shape.push_back(dimension.size);
+    Shape shape = *declared;
     const bool is_free = !is_static(shape);
     std::replace(shape.begin(), shape.end(), unknown_dim, int64_t{1});
     if (is_free) {
@@ -33,6 +35,26 @@ std::vector<Tensor> planning_inputs(const Network& network, const CompileOptions
     inputs.push_back(Tensor::zeros(input.dtype, shape));
   }
   return inputs;
+}
+
+/// Each of the others gets a warning.
+std::vector<std::string> present_backends(const CompileOptions& options) {
+  std::vector<std::string> present;
+  std::vector<std::string> absences;
+  for (const std::string& listed : options.backends) {
+    const BackendInfo info = describe_backend(listed, options.load.plugins);
+    if (info.available) {
+      present.push_back(info.name);
+    } else {
+      absences.push_back(format("backend '{}' is skipped: {}", info.name, info.reason));
+    }
+  }
+  if (present.empty()) {
+    fail(ErrorCode::Device, "none of the listed backends is available to compile ahead ({}); leave out -b",
+         join(absences, "; "));
+  }
+  for (const std::string& absence : absences) warn(options, absence);
+  return present;
 }
 
 }  // namespace
@@ -60,16 +82,16 @@ BackendBlobs surviving_blobs(const ModelFile& file, const std::string& model, co
 
 void add_backend_blobs(const Network& network, const CompileOptions& options, BackendBlobs& blobs) {
   if (options.backends.empty()) return;
+  const std::vector<std::string> backends = present_backends(options);
   const std::vector<Tensor> inputs = planning_inputs(network, options);
   SessionOptions session{.device = options.device,
                          .precision = options.precision,
                          .on_warning = options.on_warning,
                          .plugins = options.load.plugins};
-  for (const std::string& listed : options.backends) {
-    session.backends = {listed};
+  for (const std::string& name : backends) {
+    session.backends = {name};
     BackendChoice choice = choose_backends(session);
     for (const std::string& warning : choice.warnings) warn(options, warning);
-    const std::string name(choice.backends.front()->name());
     std::erase_if(blobs, [&](const BackendBlob& blob) { return blob.backend == name; });
     if (auto blob = make_blob(network, std::move(choice), inputs, !network.self_test.empty())) {
       blobs.push_back(std::move(*blob));

@@ -10,6 +10,7 @@
 #include "core/check.h"
 #include "core/text.h"
 #include "graph/interpreter.h"
+#include "io/fit.h"
 #include "io/numbers.h"
 #include "io/text.h"
 #include "ops/indexing.h"
@@ -171,13 +172,6 @@ ValueId preprocess(Builder& builder, ValueId x, const TensorInfo& inner, const I
   return inner.quantization ? quantized_as(builder, x, inner) : builder.cast(x, inner.dtype);
 }
 
-Type type_of(const TensorInfo& info) {
-  if (!info.shape) return {info.dtype};
-  Shape shape;
-  for (const Dimension& dimension : *info.shape) shape.push_back(std::max(dimension.size, unknown_dim));
-  return {info.dtype, shape};
-}
-
 size_t position_of(const std::string& name, const Signature& signature) {
   for (size_t i = 0; i < signature.inputs.size(); ++i) {
     if (signature.inputs[i].is_called(name)) return i;
@@ -233,7 +227,7 @@ void apply_input_format(Network& network, size_t position, const TensorInfo& sou
   }
   const TensorInfo outer = camera_info(source, wanted);
   network.graph = std::make_shared<const Graph>(
-      with_input_adapted(*network.graph, position, type_of(outer),
+      with_input_adapted(*network.graph, position, {outer.dtype, declared_extents(outer)},
                          [&](Builder& builder, ValueId x) { return preprocess(builder, x, input, wanted); }));
   // int8 inputs end here, inside the model.
   std::erase_if(network.interface_changes, [&](const std::string& change) {
@@ -290,6 +284,16 @@ InputFormats recorded_input_formats(const Provenance& provenance) {
     complete[input] = format;
   }
   return complete;
+}
+
+PixelFormats recorded_pixel_formats(const Provenance& provenance) {
+  PixelFormats formats;
+  for (const auto& [option, text] : provenance.options) {
+    if (option != "input-format") continue;
+    const size_t equals = text.rfind('=');
+    formats[text.substr(0, equals)] = named<PixelFormat>(enum_names(PixelFormat()), text.substr(equals + 1));
+  }
+  return formats;
 }
 
 NamedTensors preprocess_camera_bytes(NamedTensors sample, const Signature& source, const InputFormats& formats) {

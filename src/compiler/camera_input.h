@@ -12,6 +12,7 @@
 namespace plumb {
 
 using InputFormats = std::map<std::string, InputFormat>;
+using PixelFormats = std::map<std::string, PixelFormat>;
 
 std::span<const std::string_view> enum_names(PixelFormat);
 
@@ -20,6 +21,8 @@ void apply_input_formats(Network& network, const Signature& source, const InputF
 
 /// What `apply_input_formats` was given, where the provenance records all of it.
 InputFormats recorded_input_formats(const Provenance& provenance);
+/// Their pixels, which every artifact records.
+PixelFormats recorded_pixel_formats(const Provenance& provenance);
 
 /// The sample with any camera bytes in it turned into what the source model takes.
 NamedTensors preprocess_camera_bytes(NamedTensors sample, const Signature& source, const InputFormats& formats);

@@ -1,6 +1,9 @@
 #include "plumb/compiler.h"
 
+#include <algorithm>
+
 #include "api/edge.h"
+#include "api/inputs.h"
 #include "api/internal.h"
 #include "api/self_test.h"
 #include "artifact/reader.h"
@@ -97,6 +100,18 @@ std::vector<ModelInfo> describe(const Compilation& made) {
   return models;
 }
 
+/// An artifact's self-test holds only for the graph and the shapes that it was made with.
+void drop_stale_self_test(Network& network, const CompileOptions& options) {
+  if (network.self_test.empty()) return;
+  const std::vector<TensorInfo>& declared = network.signature.inputs;
+  const std::vector<Tensor> stored = self_test_inputs(network.self_test);
+  const auto fits = [](const TensorInfo& input, const Tensor& value) { return shape_fits(input, value.shape()); };
+  if (!transforms(options) && std::equal(declared.begin(), declared.end(), stored.begin(), stored.end(), fits)) return;
+  network.self_test = {};
+  if (options.self_test_inputs) return;
+  warn(options, format("model '{}' changes, so its self-test is left out; add --self-test to renew it", network.name));
+}
+
 void add_networks(const std::string& source, const std::string& output, const CompileOptions& options,
                   const quantize::Workers& workers, Compilation& made) {
   const ModelFile file(source);
@@ -109,6 +124,7 @@ void add_networks(const std::string& source, const std::string& output, const Co
   for (Imported& imported : read_models(file, options.load)) {
     Network network = supported_network(std::move(imported));
     made.blobs.push_back(surviving_blobs(file, network.name, options));
+    drop_stale_self_test(network, options);
     if (transforms(options)) network = transform(std::move(network), options, workers);
     if (options.int8 && !options.int8->encodings_path.empty()) made.encodings = aimet_encodings(*network.graph);
     if (!is_onnx_path(output)) {

@@ -41,11 +41,19 @@ ValueIds results_named(const Graph& graph, const std::string& name) {
   }
   for (ValueId value = 0; value < graph.value_count(); ++value) {
     for (const SourceTensor& source : graph.value(value).sources) {
-      if (source.name == name && source.permutation.empty()) return {value};
+      if (source.name == name) return {value};
     }
   }
   fail(ErrorCode::InvalidArgument, "there is no node '{}' to make an output of; the nearest is '{}'", name,
        nearest_name(name, known));
+}
+
+/// A value may stand for several source tensors, of which the one that was asked for comes first.
+SourceTensor source_of(const Value& value, const std::string& asked) {
+  for (const SourceTensor& source : value.sources) {
+    if (source.name == asked) return source;
+  }
+  return value.sources.empty() ? SourceTensor{asked} : value.sources[0];
 }
 
 bool matches(const Node& node, const std::string& word) {
@@ -105,21 +113,27 @@ bool strip_input(Network& network, size_t position, const std::string& word) {
 }  // namespace
 
 void cut_at_nodes(Network& network, const std::vector<std::string>& names) {
-  const Graph& graph = *network.graph;
+  const GraphPtr whole = network.graph;
+  Graph graph = *whole;
+  Builder builder(graph);
   ValueIds outputs;
   std::vector<TensorInfo> infos;
   for (const std::string& name : names) {
-    for (const ValueId value : results_named(graph, name)) {
-      const std::vector<SourceTensor>& sources = graph.value(value).sources;
-      outputs.push_back(value);
-      infos.push_back(info_of(sources.empty() ? name : sources[0].name, graph.type(value)));
+    for (const ValueId value : results_named(*whole, name)) {
+      const SourceTensor source = source_of(whole->value(value), name);
+      const auto is_same = [&](const TensorInfo& info) { return info.name == source.name; };
+      if (std::any_of(infos.begin(), infos.end(), is_same)) continue;
+      // Inside an artifact, a tensor may be channels-last.
+      outputs.push_back(source.permutation.empty() ? value : builder.transpose(value, source.permutation));
+      infos.push_back(info_of(source.name, graph.type(outputs.back())));
     }
   }
   network.interface_changes.push_back(format("the outputs are {}; the source declares {}", describe_tensors(infos),
                                              describe_tensors(network.signature.outputs)));
-  outputs.insert(outputs.end(), graph.outputs().end() - std::ssize(network.variables), graph.outputs().end());
+  outputs.insert(outputs.end(), whole->outputs().end() - std::ssize(network.variables), whole->outputs().end());
   network.signature.outputs = std::move(infos);
-  move_ends(network, graph.inputs(), outputs);
+  network.graph = std::make_shared<const Graph>(std::move(graph));
+  move_ends(network, whole->inputs(), outputs);
 }
 
 bool strip_edge_nodes(Network& network, const std::string& name_or_operator) {

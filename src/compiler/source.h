@@ -10,7 +10,7 @@
 
 namespace plumb {
 
-/// "onnx" or "plumb", by content. Throws for any other file, and says what it is.
+/// `FileInfo::format`, by content. Throws for any other file, and says what it is.
 std::string detect_format(const std::string& path);
 
 /// A source file's network as imported, before any pass. An artifact has only its optimised one.

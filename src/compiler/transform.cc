@@ -72,7 +72,6 @@ bool transforms(const CompileOptions& options) {
 }
 
 Network transform(Network network, const CompileOptions& options, const quantize::Workers& workers) {
-  network.self_test = {};
   if (!options.output_nodes.empty()) cut_at_nodes(network, options.output_nodes);
   for (const std::string& word : options.strip_nodes) {
     if (!strip_edge_nodes(network, word))

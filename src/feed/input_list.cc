@@ -65,7 +65,7 @@ std::string input_named(const std::string& name, const Signature& signature) {
   const TensorInfo* similar = nullptr;
   for (const TensorInfo& input : signature.inputs) {
     if (input.name == name) return name;
-    if (loose_name(input.name) == loose_name(name)) similar = &input;
+    if (input.is_called(name) || loose_name(input.name) == loose_name(name)) similar = &input;
   }
   if (similar != nullptr) return similar->name;
   fail(ErrorCode::InvalidArgument, "there is no input named '{}'; the model takes {}", name,

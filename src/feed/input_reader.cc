@@ -111,12 +111,25 @@ Tensor InputReader::read_value(const TensorInfo& input, FileKind kind, std::span
     case FileKind::OnnxTensor: return read_onnx_tensor(bytes).clone();
     case FileKind::Raw: return read_raw_input(bytes, input);
     case FileKind::Text: return read_text_input(bytes, input);
-    case FileKind::Image: has_read_image_ = true; return read_image_input(bytes, input, image_);
+    case FileKind::Image: return read_picture(input, bytes);
     case FileKind::Unknown: break;
   }
   fail(ErrorCode::InvalidArgument,
        "the file is not .npy, .npz, PNG, JPEG or text; name it .raw or .bin if it holds bare elements, or .pb if it "
        "holds an ONNX tensor");
+}
+
+Tensor InputReader::read_picture(const TensorInfo& input, std::span<const std::byte> bytes) {
+  has_read_image_ = true;
+  for (const auto& [name, pixels] : camera_) {
+    if (!input.is_called(name) || pixels == PixelFormat::Unchanged) continue;
+    ImageOptions as_bytes{.bgr = pixels == PixelFormat::Bgr8};
+    if (pixels != PixelFormat::Rgb8 && pixels != PixelFormat::Bgr8 && pixels != PixelFormat::Gray8)
+      as_bytes.yuv_inputs = {input.name};
+    return read_image_input(bytes, input, as_bytes);
+  }
+  has_used_image_options_ = true;
+  return read_image_input(bytes, input, image_);
 }
 
 Tensor InputReader::narrowed(const std::string& name, const Tensor& tensor) const {

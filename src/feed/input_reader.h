@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/camera_input.h"
 #include "feed/file_kind.h"
 #include "io/image_input.h"
 #include "plumb/model.h"
@@ -21,7 +22,9 @@ struct InputSource {
 /// Turns files of any kind into values for a model's inputs.
 class InputReader {
  public:
-  InputReader(Signature signature, ImageOptions image) : signature_(std::move(signature)), image_(std::move(image)) {}
+  /// The inputs in `camera` take a picture's bytes in that format, and not by `image`: the model preprocesses them.
+  InputReader(Signature signature, ImageOptions image, PixelFormats camera = {})
+      : signature_(std::move(signature)), image_(std::move(image)), camera_(std::move(camera)) {}
 
   /// Reads "NAME=FILE" or "FILE". Either part may hold '=' too.
   InputSource parse_source(const std::string& spec) const;
@@ -35,16 +38,20 @@ class InputReader {
   const TensorInfo* find_input(std::string_view name) const;
   const ImageOptions& image_options() const { return image_; }
   bool has_read_image() const { return has_read_image_; }
+  bool has_used_image_options() const { return has_used_image_options_; }
 
  private:
   NamedTensors read_file(const InputSource& source, FileKind kind, std::span<const std::byte> bytes);
   Tensor read_value(const TensorInfo& input, FileKind kind, std::span<const std::byte> bytes);
+  Tensor read_picture(const TensorInfo& input, std::span<const std::byte> bytes);
   const TensorInfo& target_of(const InputSource& source, FileKind kind, std::span<const std::byte> bytes) const;
   Tensor narrowed(const std::string& name, const Tensor& tensor) const;
 
   Signature signature_;
   ImageOptions image_;
+  PixelFormats camera_;
   bool has_read_image_ = false;
+  bool has_used_image_options_ = false;
 };
 
 }  // namespace plumb

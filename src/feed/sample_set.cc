@@ -12,11 +12,11 @@ namespace plumb {
 namespace {
 
 /// Text files count only where there is nothing else, since notes and class lists often lie beside the samples.
-std::vector<std::string> list_samples(const std::string& folder, const std::string& not_a_sample) {
+std::vector<std::string> list_samples(const std::string& folder, const std::string& labels_file) {
   std::vector<std::string> binary;
   std::vector<std::string> text;
   for (const std::string& path : list_files(folder)) {
-    if (is_same_file(path, not_a_sample)) continue;
+    if (is_same_file(path, labels_file)) continue;
     const std::string extension = extension_of(path);
     if (extension == ".txt" || extension == ".csv") text.push_back(path);
     if (has_binary_extension(path)) binary.push_back(path);
@@ -29,7 +29,7 @@ std::vector<std::string> list_samples(const std::string& folder, const std::stri
 }
 
 std::vector<std::vector<InputSource>> files_by_sample(const InputSource& source, const Signature& signature,
-                                                      const std::string& not_a_sample) {
+                                                      const std::string& labels_file) {
   if (!is_folder(source.path)) {
     Signature wanted = signature;
     if (source.name)
@@ -46,7 +46,7 @@ std::vector<std::vector<InputSource>> files_by_sample(const InputSource& source,
     if (!files.empty() && !source.name) samples.push_back(std::move(files));
   }
   if (!samples.empty()) return samples;
-  for (const std::string& path : list_samples(source.path, not_a_sample)) samples.push_back({{source.name, path}});
+  for (const std::string& path : list_samples(source.path, labels_file)) samples.push_back({{source.name, path}});
   return samples;
 }
 
@@ -79,18 +79,21 @@ bool SampleSet::any_is_set(const std::vector<InputSource>& sources) {
   return std::any_of(sources.begin(), sources.end(), [](const InputSource& source) { return is_set(source.path); });
 }
 
-SampleSet::SampleSet(InputReader& reader, const std::vector<InputSource>& sources, const std::string& not_a_sample)
+SampleSet::SampleSet(InputReader& reader, const std::vector<InputSource>& sources, const std::string& labels_file)
     : reader_(reader) {
   std::vector<InputSource> files;
   for (const InputSource& source : sources) {
     if (is_set(source.path)) {
-      folders_.push_back(files_by_sample(source, reader.signature(), not_a_sample));
+      folders_.push_back(files_by_sample(source, reader.signature(), labels_file));
       agree_on_size(std::ssize(folders_.back()), source.path);
     } else {
       files.push_back(source);
     }
   }
   arrays_ = reader_.read(files);
+  const auto holds_labels = [&](const InputSource& file) { return is_same_file(file.path, labels_file); };
+  if (std::any_of(files.begin(), files.end(), holds_labels) && reader.find_input("labels") == nullptr)
+    arrays_.erase("labels");
   if (folders_.empty()) count_array_samples();
 }
 
@@ -116,6 +119,14 @@ void SampleSet::agree_on_size(int64_t samples, const std::string& source) {
     fail(ErrorCode::InvalidArgument, "'{}' holds {} samples, but another input holds {}", source, samples, size_);
   }
   size_ = samples;
+}
+
+int64_t SampleSet::copies() const {
+  if (!reader_.has_read_image()) return 1;
+  for (const TensorInfo& input : reader_.signature().inputs) {
+    if (input.shape && input.shape->size() == 4) return std::max<int64_t>(input.shape->front().size, 1);
+  }
+  return 1;
 }
 
 std::vector<std::string> SampleSet::file_names() const {

@@ -15,12 +15,15 @@ class SampleSet {
   static bool is_set(const std::string& path);
   static bool any_is_set(const std::vector<InputSource>& sources);
 
-  /// Beside a folder, a plain file is the same for every sample. `not_a_sample` is a file to pass over.
-  SampleSet(InputReader& reader, const std::vector<InputSource>& sources, const std::string& not_a_sample = {});
+  /// Beside a folder, a plain file is the same for every sample. The labels may lie in a folder or an archive of
+  /// samples, and are passed over.
+  SampleSet(InputReader& reader, const std::vector<InputSource>& sources, const std::string& labels_file = {});
 
   int64_t size() const { return size_; }
   /// More than 1 if the model's batch is fixed at more.
   int64_t samples_per_run() const { return samples_per_run_; }
+  /// How often the inputs read so far hold their sample: a picture fills a whole batch.
+  int64_t copies() const;
   /// The samples' file names, without their folder. Empty for arrays.
   std::vector<std::string> file_names() const;
 

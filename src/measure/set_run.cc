@@ -10,8 +10,10 @@
 namespace plumb {
 namespace {
 
-void rank_classes(const Tensor& output, int64_t samples, SetResult& result) {
-  const int64_t per_sample = output.size() / samples;
+void rank_classes(const Tensor& output, const SampleSet& set, SetResult& result) {
+  const int64_t samples = set.samples_per_run();
+  const bool has_copies = output.rank() > 0 && output.dim(0) == set.copies();
+  const int64_t per_sample = output.size() / (has_copies ? std::max(set.copies(), samples) : samples);
   const bool gives_class = per_sample == 1 && !is_float(output.dtype());
   result.classes = gives_class ? 0 : per_sample;
   const size_t bytes = per_sample * size_of(output.dtype());
@@ -60,7 +62,7 @@ SetResult run_set(Session& session, const SampleSet& samples, bool keep_outputs,
   std::vector<std::vector<Tensor>> kept(keep_outputs ? declared.size() : 0);
   for (int64_t first = 0; first < samples.size(); first += samples.samples_per_run()) {
     result.outputs = run_sample(session, samples, first);
-    rank_classes(result.outputs.front(), samples.samples_per_run(), result);
+    rank_classes(result.outputs.front(), samples, result);
     for (size_t i = 0; i < kept.size(); ++i) kept[i].push_back(result.outputs[i]);
     progress(first + samples.samples_per_run());
   }

@@ -1,5 +1,7 @@
 #include "report/documents.h"
 
+#include <algorithm>
+
 #include "core/format.h"
 #include "verify/report.h"
 
@@ -34,6 +36,21 @@ Json object_of(const Pairs& pairs) {
   Json object = Json::object();
   for (const auto& [key, value] : pairs) object.add(key, value);
   return object;
+}
+
+/// An option may be given for each of several inputs, and a key may occur only once.
+Json options_json(const Provenance& provenance) {
+  std::vector<std::pair<std::string, std::string>> joined;
+  for (const auto& option : provenance.options) {
+    const auto same =
+        std::find_if(joined.begin(), joined.end(), [&](const auto& it) { return it.first == option.first; });
+    if (same == joined.end()) {
+      joined.push_back(option);
+    } else {
+      same->second += "; " + option.second;
+    }
+  }
+  return object_of(joined);
 }
 
 Json layer_json(const Int8Layer& layer) {
@@ -120,7 +137,7 @@ Json model_json(const ModelInfo& model) {
                                                     {"source_format", provenance.source_format},
                                                     {"source_hash", provenance.source_hash},
                                                     {"plumb_version", provenance.plumb_version},
-                                                    {"options", object_of(provenance.options)}})},
+                                                    {"options", options_json(provenance)}})},
                        {"backend_blobs", object_of(model.backend_blobs)}});
 }
 

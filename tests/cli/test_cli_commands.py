@@ -43,6 +43,10 @@ def test_help_and_version(plumb):
         ("run cnn.onnx --device 7", "device 7"),
         ("run cnn.onnx -b vulcan", "'vulkan'"),
         ("run cnn.onnx --labels labels.txt", "-i"),
+        ("run cnn.onnx --float-io --self-test", "excludes --float-io"),
+        ("run cnn.onnx --json --trace absent/trace.json", "no folder 'absent'"),
+        ("run cnn.onnx --json --trace .", "it is a folder"),
+        ("verify cnn.onnx --report ./cnn.onnx", "would overwrite"),
     ],
 )
 def test_bad_usage(plumb, cnn, arguments, cause):
@@ -86,6 +90,12 @@ def test_compile_reports_a_fixed_shape(plumb, cnn):
     assert plumb.json("info", "fixed.plumb")["models"][0]["inputs"][0]["shape"] == [2, 8, 12, 10]
 
 
+def test_provenance_keeps_an_option_for_each_input(plumb, tmp_path):
+    model = echo_model(tmp_path / "m.onnx", ["n"], names=("a", "b"))
+    (info,) = plumb.json("info", model, "--shape", "a=1", "--shape", "b=3")["models"]
+    assert info["provenance"]["options"] == {"shape": "a=[1]; b=[3]"}
+
+
 def test_several_models_in_one_file(plumb, tmp_path, cnn):
     plumb("compile", cnn, echo_model(tmp_path / "echo.onnx", [2]), "-o", "both.plumb")
     assert [model["name"] for model in plumb.json("info", "both.plumb")["models"]] == ["cnn", "echo"]
@@ -106,6 +116,18 @@ def test_backends_in_any_case_and_absent_ones(plumb, cnn):
         for command in ["run", "verify"]:
             assert plumb(command, cnn, "-b", f"{backend['name']},cpu").stderr.count("warning:") == 1
             assert backend["reason"] in plumb.error(command, cnn, "-b", backend["name"])
+
+
+def test_compiling_ahead_skips_an_absent_backend(plumb, cnn, monkeypatch):
+    for variable in ("VK_ICD_FILENAMES", "VK_DRIVER_FILES"):
+        monkeypatch.setenv(variable, str(plumb.folder / "absent.json"))
+    assert plumb("compile", cnn, "-b", "vulkan,cpu", "-o", "out.plumb").stderr.count("'vulkan' is skipped") == 1
+    assert "none of the listed" in plumb.error("compile", cnn, "-b", "vulkan", "-o", "out.plumb")
+
+
+def test_a_trace_may_go_into_a_folder_that_the_run_makes(plumb, cnn):
+    plumb("run", cnn, "-o", "new/outputs/", "--trace", "new/trace.json")
+    assert json.loads((plumb.folder / "new" / "trace.json").read_text())["traceEvents"]
 
 
 def test_bench_and_its_profile(plumb, cnn):

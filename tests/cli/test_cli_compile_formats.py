@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from onnx import helper
 from PIL import Image
+from support.command import assert_outputs_match
 from support.onnx_runtime import run_onnx, sqnr
-from support.small_models import declare, echo_model, save_model
+from support.small_models import cnn_model, declare, echo_model, save_model
 
 RNG = np.random.default_rng(0)
 PIXELS = RNG.integers(0, 256, (2, 4, 6, 3), np.uint8)
@@ -63,6 +64,20 @@ def test_verify_gives_the_source_the_same_preprocessing(plumb, tmp_path, flags):
     assert report["ok"] and "uint8" in report["interface_changes"][0]
     report = plumb.json("verify", artifact, "--against", model("other.onnx", 2.1), "-b", "cpu", status=1)
     assert report["backends"][0]["first_bad"]["tensor"] == "y"
+
+
+@pytest.mark.parametrize("pixels", ["rgb8", "bgr8"])
+def test_a_picture_is_preprocessed_once(plumb, tmp_path, pixels):
+    Image.fromarray(PIXELS[0]).save(tmp_path / "photo.png")
+    model = echo_model(tmp_path / "echo.onnx", [1, 4, 6, 3])
+    artifact = plumb.compile(model, *NORMALISE, "--input-format", pixels, "--self-test", "photo.png")
+    want = (PIXELS[:1] - MEAN) / STD
+    for flags in ([], [*NORMALISE, "--bgr"]):
+        messages = plumb("run", artifact, "-i", "photo.png", *flags, "-o", "out.npy").stderr
+        assert ("no effect" in messages) == bool(flags)
+        np.testing.assert_allclose(np.load(tmp_path / "out.npy"), want, atol=1e-4)
+    plumb("verify", artifact, "-b", "cpu", "--dump", "self_test")
+    np.testing.assert_allclose(np.load(tmp_path / "self_test" / "x_out.npy"), want, atol=1e-4)
 
 
 def test_formats_that_do_not_fit(plumb, tmp_path):
@@ -164,6 +179,26 @@ def test_removed_nodes_are_interface_changes(plumb, project):
     assert info["outputs"][0]["dtype"] == "int8"
     assert "Softmax" not in info["operators"]
     assert any("without node 'softmax'" in change for change in info["interface_changes"])
+
+
+@pytest.mark.parametrize("gap", ["", "None"])
+def test_a_horizon_value_keeps_its_input_s_place(plumb, tmp_path, gap):
+    echo_model(tmp_path / "m.onnx", [1, 3], names=("a", "b"))
+    text = "model_parameters:\n  onnx_model: m.onnx\n  march: nash-e\ninput_parameters:\n  input_name: a;b;\n"
+    (tmp_path / "hb.yaml").write_text(f"{text}  mean_value: '{gap};10 20 30'\n")
+    plumb("compile", "--config", "hb.yaml")
+    outputs = plumb.run("model_output/model.plumb", dict.fromkeys("ab", np.zeros((1, 3), np.float32)))
+    assert [array.tolist() for array in outputs.values()] == [[[0, 0, 0]], [[-10, -20, -30]]]
+
+
+def test_a_cut_artifact_gives_each_tensor_once_in_the_source_s_layout(plumb, tmp_path):
+    source = cnn_model(tmp_path / "cnn.onnx")
+    inputs = {"image": np.random.default_rng(0).normal(size=(1, 8, 12, 10)).astype(np.float32)}
+    want = run_onnx(cnn_model(tmp_path / "short.onnx", layers=2), inputs)
+    for model in (source, plumb.compile(source)):
+        made = plumb.json("compile", model, "--output-nodes", "relu1,relu1_out", "-o", "cut.plumb")
+        assert len(made["models"][0]["outputs"]) == 1
+        assert_outputs_match(plumb.run("cut.plumb", inputs), want, 1e-4)
 
 
 def test_output_nodes(plumb, project):

@@ -74,6 +74,31 @@ def test_a_self_test_travels_in_the_artifact(plumb, tmp_path):
     )
 
 
+@pytest.fixture
+def tested(plumb, tmp_path):
+    """An artifact whose self-test has a batch of 2."""
+    save_arrays(tmp_path / "inputs.npz", {"image": np.ones((2, 8, 12, 10), np.float32)})
+    return plumb.compile(cnn_model(tmp_path / "cnn.onnx"), "--self-test", "inputs.npz")
+
+
+def test_a_self_test_that_a_change_spoils_is_left_out_with_a_warning(plumb, tested):
+    for flags in (["--shape", "1x8x12x10"], ["--output-nodes", "relu1"]):
+        assert "self-test is left out" in plumb("compile", tested, *flags, "-o", "changed.plumb").stderr
+        assert plumb.json("verify", "changed.plumb", "-b", "cpu")["ok"]
+    assert plumb("compile", tested, "--shape", "2x8x12x10", "-o", "fixed.plumb").stderr == ""
+    plumb("run", "fixed.plumb", "--self-test")
+
+
+def test_a_self_test_loads_no_driver_that_is_not_listed(plumb, tested, monkeypatch):
+    monkeypatch.setenv("LD_DEBUG", "files")
+    loaded = plumb("run", tested, "--self-test-record", "record.txt").stderr
+    assert "libc.so" in loaded and "libvulkan" not in loaded and "libOpenCL" not in loaded
+
+
+def test_inputs_alone_prove_nothing(plumb, tested):
+    assert "only inputs" in plumb.error("verify", tested, "--compare", "inputs.npz")
+
+
 def test_wrong_self_test_inputs_leave_no_file(plumb, tmp_path):
     save_arrays(tmp_path / "inputs.npz", {"picture": np.ones(3, np.float32)})
     assert "'image'" in plumb.error(

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 from support.command import load_arrays
 from support.small_models import echo_model
 
@@ -84,3 +85,17 @@ def test_labels_must_fit(plumb, tmp_path, labels, cause):
     (tmp_path / "labels.txt").write_text(labels)
     model = echo_model(tmp_path / "m.onnx", [1, 8])
     assert cause in plumb.error("run", model, "-i", "set.npy", "--labels", "labels.txt")
+
+
+def test_labels_may_lie_in_the_archive_of_samples(plumb, tmp_path):
+    np.savez(tmp_path / "set.npz", x=SCORES, labels=LABELS)
+    report = plumb.json("run", echo_model(tmp_path / "m.onnx", [1, 8]), "-i", "set.npz", "--labels", "./set.npz")
+    assert report["accuracy"] == {"top1": 0.25, "top5": 0.75}
+
+
+@pytest.mark.parametrize("batch", [1, 4])
+def test_a_picture_that_fills_a_batch_is_ranked_once(plumb, tmp_path, batch):
+    (tmp_path / "set").mkdir()
+    Image.fromarray(SCORES[0].reshape(2, 4).astype(np.uint8)).save(tmp_path / "set" / "scores.png")
+    report = plumb.json("run", echo_model(tmp_path / "m.onnx", [batch, 1, 2, 4]), "-i", "set")
+    assert report["classes"] == [[0, 1, 2, 3, 4]]
