@@ -8,6 +8,7 @@ from ._arrays import Arranged, Inputs
 from ._errors import Error
 from ._model import TensorInfo, declared
 from ._samples import as_samples
+from ._session import session_options
 from ._sources import Names, PathLike, Plugins, Shapes, Source, as_file, load_options, names_of, plugin_paths
 
 _INT8_EDGES = {
@@ -67,11 +68,15 @@ def compile(
     min_sqnr: float | None = None,
     keep_float: Names = (),
     io: str = "float",
+    backends: Names = (),
+    device: int = 0,
+    precision: str = "fp32",
 ) -> dict[str, Any]:
     """Writes a .plumb file, or ONNX if `output` ends in ".onnx", and returns what `info` would say of it.
 
     The options are those of `plumb compile`. `calibration` is an array whose first axis counts samples, a mapping of
-    such arrays by input name, or an iterable of samples, each in a form that `Session.run` takes.
+    such arrays by input name, or an iterable of samples, each in a form that `Session.run` takes. The file also
+    stores what each of `backends` compiles on this machine, for `device` and `precision`.
     """
     if io not in _INT8_EDGES:
         raise Error(f"io is one of {list(_INT8_EDGES)}, not {io!r}")
@@ -81,17 +86,20 @@ def compile(
         raise Error("calibration and the options of quantisation need int8=True")
     if int8 and calibration is None:
         raise Error("int8 needs calibration samples: without them any range would be a guess")
+    target = session_options({"backends": names_of(backends), "device": device, "precision": precision})
+    if not target.backends and (target.device, target.precision) != (0, "fp32"):
+        raise Error("device and precision need backends to compile for")
     load = load_options(model_name, shapes, weights, plugins)
     with as_file(source, example_inputs) as path:
         if not int8:
-            return _native.compile(path, output, load, None, 0, None, None)
+            return _native.compile(path, output, load, target, None, 0, None, None)
         options = _native.Int8Options()
         for name, value in given.items():
             setattr(options, name, value)
         options.keep_float = names_of(keep_float)
         options.int8_inputs, options.int8_outputs = _INT8_EDGES[io]
         inputs = declared(_native.info(path, load)["models"][0], "inputs")
-        return _native.compile(path, output, load, options, *_open_calibration(calibration, inputs))
+        return _native.compile(path, output, load, target, options, *_open_calibration(calibration, inputs))
 
 
 def _open_calibration(data: Inputs, inputs: Sequence[TensorInfo]) -> Calibration:

@@ -70,6 +70,7 @@ def compile(
     source: PathLike,
     output: PathLike,
     load: LoadOptions,
+    target: SessionOptions,
     int8: Int8Options | None,
     count: int,
     read: Callable[[int], Arranged] | None,

@@ -30,7 +30,7 @@ def is_exported_program(source: Source) -> bool:
 
 def names_of(names: Names) -> list[str]:
     """Takes "a,b" as the command does."""
-    return [name.strip() for name in names.split(",")] if isinstance(names, str) else list(names)
+    return list(filter(None, map(str.strip, names.split(",")))) if isinstance(names, str) else list(names)
 
 
 def plugin_paths(plugins: Plugins) -> list[str]:

@@ -9,15 +9,18 @@ from . import _native
 from ._arrays import Array
 from ._errors import Error, warn
 from ._model import Model, TensorInfo
+from ._ort_values import IOBinding, OrtValue, own_value, tensor_type
 from ._session import Session
 from ._sources import Source, as_file
 
 __all__ = [
     "ExecutionMode",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "ModelMetadata",
     "NodeArg",
+    "OrtValue",
     "RunOptions",
     "SessionOptions",
     "disable_telemetry_events",
@@ -27,7 +30,6 @@ __all__ = [
 ]
 
 _CPU = "CPUExecutionProvider"
-_ONNX_TYPES = {"float32": "float", "float64": "double"}
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -128,6 +130,18 @@ class InferenceSession:
         except KeyError as error:
             raise Error(f"there is no output named {error}; the outputs are {self._output_names}") from None
 
+    def run_with_ort_values(
+        self, output_names: Sequence[str] | None, input_dict_ort_values: Mapping[str, Any], run_options: Any = None
+    ) -> list[OrtValue]:
+        feed = {name: own_value(value).numpy() for name, value in input_dict_ort_values.items()}
+        return [OrtValue(array) for array in self.run(output_names, feed)]
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: Any = None) -> None:
+        iobinding._run(self)
+
     def get_inputs(self) -> list[NodeArg]:
         return _node_args(self._model.inputs)
 
@@ -156,6 +170,12 @@ class InferenceSession:
         if others := [name for name in names if name != _CPU]:
             warn(f"Plumb has no provider {others[0]}, so it is skipped; for a GPU, pass backends='vulkan,opencl,cpu'")
 
+    def disable_fallback(self) -> None:
+        """Has no effect, since there is one provider."""
+
+    def enable_fallback(self) -> None:
+        """Has no effect, since there is one provider."""
+
 
 def get_available_providers() -> list[str]:
     return [_CPU]
@@ -174,4 +194,4 @@ def disable_telemetry_events() -> None:
 
 
 def _node_args(infos: Sequence[TensorInfo]) -> list[NodeArg]:
-    return [NodeArg(it.name, f"tensor({_ONNX_TYPES.get(it.dtype, it.dtype)})", list(it.shape or ())) for it in infos]
+    return [NodeArg(it.name, tensor_type(it.dtype), list(it.shape or ())) for it in infos]

@@ -83,6 +83,93 @@ def test_wrong_names_are_errors(path):
         session.run(None, {"x": FEED["x"]})
 
 
+def with_new_outputs(session, value_class):
+    binding = session.io_binding()
+    x = FEED["x"].copy()
+    binding.bind_cpu_input("x", x)
+    binding.bind_ortvalue_input("scale", value_class.ortvalue_from_numpy(FEED["scale"]))
+    for name in ("negative", "sum", "negative"):
+        binding.bind_output(name)
+    session.run_with_iobinding(binding)
+    first = binding.copy_outputs_to_cpu()
+    x += 1
+    session.run_with_iobinding(binding)
+    return first + [value.numpy() for value in binding.get_outputs()]
+
+
+def with_the_caller_s_buffers(session, value_class):
+    binding = session.io_binding()
+    x, best = FEED["x"].copy(), np.zeros((2, 1), np.int64)
+    scale = value_class.ortvalue_from_numpy(np.float64([0]))
+    total = value_class.ortvalue_from_shape_and_type([2, 3], np.float32)
+    binding.bind_input("x", "cpu", 0, np.float32, x.shape, x.ctypes.data)
+    binding.bind_ortvalue_input("scale", scale)
+    binding.bind_output("best", "cpu", 0, onnx.TensorProto.INT64, best.shape, best.ctypes.data)
+    binding.bind_ortvalue_output("sum", total)
+    binding.bind_output("negative", "cpu")
+    scale.update_inplace(FEED["scale"])
+    binding.synchronize_inputs()
+    session.run_with_iobinding(binding)
+    binding.synchronize_outputs()
+    return [best, total.numpy(), *binding.copy_outputs_to_cpu()]
+
+
+def with_an_output_fed_back(session, value_class):
+    binding = session.io_binding()
+    state = value_class.ortvalue_from_numpy(FEED["x"])
+    for _ in range(3):
+        binding.clear_binding_inputs()
+        binding.clear_binding_outputs()
+        binding.bind_ortvalue_input("x", state)
+        binding.bind_cpu_input("scale", FEED["scale"])
+        binding.bind_output("sum")
+        session.run_with_iobinding(binding)
+        state = value_class.ortvalue_from_numpy(binding.get_outputs()[0].numpy().copy())
+    return [state.numpy()]
+
+
+def with_values(session, value_class):
+    feed = {name: value_class.ortvalue_from_numpy(array) for name, array in FEED.items()}
+    return session.run(None, feed) + [value.numpy() for value in session.run_with_ort_values(["best", "sum"], feed)]
+
+
+@pytest.mark.parametrize("values", [ort, onnxruntime])
+@pytest.mark.parametrize("program", [with_new_outputs, with_the_caller_s_buffers, with_an_output_fed_back, with_values])
+def test_programs_with_bindings_give_the_same_arrays(path, program, values):
+    want = program(onnxruntime.InferenceSession(path), onnxruntime.OrtValue)
+    for ours, theirs in zip(program(ort.InferenceSession(path), values.OrtValue), want, strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+@pytest.mark.parametrize("array", [FEED["x"], FEED["scale"], np.array(True), np.zeros((0, 2), np.uint16)])
+def test_values_describe_themselves_alike(array):
+    ours, theirs = (module.OrtValue.ortvalue_from_numpy(array) for module in (ort, onnxruntime))
+    for method in ("shape", "data_type", "element_type", "device_name", "is_tensor", "tensor_size_in_bytes"):
+        assert getattr(ours, method)() == getattr(theirs, method)(), method
+    assert ours.data_ptr() == array.ctypes.data
+
+
+def test_wrong_bindings_are_errors_and_write_nothing(path):
+    session = ort.InferenceSession(path)
+    binding, best = session.io_binding(), np.full((2, 1), 9)
+    for name, array in FEED.items():
+        binding.bind_cpu_input(name, array)
+    for action, message in [
+        (lambda: session.run_with_iobinding(binding), "no output is bound"),
+        (lambda: binding.bind_cpu_input("y", best), "no input named 'y'"),
+        (lambda: binding.bind_output("total"), "no output named 'total'"),
+        (lambda: binding.bind_output("sum", "cuda"), "CPU's memory"),
+        (lambda: binding.bind_input("x", "cpu", 0, np.float32, [2, 3], 0), "needs an address"),
+    ]:
+        with pytest.raises(plumbnn.Error, match=message):
+            action()
+    binding.bind_ortvalue_output("best", ort.OrtValue.ortvalue_from_numpy(best))
+    binding.bind_ortvalue_output("sum", ort.OrtValue.ortvalue_from_shape_and_type([4, 2, 3], np.float32))
+    with pytest.raises(plumbnn.Error, match=r"'sum' is float32\[2, 3\], but its buffer"):
+        session.run_with_iobinding(binding)
+    assert (best == 9).all()
+
+
 @pytest.mark.slow
 def test_rapidocr_reads_a_line(monkeypatch):
     rapidocr = importlib.import_module("rapidocr")

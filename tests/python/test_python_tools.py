@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from onnx import helper
-from support.command import load_arrays
+from support.command import available_backends, load_arrays
 from support.package import with_package
 from support.real_models import RealModel
 from support.small_models import cnn_model, declare, save_model
@@ -26,10 +26,17 @@ def cnn(tmp_path):
     return cnn_model(tmp_path / "cnn.onnx")
 
 
+def without_sizes(document):
+    """A software driver sizes its memory by the machine's at the time."""
+    for backend in document["backends"]:
+        backend["devices"] = [device | {"heaps": None, "largest_buffer": None} for device in backend["devices"]]
+    return document
+
+
 def test_the_documents_are_those_of_the_command(plumb, cnn):
     np.save(plumb.folder / "image.npy", IMAGES[:1])
     assert plumbnn.info(cnn) == plumb.json("info", cnn)
-    assert plumbnn.devices() == plumb.json("devices")
+    assert without_sizes(plumbnn.devices()) == without_sizes(plumb.json("devices"))
     assert plumbnn.verify(cnn, IMAGES[:1], backends="cpu") == plumb.json("verify", cnn, "-i", "image.npy", "-b", "cpu")
     assert plumb("--version").stdout.split() == ["plumb", plumbnn.__version__]
 
@@ -44,6 +51,15 @@ def test_compile_writes_the_command_s_bytes(plumb, cnn, tmp_path):
     made = plumbnn.compile(cnn, tmp_path / "ours.plumb", shapes={"image": [2, 8, 12, 10]})
     assert (tmp_path / "ours.plumb").read_bytes() == plumb.compile(cnn, "--shape", "2x8x12x10").read_bytes()
     assert made == plumbnn.info(tmp_path / "ours.plumb")
+
+
+@pytest.mark.skipif("vulkan" not in available_backends(), reason="needs Vulkan")
+def test_compile_stores_what_a_backend_compiles(cnn, tmp_path):
+    options = {"shapes": {"image": [1, 8, 12, 10]}, "backends": "Vulkan,", "precision": "fp16"}
+    made = plumbnn.compile(cnn, tmp_path / "out.plumb", **options)
+    assert list(made["models"][0]["backend_blobs"]) == ["vulkan"]
+    with pytest.raises(plumbnn.Error, match="no device 99"):
+        plumbnn.compile(cnn, tmp_path / "out.plumb", device=99, **options)
 
 
 def test_calibration_takes_columns_or_samples(plumb, cnn, tmp_path):
@@ -64,6 +80,8 @@ def test_calibration_takes_columns_or_samples(plumb, cnn, tmp_path):
         ({"int8": True, "calibration": []}, "needs calibration"),
         ({"calibration": IMAGES}, "need int8=True"),
         ({"min_sqnr": 0}, "need int8=True"),
+        ({"precision": "fp16"}, "need backends"),
+        ({"backends": "vulcan"}, "vulkan"),
         ({"int8": True, "calibration": IMAGES, "io": "int4"}, "int8-inputs"),
         ({"int8": True, "calibration": IMAGES, "calibration_method": "best"}, "entropy"),
         ({"int8": True, "calibration": {"a": IMAGES, "b": IMAGES}}, "none for input 'image'"),
