@@ -50,7 +50,8 @@ std::string aimet_encodings(const Graph& graph) {
     }
     if (dequantizer_of(graph, node.outputs[0]) == nullptr || graph.constant(node.input(0)) != nullptr) continue;
     const Node* quantize = graph.producer(node.input(0));
-    const std::string name = source_name(graph, quantize != nullptr ? quantize->input(0) : node.outputs[0]);
+    const bool from_real = quantize != nullptr && quantize->op.as<Quantize>() != nullptr;
+    const std::string name = source_name(graph, from_real ? quantize->input(0) : node.outputs[0]);
     if (named.insert(name).second) activations.add(name, encoding(graph, node, false));
   }
   return Json::object({{"version", "0.6.1"}, {"activation_encodings", activations}, {"param_encodings", parameters}})

@@ -114,6 +114,82 @@ def test_single_operators(plumb, tmp_path, op, shape, weights, attributes):
     assert_outputs_match(run_onnx(export(plumb, source), inputs), run_onnx(source, inputs), 1e-5)
 
 
+def saved(plumb, text, opset=17):
+    """A model from a graph in ONNX's text syntax."""
+    path = plumb.folder / "source.onnx"
+    opsets = [helper.make_opsetid("", opset)]
+    onnx.save(helper.make_model(onnx.parser.parse_graph(text), opset_imports=opsets, ir_version=10), path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "result"), [("DepthToSpace", "1,8,3,4", "1,2,6,8"), ("SpaceToDepth", "1,4,4,6", "1,16,2,3")]
+)
+def test_a_block_shuffle_whose_reshape_is_merged_with_another(plumb, op, shape, result):
+    source = saved(
+        plumb,
+        f"""g (float[1,4,12,2] x) => (float[{result}] y, float[{shape}] r) <int64[4] s = {{{shape}}}> {{
+            r = Reshape (x, s)
+            y = {op} <blocksize = 2> (r)
+        }}""",
+    )
+    inputs = {"x": np.arange(96, dtype=np.float32).reshape(1, 4, 12, 2)}
+    assert_outputs_match(run_exported(plumb, source, inputs), run_onnx(source, inputs), 0)
+
+
+def test_a_block_shuffle_whose_axes_have_moved(plumb, tmp_path):
+    nodes = [helper.make_node("Conv", ["x", "w"], ["c"]), helper.make_node("DepthToSpace", ["c"], ["y"], blocksize=2)]
+    edges = [declare("x", [1, 4, 1, 3])], [declare("y", [1, 1, 2, 6])]
+    source = save_model(tmp_path / "source.onnx", nodes, *edges, {"w": WEIGHTS[:2].reshape(4, 4, 1, 1)})
+    inputs = {"x": WEIGHTS[:4, :3].reshape(1, 4, 1, 3)}
+    assert_outputs_match(run_exported(plumb, plumb.compile(source), inputs), run_onnx(source, inputs), 1e-5)
+
+
+def test_a_loop_without_iterations_keeps_the_shape_of_its_slices(plumb):
+    source = saved(
+        plumb,
+        """g (int64 trips, float[2,3] x) => (float[2,3] y, float[n,2,3] all) {
+            y, all = Loop (trips, "", x) <
+                    body = b (int64 i, bool c, float[2,3] v) => (bool more, float[2,3] next, float[2,3] shown) {
+                more = Identity (c)
+                next = Neg (v)
+                shown = Abs (v)
+            }>
+        }""",
+    )
+    inputs = {"trips": np.array(0), "x": WEIGHTS[:2, :3]}
+    assert_outputs_match(run_exported(plumb, source, inputs), run_onnx(source, inputs), 0)
+
+
+def test_a_remainder_of_floats_is_exact(plumb):
+    source = saved(plumb, "g (float[6] a, float[6] b) => (float[6] y) { y = Mod (a, b) }", 28)
+    a, b = np.float32([1e9, -1e9, 7.5, -6, 6, 2]), np.float32([7, 7, -2, 3, -3, np.inf])
+    np.testing.assert_array_equal(run_exported(plumb, source, {"a": a, "b": b})["y"], np.mod(a, b))
+
+
+@pytest.mark.parametrize(
+    ("text", "opset"),
+    [
+        (
+            """g (float[1,1,2] x) => (float[1,1,1] y) {
+                y = MaxPool <kernel_shape = [1], strides = [2], ceil_mode = 1> (x)
+            }""",
+            22,
+        ),
+        ("g (float16 a, float16 b, float16 c) => (float16[n] y) { y = Range (a, b, c) }", 27),
+    ],
+    ids=["pool", "range"],
+)
+def test_forms_of_later_opsets_pass_the_strict_checker(plumb, text, opset):
+    onnx.checker.check_model(export(plumb, saved(plumb, text, opset)), full_check=True)
+
+
+def test_an_output_that_overwrites_an_input_is_refused(plumb, tmp_path):
+    layer = 'layer { name: "relu" type: "ReLU" bottom: "data" top: "data" }'
+    (tmp_path / "net.prototxt").write_text(f'input: "data" input_shape {{ dim: 1 dim: 2 }} {layer}')
+    assert "both named 'data'" in plumb.error("compile", "net.prototxt", "-o", "exported.onnx")
+
+
 def test_an_artifact_exports_too(plumb, tmp_path):
     source = cnn_model(tmp_path / "cnn.onnx")
     plumb("compile", plumb.compile(source), "-o", "exported.onnx")

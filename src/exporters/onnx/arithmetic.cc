@@ -70,6 +70,15 @@ Id unary(GraphWriter& out, const Unary& op) {
   }
 }
 
+/// Before opset 28, a remainder of floats can only have the dividend's sign.
+Id floored_remainder(GraphWriter& out) {
+  const Id zero = out.number(0);
+  const Id rest = out.add("Mod", out.inputs(), {{"fmod", flag(true)}});
+  const Id signs_differ = out.add("Xor", {out.add("Less", {rest, zero}), out.add("Less", {out.input(1), zero})});
+  const Id wraps = out.add("And", {signs_differ, out.add("Not", {out.add("Equal", {rest, zero})})});
+  return out.add("Where", {wraps, out.add("Add", {rest, out.input(1)}), rest});
+}
+
 Id binary(GraphWriter& out, BinaryKind kind) {
   constexpr auto names = std::to_array(
       {"Add", "Sub", "Mul", "Div",      "Pow",      "Mod",   "Mod",  "Min",         "Max",     "PRelu",
@@ -79,9 +88,7 @@ Id binary(GraphWriter& out, BinaryKind kind) {
   const Ids in = out.inputs();
   const DType dtype = out.type(0).dtype;
   if (kind == BinaryKind::FMod) return out.add(name, in, {{"fmod", flag(true)}});
-  if (kind == BinaryKind::Mod && is_float(dtype)) {
-    return out.add("Sub", {in[0], out.add("Mul", {out.add("Floor", {out.add("Div", in)}), in[1]})});
-  }
+  if (kind == BinaryKind::Mod && is_float(dtype)) return floored_remainder(out);
   if (name == "BitShift") return out.add(name, in, {{"direction", kind == BinaryKind::ShiftLeft ? "LEFT" : "RIGHT"}});
   if (kind < BinaryKind::And || kind > BinaryKind::Xor || dtype == DType::Bool) return out.add(name, in);
   out.need_opset(18);

@@ -4,6 +4,7 @@
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
+#include "ops/window_rules.h"
 
 namespace plumb::onnx_export {
 namespace {
@@ -42,15 +43,10 @@ Shape kernel_of(const Type& filter) {
   return filter.shape ? Shape(filter.shape->begin() + 2, filter.shape->end()) : Shape();
 }
 
-/// Takes a tensor in `layout` to ONNX's, where the channels come first.
-Ints to_channels_first(const Window& window, Layout layout) {
-  Ints permutation = identity_permutation(window.spatial_rank() + 2);
-  if (layout == Layout::ChannelsLast) std::rotate(permutation.begin() + 1, permutation.end() - 1, permutation.end());
-  return permutation;
-}
-
-Id apply_channels_first(GraphWriter& out, std::string_view op, Ids inputs, Attributes attributes,
-                        const Ints& permutation) {
+/// Applies an operator of ONNX, where the channels come first, to an image in `layout`.
+Id apply_channels_first(GraphWriter& out, std::string_view op, Ids inputs, Attributes attributes, const Window& window,
+                        Layout layout) {
+  const Ints permutation = layout_permutation(window.spatial_rank() + 2, layout, Layout::ChannelsFirst);
   inputs[0] = out.transpose(inputs[0], permutation);
   return out.transpose(out.add(op, std::move(inputs), std::move(attributes)), inverse_permutation(permutation));
 }
@@ -61,7 +57,7 @@ Id convolution(GraphWriter& out, const Conv& op, std::string_view name, Ids inpu
   Attributes attributes = window_attributes(op.window, resolve(op.window, out.type(0), op.layout, kernel));
   attributes.push_back({"group", op.groups});
   if (!kernel.empty() && is_static(kernel)) attributes.push_back({"kernel_shape", kernel});
-  return apply_channels_first(out, name, std::move(inputs), attributes, to_channels_first(op.window, op.layout));
+  return apply_channels_first(out, name, std::move(inputs), attributes, op.window, op.layout);
 }
 
 Id transposed_convolution(GraphWriter& out, const ConvTranspose& op) {
@@ -69,13 +65,21 @@ Id transposed_convolution(GraphWriter& out, const ConvTranspose& op) {
   attributes.push_back({"group", op.groups});
   if (!op.output_padding.empty()) attributes.push_back({"output_padding", op.output_padding});
   if (!op.output_shape.empty()) attributes.push_back({"output_shape", op.output_shape});
-  return apply_channels_first(out, "ConvTranspose", out.inputs(), attributes, to_channels_first(op.window, op.layout));
+  return apply_channels_first(out, "ConvTranspose", out.inputs(), attributes, op.window, op.layout);
+}
+
+/// Whether rounding up would add a window that starts past the input. ONNX's shape rule counts it before opset 22.
+bool drops_last_window(const WindowAxis& axis) {
+  return (axis.output - 1) * axis.stride + window_reach(axis) < axis.input + axis.pad_begin + axis.pad_end;
 }
 
 Ids pool(GraphWriter& out, const Pool& op) {
-  Attributes attributes = window_attributes(op.window, resolve(op.window, out.type(0), op.layout, op.kernel));
+  const std::vector<WindowAxis> axes = resolve(op.window, out.type(0), op.layout, op.kernel);
+  const bool rounds_up = op.window.ceil_mode && op.window.padding == Padding::Explicit;
+  if (rounds_up && std::any_of(axes.begin(), axes.end(), drops_last_window)) out.need_opset(22);
+  Attributes attributes = window_attributes(op.window, axes);
   attributes.push_back({"kernel_shape", op.kernel});
-  attributes.push_back({"ceil_mode", flag(op.window.ceil_mode)});
+  attributes.push_back({"ceil_mode", flag(rounds_up)});
   if (op.with_indices) {
     if (op.layout == Layout::ChannelsLast) fail_as_inexpressible("the indices of channels-last pooling");
     return out.add_node("MaxPool", out.inputs(), 2, attributes);
@@ -85,7 +89,7 @@ Ids pool(GraphWriter& out, const Pool& op) {
     attributes.push_back({"count_include_pad", flag(op.count_padding)});
   }
   return {apply_channels_first(out, op.kind == PoolKind::Max ? "MaxPool" : "AveragePool", out.inputs(), attributes,
-                               to_channels_first(op.window, op.layout))};
+                               op.window, op.layout)};
 }
 
 Id matrix_product(GraphWriter& out) {

@@ -6,6 +6,7 @@
 #include "exporters/onnx/graph_writer.h"
 #include "ops/indexing.h"
 #include "ops/reshape.h"
+#include "ops/shape_rules.h"
 
 namespace plumb::onnx_export {
 namespace {
@@ -17,26 +18,47 @@ Ids with_integer_operands(GraphWriter& out) {
   return ids;
 }
 
-/// The importer spells DepthToSpace and SpaceToDepth as a Transpose between two Reshapes. This finds them again.
+/// `shape` with each run of axes merged into one. `runs` holds their lengths.
+Shape merged(const Shape& shape, const Ints& runs) {
+  Shape result;
+  int64_t first = 0;
+  for (const int64_t length : runs) {
+    result.push_back(extent_product(shape, first, first + length));
+    first += length;
+  }
+  return result;
+}
+
+/// The importer spells DepthToSpace and SpaceToDepth as a Transpose between two Reshapes. This finds them again, unless
+/// a pass has merged one of the three with a neighbour or moved its axes.
 Id block_shuffle(GraphWriter& out) {
   const Graph& graph = out.graph();
   const Node* middle = graph.producer(out.node().input(0));
-  const Node* first =
-      middle != nullptr && middle->op.as<Transpose>() != nullptr ? graph.producer(middle->input(0)) : nullptr;
-  if (first == nullptr || first->op.as<Reshape>() == nullptr || middle->origin.size() != 1) return left_out;
-  if (first->origin != middle->origin || out.node().origin != middle->origin) return left_out;
+  const Transpose* transpose = middle != nullptr ? middle->op.as<Transpose>() : nullptr;
+  const Node* first = transpose != nullptr ? graph.producer(middle->input(0)) : nullptr;
+  if (first == nullptr || first->op.as<Reshape>() == nullptr || middle->origin.empty()) return left_out;
+
   const std::string& op = middle->origin[0].op;
-  const Ints& order = middle->op.as<Transpose>()->permutation;
-  const Type& blocks = graph.type(middle->input(0));
-  if (blocks.rank() != 6 || graph.type(first->input(0)).rank() != 4) return left_out;
+  const Ints& order = transpose->permutation;
   const bool by_channel = order == Ints{0, 1, 4, 2, 5, 3};
-  const int64_t block = blocks.dim(op == "SpaceToDepth" ? 3 : 2);
-  if (block <= 0) return left_out;
-  if (op == "DepthToSpace") {
-    return out.add(op, {out.id_of(first->input(0))}, {{"blocksize", block}, {"mode", by_channel ? "CRD" : "DCR"}});
+  const bool to_space = op == "DepthToSpace" && (by_channel || order == Ints{0, 3, 4, 1, 5, 2});
+  if (!to_space && (op != "SpaceToDepth" || order != Ints{0, 3, 5, 1, 2, 4})) return left_out;
+
+  // The number of elements pins one unknown extent, but not two.
+  const Shape before = graph.type(middle->input(0)).shape.value_or(Shape(6, unknown_dim));
+  if (std::count(before.begin(), before.end(), unknown_dim) > 1) return left_out;
+  const Shape after = permute(before, order);
+  const Shape& spread = to_space ? after : before;
+  const Ints as_depth{1, 3, 1, 1};
+  const Ints as_space{1, 1, 2, 2};
+  if (spread[3] <= 0 || spread[3] != spread[5] ||
+      graph.type(first->input(0)).shape != merged(before, to_space ? as_depth : as_space) ||
+      graph.type(out.node().outputs[0]).shape != merged(after, to_space ? as_space : as_depth)) {
+    return left_out;
   }
-  const bool is_plain = op == "SpaceToDepth" && order == Ints{0, 3, 5, 1, 2, 4};
-  return is_plain ? out.add(op, {out.id_of(first->input(0))}, {{"blocksize", block}}) : left_out;
+  Attributes attributes = {{"blocksize", spread[3]}};
+  if (to_space) attributes.push_back({"mode", by_channel ? "CRD" : "DCR"});
+  return out.add(op, {out.id_of(first->input(0))}, attributes);
 }
 
 Id reshape(GraphWriter& out, const Reshape& op) {

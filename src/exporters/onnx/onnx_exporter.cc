@@ -1,5 +1,6 @@
 #include "exporters/onnx/onnx_exporter.h"
 
+#include "core/format.h"
 #include "exporters/onnx/graph_writer.h"
 #include "exporters/onnx/standard_operators.h"
 #include "passes/optimize.h"
@@ -27,8 +28,12 @@ Document build(const Network& network, const Graph& graph, int64_t opset) {
     add_input(signature.overridable[i]);
     main.initializers[inputs.back()] = network.defaults[i]->tensor();
   }
-  std::map<std::string, Id> edges;
-  for (const Port& input : main.inputs) edges[input.info.name] = input.id;
+  struct Edge {
+    Id value = left_out;
+    Id port = left_out;
+  };
+  std::map<std::string, Edge> edges;
+  for (const Port& input : main.inputs) edges[input.info.name] = {input.id, input.id};
   for (const TensorInfo& output : signature.outputs) document.taken_names.insert(output.name);
 
   GraphWriter writer(document, main, graph);
@@ -38,10 +43,12 @@ Document build(const Network& network, const Graph& graph, int64_t opset) {
     // An input may be an output too, and an output may be listed twice.
     const auto [edge, is_new] = edges.try_emplace(output.name);
     if (is_new) {
-      edge->second = writer.as_output(results[i]);
-      document.names[edge->second] = output.name;
+      edge->second = {results[i], writer.as_output(results[i])};
+      document.names[edge->second.port] = output.name;
+    } else if (edge->second.value != results[i]) {
+      fail_as_inexpressible(format("two different inputs or outputs that are both named '{}'", output.name));
     }
-    main.outputs.push_back({edge->second, output});
+    main.outputs.push_back({edge->second.port, output});
   }
   for (size_t i = 0; i < network.interface_changes.size(); ++i) {
     document.metadata.emplace_back("plumb.interface_change." + std::to_string(i), network.interface_changes[i]);

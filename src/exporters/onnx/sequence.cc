@@ -117,7 +117,15 @@ std::shared_ptr<OnnxGraph> subgraph(GraphWriter& out, const Graph& graph, size_t
 Ids loop(GraphWriter& out, const Loop& op) {
   Ids inputs = {out.single_input(0, DType::Int64), out.single_input(1, DType::Bool)};
   for (int64_t i = 0; i < op.carried; ++i) inputs.push_back(out.input(2 + i));
-  return out.add_node("Loop", inputs, out.node().outputs.size(), {{"body", subgraph(out, *op.body, 2 + op.carried)}});
+  const std::shared_ptr<OnnxGraph> body = subgraph(out, *op.body, 2 + op.carried);
+  // If there is no iteration, only the declared shape of a slice gives that of the stack.
+  for (size_t i = 1 + op.carried; i < body->outputs.size(); ++i) {
+    const Type& slice = op.body->type(op.body->outputs()[i]);
+    if (!slice.shape) continue;
+    std::vector<Dimension>& declared = body->outputs[i].info.shape.emplace();
+    for (const int64_t extent : *slice.shape) declared.push_back({extent});
+  }
+  return out.add_node("Loop", inputs, out.node().outputs.size(), {{"body", body}});
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "graph/copy.h"
 #include "importers/expr.h"
 #include "ops/decompose.h"
+#include "ops/generate.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
 #include "ops/resize.h"
@@ -33,6 +34,7 @@ bool only_picks(const Op& op) {
 
 /// The type in which ONNX Runtime has a kernel for `op` on `dtype`.
 DType working_type(const Op& op, DType dtype) {
+  if (is_float(dtype) && size_of(dtype) == 2 && op.as<Range>() != nullptr) return DType::Float32;
   if (!is_integer(dtype)) return dtype;
   if (op.as<Unique>() != nullptr) return dtype == DType::UInt64 ? dtype : DType::Int64;
   const bool is_rare = size_of(dtype) == 2 || (dtype == DType::Int8 && op.as<Where>() != nullptr);
@@ -88,7 +90,7 @@ Graph in_standard_operators(const Graph& graph) {
       map.set(node.outputs, outputs);
       continue;
     }
-    if (passes::has_subgraphs(node.op)) node.op = passes::with_subgraphs_rewritten(node.op, in_standard_operators);
+    node.op = passes::with_subgraphs_rewritten(node.op, in_standard_operators);
     map.copy_node(node);
   }
   map.copy_outputs();
