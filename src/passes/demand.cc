@@ -6,6 +6,7 @@
 #include "ops/movement.h"
 #include "ops/recurrent.h"
 #include "ops/reshape.h"
+#include "passes/subgraphs.h"
 
 namespace plumb::passes {
 namespace {
@@ -31,8 +32,9 @@ bool rearranges(const Op& op) { return only_reshapes(op) || op.as<Transpose>() !
 
 }  // namespace
 
-std::vector<Demand> find_demands(const Graph& graph) {
+std::vector<Demand> find_demands(const Graph& graph, bool is_subgraph) {
   std::vector<Demand> demands(graph.value_count());
+  for (const ValueId output : graph.outputs()) demands[output].exact = is_subgraph;
   for (NodeId id = graph.node_count() - 1; id >= 0; --id) {
     const Node& node = graph.node(id);
     Demand after;
@@ -42,7 +44,8 @@ std::vector<Demand> find_demands(const Graph& graph) {
     }
     // The order of a layer's sums is free, so nothing that passes through one is exact.
     const bool layer = has_weights(node.op);
-    const bool exact = is_discontinuous(node.op) || (after.exact && !layer && node.op.as<ShapeOf>() == nullptr);
+    const bool exact = is_discontinuous(node.op) || has_subgraphs(node.op) ||
+                       (after.exact && !layer && node.op.as<ShapeOf>() == nullptr);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == no_value) continue;
       Demand& demand = demands[node.inputs[i]];

@@ -14,7 +14,7 @@ struct Demand {
   bool weights = false;
 };
 
-/// One entry for each value.
-std::vector<Demand> find_demands(const Graph& graph);
+/// One entry for each value. What enters or leaves a subgraph is exact, since its consumers are out of sight.
+std::vector<Demand> find_demands(const Graph& graph, bool is_subgraph);
 
 }  // namespace plumb::passes

@@ -40,17 +40,19 @@ std::vector<int> count_live_uses(const Graph& graph, const std::vector<bool>& li
   return uses;
 }
 
+Graph sweep_until_settled(const Graph& graph, const Rules& rules, Folding folding, bool is_subgraph);
+
 /// One pass over a graph, which builds its successor.
 class Sweep {
  public:
   Sweep(const Rules& rules, Folding folding, bool enters_subgraphs)
       : rules_(rules), folding_(folding), enters_subgraphs_(enters_subgraphs) {}
 
-  Graph run(const Graph& from) {
+  Graph run(const Graph& from, bool is_subgraph) {
     ValueIds inputs;
     for (const ValueId input : from.inputs()) inputs.push_back(graph_.add_input(from.type(input)));
     acquire(inputs);
-    for (const ValueId output : copy_body(from, inputs)) graph_.add_output(output);
+    for (const ValueId output : copy_body(from, inputs, is_subgraph)) graph_.add_output(output);
     return changed_ ? without_replaced_nodes() : std::move(graph_);
   }
 
@@ -67,9 +69,10 @@ class Sweep {
 
   // Lists of values pass between these functions with one use held on each entry.
 
-  ValueIds copy_body(const Graph& from, const ValueIds& inputs) {
+  ValueIds copy_body(const Graph& from, const ValueIds& inputs, bool is_subgraph) {
     const std::vector<bool> live = live_nodes(from);
-    Body body{from, count_live_uses(from, live), find_demands(from), ValueIds(from.value_count(), no_value)};
+    Body body{from, count_live_uses(from, live), find_demands(from, is_subgraph),
+              ValueIds(from.value_count(), no_value)};
     bind(body, from.inputs(), inputs);
     for (NodeId id = 0; id < from.node_count(); ++id) {
       if (live[id]) copy_node(body, from.node(id));
@@ -82,7 +85,7 @@ class Sweep {
     if (const Graph* branch = decided_branch(node.op, inputs)) {
       changed_ = true;
       uses_.release(inputs.front());
-      bind(body, node.outputs, copy_body(*branch, {inputs.begin() + 1, inputs.end()}));
+      bind(body, node.outputs, copy_body(*branch, {inputs.begin() + 1, inputs.end()}, true));
       return;
     }
     const Demand demand = node.outputs.empty() ? Demand() : body.demands[node.outputs.front()];
@@ -134,7 +137,7 @@ class Sweep {
   /// Folds the node, finds its equal, or adds it.
   ValueIds add(const Node& node, const ValueIds& inputs, Demand demand) {
     if (has_subgraphs(node.op)) {
-      const auto pass = [&](const Graph& subgraph) { return rewrite(subgraph, rules_, folding_); };
+      const auto pass = [&](const Graph& subgraph) { return sweep_until_settled(subgraph, rules_, folding_, true); };
       return graph_.add_node(enters_subgraphs_ ? with_subgraphs_rewritten(node.op, pass) : node.op, inputs,
                              node.origin);
     }
@@ -240,17 +243,21 @@ class Sweep {
   std::unordered_map<const Constant*, ValueId> large_constants_;
 };
 
-}  // namespace
-
-Graph rewrite(const Graph& graph, const Rules& rules, Folding folding) {
+Graph sweep_until_settled(const Graph& graph, const Rules& rules, Folding folding, bool is_subgraph) {
   Graph result;
   for (int count = 0; count < most_sweeps; ++count) {
     // Entering subgraphs on every sweep would take time exponential in their depth.
     Sweep sweep(rules, folding, count == 0);
-    result = sweep.run(count == 0 ? graph : result);
+    result = sweep.run(count == 0 ? graph : result, is_subgraph);
     if (!sweep.changed()) break;
   }
   return result;
+}
+
+}  // namespace
+
+Graph rewrite(const Graph& graph, const Rules& rules, Folding folding) {
+  return sweep_until_settled(graph, rules, folding, false);
 }
 
 }  // namespace plumb::passes

@@ -55,6 +55,28 @@ def test_a_decided_branch_is_inlined_and_the_other_never_read(plumb):
     np.testing.assert_array_equal(plumb.run(save(plumb, model), {"x": noise(2, 3)})["y"], -noise(2, 3))
 
 
+@pytest.mark.parametrize(
+    ("before", "inside", "after"),
+    [
+        ("p = Mul (x, k) q = Div (p, d)", "a = Floor (q)", "y = Identity (picked)"),
+        ("", "p = Mul (x, k) a = Div (p, d)", "y = Floor (picked)"),
+    ],
+    ids=["into", "out_of"],
+)
+def test_a_chain_keeps_its_rounding_on_the_way_to_a_floor_through_a_branch(plumb, before, inside, after):
+    model = parse(
+        f"""g (bool c, float[400] x) => (float[] y) {{
+            {before}
+            picked = If (c) <then_branch = t () => (float[] a) {{ {inside} }},
+                             else_branch = e () => (float[] b) {{ b = Neg (x) }}>
+            {after}
+        }}""",
+        k=np.float32(13),
+        d=np.float32(11),
+    )
+    assert_like_peer(plumb, model, {"c": YES, "x": np.arange(400, dtype=np.float32)})
+
+
 def test_a_carried_value_grows_until_the_body_stops(plumb):
     model = parse(
         """g (int64 trips, bool go, float[1,2] x, float limit) => (float[] grown, float[] sums) {

@@ -94,6 +94,14 @@ TEST(Activations, HardSigmoidAndHardSwishInEverySpelling) {
   EXPECT_EQ(s.simplified({clip(x + 3.0, 1, 6) / 6.0}), "add clip div");
 }
 
+TEST(Activations, ALargeShiftStaysAheadOfTheSlope) {
+  Sketch s;
+  const Term x = s.input(Tensor::from<float>({3}, {1000001, 1000002, 1000003}), {DType::Float32, Shape{3}});
+  EXPECT_EQ(s.simplified({clip((x - 1e6) * 0.1, 0, 1)}), "sub mul clip");
+  EXPECT_EQ(s.simplified({clip(x - 1e6, 0, 6) / 6.0}), "sub clip div");
+  EXPECT_EQ(s.simplified({x * clip(x - 1e6, 0, 6) / 6.0}), "sub clip mul div");
+}
+
 TEST(Activations, ALayerDoesNotSwallowPartOfAPattern) {
   Sketch s;
   const Term x = conv(s.input({1, 2, 4, 4}), {2, 2, 1, 1}) + s.constant({2, 1, 1});

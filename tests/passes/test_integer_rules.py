@@ -2,9 +2,9 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from support.onnx_runtime import run_onnx
 
 SHAPE = (1, 8, 6, 6)
 STEP = 0.0437
@@ -108,9 +108,7 @@ def test_pattern(plumb, tmp_path, dtype, build, present, absent):
     assert not absent & words
 
     inputs = {"x": graph.rng.normal(0.2, 1, SHAPE).astype(np.float32)}
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    (wanted,) = onnxruntime.InferenceSession(path, options).run(None, inputs)
+    (wanted,) = run_onnx(path, inputs).values()
     (got,) = plumb.run(path, inputs).values()
     steps = np.rint(np.abs(got - wanted) / STEP)
     assert steps.max() <= 1

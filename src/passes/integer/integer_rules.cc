@@ -6,6 +6,7 @@
 #include "ops/reduce.h"
 #include "passes/integer/levels.h"
 #include "passes/rules/rules.h"
+#include "passes/rules/windows.h"
 
 namespace plumb::passes {
 namespace {
@@ -149,26 +150,11 @@ Replacement quantize_in_integers(Rewriter& graph, NodeOf<Quantize> node) {
 /// A convolution's own padding holds the zero point already.
 Replacement pad_into_convolution(Rewriter& graph, NodeOf<QuantizedConv> node) {
   const NodeOf<Pad> pad = graph.fusable<Pad>(node.input(0));
+  const std::optional<Window> window =
+      window_with_border(graph, pad, node->conv.window, node->conv.layout, static_cast<double>(node->input.zero_point));
+  if (!window || node.input(ProductOperand::InputZeroPoint) != no_value) return std::nullopt;
   QuantizedConv wider = *node;
-  Window& window = wider.conv.window;
-  if (!pad || pad->mode != PadMode::Constant || window.padding != Padding::Explicit ||
-      node.input(ProductOperand::InputZeroPoint) != no_value) {
-    return std::nullopt;
-  }
-  const std::optional<double> fill = pad.input(2) == no_value ? 0 : constant_scalar(graph.graph(), pad.input(2));
-  const std::optional<Ints> amounts = constant_ints(graph.graph(), pad.input(1));
-  const std::optional<Ints> axes = pad.input(3) == no_value ? Ints() : constant_ints(graph.graph(), pad.input(3));
-  if (fill != wider.input.zero_point || !amounts || !axes) return std::nullopt;
-  const int rank = window.spatial_rank() + 2;
-  const Ints pads = Pad::resolve(rank, *amounts, *axes);
-  for (int axis = 0, spatial = 0; axis < rank; ++axis) {
-    const bool is_spatial = axis != 0 && axis != channel_axis(rank, wider.conv.layout);
-    const auto [least, most] = std::minmax(pads[axis], pads[rank + axis]);
-    if (least < 0 || most > (is_spatial ? INT16_MAX : 0)) return std::nullopt;
-    if (!is_spatial) continue;
-    window.pads_begin[spatial] += pads[axis];
-    window.pads_end[spatial++] += pads[rank + axis];
-  }
+  wider.conv.window = *window;
   ValueIds inputs = node.inputs();
   inputs[0] = pad.input(0);
   return graph.add(wider, inputs);

@@ -8,6 +8,7 @@
 #include "ops/pool.h"
 #include "ops/quantized.h"
 #include "ops/reshape.h"
+#include "ops/window_rules.h"
 #include "passes/layout/layout_map.h"
 #include "passes/layout/reshape_layout.h"
 #include "passes/layout/sinking.h"
@@ -89,8 +90,8 @@ class LayoutChange {
  private:
   /// What an image in the new layout is owed.
   Ints image_pending(int rank) const {
-    const Ints pending = channels_last_pending(rank);
-    return layout_ == Layout::ChannelsLast ? pending : inverse_permutation(pending);
+    const Layout old_layout = layout_ == Layout::ChannelsLast ? Layout::ChannelsFirst : Layout::ChannelsLast;
+    return layout_permutation(rank, layout_, old_layout);
   }
 
   void copy(const Node& node) {

@@ -16,12 +16,6 @@ bool moves_only_ones(const Shape& shape, Ints permutation) {
 
 }  // namespace
 
-Ints channels_last_pending(int rank) {
-  Ints pending = identity_permutation(rank);
-  std::rotate(pending.begin() + 1, pending.end() - 1, pending.end());
-  return pending;
-}
-
 bool same_memory_order(const Shape& shape, const Ints& pending, const Ints& other) {
   return moves_only_ones(permute(shape, inverse_permutation(pending)), permute(pending, inverse_permutation(other)));
 }

@@ -18,8 +18,6 @@ struct Placed {
   NodeId transpose = no_node;
 };
 
-/// The pending permutation of a channels-last value.
-Ints channels_last_pending(int rank);
 /// Whether a value of this shape has its elements in the same order under both pending permutations.
 bool same_memory_order(const Shape& shape, const Ints& pending, const Ints& other);
 

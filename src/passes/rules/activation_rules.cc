@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "passes/rules/affine.h"
 #include "passes/rules/match.h"
 #include "passes/rules/rules.h"
 
@@ -47,12 +48,18 @@ Replacement simplify_clip(Rewriter& graph, NodeOf<Unary> clip) {
   return {};
 }
 
+/// HardSigmoid or HardSwish, unless the shift is so large that slope * x + shift would cancel the digits of x.
+Replacement add_ramp(Rewriter& graph, UnaryKind kind, ValueId x, double slope, double shift) {
+  if (!(std::abs(shift) <= largest_movable_shift)) return {};
+  return graph.unary(kind, x, slope, shift);
+}
+
 /// clip(a * x + b, 0, 1).
 Replacement fuse_unit_clip(Rewriter& graph, NodeOf<Unary> clip) {
   if (clip->kind != UnaryKind::Clip || clip->alpha != 0 || clip->beta != 1 || graph.must_be_exact()) return {};
   const Linear inner = peel_linear(graph, clip.input(0));
   if (inner.x == clip.input(0)) return {};
-  return graph.unary(UnaryKind::HardSigmoid, inner.x, inner.scale, inner.shift);
+  return add_ramp(graph, UnaryKind::HardSigmoid, inner.x, inner.scale, inner.shift);
 }
 
 /// Whether coefficient * clip(...) runs from 0 to 1.
@@ -65,7 +72,7 @@ Replacement fuse_hard_sigmoid(Rewriter& graph, const Product& product) {
   const auto clip = graph.fusable<Unary>(product.factors[0]);
   if (!clip || !is_scaled_to_unit(*clip, product.coefficient, graph.dtype(clip.output()))) return {};
   const Linear inner = peel_linear(graph, clip.input(0));
-  return graph.unary(UnaryKind::HardSigmoid, inner.x, inner.scale / clip->beta, inner.shift / clip->beta);
+  return add_ramp(graph, UnaryKind::HardSigmoid, inner.x, inner.scale / clip->beta, inner.shift / clip->beta);
 }
 
 /// x * (scale * function(argument(x)) + shift).
@@ -107,12 +114,12 @@ Replacement fuse_swish(Rewriter& graph, const Gated& gated) {
   const Unary& gate = gated.function;
   const DType dtype = graph.dtype(gated.x);
   if (is_scaled_to_unit(gate, gated.scale, dtype)) {
-    return graph.unary(UnaryKind::HardSwish, gated.x, slope / gate.beta, offset / gate.beta);
+    return add_ramp(graph, UnaryKind::HardSwish, gated.x, slope / gate.beta, offset / gate.beta);
   }
   if (gate.kind == UnaryKind::HardSigmoid) {
-    const ValueId swish =
-        graph.unary(UnaryKind::HardSwish, gated.x, gate.alpha * slope, gate.alpha * offset + gate.beta);
-    return scaled(graph, swish, gated.scale);
+    const Replacement swish =
+        add_ramp(graph, UnaryKind::HardSwish, gated.x, gate.alpha * slope, gate.alpha * offset + gate.beta);
+    return swish ? Replacement(scaled(graph, *swish, gated.scale)) : std::nullopt;
   }
   // x * sigmoid(k * x) is silu(k * x) / k, and the layers on either side absorb both factors.
   const bool movable_slope = dtype == DType::Float32 && 0.125 <= slope && slope <= 8;

@@ -39,10 +39,7 @@ Tensor combine(BinaryKind kind, const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-bool Affine::has_movable_shift() const {
-  // The mean of an 8-bit image. It costs eight of float32's 24 bits at most.
-  return is_within(shift, 256);
-}
+bool Affine::has_movable_shift() const { return is_within(shift, largest_movable_shift); }
 
 std::optional<Affine> read_affine(const Rewriter& graph, NodeOf<Binary> node) {
   constexpr int64_t most_elements = 1 << 16;

@@ -6,6 +6,9 @@
 
 namespace plumb::passes {
 
+/// The mean of an 8-bit image. Moving it past other arithmetic costs eight of float32's 24 bits at most.
+constexpr double largest_movable_shift = 256;
+
 /// scale * x + shift on a float32 x. The constants are float64, broadcast as they would in the graph, and are null
 /// where they do nothing.
 struct Affine {

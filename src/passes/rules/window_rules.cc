@@ -10,28 +10,6 @@
 namespace plumb::passes {
 namespace {
 
-/// The window that sees the Pad's input as `window` sees its output, if the Pad only adds zeros around the image.
-std::optional<Window> window_with_border(const Rewriter& graph, NodeOf<Pad> pad, Window window, Layout layout) {
-  if (!pad || pad->mode != PadMode::Constant || window.padding != Padding::Explicit || window.ceil_mode) return {};
-  if (pad.input(2) != no_value && constant_scalar(graph.graph(), pad.input(2)) != 0) return {};
-  const int rank = window.spatial_rank() + 2;
-  const std::optional<Ints> listed = constant_ints(graph.graph(), pad.input(1));
-  const std::optional<Ints> axes = pad.input(3) == no_value ? Ints() : constant_ints(graph.graph(), pad.input(3));
-  if (!listed || !axes || graph.rank(pad.input(0)) != rank) return {};
-
-  const Ints pads = Pad::resolve(rank, *listed, *axes);
-  if (std::any_of(pads.begin(), pads.end(), [](int64_t amount) { return amount < 0; })) return {};
-  for (const int axis : {0, channel_axis(rank, layout)}) {
-    if (pads[axis] != 0 || pads[rank + axis] != 0) return {};
-  }
-  const Ints spatial = spatial_axes(rank, layout);
-  for (size_t i = 0; i < spatial.size(); ++i) {
-    window.pads_begin[i] = checked_add(window.pads_begin[i], pads[spatial[i]]);
-    window.pads_end[i] = checked_add(window.pads_end[i], pads[rank + spatial[i]]);
-  }
-  return window;
-}
-
 /// conv(pad(x)) becomes conv(x) with a wider border, saving a copy of x.
 Replacement fold_pad_into_conv(Rewriter& graph, NodeOf<Conv> conv) {
   const auto pad = graph.producer<Pad>(conv.input(0));

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "ops/movement.h"
 #include "ops/window.h"
+#include "passes/rewriter.h"
 
 namespace plumb::passes {
 
@@ -10,5 +12,9 @@ inline bool is_unpadded(const Window& window) {
 }
 
 inline Ints spatial_axes(int rank, Layout layout) { return spatial_extents(identity_permutation(rank), layout); }
+
+/// The window that sees the Pad's input as `window` sees its output, if the Pad only adds `fill` around the image.
+std::optional<Window> window_with_border(const Rewriter& graph, NodeOf<Pad> pad, Window window, Layout layout,
+                                         double fill = 0);
 
 }  // namespace plumb::passes
