@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/check.h"
+#include "core/text.h"
 #include "ops/shape_rules.h"
 
 namespace plumb {
@@ -34,14 +35,12 @@ Type input_type(const TensorInfo& input, const ImportOptions& options) {
 }
 
 void check_shapes_name_inputs(const ImportOptions& options, std::span<const TensorInfo> inputs) {
+  std::vector<std::string> names;
+  for (const TensorInfo& input : inputs) names.push_back(input.name);
   for (const auto& given : options.input_shapes) {
-    if (std::any_of(inputs.begin(), inputs.end(), [&](const auto& input) { return input.name == given.first; })) {
-      continue;
-    }
-    std::string names;
-    for (const TensorInfo& input : inputs) names += format("{}'{}'", names.empty() ? "" : ", ", input.name);
+    if (std::find(names.begin(), names.end(), given.first) != names.end()) continue;
     fail(ErrorCode::InvalidArgument, "a shape is given for '{}', but the model's inputs are {}", given.first,
-         names.empty() ? "none" : names);
+         names.empty() ? "none" : quoted_list(names));
   }
 }
 

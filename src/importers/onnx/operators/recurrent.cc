@@ -1,8 +1,6 @@
 #include "ops/recurrent.h"
 
-#include <algorithm>
-#include <cctype>
-
+#include "core/text.h"
 #include "importers/onnx/operator_table.h"
 
 namespace plumb::onnx {
@@ -20,8 +18,7 @@ class Activations {
     if (names_.empty()) return fallback;
     require(used_ < names_.size(), "it lists only {} activations", names_.size());
     const std::string_view spelled = names_[used_++];
-    std::string name(spelled);
-    std::transform(name.begin(), name.end(), name.begin(), [](unsigned char c) { return std::tolower(c); });
+    const std::string name = lowercase(spelled);
     if (name == "sigmoid") return {UnaryKind::Sigmoid};
     if (name == "tanh") return {UnaryKind::Tanh};
     if (name == "relu") return {UnaryKind::Relu};
