@@ -8,7 +8,8 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 from support.command import save_arrays
-from support.real_models import RealModel, every_tensor, run_onnxruntime
+from support.onnx_runtime import run_onnx
+from support.real_models import RealModel, every_tensor
 from support.small_models import echo_model
 
 
@@ -208,7 +209,7 @@ def test_fp16_noise_from_every_layer(real, diagnose):
             nodes.append(helper.make_node("Cast", [f"{name}_half"], [name], to=onnx.TensorProto.FLOAT))
     graph = helper.make_graph(nodes, "halves", proto.graph.input, proto.graph.output, proto.graph.initializer)
     proto.graph.CopyFrom(graph)
-    assert "fp16 noise" in only(diagnose(model, run_onnxruntime(proto, model.inputs)), "precision", "758")
+    assert "fp16 noise" in only(diagnose(model, run_onnx(proto, model.inputs)), "precision", "758")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from support.command import ROOT, assert_outputs_match, load_arrays, save_arrays
 from support.manual import shell_lines
-from support.real_models import run_onnxruntime
+from support.onnx_runtime import run_onnx
 from support.small_models import cnn_model, declare
 
 SECTIONS = (ROOT / "docs" / "troubleshooting.md").read_text().split("\n## ")[1:]
@@ -34,7 +34,7 @@ def test_every_symptom_has_a_test():
 
 
 def test_swapped_outputs(follow, tmp_path):
-    outputs = run_onnxruntime(tmp_path / "model.onnx", load_arrays(tmp_path / "inputs.npz"))
+    outputs = run_onnx(tmp_path / "model.onnx", load_arrays(tmp_path / "inputs.npz"))
     (tmp_path / "device_outputs").mkdir()
     for i, array in enumerate(reversed(outputs.values())):
         array.tofile(tmp_path / "device_outputs" / f"Output_{i}.raw")
@@ -75,7 +75,7 @@ def test_a_repro_is_the_bad_step_alone(plumb, tmp_path):
     assert [node.op_type for node in step.graph.node] == ["Conv", "Relu"]
     inputs, expected = load_arrays(tmp_path / "repro/inputs.npz"), load_arrays(tmp_path / "repro/expected.npz")
     assert (list(inputs), list(expected)) == (["relu1_out"], ["relu2_out"])
-    assert_outputs_match(run_onnxruntime(step, inputs), expected, 1e-4)
+    assert_outputs_match(run_onnx(step, inputs), expected, 1e-4)
     assert "Driver: cpu: " in (tmp_path / "repro/about.txt").read_text()
     plumb("verify", "repro/model.onnx", "-i", "repro/inputs.npz", "--compare", "repro/got.npz", status=1)
 

@@ -1,19 +1,8 @@
 """The real models beside the checkout, and what ONNX Runtime makes of them."""
 
 import onnx
-import onnxruntime
 from support.command import load_arrays
-
-
-def run_onnxruntime(model, inputs):
-    """The outputs by name, with optimisations off. `model` is a path or a ModelProto."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 3
-    options.intra_op_num_threads = 1
-    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
-    session = onnxruntime.InferenceSession(source, options)
-    return dict(zip([output.name for output in session.get_outputs()], session.run(None, inputs), strict=True))
+from support.onnx_runtime import run_onnx
 
 
 def every_tensor(model, inputs):
@@ -23,7 +12,7 @@ def every_tensor(model, inputs):
     del exposed.graph.output[:]
     names = [name for node in model.graph.node if node.op_type != "Constant" for name in node.output]
     exposed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    return run_onnxruntime(exposed, inputs)
+    return run_onnx(exposed, inputs)
 
 
 class RealModel:
@@ -35,7 +24,7 @@ class RealModel:
         self.expected = load_arrays(folder / "expected.npz")
 
     def run(self, **changed_inputs):
-        return run_onnxruntime(self.path, self.inputs | changed_inputs)
+        return run_onnx(self.path, self.inputs | changed_inputs)
 
     def every_tensor(self):
         return every_tensor(onnx.load(self.path), self.inputs)

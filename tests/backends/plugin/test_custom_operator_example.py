@@ -10,7 +10,7 @@ from flatbuffers import flexbuffers
 from onnx import helper
 from plugin_builds import follow_readme
 from support.command import assert_outputs_match, available_backends, save_arrays
-from support.real_models import run_onnxruntime
+from support.onnx_runtime import run_onnx
 from support.small_models import cnn_model, declare, save_model
 from tflite.tflite_files import Tensor, fed, one_op
 
@@ -52,7 +52,7 @@ def snake_cnn(folder):
             plain.graph.node.append(helper.make_node(op, inputs, [output]))
     custom.opset_import.append(helper.make_opsetid("com.example", 1))
     onnx.save(custom, folder / "model.onnx")
-    return folder / "model.onnx", run_onnxruntime(plain, {"image": X})
+    return folder / "model.onnx", run_onnx(plain, {"image": X})
 
 
 @pytest.mark.parametrize("backend", available_backends())

@@ -9,7 +9,8 @@ from onnx import helper
 from plugin_builds import follow_readme
 from support.command import REAL_MODEL_TOLERANCE, ROOT, assert_outputs_match
 from support.installed import output_of
-from support.real_models import RealModel, run_onnxruntime
+from support.onnx_runtime import run_onnx
+from support.real_models import RealModel
 from support.small_models import cnn_model, declare, save_model
 
 import plumbnn
@@ -48,7 +49,7 @@ def test_python_finds_it(library):
     assert "onednn" in [backend["name"] for backend in plumbnn.devices(plugins=library)["backends"]]
     with pytest.warns(plumbnn.PlumbWarning, match="falls back"):
         session = plumbnn.Session(FASHION, backends="onednn,cpu", plugins=library)
-        assert_outputs_match(session.run(IMAGE), run_onnxruntime(FASHION, IMAGE), 1e-4)
+        assert_outputs_match(session.run(IMAGE), run_onnx(FASHION, IMAGE), 1e-4)
     assert session.placement["onednn"] >= 5
 
 
@@ -97,7 +98,7 @@ def test_windows_agree_with_onnx_runtime(plumb, tmp_path, on_onednn, op, attribu
     node = helper.make_node(op, ["x", *weights], ["y"], "layer", kernel_shape=[3, 3], **attributes)
     model = save_model(tmp_path / "m.onnx", [node], [declare("x", [2, 4, 10, 8])], [declare("y", None)], weights)
     inputs = {"x": rng.normal(size=(2, 4, 10, 8)).astype(np.float32)}
-    assert_outputs_match(plumb.run(model, inputs, *on_onednn), run_onnxruntime(model, inputs), 1e-5)
+    assert_outputs_match(plumb.run(model, inputs, *on_onednn), run_onnx(model, inputs), 1e-5)
     assert plumb.json("run", model, *on_onednn)["placement"]["onednn"] == 1
 
 
@@ -133,7 +134,7 @@ def test_the_blob_is_stored_and_used(plumb, on_onednn):
     warnings, events = traced_run(plumb, artifact, *on_onednn)
     assert (warnings, origins(events)) == ([], {"artifact"})
     for flags in (on_onednn, ()):
-        assert_outputs_match(plumb.run(artifact, IMAGE, *flags), run_onnxruntime(FASHION, IMAGE), 1e-4)
+        assert_outputs_match(plumb.run(artifact, IMAGE, *flags), run_onnx(FASHION, IMAGE), 1e-4)
     plumb("compile", artifact, "-o", "copy.plumb")
     assert origins(traced_run(plumb, "copy.plumb", *on_onednn)[1]) == {"artifact"}
     assert "add -b onednn" in plumb("compile", artifact, "--strip-nodes", "Softmax", "-o", "cut.plumb").stderr
@@ -163,4 +164,4 @@ def test_a_blob_from_another_processor_is_one_warning(plumb, on_onednn, monkeypa
         artifact = plumb.compile(FASHION, *on_onednn)
     (warning,), _ = traced_run(plumb, artifact, *on_onednn)
     assert "another processor" in warning
-    assert_outputs_match(plumb.run(artifact, IMAGE, *on_onednn), run_onnxruntime(FASHION, IMAGE), 1e-4)
+    assert_outputs_match(plumb.run(artifact, IMAGE, *on_onednn), run_onnx(FASHION, IMAGE), 1e-4)
