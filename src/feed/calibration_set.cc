@@ -12,6 +12,7 @@
 #include "io/array_rows.h"
 #include "io/fit.h"
 #include "io/folder.h"
+#include "io/npz.h"
 
 namespace plumb {
 namespace {

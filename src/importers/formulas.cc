@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "importers/subgraph.h"
+#include "ops/indexing.h"
 
 namespace plumb {
 namespace {
@@ -16,6 +17,25 @@ Expr bin_members(Expr first, Expr last, int64_t bins, Expr extent) {
   const Expr pixel = extent.iota().cast(first.dtype());
   return (pixel >= (bin * bin_size).unary(UnaryKind::Floor) + origin) &
          (pixel < ((bin + 1) * bin_size).unary(UnaryKind::Ceil) + origin);
+}
+
+/// Interpolates `planes` [N, G, C, pixels] at `points` [N, G, 1, count], one tensor for each of the `extents`.
+/// What lies outside the image is zero.
+Expr sample_linearly(Expr planes, const Exprs& points, const Exprs& extents) {
+  Expr sum;
+  for (int corner = 0; corner < 1 << points.size(); ++corner) {
+    Expr weight = planes.number(1);
+    Expr pixel = extents[0].number(0);
+    for (size_t axis = 0; axis < points.size(); ++axis) {
+      const Expr near = points[axis].unary(UnaryKind::Floor) + ((corner >> axis) & 1);
+      const Expr index = near.cast(DType::Int64);
+      const Expr clamped = minimum(maximum(index, 0), extents[axis] - 1);
+      weight = weight * where(equal(index, clamped), 1 - (points[axis] - near).unary(UnaryKind::Abs), near.number(0));
+      pixel = pixel * extents[axis] + clamped;
+    }
+    sum = plus(planes.apply(GatherElements{3}, {pixel.expand({1, 1, planes.extent(2), 1})}) * weight, sum);
+  }
+  return sum;
 }
 
 }  // namespace
@@ -67,6 +87,43 @@ Expr max_roi_pool(Expr x, Expr rois, const Ints& bins, double spatial_scale) {
   };
   return build_loop(x.builder(), rois.extent(0), {}, {}, pool_box)[0].view(
       {rois.extent(0), x.extent(1), bins[0], bins[1]});
+}
+
+Expr tap_positions(const Window& window, int axis, Expr taps, Expr windows) {
+  const int rank = window.spatial_rank();
+  return (taps.iota() * window.dilations[axis]).with_trailing_axes(2 * rank - 1 - axis) +
+         (windows.iota() * window.strides[axis]).with_trailing_axes(rank - 1 - axis);
+}
+
+Expr deformable_conv(Expr x, Expr filter, Expr offsets, Expr mask, const Conv& conv, int64_t offset_groups) {
+  const int rank = conv.window.spatial_rank();
+  const Expr batch = x.extent(0);
+  const Expr taps = product(filter.shape(2));
+  const Expr windows = product(offsets.shape(2));
+
+  const Expr shifts = offsets.view({batch, offset_groups, taps, rank, windows});
+  Exprs points;
+  Exprs extents;
+  for (int axis = 0; axis < rank; ++axis) {
+    const Expr regular = tap_positions(conv.window, axis, filter.extent(axis + 2), offsets.extent(axis + 2)) -
+                         conv.window.pads_begin[axis];
+    const Expr grid = regular.expand({filter.shape(2), offsets.shape(2)}).view({taps, windows}).cast(x.dtype());
+    points.push_back((shifts.at(3, axis) + grid).view({batch, offset_groups, 1, taps * windows}));
+    extents.push_back(x.extent(axis + 2));
+  }
+  const Expr planes = x.view({batch, offset_groups, x.extent(1) / offset_groups, product(x.shape(2))});
+  Expr columns = sample_linearly(planes, points, extents);
+  if (mask) columns = columns * mask.view({batch, offset_groups, 1, taps * windows});
+
+  const Expr depth = filter.extent(1) * taps;
+  return matmul(filter.view({conv.groups, filter.extent(0) / conv.groups, depth}),
+                columns.view({batch, conv.groups, depth, windows}))
+      .view({batch, filter.extent(0), offsets.shape(2)});
+}
+
+Expr dequantize(const Dequantize& op, Expr x, Expr scale, Expr zero_point) {
+  Builder& builder = x.builder();
+  return {builder, builder.graph().add_node(op, {x.id(), scale.id(), zero_point.id()}, builder.origin()).front()};
 }
 
 }  // namespace plumb

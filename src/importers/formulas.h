@@ -1,8 +1,10 @@
 #pragma once
 
 #include "importers/expr.h"
+#include "ops/convolution.h"
+#include "ops/quantize.h"
 
-// Operators that several formats have, and that no core operator stands for.
+// Lowerings that several formats share.
 namespace plumb {
 
 /// The angle of the point (x, y).
@@ -16,5 +18,15 @@ Expr affine_grid(Expr theta, Expr image, int64_t rank, bool align_corners);
 
 /// Fast R-CNN's pooling of boxes `rois` [count, 5], each an image's index and two corners, into `bins`.
 Expr max_roi_pool(Expr x, Expr rois, const Ints& bins, double spatial_scale);
+
+/// Where each tap of each window lies along one spatial axis, counted from the start of the padding. The result
+/// broadcasts over [taps..., windows...].
+Expr tap_positions(const Window& window, int axis, Expr taps, Expr windows);
+
+/// A convolution without a bias, whose taps are moved by `offsets` and weighed by `mask`, if there is one.
+Expr deformable_conv(Expr x, Expr filter, Expr offsets, Expr mask, const Conv& conv, int64_t offset_groups);
+
+/// Constants are not folded, so that the passes can find the layers that run on integers.
+Expr dequantize(const Dequantize& op, Expr x, Expr scale, Expr zero_point);
 
 }  // namespace plumb

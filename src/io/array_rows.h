@@ -33,6 +33,5 @@ class ArrayRows {
 };
 
 StoredArray open_npy(const std::string& path);
-std::vector<StoredArray> open_npz(const std::string& path);
 
 }  // namespace plumb

@@ -101,18 +101,14 @@ Tensor arrange(const Tensor& pixels, const Layout& layout, const ImageOptions& o
   return result;
 }
 
-/// Normalised values are real numbers, which a quantised input stores by its scale. Plain pixels are the bytes
-/// themselves, centred for int8.
-void round_to_integers(std::span<double> values, const TensorInfo& input, const ImageOptions& options) {
-  const double lowest = input.dtype == DType::Int8 ? -128 : 0;
-  const bool quantized = input.quantization && input.quantization->scale.size() == 1 && size_of(input.dtype) == 1;
-  if (quantized && options.normalizes()) {
-    const double scale = input.quantization->scale[0];
-    const double zero = input.quantization->zero_point.empty() ? 0 : input.quantization->zero_point[0];
-    for (double& value : values) value = std::clamp(std::nearbyint(value / scale) + zero, lowest, lowest + 255);
-  } else {
-    for (double& value : values) value = std::nearbyint(value) + (options.normalizes() ? 0 : lowest);
-  }
+/// Plain pixels are the levels of an 8-bit input, centred for int8. Any other quantised input stores the values as the
+/// real numbers that they are.
+Tensor stored_as(Tensor values, const TensorInfo& input, const ImageOptions& options) {
+  if (is_float(input.dtype)) return fit_dtype(values, input.dtype);
+  if (input.quantization && (options.normalizes() || size_of(input.dtype) > 1)) return quantized(values, input);
+  const double offset = input.dtype == DType::Int8 && !options.normalizes() ? -128 : 0;
+  for (double& value : values.values<double>()) value = std::nearbyint(value) + offset;
+  return fit_dtype(values, input.dtype);
 }
 
 }  // namespace
@@ -134,9 +130,8 @@ Tensor read_image_input(std::span<const std::byte> bytes, const TensorInfo& inpu
   if (flattened || layout.height == unknown_dim) layout.height = image.dim(0);
   if (flattened || layout.width == unknown_dim) layout.width = image.dim(1);
 
-  Tensor values = arrange(resize_image(image, layout.height, layout.width), layout, options);
-  if (!is_float(input.dtype)) round_to_integers(values.values<double>(), input, options);
-  return fit_dtype(values, input.dtype).reshaped(flattened ? Shape{1, declared[1]} : shape_of(layout, declared));
+  const Tensor values = arrange(resize_image(image, layout.height, layout.width), layout, options);
+  return stored_as(values.reshaped(flattened ? Shape{1, declared[1]} : shape_of(layout, declared)), input, options);
 }
 
 }  // namespace plumb

@@ -55,7 +55,8 @@ void Json::add(std::string key, Json value) { std::get<Object>(value_).emplace_b
 void Json::set_integer(int64_t value) { value_ = value; }
 
 std::vector<std::pair<std::string, std::string>> read_json_texts(std::span<const std::byte> bytes) {
-  const Document document = Document::parse(as_text(bytes), nullptr, false);
+  // An ordered document copies its members as it grows, which a deeply nested one would take past the stack.
+  const nlohmann::json document = nlohmann::json::parse(as_text(bytes), nullptr, false);
   std::vector<std::pair<std::string, std::string>> texts;
   if (!document.is_object()) return texts;
   for (const auto& [key, value] : document.items()) {

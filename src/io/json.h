@@ -13,7 +13,7 @@
 
 namespace plumb {
 
-/// A JSON document under construction. It keeps nlohmann-json, which is slow to compile, in one file.
+/// A JSON document under construction. It keeps nlohmann-json, which is slow to compile, out of its users.
 class Json {
  public:
   using Member = std::pair<std::string, Json>;
@@ -56,7 +56,7 @@ class Json {
   Value value_;
 };
 
-/// The members of a JSON object whose values are text. Anything else, also a damaged document, gives none.
+/// The members of a JSON object whose values are text, by name. Anything else, also a damaged document, gives none.
 std::vector<std::pair<std::string, std::string>> read_json_texts(std::span<const std::byte> bytes);
 
 /// An array of `convert(item)` for each of `items`.

@@ -7,6 +7,7 @@
 
 #include "core/atomic_file.h"
 #include "core/check.h"
+#include "core/mapped_file.h"
 #include "io/npy.h"
 #include "io/zip_file.h"
 
@@ -19,11 +20,30 @@ constexpr time_t entry_date = 315'705'600;
 
 constexpr zip::Description npz{"the .npz archive", ErrorCode::InvalidArgument};
 
-Tensor read_entry(zip_t* archive, const zip_stat_t& stat) {
-  const zip::Reader reader(archive, stat, npz.code);
-  Tensor tensor = read_npy([&](std::span<std::byte> into) { reader.read(into); }, stat.size);
-  reader.finish();
-  return tensor;
+ByteReader open_entry(const std::shared_ptr<zip_t>& archive, const zip_stat_t& entry) {
+  // The deleter keeps the archive open for as long as its entry is.
+  const std::shared_ptr<const zip::Reader> reader(new zip::Reader(archive.get(), entry, npz.code),
+                                                  [archive](const zip::Reader* done) { delete done; });
+  return [reader, left = entry.size](std::span<std::byte> into) mutable {
+    reader->read(into);
+    left -= into.size();
+    if (left == 0) reader->finish();
+  };
+}
+
+std::vector<StoredArray> list_arrays(const zip::Source& source, uint64_t size, zip::Use use) {
+  // libzip takes an empty file for an empty archive.
+  if (size == 0) fail(npz.code, "the .npz archive is truncated: the file is empty");
+  const std::shared_ptr<zip_t> archive = zip::open_archive(source, ZIP_RDONLY, npz);
+  std::vector<StoredArray> arrays;
+  std::set<std::string_view> seen;
+  for (const zip_stat_t& entry : zip::list_entries(archive.get(), size, npz, use)) {
+    std::string_view name = entry.name;
+    if (name.ends_with(entry_suffix)) name.remove_suffix(entry_suffix.size());
+    if (!seen.insert(name).second) fail(npz.code, "the archive holds '{}' twice", name);
+    arrays.push_back({std::string(name), entry.size, [=] { return open_entry(archive, entry); }});
+  }
+  return arrays;
 }
 
 zip_buffer_fragment_t fragment(const void* data, size_t size) {
@@ -60,22 +80,21 @@ void copy_to_file(zip_source_t* source, AtomicFile& file) {
 }  // namespace
 
 NamedArrays read_npz(std::span<const std::byte> bytes) {
-  // libzip takes an empty file for an empty archive.
-  if (bytes.empty()) fail(ErrorCode::InvalidArgument, "the .npz archive is truncated: the file is empty");
-  const zip::Archive archive = zip::open_archive(zip::memory_source(bytes), ZIP_RDONLY, npz);
   NamedArrays arrays;
-  std::set<std::string_view> seen;
-  for (const zip_stat_t& entry : zip::list_entries(archive.get(), bytes.size(), npz)) {
-    std::string_view name = entry.name;
-    if (name.ends_with(entry_suffix)) name.remove_suffix(entry_suffix.size());
-    if (!seen.insert(name).second) fail(ErrorCode::InvalidArgument, "the archive holds '{}' twice", name);
+  for (const StoredArray& stored : list_arrays(zip::memory_source(bytes), bytes.size(), zip::Use::Held)) {
     try {
-      arrays.push_back({std::string(name), read_entry(archive.get(), entry)});
+      arrays.push_back({stored.name, read_npy(stored.open(), stored.size)});
     } catch (const Error& error) {
-      rethrow_in(format("entry '{}'", entry.name), error);
+      rethrow_in(format("entry '{}'", stored.name), error);
     }
   }
   return arrays;
+}
+
+std::vector<StoredArray> open_npz(const std::string& path) {
+  const uint64_t size = map_file(path).bytes.size();
+  // From the file and not from a mapping, whose pages would stay in memory.
+  return list_arrays(zip::file_source(path), size, zip::Use::Streamed);
 }
 
 void write_npz(const std::string& path, const NamedArrays& arrays) {

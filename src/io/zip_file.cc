@@ -22,6 +22,12 @@ Source memory_source(std::span<const std::byte> bytes) {
   return source;
 }
 
+Source file_source(const std::string& path) {
+  Source source(zip_source_file_create(path.c_str(), 0, -1, nullptr));
+  if (!source) fail(ErrorCode::Io, "cannot open '{}'", path);
+  return source;
+}
+
 Archive open_archive(const Source& source, int flags, const Description& description) {
   zip_error_t error;
   zip_error_init(&error);
@@ -33,7 +39,7 @@ Archive open_archive(const Source& source, int flags, const Description& descrip
   return archive;
 }
 
-std::vector<zip_stat_t> list_entries(zip_t* archive, uint64_t archive_size, const Description& description) {
+std::vector<zip_stat_t> list_entries(zip_t* archive, uint64_t archive_size, const Description& description, Use use) {
   std::vector<zip_stat_t> entries;
   uint64_t room = limits::memory_bytes;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); ++i) {
@@ -42,13 +48,13 @@ std::vector<zip_stat_t> list_entries(zip_t* archive, uint64_t archive_size, cons
       fail(description.code, "{} is damaged ({})", description.name, zip_strerror(archive));
     }
     if (is_clutter(entry.name)) continue;
-    if (entry.size > room) {
+    if (use == Use::Held && entry.size > room) {
       fail(ErrorCode::LimitExceeded, "the arrays are past the limit of {} GiB", limits::memory_bytes >> 30);
     }
     if (entry.comp_method != ZIP_CM_BZIP2 && entry.size / highest_deflate_ratio > archive_size) {
       fail(description.code, "'{}' claims more bytes than the archive can hold", entry.name);
     }
-    room -= entry.size;
+    if (use == Use::Held) room -= entry.size;
     entries.push_back(entry);
   }
   return entries;

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -25,10 +26,15 @@ struct Description {
   ErrorCode code;
 };
 
+/// Entries that are held whole count against the limit on memory.
+enum class Use { Held, Streamed };
+
 Source memory_source(std::span<const std::byte> bytes);
+Source file_source(const std::string& path);
 Archive open_archive(const Source& source, int flags, const Description& description);
 /// The files, whose sizes are within the limits and possible for an archive of that size.
-std::vector<zip_stat_t> list_entries(zip_t* archive, uint64_t archive_size, const Description& description);
+std::vector<zip_stat_t> list_entries(zip_t* archive, uint64_t archive_size, const Description& description,
+                                     Use use = Use::Held);
 
 /// Reads one entry from start to end.
 class Reader {

@@ -177,7 +177,18 @@ def with_aligned_corners(x, height, width):
 
 
 TABLE = noise(3, 5)
+GAIN, SHIFT, MEAN, VARIANCE = MOMENTS = [noise(4, 1, 1, seed=seed) ** 2 for seed in range(4)]
+NORMALISED = (X - MEAN) / np.sqrt(VARIANCE + 1e-5) * GAIN + SHIFT
 BY_FORMULA = [
+    (("BatchNorm", "", [MEAN, VARIANCE, [1], GAIN, SHIFT]), NORMALISED),
+    (("BatchNorm", "", [*MOMENTS, [7]]), NORMALISED),
+    (("BN", "bn_param { frozen: true momentum: 0.95 }", MOMENTS), NORMALISED),
+    (("BN", "bn_param { bn_mode: INFERENCE }", MOMENTS[:2]), X * GAIN + SHIFT),
+    (
+        ("BN", "bn_param { bn_mode: LEARN }", MOMENTS[:2]),
+        (X - X.mean((0, 2, 3), keepdims=True)) / X.std((0, 2, 3), keepdims=True) * GAIN + SHIFT,
+    ),
+    (("Interp", "interp_param { use_blob_size: true }", [], "x x"), X),
     (("Interp", "interp_param { zoom_factor: 2 }"), with_aligned_corners(X, 13, 15)),
     (("Interp", "interp_param { shrink_factor: 2 pad_beg: -1 }"), with_aligned_corners(X[:, :, 1:, 1:], 3, 4)),
     (("Interp", "interp_param { height: 5 width: 11 }"), with_aligned_corners(X, 5, 11)),

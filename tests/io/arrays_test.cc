@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/atomic_file.h"
 #include "core/dtype.h"
 #include "core/format.h"
 #include "core/mapped_file.h"
@@ -78,6 +79,19 @@ TEST(Npz, DamageIsAnErrorOrHarmless) {
     ASSERT_EQ(read.size(), 1) << at;
     EXPECT_TRUE(tensors_match(read[0].tensor, tensor, 0)) << at;
   }
+}
+
+TEST(Npz, RowsAreReadInAnyOrderAndCheckedAtTheEnd) {
+  const std::string path = format("{}plumb_rows_{}.npz", testing::TempDir(), getpid());
+  std::string file = npz_file({{"x", Tensor::from<uint8_t>({3, 2}, {'a', 'b', 'c', 'd', 'e', 'f'})}});
+  write_file(path, file);
+  ArrayRows rows(open_npz(path).at(0));
+  EXPECT_TRUE(tensors_match(rows.read(2, 1), Tensor::from<uint8_t>({1, 2}, {'e', 'f'})));
+  EXPECT_TRUE(tensors_match(rows.read(0, 2), Tensor::from<uint8_t>({2, 2}, {'a', 'b', 'c', 'd'})));
+  file[file.find("abcdef")] = 'z';
+  write_file(path, file);
+  EXPECT_TRUE(fails_with([&] { ArrayRows(open_npz(path).at(0)).read(0, 3); }, "damaged"));
+  unlink(path.c_str());
 }
 
 TEST(Folder, FileNamesAreSafeAndDistinct) {

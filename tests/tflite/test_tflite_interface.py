@@ -2,6 +2,7 @@
 
 import random
 
+import cv2
 import numpy as np
 import pytest
 from tflite_files import Tensor, assert_like_litert, const, fed, new_graph, noise, one_op, options
@@ -67,6 +68,20 @@ def test_free_image_size(plumb):
     graph.give(graph.op("DEPTHWISE_CONV_2D", [x, const(noise(1, 3, 3, 2)), const(noise(2))], table=table))
     for shape in [(1, 8, 8, 2), (3, 7, 10, 2)]:
         assert_like_litert(plumb, graph, {"x": noise(*shape)})
+
+
+@pytest.mark.parametrize("stale", [(1, 1), (6,)])
+def test_a_stale_output_shape_gives_way_to_the_computed_one(plumb, tmp_path, stale):
+    (info,) = plumb.json("info", one_op("ABS", [noise(2, 3)], Tensor(shape=stale)).save(tmp_path))["models"]
+    assert info["outputs"][0]["shape"] == [2, 3]
+
+
+@pytest.mark.parametrize(("flags", "levels"), [([], [0, 5100, 25500]), (["--std", "255"], [0, 20, 100])])
+def test_a_16_bit_input_stores_an_image_by_its_scale(plumb, tmp_path, flags, levels):
+    cv2.imwrite(str(tmp_path / "grey.png"), np.uint8([[0, 51, 255]] * 2))
+    source = one_op("DEQUANTIZE", [fed(noise(1, 2, 3, 1, dtype="int16"), scale=0.01)]).save(tmp_path)
+    (got,) = plumb.run(source, "grey.png", *flags).values()
+    np.testing.assert_allclose(got[0, 0, :, 0], np.float32(levels) * 0.01, rtol=1e-6)
 
 
 def test_missing_and_repeated_names_become_distinct(plumb, tmp_path):

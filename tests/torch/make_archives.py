@@ -18,7 +18,8 @@ import torch
 from torch.utils._pytree import tree_leaves
 from torch_cases import CASES
 
-FIXTURES = ("classifier", "in_place", "attention", "attention.core", "recurrent", "symbolic", "control_flow")
+FIXTURES = ["classifier", "in_place", "attention", "attention.core", "recurrent", "symbolic", "control_flow"]
+FIXTURES += ["fractional_resizes", "quantised"]
 
 
 def without_metadata(value):

@@ -56,6 +56,11 @@ def test_attention_is_one_operator_in_both_dialects(plumb, name):
     assert (model["operators"].get("Attention"), model["operators"].get("Softmax")) == (3, None)
 
 
+def test_a_quantised_convolution_runs_on_integers(plumb):
+    (model,) = plumb.json("info", plumb.compile(FIXTURES / "quantised.pt2"))["models"]
+    assert (model["operators"].get("QuantizedConv"), model["operators"].get("Conv")) == (1, None)
+
+
 def test_everything_unsupported_is_listed_at_once(plumb, tmp_path):
     def change(document):
         node(document, "conv2d")["target"] = "torch.ops.mine.warp.default"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch.ao.quantization.fx._decomposed  # Registers the quantized_decomposed operators.
 import torch.nn.functional as F
 import torchvision
 from torch import nn, randn
@@ -360,3 +361,74 @@ def patches():
         return [*ys, *(F.affine_grid(x[:, 0, :2, :3], x.shape, aligns) for aligns in (False, True))]
 
     return formula(run, (randn(2, 3, 6, 8),))
+
+
+@case
+def fractional_resizes():
+    """In float32, 90 * 0.7 is 63 and 100 * 0.53 is below 53. PyTorch multiplies in float64."""
+
+    def run(x):
+        modes = [{"mode": "nearest"}, {"mode": "bilinear"}, {"mode": "bilinear", "align_corners": True}]
+        return [F.interpolate(x, scale_factor=(0.7, 0.53), **mode) for mode in modes]
+
+    def ramp(height, width):
+        return (torch.linspace(0, 1, height * width).view(1, 1, height, width),)
+
+    return formula(run, ramp(10, 8), ramp(90, 4), ramp(4, 100), dynamic=[dict.fromkeys((2, 3), Dim.DYNAMIC)])
+
+
+@case
+def quantised():
+    def run(conv, x):
+        ops, scales, zeros = torch.ops.quantized_decomposed, torch.tensor([1, 2, 3]) / 256, torch.zeros(3).long()
+
+        def recoded(x, *coding):
+            return ops.dequantize_per_tensor(ops.quantize_per_tensor(x, *coding), *coding)
+
+        per_channel = scales, zeros, 0, -127, 127, torch.int8
+        weight = ops.dequantize_per_channel(ops.quantize_per_channel(conv.weight, *per_channel), *per_channel)
+        y = F.conv2d(recoded(x, 0.02, -3, -128, 127, torch.int8), weight, padding=1).relu()
+        scale, zero_point = ops.choose_qparams.tensor(x, -128, 127, 1e-7, torch.int8)
+        ys = [recoded(y, 0.013, 0, 0, 255, torch.uint8), recoded(x, 0.02, 60, 0, 127, torch.uint8)]
+        ys += [recoded(x, scale, zero_point, -128, 127, torch.int8)]
+        ys += [torch.fake_quantize_per_tensor_affine(x, 0.1, 3, 0, 15)]
+        return [*ys, torch.fake_quantize_per_channel_affine(x, scales, zeros.int() + 1, 1, -128, 127)]
+
+    return formula(run, (randn(1, 3, 4, 4),), layers=[nn.Conv2d(3, 3, 3, bias=False)])
+
+
+@case
+def other_spellings():
+    def run(x, i):
+        names = "absolute negative arccos arcsin arctan arctanh fix deg2rad rad2deg ravel atleast_3d fliplr flipud"
+        ys = [getattr(torch, name)(x.tanh()) for name in names.split()]
+        odd, rows = x.log() / (x < 1), i[:, None].expand(4, 4)
+        ys += [x.arctan2(x.T), x.greater_equal(0), x.less_equal(0), i.not_equal(2), x.float_power(2), x.take(i)]
+        ys += [torch.special.expit(x), torch.special.erf(x), odd.isposinf(), odd.isneginf(), odd.fmax(x), x.fmin(odd)]
+        ys += [odd.isclose(odd + x, 0.1, 0.5, True), torch.atleast_2d(i), torch.column_stack([i, x]), F.rrelu(x)]
+        ys += [torch.linalg.matmul(x, x), x[tuple(torch.triu_indices(4, 4, 1))], torch.tril_indices(3, 4), i.argwhere()]
+        ys += [x.scatter_reduce(0, rows, -x.T, "mean", include_self=own) for own in (False, True)]
+        return [*ys, torch.empty_like(x.T).fill_(2)]
+
+    return formula(run, (randn(4, 4), torch.tensor([2, 0, 1, 2])))
+
+
+@case
+def uncommon_writes():
+    def run(x, i):
+        y = x * 2
+        y.view(torch.int32).bitwise_and_(-65536)
+        return y, (x + 1).fill_diagonal_(0), *i.unique(return_inverse=True, return_counts=True)
+
+    return formula(run, (randn(3, 4), torch.tensor([[2, 0], [7, 2]])))
+
+
+@case
+def deformations():
+    def run(conv, x, shifts, mask):
+        ys = [conv(x, shifts), conv(x, shifts, mask), F.interpolate(x, scale_factor=(1.1, 2), mode="bilinear")]
+        ys += [torch._convolution(x, conv.weight, None, [1, 1], [0, 0], [1, 1], False, [0, 0], 2, *[False] * 4)]
+        return [*ys, torchvision.ops.roi_pool(x, torch.tensor([[1.0, 2, 0, 9, 7]]), 2, 0.5)]
+
+    conv = torchvision.ops.DeformConv2d(4, 6, (3, 2), (2, 1), (1, 0), (1, 2), 2)
+    return formula(run, (randn(2, 4, 5, 6), randn(2, 24, 3, 4), randn(2, 12, 3, 4)), layers=[conv])

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "importers/tflite/quantization.h"
-
 #include "importers/tflite/custom_operator.h"
+#include "importers/tflite/quantization.h"
 
 namespace plumb::tflite {
 namespace {

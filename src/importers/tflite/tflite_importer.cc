@@ -7,6 +7,7 @@
 #include "importers/interface.h"
 #include "importers/tflite/operator_table.h"
 #include "ops/control_flow.h"
+#include "ops/shape_rules.h"
 
 namespace plumb {
 namespace tflite {
@@ -84,10 +85,12 @@ class ModelImporter {
     require(value.dtype() == info.dtype, "output '{}' is declared as {}, but the graph computes {}", info.name,
             info.dtype, value.dtype());
     graph_->add_output(value.id());
-    if (tensor.has_rank) return;
-    // Old converters leave the shape of a custom operator's output empty, which is also how they write a scalar.
+    // LiteRT computes every shape anew, so a stored one may be stale. Old converters leave that of a custom operator's
+    // output empty, which is also how they write a scalar.
     const Type computed = value.type();
+    if (tensor.has_rank && fits(tensor.type(), computed)) return;
     if (!computed.shape) return info.shape.reset();
+    info.shape->clear();
     for (const int64_t extent : *computed.shape) info.shape->push_back({extent});
   }
 

@@ -11,8 +11,8 @@ const SourceOperator* find_exactly(std::string_view name) {
     for (const Family family :
          {activation_operators(), arithmetic_operators(), control_operators(), creation_operators(), image_operators(),
           indexing_operators(), linear_algebra_operators(), lookup_operators(), movement_operators(),
-          normalization_operators(), product_operators(), recurrent_operators(), reduction_operators(),
-          shape_operators(), signal_operators()}) {
+          normalization_operators(), product_operators(), quantization_operators(), recurrent_operators(),
+          reduction_operators(), resize_operators(), shape_operators(), signal_operators()}) {
       for (const SourceOperator& entry : family) table.emplace(entry.name, &entry);
     }
     return table;
@@ -100,6 +100,9 @@ std::string why_unknown(std::string_view target) {
     return "random numbers are not supported; make them an input";
   }
   if (mentions("_loss") || mentions("_backward")) return "training is not supported; export the model for inference";
+  if (target.starts_with("quantized_decomposed.")) {
+    return "this kind of quantisation is not supported; export the float model, and quantise it with Plumb";
+  }
   if (!target.starts_with("aten.")) return "it is a custom operator, whose code is not in the archive";
   return "unknown operator; saving program.run_decompositions() may replace it with known ones";
 }

@@ -39,8 +39,10 @@ Family lookup_operators();
 Family movement_operators();
 Family normalization_operators();
 Family product_operators();
+Family quantization_operators();
 Family recurrent_operators();
 Family reduction_operators();
+Family resize_operators();
 Family shape_operators();
 Family signal_operators();
 

@@ -1,5 +1,3 @@
-// The only file that includes nlohmann-json, which is slow to compile.
-
 #include "importers/torch/program.h"
 
 #include <cmath>

@@ -132,6 +132,7 @@ Expr Scope::written_back(const Slot& view, Expr value) {
       meta(view.node->inputs[0].second.text).is_complex != meta(view.node->outputs[view.output].text).is_complex;
   supported_if(!recodes && entry.name.find("conj") == std::string_view::npos,
                "it writes through a view of a complex tensor's parts; make a new tensor instead");
+  if (entry.name == "aten.view.dtype") return value.apply(Cast{parent.dtype(), true});
   if (entry.name == "aten.slice" || entry.name == "aten.select") {
     Call call(*this, *view.node, parent);
     return entry.name == "aten.slice" ? with_slice(call, value) : with_selected(call, value);

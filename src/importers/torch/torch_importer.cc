@@ -1,8 +1,8 @@
 #include "importers/torch/torch_importer.h"
 
-#include <algorithm>
 #include <new>
 
+#include "importers/interface.h"
 #include "importers/torch/scope.h"
 #include "importers/torch/weights.h"
 #include "io/text.h"
@@ -74,14 +74,8 @@ class ProgramImporter {
       state_.unsupported.push_back({"input", name, "complex128, float8 and sparse tensors are not supported"});
     }
     refuse_if_complex("input", name);
-    Type type = meta.type();
-    if (const auto given = options.input_shapes.find(name); given != options.input_shapes.end()) {
-      type.shape = given->second;
-    }
-    Shape smallest = type.shape.value_or(Shape());
-    std::replace(smallest.begin(), smallest.end(), unknown_dim, int64_t{1});
+    const Type type = input_type(network_.signature.inputs.back(), options);
     try {
-      checked_byte_size(type.dtype, smallest);
       scope_.define(name, Expr(builder_, graph_.add_input(type)));
     } catch (const Error& error) {
       rethrow_in(format("input '{}'", name), error);

@@ -101,7 +101,7 @@ Exprs interp(const Layer& layer) {
   const int64_t zoom = options.positive("zoom_factor", 1);
   for (int64_t& extent : size) extent = checked_mul((extent - 1) / shrink, zoom) + 1;
   if (options.has("height") || options.has("width")) size = {options.positive("height"), options.positive("width")};
-  if (layer.bottoms.size() == 2) size = extents_of(layer.bottoms[1], 2);
+  if (layer.bottoms.size() == 2 && options.flag("use_blob_size", true)) size = extents_of(layer.bottoms[1], 2);
   return {resized(x, {ResizeMode::Linear, ResizeCoordinates::AlignCorners}, size)};
 }
 

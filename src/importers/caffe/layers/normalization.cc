@@ -7,28 +7,63 @@ namespace {
 
 Exprs softmax(const Layer& layer) { return {layer.input().apply(Softmax{layer.axis(1)})}; }
 
-Exprs batch_norm(const Layer& layer) {
+int64_t channels_of(Expr x) { return x.rank() > 1 ? x.dim(1) : 1; }
+
+Expr per_channel(Expr x, Expr factor, Expr shift) {
+  return x.rank() > 1 ? x * aligned(factor, x, 1) + aligned(shift, x, 1) : x * factor + shift;
+}
+
+/// With the scale and the bias that are stored from blob `first` on.
+Expr rescaled(const Layer& layer, Expr x, size_t first) {
+  return per_channel(x, layer.blob(first, {channels_of(x)}), layer.blob(first + 1, {channels_of(x)}));
+}
+
+/// With the mean and the variance that are stored from blob `first` on, both times `share`.
+Expr with_stored_moments(const Layer& layer, size_t first, double share, float epsilon) {
   const Expr x = layer.input();
+  const Expr factor = 1 / (layer.blob(first + 1, {channels_of(x)}) * share + epsilon).unary(UnaryKind::Sqrt);
+  return per_channel(x, factor, layer.blob(first, {channels_of(x)}) * -share * factor);
+}
+
+Expr with_own_moments(Expr x, float epsilon) {
+  Ints axes = identity_permutation(x.rank());
+  std::erase(axes, 1);
+  return x.apply(Norm{axes, epsilon});
+}
+
+Exprs batch_norm(const Layer& layer) {
   const float epsilon = layer.options.real("eps", 1e-5F);
-  const int64_t channels = x.rank() > 1 ? x.dim(1) : 1;
   layer.options.ignore({"moving_average_fraction"});
-  // NVIDIA's fork keeps a scale and a bias in this layer, behind the three blobs of the statistics.
+  // NVIDIA's fork keeps a scale and a bias in this layer: behind the three blobs of the statistics, or in DIGITS
+  // before.
   const bool has_scale = layer.options.flag("scale_bias") || layer.blobs.size() == 5;
-  const auto per_channel = [&](Expr values) { return x.rank() > 1 ? aligned(values, x, 1) : values; };
+  const bool is_digits = layer.blobs.size() == 5 && layer.blobs[4].size() == 1 && layer.blobs[2].size() > 1;
   Expr y;
-  if (layer.options.flag("use_global_stats", true)) {
+  if (!layer.options.flag("use_global_stats", true)) {
+    y = with_own_moments(layer.input(), epsilon);
+  } else if (is_digits) {
+    y = with_stored_moments(layer, 2, 1, epsilon);
+  } else {
     // The stored moments are running sums, and the third blob is the sum of their weights.
     const double total = layer.blob(2, {1}).known_scalar().value_or(0);
-    const double share = total == 0 ? 0 : 1 / total;
-    const Expr factor = 1 / (layer.blob(1, {channels}) * share + epsilon).unary(UnaryKind::Sqrt);
-    const Expr shift = layer.blob(0, {channels}) * -share * factor;
-    y = x * per_channel(factor) + per_channel(shift);
-  } else {
-    Ints axes = identity_permutation(x.rank());
-    std::erase(axes, 1);
-    y = x.apply(Norm{axes, epsilon});
+    y = with_stored_moments(layer, 0, total == 0 ? 0 : 1 / total, epsilon);
   }
-  return {has_scale ? y * per_channel(layer.blob(3, {channels})) + per_channel(layer.blob(4, {channels})) : y};
+  return {has_scale ? rescaled(layer, y, is_digits ? 0 : 3) : y};
+}
+
+/// Forks disagree on this layer. Its options tell SegNet's and ENet's from PSPNet's and ICNet's.
+Exprs bn(const Layer& layer) {
+  const Field& options = layer.options;
+  if (options.has("bn_mode")) {
+    const bool learns = options.choice("bn_mode", {"LEARN", "INFERENCE"}, "") == "LEARN";
+    return {rescaled(layer, learns ? with_own_moments(layer.input(), 1e-9F) : layer.input(), 0)};
+  }
+  options.ignore({"momentum"});
+  if (!options.has("frozen")) {
+    fail(ErrorCode::Unsupported,
+         "forks disagree on it; Plumb knows SegNet's, with 'bn_mode', and PSPNet's, with 'frozen'");
+  }
+  return {rescaled(layer, with_stored_moments(layer, 2, 1, options.real("eps", 1e-5F)), 0)};
 }
 
 /// The second bottom of a Scale or Bias, or else its first blob, which covers `num_axes` axes of the first bottom.
@@ -97,13 +132,10 @@ Exprs normalize(const Layer& layer) {
 }
 
 constexpr SourceLayer layers[] = {
-    {"BatchNorm", "batch_norm_param", batch_norm},
-    {"Bias", "bias_param", bias},
-    {"LRN", "lrn_param", lrn},
-    {"MVN", "mvn_param", mvn},
-    {"Normalize", "norm_param", normalize},
-    {"Scale", "scale_param", scale},
-    {"Softmax", "softmax_param", softmax},
+    {"BN", "bn_param", bn},          {"BatchNorm", "batch_norm_param", batch_norm},
+    {"Bias", "bias_param", bias},    {"LRN", "lrn_param", lrn},
+    {"MVN", "mvn_param", mvn},       {"Normalize", "norm_param", normalize},
+    {"Scale", "scale_param", scale}, {"Softmax", "softmax_param", softmax},
 };
 
 }  // namespace

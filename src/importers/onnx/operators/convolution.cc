@@ -1,3 +1,4 @@
+#include "importers/formulas.h"
 #include "importers/onnx/operator_table.h"
 #include "importers/onnx/operators/activation.h"
 #include "importers/onnx/operators/windows.h"
@@ -52,14 +53,6 @@ Results causal_conv_with_state(OnnxNode& node) {
   return {y.cast(x.dtype()), padded.slice(2, x.extent(2), INT64_MAX)};
 }
 
-/// Where each tap of each window lies along one spatial axis, counted from the start of the padding. The result
-/// broadcasts over [taps..., windows...].
-Expr tap_positions(const Window& window, int axis, Expr taps, Expr windows) {
-  const int rank = window.spatial_rank();
-  return (taps.iota() * window.dilations[axis]).with_trailing_axes(2 * rank - 1 - axis) +
-         (windows.iota() * window.strides[axis]).with_trailing_axes(rank - 1 - axis);
-}
-
 Expr window_count(const Window& window, int axis, Expr padded_extent, Expr taps) {
   return (padded_extent - (taps - 1) * window.dilations[axis] - 1) / window.strides[axis] + 1;
 }
@@ -89,25 +82,6 @@ Results col2im(OnnxNode& node) {
   return sums.apply(Slice{}, {starts, starts + image, sums.axes_from(2)});
 }
 
-/// Interpolates `planes` [N, G, C, pixels] at `points` [N, G, 1, count], one tensor for each of the `extents`.
-/// What lies outside the image is zero.
-Expr sample_linearly(Expr planes, const Exprs& points, const Exprs& extents) {
-  Expr sum;
-  for (int corner = 0; corner < 1 << points.size(); ++corner) {
-    Expr weight = planes.number(1);
-    Expr pixel = extents[0].number(0);
-    for (size_t axis = 0; axis < points.size(); ++axis) {
-      const Expr near = points[axis].unary(UnaryKind::Floor) + ((corner >> axis) & 1);
-      const Expr index = near.cast(DType::Int64);
-      const Expr clamped = minimum(maximum(index, 0), extents[axis] - 1);
-      weight = weight * where(equal(index, clamped), 1 - (points[axis] - near).unary(UnaryKind::Abs), near.number(0));
-      pixel = pixel * extents[axis] + clamped;
-    }
-    sum = plus(planes.apply(GatherElements{3}, {pixel.expand({1, 1, planes.extent(2), 1})}) * weight, sum);
-  }
-  return sum;
-}
-
 Results deform_conv(OnnxNode& node) {
   constexpr int most_spatial_axes = 3;
   const Expr x = node.input(0).widened();
@@ -117,28 +91,8 @@ Results deform_conv(OnnxNode& node) {
   const int rank = conv.window.spatial_rank();
   if (rank > most_spatial_axes) fail(ErrorCode::Unsupported, "{} spatial axes are not supported", rank);
   const int64_t offset_groups = node.positive("offset_group", 1);
-  const Expr batch = x.extent(0);
-  const Expr taps = product(filter.shape(2));
-  const Expr windows = product(offsets.shape(2));
-
-  const Expr shifts = offsets.view({batch, offset_groups, taps, rank, windows});
-  Exprs points;
-  Exprs extents;
-  for (int axis = 0; axis < rank; ++axis) {
-    const Expr regular = tap_positions(conv.window, axis, filter.extent(axis + 2), offsets.extent(axis + 2)) -
-                         conv.window.pads_begin[axis];
-    const Expr grid = regular.expand({filter.shape(2), offsets.shape(2)}).view({taps, windows}).cast(x.dtype());
-    points.push_back((shifts.at(3, axis) + grid).view({batch, offset_groups, 1, taps * windows}));
-    extents.push_back(x.extent(axis + 2));
-  }
-  const Expr planes = x.view({batch, offset_groups, x.extent(1) / offset_groups, product(x.shape(2))});
-  Expr columns = sample_linearly(planes, points, extents);
-  if (node.has(4)) columns = columns * node.input(4).widened().view({batch, offset_groups, 1, taps * windows});
-
-  const Expr depth = filter.extent(1) * taps;
-  const Expr y = matmul(filter.view({conv.groups, filter.extent(0) / conv.groups, depth}),
-                        columns.view({batch, conv.groups, depth, windows}))
-                     .view({batch, filter.extent(0), offsets.shape(2)});
+  const Expr mask = node.has(4) ? node.input(4).widened() : Expr();
+  const Expr y = deformable_conv(x, filter, offsets, mask, conv, offset_groups);
   return (node.has(3) ? y + per_channel(node.weight(3).widened(), y) : y).cast(node.input(0).dtype());
 }
 

@@ -2,6 +2,7 @@
 
 #include <cfloat>
 
+#include "importers/formulas.h"
 #include "importers/onnx/element_type.h"
 #include "importers/onnx/operator_table.h"
 #include "importers/onnx/operators/windows.h"
@@ -20,12 +21,6 @@ Expr scalar_if_single(Expr parameter) {
 Expr centered(Expr values, Expr zero_point) {
   const Expr wide = values.cast(DType::Int32);
   return !zero_point || zero_point.known_scalar() == 0 ? wide : wide - zero_point.cast(DType::Int32);
-}
-
-/// Constants are not folded, so that the passes can find the layers that run on integers.
-Expr dequantize(const Dequantize& op, Expr x, Expr scale, Expr zero_point) {
-  Builder& builder = x.builder();
-  return {builder, builder.graph().add_node(op, {x.id(), scale.id(), zero_point.id()}, builder.origin()).front()};
 }
 
 bool is_one_or_list(Expr parameter) { return !parameter || parameter.known_size() == 1 || parameter.rank() == 1; }

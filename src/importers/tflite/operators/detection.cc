@@ -1,10 +1,7 @@
-// Keeps FlatBuffers header-only: its locale serves numbers in strings, which no option is.
-#define FLATBUFFERS_LOCALE_INDEPENDENT 0
-#include <flatbuffers/flexbuffers.h>
-
 #include <cmath>
 
 #include "importers/subgraph.h"
+#include "importers/tflite/custom_options.h"
 #include "importers/tflite/operator_table.h"
 #include "ops/indexing.h"
 #include "ops/selection.h"
@@ -12,22 +9,16 @@
 namespace plumb::tflite {
 namespace {
 
-/// The options of a custom operator, which are a FlexBuffers map.
 class CustomOptions {
  public:
-  explicit CustomOptions(Bytes stored) : bytes_(stored.size()) {
-    constexpr size_t most_bytes = 1 << 12;
-    require(!stored.empty() && stored.size() <= most_bytes, "its options are missing or damaged");
-    std::memcpy(bytes_.data(), stored.data(), stored.size());
-    std::vector<uint8_t> seen;
-    require(flexbuffers::VerifyBuffer(bytes_.data(), bytes_.size(), &seen), "its options are damaged");
-  }
+  explicit CustomOptions(Bytes stored) : settings_(read_custom_options(stored)) {}
 
   double number(const char* key, std::optional<double> fallback = {}) const {
-    const flexbuffers::Reference value = flexbuffers::GetRoot(bytes_).AsMap()[key];
-    if (value.IsNull() && fallback) return *fallback;
-    require(value.IsNumeric() || value.IsBool(), "its option '{}' is missing", key);
-    return value.AsDouble();
+    for (const Attribute& setting : settings_) {
+      if (setting.name == key && setting.reals.size() == 1) return setting.reals[0];
+    }
+    if (!fallback) fail(ErrorCode::InvalidModel, "its option '{}' is missing or damaged", key);
+    return *fallback;
   }
 
   int64_t count(const char* key, std::optional<double> fallback = {}) const {
@@ -37,7 +28,7 @@ class CustomOptions {
   }
 
  private:
-  std::vector<uint8_t> bytes_;
+  std::vector<Attribute> settings_;
 };
 
 /// int64 [count, 2] of (class, box), for boxes [N, 4] and scores [classes, N]. A score must exceed `floor`.

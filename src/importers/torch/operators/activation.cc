@@ -91,6 +91,12 @@ Results dropout(Call& call) {
   return call.self();
 }
 
+Results rrelu(Call& call) {
+  call.ignore({"noise"});
+  supported_if(!call.flag("training"), "its slopes are random; call model.eval() before the export");
+  return call.self().unary(UnaryKind::LeakyRelu, (call.real("lower", 1.0 / 8) + call.real("upper", 1.0 / 3)) / 2);
+}
+
 constexpr SourceOperator operators[] = {
     {"aten.alpha_dropout", dropout, Memory::Same},
     {"aten.celu", celu},
@@ -115,11 +121,14 @@ constexpr SourceOperator operators[] = {
     {"aten.prelu", prelu},
     {"aten.relu", unary<UnaryKind::Relu>},
     {"aten.relu6", relu6},
+    {"aten.rrelu", rrelu},
+    {"aten.rrelu_with_noise_functional", rrelu},
     {"aten.selu", selu},
     {"aten.sigmoid", unary<UnaryKind::Sigmoid>},
     {"aten.silu", unary<UnaryKind::Silu>},
     {"aten.softplus", softplus},
     {"aten.softshrink", softshrink},
+    {"aten.special_expit", unary<UnaryKind::Sigmoid>},
     {"aten.tanh", unary<UnaryKind::Tanh>},
     {"aten.threshold", threshold},
 };

@@ -228,6 +228,29 @@ Results choose_number(Call& call) {
   return where(call.self(), chosen, call.scope().value(call.positional(2)).cast(call.dtype()));
 }
 
+Results radians(Call& call) { return input_of(call) * (std::numbers::pi / 180); }
+Results degrees(Call& call) { return input_of(call) * (180 / std::numbers::pi); }
+
+template <int sign>
+Results is_infinity(Call& call) {
+  return equal(as_float(call.self()), sign * HUGE_VAL);
+}
+
+Results isclose(Call& call) {
+  const auto [a, b] = operands(call, as_float(call.self()).dtype());
+  const Expr gap = (a - b).unary(UnaryKind::Abs);
+  const Expr allowed = b.unary(UnaryKind::Abs) * call.real("rtol", 1e-5) + call.real("atol", 1e-8);
+  const Expr close = equal(a, b) | ((gap <= allowed) & (gap < HUGE_VAL));
+  return call.flag("equal_nan") ? close | (a.unary(UnaryKind::IsNan) & b.unary(UnaryKind::IsNan)) : close;
+}
+
+/// A NaN loses to any number.
+template <BinaryKind kind>
+Results among_numbers(Call& call) {
+  const auto [a, b] = operands(call, call.dtype());
+  return where(equal(a, a), a, b).binary(kind, where(equal(b, b), b, a));
+}
+
 constexpr SourceOperator operators[] = {
     {"_operator.add", binary<BinaryKind::Add>},
     {"_operator.and_", binary<BinaryKind::And>},
@@ -254,11 +277,17 @@ constexpr SourceOperator operators[] = {
     {"aten.__rshift__", binary<BinaryKind::ShiftRight>},
     {"aten.__xor__", binary<BinaryKind::Xor>},
     {"aten.abs", unary<UnaryKind::Abs>},
+    {"aten.absolute", unary<UnaryKind::Abs>},
     {"aten.acos", unary<UnaryKind::Acos>},
     {"aten.acosh", unary<UnaryKind::Acosh>},
     {"aten.add", binary<BinaryKind::Add>},
     {"aten.addcdiv", add_combined<BinaryKind::Div>},
     {"aten.addcmul", add_combined<BinaryKind::Mul>},
+    {"aten.arccos", unary<UnaryKind::Acos>},
+    {"aten.arcsin", unary<UnaryKind::Asin>},
+    {"aten.arctan", unary<UnaryKind::Atan>},
+    {"aten.arctan2", atan2},
+    {"aten.arctanh", unary<UnaryKind::Atanh>},
     {"aten.asin", unary<UnaryKind::Asin>},
     {"aten.asinh", unary<UnaryKind::Asinh>},
     {"aten.atan", unary<UnaryKind::Atan>},
@@ -274,6 +303,7 @@ constexpr SourceOperator operators[] = {
     {"aten.copysign", copysign},
     {"aten.cos", unary<UnaryKind::Cos>},
     {"aten.cosh", unary<UnaryKind::Cosh>},
+    {"aten.deg2rad", radians},
     {"aten.div", divide},
     {"aten.divide", divide},
     {"aten.eq", compare<BinaryKind::Equal>},
@@ -282,20 +312,29 @@ constexpr SourceOperator operators[] = {
     {"aten.exp", unary<UnaryKind::Exp>},
     {"aten.exp2", exp2},
     {"aten.expm1", expm1},
+    {"aten.fix", trunc},
+    {"aten.float_power", binary<BinaryKind::Pow>},
     {"aten.floor", rounding<UnaryKind::Floor>},
     {"aten.floor_divide", floor_divide},
+    {"aten.fmax", among_numbers<BinaryKind::Max>},
+    {"aten.fmin", among_numbers<BinaryKind::Min>},
     {"aten.fmod", binary<BinaryKind::FMod>},
     {"aten.frac", frac},
     {"aten.ge", compare<BinaryKind::GreaterEqual>},
     {"aten.greater", compare<BinaryKind::Greater>},
+    {"aten.greater_equal", compare<BinaryKind::GreaterEqual>},
     {"aten.gt", compare<BinaryKind::Greater>},
     {"aten.hypot", hypot},
+    {"aten.isclose", isclose},
     {"aten.isfinite", isfinite},
     {"aten.isinf", isinf},
     {"aten.isnan", isnan},
+    {"aten.isneginf", is_infinity<-1>},
+    {"aten.isposinf", is_infinity<1>},
     {"aten.le", compare<BinaryKind::LessEqual>},
     {"aten.lerp", lerp},
     {"aten.less", compare<BinaryKind::Less>},
+    {"aten.less_equal", compare<BinaryKind::LessEqual>},
     {"aten.log", unary<UnaryKind::Log>},
     {"aten.log10", log10},
     {"aten.log1p", log1p},
@@ -317,7 +356,10 @@ constexpr SourceOperator operators[] = {
     {"aten.nan_to_num", nan_to_num},
     {"aten.ne", compare<BinaryKind::Equal, true>},
     {"aten.neg", unary<UnaryKind::Neg>},
+    {"aten.negative", unary<UnaryKind::Neg>},
+    {"aten.not_equal", compare<BinaryKind::Equal, true>},
     {"aten.pow", binary<BinaryKind::Pow>},
+    {"aten.rad2deg", degrees},
     {"aten.reciprocal", unary<UnaryKind::Reciprocal>},
     {"aten.remainder", binary<BinaryKind::Mod>},
     {"aten.round", rounding<UnaryKind::Round>},
@@ -328,6 +370,7 @@ constexpr SourceOperator operators[] = {
     {"aten.sin", unary<UnaryKind::Sin>},
     {"aten.sinc", sinc},
     {"aten.sinh", unary<UnaryKind::Sinh>},
+    {"aten.special_erf", unary<UnaryKind::Erf>},
     {"aten.sqrt", unary<UnaryKind::Sqrt>},
     {"aten.square", square},
     {"aten.sub", binary<BinaryKind::Sub>},

@@ -1,5 +1,6 @@
 #include "importers/torch/operator_table.h"
 #include "ops/generate.h"
+#include "ops/selection.h"
 
 namespace plumb::torch {
 namespace {
@@ -50,12 +51,31 @@ Results eye(Call& call) {
   return equal(rows.iota().unsqueeze({1}), (call.has("m") ? call.extents("m") : rows).iota());
 }
 
+Results empty_in_layout(Call& call) {
+  call.ignore({"stride", "physical_layout"});
+  return zeros(call);
+}
+
+Expr in_triangle(bool upper, Expr rows, Expr columns, Expr offset) {
+  const Expr diagonal = rows.iota().unsqueeze({1}) + offset;
+  return upper ? columns.iota() >= diagonal : columns.iota() <= diagonal;
+}
+
 template <bool upper>
 Results triangle(Call& call) {
   const Expr x = call.self();
-  const Expr diagonal = x.extent(-2).iota().unsqueeze({1}) + call.extent("diagonal", 0);
-  const Expr columns = x.extent(-1).iota();
-  return where(upper ? columns >= diagonal : columns <= diagonal, x, x.number(0));
+  return where(in_triangle(upper, x.extent(-2), x.extent(-1), call.extent("diagonal", 0)), x, x.number(0));
+}
+
+template <bool upper>
+Results triangle_indices(Call& call) {
+  return in_triangle(upper, call.extents("row"), call.extents("col"), call.extent("offset", 0)).apply(NonZero{});
+}
+
+Results fill_diagonal(Call& call) {
+  const Expr x = call.self();
+  supported_if(x.rank() == 2 && !call.flag("wrap"), "only a matrix's one diagonal is supported");
+  return where(equal(x.extent(0).iota().unsqueeze({1}), x.extent(1).iota()), call.operand("fill_value"), x);
 }
 
 Results one_hot(Call& call) {
@@ -80,8 +100,11 @@ constexpr SourceOperator operators[] = {
     {"aten.detach", convert, Memory::Same},
     {"aten.empty", zeros},
     {"aten.empty_like", zeros},
+    {"aten.empty_permuted", empty_in_layout},
+    {"aten.empty_strided", empty_in_layout},
     {"aten.eye", eye},
     {"aten.fill", fill},
+    {"aten.fill_diagonal", fill_diagonal},
     {"aten.full", full},
     {"aten.full_like", full},
     {"aten.item", item},
@@ -99,7 +122,9 @@ constexpr SourceOperator operators[] = {
     {"aten.sym_size", size},
     {"aten.to", convert, Memory::SameIfPossible},
     {"aten.tril", triangle<false>},
+    {"aten.tril_indices", triangle_indices<false>},
     {"aten.triu", triangle<true>},
+    {"aten.triu_indices", triangle_indices<true>},
     {"aten.type_as", convert, Memory::SameIfPossible},
     {"aten.zero", zeros},
     {"aten.zeros", zeros},

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "importers/formulas.h"
 #include "importers/torch/operator_table.h"
@@ -35,6 +34,7 @@ Results convolution(Call& call) {
   const Exprs weights = {call.operand("weight"), call.optional("bias")};
   const int rank = weights[0].rank() - 2;
   require(rank > 0, "its weight {} has no spatial axes", weights[0].type());
+  call.ignore({"benchmark", "deterministic", "allow_tf32"});
   const Window window = read_window(call, rank);
   const int64_t groups = call.integer("groups", 1);
   const Ints extra = call.per_axis("output_padding", rank, 0);
@@ -93,92 +93,6 @@ Results adaptive_pool(Call& call) {
   return x;
 }
 
-/// Empty unless every axis has one.
-std::vector<double> scale_factors(Call& call) {
-  std::vector<double> factors;
-  if (call.has("scale_factors")) {
-    for (const Argument& factor : call.get("scale_factors").items) {
-      supported_if(!factor.is_named(), "its scale factors must be constants");
-      factors.push_back(factor.real);
-    }
-  }
-  for (const std::string_view key : {"scales", "scales_d", "scales_h", "scales_w"}) {
-    if (call.has(key)) factors.push_back(call.real(key));
-  }
-  supported_if(factors.empty() || std::ssize(factors) == call.self().rank() - 2,
-               "it needs a scale factor for every axis");
-  return factors;
-}
-
-/// The pixel that each output takes, in PyTorch's float32 arithmetic, which decides the ties.
-Ints nearest_pixels(int64_t input, int64_t output, double factor, bool exact) {
-  const float step =
-      factor > 0 ? static_cast<float>(1 / factor) : static_cast<float>(input) / static_cast<float>(output);
-  Ints pixels(output);
-  for (int64_t i = 0; i < output; ++i) {
-    const float place = (static_cast<float>(i) + (exact ? 0.5F : 0)) * step;
-    pixels[i] = static_cast<int64_t>(std::clamp(place, 0.0F, static_cast<float>(input - 1)));
-  }
-  return pixels;
-}
-
-/// `resized`, unless a tie falls differently there.
-Expr with_pytorchs_ties(Expr x, Expr resized, const Resize& op, const Exprs& operands,
-                        const std::vector<double>& factors) {
-  constexpr int64_t longest = 1 << 20;
-  Shape shape = {1, 1};
-  for (const int64_t axis : op.axes) {
-    shape.push_back(x.dim(axis));
-    if (x.dim(axis) <= 0 || resized.dim(axis) <= 0 || std::max(x.dim(axis), resized.dim(axis)) > longest)
-      return resized;
-  }
-  const auto tensor = [&](Expr operand) {
-    return operand ? x.builder().graph().constant(operand.id())->tensor() : Tensor();
-  };
-  const std::vector<ResizeAxis> axes = op.resolve(shape, {}, tensor(operands[1]), tensor(operands[2]));
-  std::vector<Ints> wanted;
-  bool agrees = true;
-  for (const int64_t axis : op.axes) {
-    wanted.push_back(nearest_pixels(x.dim(axis), resized.dim(axis), factors.empty() ? 0 : factors[axis - 2],
-                                    op.coordinates != ResizeCoordinates::Asymmetric));
-    agrees = agrees && wanted.back() == axes[axis].indices;
-  }
-  if (agrees) return resized;
-  for (const int64_t axis : op.axes) x = x.gather(axis, x.ints(wanted[axis - 2]));
-  return x;
-}
-
-Expr resized(Call& call, Resize op) {
-  const Expr x = call.self();
-  require(x.rank() > 2, "its input {} has no spatial axes", x.type());
-  for (int axis = 2; axis < x.rank(); ++axis) op.axes.push_back(axis);
-  if (call.flag("align_corners")) op.coordinates = ResizeCoordinates::AlignCorners;
-  const std::vector<double> factors = scale_factors(call);
-  const Expr sizes = call.has("output_size") ? call.extents("output_size") : Expr();
-  const std::vector<float> scales(factors.begin(), factors.end());
-  const Exprs operands =
-      factors.empty() ? Exprs{{}, {}, sizes} : Exprs{{}, x.constant(Tensor::from({std::ssize(scales)}, scales)), {}};
-  const Expr y = x.apply(op, operands);
-  const bool is_fixed = !factors.empty() || sizes.is_constant();
-  return op.mode == ResizeMode::Nearest && is_fixed ? with_pytorchs_ties(x, y, op, operands, factors) : y;
-}
-
-template <ResizeCoordinates coordinates>
-Results nearest(Call& call) {
-  return resized(call, {ResizeMode::Nearest, coordinates, ResizeRounding::Floor});
-}
-
-template <ResizeMode mode>
-Results interpolate(Call& call) {
-  return resized(call, {mode});
-}
-
-template <ResizeMode mode>
-Results antialiased(Call& call) {
-  supported_if(!call.flag("align_corners"), "antialiasing with align_corners is not supported");
-  return resized(call, {.mode = mode, .cubic_coefficient = -0.5, .exclude_outside = true, .antialias = true});
-}
-
 Results grid_sample(Call& call) {
   const int64_t mode = call.integer("interpolation_mode");
   const int64_t padding = call.integer("padding_mode");
@@ -209,14 +123,27 @@ Results affine_grid_generator(Call& call) {
   return affine_grid(call.self().widened(), size.slice(0, 2, INT64_MAX), size.dim(0) - 2, call.flag("align_corners"));
 }
 
+Results roi_pool(Call& call) {
+  return max_roi_pool(call.self(), call.operand("rois"), {call.integer("pooled_height"), call.integer("pooled_width")},
+                      call.real("spatial_scale"));
+}
+
+Results deform_conv(Call& call) {
+  const auto pair = [&](std::string_view stem) {
+    return Ints{call.integer(format("{}_h", stem)), call.integer(format("{}_w", stem))};
+  };
+  const Conv conv{{pair("stride"), pair("dilation"), pair("pad"), pair("pad")}, call.integer("groups")};
+  const auto operand = [&](std::string_view key) { return call.value(key).widened(); };
+  const Expr mask = operand("mask");
+  const Expr y = deformable_conv(call.self().widened(), operand("weight"), operand("offset"),
+                                 call.flag("use_mask") ? mask : Expr(), conv, call.integer("offset_groups"));
+  return y + operand("bias").with_trailing_axes(2);
+}
+
 constexpr SourceOperator operators[] = {
     {"aten._adaptive_avg_pool2d", adaptive_pool<PoolKind::Average, 2>},
     {"aten._adaptive_avg_pool3d", adaptive_pool<PoolKind::Average, 3>},
-    {"aten._upsample_bicubic2d_aa", antialiased<ResizeMode::Cubic>},
-    {"aten._upsample_bilinear2d_aa", antialiased<ResizeMode::Linear>},
-    {"aten._upsample_nearest_exact1d", nearest<ResizeCoordinates::TfHalfPixelForNearest>},
-    {"aten._upsample_nearest_exact2d", nearest<ResizeCoordinates::TfHalfPixelForNearest>},
-    {"aten._upsample_nearest_exact3d", nearest<ResizeCoordinates::TfHalfPixelForNearest>},
+    {"aten._convolution", convolution<false>},
     {"aten.adaptive_avg_pool1d", adaptive_pool<PoolKind::Average, 1>},
     {"aten.adaptive_avg_pool2d", adaptive_pool<PoolKind::Average, 2>},
     {"aten.adaptive_avg_pool3d", adaptive_pool<PoolKind::Average, 3>},
@@ -243,14 +170,9 @@ constexpr SourceOperator operators[] = {
     {"aten.max_pool2d_with_indices", pool<PoolKind::Max, 2>},
     {"aten.max_pool3d", pool<PoolKind::Max, 3>},
     {"aten.max_pool3d_with_indices", pool<PoolKind::Max, 3>},
-    {"aten.upsample_bicubic2d", interpolate<ResizeMode::Cubic>},
-    {"aten.upsample_bilinear2d", interpolate<ResizeMode::Linear>},
-    {"aten.upsample_linear1d", interpolate<ResizeMode::Linear>},
-    {"aten.upsample_nearest1d", nearest<ResizeCoordinates::Asymmetric>},
-    {"aten.upsample_nearest2d", nearest<ResizeCoordinates::Asymmetric>},
-    {"aten.upsample_nearest3d", nearest<ResizeCoordinates::Asymmetric>},
-    {"aten.upsample_trilinear3d", interpolate<ResizeMode::Linear>},
+    {"torchvision.deform_conv2d", deform_conv},
     {"torchvision.roi_align", roi_align},
+    {"torchvision.roi_pool", roi_pool},
 };
 
 }  // namespace

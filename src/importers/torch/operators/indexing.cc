@@ -130,25 +130,34 @@ Results index_put(Call& call) {
   return AdvancedIndex(call).written(values, accumulates ? ScatterMode::Add : ScatterMode::Replace);
 }
 
-Expr scattered(Call& call, ScatterMode mode) {
+Expr scattered(Call& call, ScatterMode mode, Expr x, Expr updates) {
   const Expr index = call.value("index");
-  Expr updates = call.operand(call.has("src") ? "src" : "value");
   if (updates.rank() == 0) updates = updates.expand({index.shape()});
   for (int axis = 0; axis < index.rank(); ++axis) {
     if (index.dim(axis) < 0 || updates.dim(axis) != index.dim(axis))
       updates = updates.slice(axis, 0, index.extent(axis));
   }
   const ScatterElements op{call.axis("dim"), mode};
-  if (call.flag("include_self", true)) return call.self().apply(op, {index, updates});
+  if (call.flag("include_self", true)) return x.apply(op, {index, updates});
   supported_if(mode != ScatterMode::Mul, "a product without include_self is not supported");
   // A maximum or minimum may start from any of its own terms.
   const Expr start = mode == ScatterMode::Add ? updates.number(0).expand({index.shape()}) : updates;
-  return call.self().apply(ScatterElements{op.axis}, {index, start}).apply(op, {index, updates});
+  return x.apply(ScatterElements{op.axis}, {index, start}).apply(op, {index, updates});
+}
+
+Expr scattered(Call& call, ScatterMode mode) {
+  return scattered(call, mode, call.self(), call.operand(call.has("src") ? "src" : "value"));
+}
+
+Expr scattered_mean(Call& call) {
+  supported_if(is_float(call.dtype()), "the mean of integers is not supported");
+  const Expr one = call.scalar(1);
+  return scattered(call, ScatterMode::Add) / scattered(call, ScatterMode::Add, one.expand({call.self().shape()}), one);
 }
 
 Results scatter(Call& call) {
   const std::string_view name = call.text("reduce");
-  supported_if(name != "mean", "the reduction 'mean' is not supported");
+  if (name == "mean") return scattered_mean(call);
   if (name.empty()) return scattered(call, ScatterMode::Replace);
   if (name == "amax" || name == "amin") return scattered(call, name == "amax" ? ScatterMode::Max : ScatterMode::Min);
   return scattered(call, name == "add" || name == "sum" ? ScatterMode::Add : ScatterMode::Mul);
@@ -194,9 +203,12 @@ Results nms(Call& call) {
   return call.self().unsqueeze({0}).apply(NonMaxSuppression{}, {scores, scores.extent(2), threshold}).at(1, 2);
 }
 
+Results take(Call& call) { return call.self().as_vector().gather(0, call.value("index")); }
+
 constexpr SourceOperator operators[] = {
     {"aten._unsafe_index", index},
     {"aten.argsort", argsort},
+    {"aten.argwhere", nonzero},
     {"aten.diagonal", diagonal, Memory::View},
     {"aten.embedding", embedding},
     {"aten.gather", gather},
@@ -217,6 +229,7 @@ constexpr SourceOperator operators[] = {
     {"aten.slice", slice, Memory::View},
     {"aten.slice_scatter", slice_scatter},
     {"aten.sort", sort},
+    {"aten.take", take},
     {"aten.topk", topk},
     {"aten.where.default", nonzero_rows},
     {"torchvision.nms", nms},

@@ -99,9 +99,17 @@ Results embedding_bag(Call& call) {
   return mode == Sum ? sums : sums / maximum(ends - bounds.slice(0, 0, -1), 1).cast(sums.dtype()).unsqueeze({1});
 }
 
+Results unique(Call& call) {
+  call.ignore({"sorted", "return_inverse", "return_counts"});
+  const Exprs found = call.self().as_vector().apply_all(Unique{});
+  return Exprs{found[0], call.wants(1) ? found[2].view({call.self().shape()}) : Expr(),
+               call.wants(2) ? found[3] : Expr()};
+}
+
 constexpr SourceOperator operators[] = {
     {"aten._embedding_bag", embedding_bag},
     {"aten._embedding_bag_forward_only", embedding_bag},
+    {"aten._unique2", unique},
     {"aten.bucketize", bucketize},
     {"aten.embedding_bag", embedding_bag},
     {"aten.index_fill", index_fill},

@@ -238,16 +238,31 @@ Results diff(Call& call) {
       .binary(x.dtype() == DType::Bool ? BinaryKind::Xor : BinaryKind::Sub, x.slice(axis, 0, -1));
 }
 
+template <int axis>
+Results flip_axis(Call& call) {
+  return call.self().flip(axis);
+}
+
+/// Vectors become columns.
+Results column_stack(Call& call) {
+  Exprs parts = joined_parts(call);
+  for (Expr& part : parts) part = part.rank() < 2 ? part.reshape({-1, 1}) : part;
+  return concat(parts, 1);
+}
+
 constexpr SourceOperator operators[] = {
     {"aten.cat", cat},
     {"aten.channel_shuffle", channel_shuffle},
     {"aten.chunk", chunk, Memory::View},
     {"aten.col2im", col2im},
+    {"aten.column_stack", column_stack},
     {"aten.concat", cat},
     {"aten.concatenate", cat},
     {"aten.constant_pad_nd", pad},
     {"aten.diff", diff},
     {"aten.flip", flip},
+    {"aten.fliplr", flip_axis<1>},
+    {"aten.flipud", flip_axis<0>},
     {"aten.hstack", stack_at_least<1>},
     {"aten.im2col", im2col},
     {"aten.max_unpool2d", max_unpool<2>},

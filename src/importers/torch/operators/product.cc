@@ -108,10 +108,19 @@ Results attention(Call& call) {
 }
 
 constexpr SourceOperator operators[] = {
-    {"aten.addmm", add_product}, {"aten.addmv", add_product},     {"aten.baddbmm", add_product},
-    {"aten.bmm", bmm},           {"aten.dot", product_of_two},    {"aten.einsum", einsum_of},
-    {"aten.linear", linear},     {"aten.matmul", product_of_two}, {"aten.mm", mm},
-    {"aten.mv", product_of_two}, {"aten.outer", outer},           {"aten.scaled_dot_product_attention", attention},
+    {"aten.addmm", add_product},
+    {"aten.addmv", add_product},
+    {"aten.baddbmm", add_product},
+    {"aten.bmm", bmm},
+    {"aten.dot", product_of_two},
+    {"aten.einsum", einsum_of},
+    {"aten.linalg_matmul", product_of_two},
+    {"aten.linear", linear},
+    {"aten.matmul", product_of_two},
+    {"aten.mm", mm},
+    {"aten.mv", product_of_two},
+    {"aten.outer", outer},
+    {"aten.scaled_dot_product_attention", attention},
 };
 
 }  // namespace

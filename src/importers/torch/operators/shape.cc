@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "importers/torch/operator_table.h"
+#include "ops/indexing.h"
 #include "ops/movement.h"
 
 namespace plumb::torch {
@@ -116,28 +117,59 @@ bool has_same_layout(const TensorMeta& a, const TensorMeta& b) {
   return true;
 }
 
-Results as_strided(Call& call) {
+/// The axes of the first argument, from the one with the longest stride.
+Ints memory_order(Call& call) {
   const TensorMeta& from = call.self_meta();
-  const Expr sizes = call.extents("size");
-  const Expr strides = call.extents("stride");
-  Expr positions = call.extent("storage_offset", 0).as_scalar();
-  if (has_same_layout(from, call.result())) return call.self();
-
   Ints order = identity_permutation(from.rank());
   std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return from.strides[a] > from.strides[b]; });
   TensorMeta packed = from;
   packed.offset = 0;
   packed.strides = permute(contiguous_strides(permute(from.example_sizes, order)), inverse_permutation(order));
   supported_if(has_same_layout(from, packed), "its input must fill its memory; clone it first");
-  for (int axis = 0; axis < call.result().rank(); ++axis) {
+  return order;
+}
+
+Expr strided_positions(Call& call) {
+  const Expr sizes = call.extents("size");
+  const Expr strides = call.extents("stride");
+  Expr positions = call.extent("storage_offset", 0).as_scalar();
+  for (int64_t axis = 0; axis < sizes.dim(0); ++axis) {
     positions = positions.unsqueeze({-1}) + sizes.at(0, axis).iota() * strides.at(0, axis);
   }
-  return call.self().transpose(order).as_vector().gather(0, positions);
+  return positions;
+}
+
+Results as_strided(Call& call) {
+  call.ignore({"size", "stride", "storage_offset"});
+  if (has_same_layout(call.self_meta(), call.result())) return call.self();
+  const Expr memory = call.self().transpose(memory_order(call)).as_vector();
+  return memory.gather(0, strided_positions(call));
+}
+
+Results as_strided_scatter(Call& call) {
+  const Ints order = memory_order(call);
+  const Expr x = call.self().transpose(order);
+  const Expr memory =
+      x.as_vector().apply(ScatterElements{}, {strided_positions(call).as_vector(), call.operand("src").as_vector()});
+  return memory.view({x.shape()}).transpose(inverse_permutation(order));
+}
+
+Results ravel(Call& call) { return call.self().as_vector(); }
+
+template <int rank>
+Results at_least(Call& call) {
+  Expr x = call.self();
+  while (x.rank() < rank) x = x.unsqueeze({x.rank() == 2 ? 2 : 0});
+  return x;
 }
 
 constexpr SourceOperator operators[] = {
     {"aten._unsafe_view", view, Memory::View},
     {"aten.as_strided", as_strided, Memory::View},
+    {"aten.as_strided_scatter", as_strided_scatter},
+    {"aten.atleast_1d", at_least<1>, Memory::View},
+    {"aten.atleast_2d", at_least<2>, Memory::View},
+    {"aten.atleast_3d", at_least<3>, Memory::View},
     {"aten.broadcast_tensors", broadcast_tensors},
     {"aten.broadcast_to", expand, Memory::View},
     {"aten.expand", expand, Memory::View},
@@ -149,6 +181,7 @@ constexpr SourceOperator operators[] = {
     {"aten.movedim", movedim, Memory::View},
     {"aten.numpy_T", reverse_axes, Memory::View},
     {"aten.permute", permute_axes, Memory::View},
+    {"aten.ravel", ravel, Memory::ViewIfPossible},
     {"aten.reshape", view, Memory::ViewIfPossible},
     {"aten.reshape_as", view_as, Memory::ViewIfPossible},
     {"aten.squeeze", squeeze, Memory::View},
@@ -159,7 +192,7 @@ constexpr SourceOperator operators[] = {
     {"aten.unflatten", unflatten, Memory::View},
     {"aten.unsqueeze", unsqueeze, Memory::View},
     {"aten.view", view, Memory::View},
-    {"aten.view.dtype", view_bits},
+    {"aten.view.dtype", view_bits, Memory::View},
     {"aten.view_as", view_as, Memory::View},
 };
 
