@@ -13,10 +13,10 @@ namespace {
 
 /// The first that takes a node lowers it, so fusions come before the plain forms.
 constexpr Lower lowerings[] = {
-    lower_view,   lower_shuffle,     lower_concat,         lower_pad,       lower_tile,
-    lower_gather, lower_convolution, lower_conv_transpose, lower_matmul,    lower_elementwise,
-    lower_reduce, lower_softmax,     lower_norm,           lower_attention, lower_recurrent,
-    lower_resize, lower_integer,     lower_generic,        lower_on_host,
+    lower_image_norm, lower_view,           lower_shuffle,        lower_concat,  lower_pad,         lower_tile,
+    lower_gather,     lower_convolution,    lower_conv_transpose, lower_matmul,  lower_elementwise, lower_reduce,
+    lower_arg_reduce, lower_column_softmax, lower_softmax,        lower_norm,    lower_attention,   lower_recurrent,
+    lower_resize,     lower_integer,        lower_generic,        lower_on_host,
 };
 
 void lower_node(Lowering& plan, const Node& node) {

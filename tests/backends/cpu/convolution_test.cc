@@ -1,69 +1,9 @@
-#include "ops/convolution.h"
-
-#include <cmath>
-
-#include "cpu_harness.h"
-#include "graph/interpreter.h"
-#include "ops/builder.h"
+#include "net.h"
 #include "ops/movement.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
-#include "passes/optimize.h"
 
 namespace plumb::test {
-namespace {
-
-using Names = std::vector<std::string>;
-
-/// A channels-last network under construction.
-class Net {
- public:
-  Net(uint64_t seed, const Shape& input) : rng_(seed), inputs_{random_tensor(rng_, input)} {
-    x = graph_.add_input(Type::of(inputs_[0]));
-  }
-
-  Builder build() { return Builder(graph_); }
-  int64_t channels(ValueId value) const { return graph_.type(value).dim(-1); }
-  ValueId weights(const Shape& shape, double bound = 1) {
-    return graph_.add_constant(random_tensor(rng_, shape, DType::Float32, -bound, bound));
-  }
-
-  ValueId conv(ValueId in, int64_t outputs, int64_t kernel, int64_t stride = 1, int64_t groups = 1,
-               int64_t dilation = 1) {
-    const int64_t pad = kernel / 2 * dilation;
-    const Window window{{stride, stride}, {dilation, dilation}, {pad, pad}, {pad, pad}};
-    const int64_t inputs = channels(in) / groups;
-    const ValueId filter =
-        weights({outputs, inputs, kernel, kernel}, std::sqrt(3.0 / static_cast<double>(inputs * kernel * kernel)));
-    return build().add(Conv{window, groups, Layout::ChannelsLast}, {in, filter, weights({outputs})});
-  }
-  ValueId depthwise(ValueId in, int64_t kernel, int64_t stride = 1, int64_t dilation = 1) {
-    return conv(in, channels(in), kernel, stride, channels(in), dilation);
-  }
-  ValueId unary(UnaryKind kind, ValueId in) { return build().unary(kind, in); }
-  ValueId binary(BinaryKind kind, ValueId a, ValueId b) { return build().binary(kind, a, b); }
-
-  /// Checks the network on every instruction set and on several threads, and names its steps.
-  Names finish(ValueId output) {
-    graph_.add_output(output);
-    const std::vector<Tensor> expected = interpret(graph_, inputs_);
-    const Graph packed = pack_weights(graph_);
-    for (const cpu::Kernels* kernels : runnable_kernels())
-      EXPECT_TRUE(cpu_matches(packed, inputs_, expected, *kernels, 1, 2e-5));
-    for (const int threads : {2, 3, 8})
-      EXPECT_TRUE(cpu_matches(graph_, inputs_, expected, *runnable_kernels()[0], threads, 2e-5));
-    return kernels_used(packed, inputs_);
-  }
-
-  ValueId x = no_value;
-
- private:
-  Rng rng_;
-  std::vector<Tensor> inputs_;
-  Graph graph_;
-};
-
-}  // namespace
 
 TEST(CpuWinograd, KeptAndStreamedFiltersMatchWithEveryEpilogue) {
   struct Size {
@@ -80,6 +20,47 @@ TEST(CpuWinograd, KeptAndStreamedFiltersMatchWithEveryEpilogue) {
                       : net.binary(BinaryKind::Add, net.unary(UnaryKind::Silu, y), net.x);
     EXPECT_EQ(net.finish(y), Names{"winograd"}) << seed;
   }
+}
+
+TEST(CpuWinograd, GroupsMatchWhetherOrNotTheyFillPanels) {
+  uint64_t seed = 0;
+  for (const auto& [input, groups] :
+       {std::pair{Shape{2, 29, 37, 48}, 3}, {{1, 15, 16, 120}, 5}, {{1, 12, 15, 192}, 2}}) {
+    Net net(++seed, input);
+    const ValueId y = net.unary(UnaryKind::Silu, net.conv(net.x, input.back(), 3, 1, groups));
+    EXPECT_EQ(net.finish(net.binary(BinaryKind::Add, y, net.x)), Names{"winograd"}) << seed;
+  }
+}
+
+TEST(CpuVolumeWindow, PoolsAndDepthwiseConvolutionsMatch) {
+  Rng rng(4);
+  for (uint64_t seed = 0; seed < 80; ++seed) {
+    const int64_t channels = random_int(rng, 2, 40);
+    Net net(seed, {2, random_int(rng, 5, 7), random_int(rng, 5, 12), random_int(rng, 5, 17), channels});
+    const auto three = [&](int64_t low, int64_t high) {
+      return Ints{random_int(rng, low, high), random_int(rng, low, high), random_int(rng, low, high)};
+    };
+    const Ints kernel = three(2, 3);
+    Window window{three(1, 2), three(1, 2), three(0, 1), three(0, 1)};
+    if (seed % 4 == 0) {
+      const int64_t outputs = channels * random_int(rng, 1, 2);
+      const ValueId filter = net.weights({outputs, 1, kernel[0], kernel[1], kernel[2]});
+      const Conv conv{window, channels, Layout::ChannelsLast};
+      const ValueId y = net.build().add(conv, {net.x, filter, net.weights({outputs})});
+      EXPECT_EQ(net.finish(net.unary(UnaryKind::Relu, y)), Names{"depthwise"}) << seed;
+      continue;
+    }
+    window.ceil_mode = random_int(rng, 0, 1) == 1;
+    const Pool pool{seed % 4 == 1 ? PoolKind::Max : PoolKind::Average, kernel, window, Layout::ChannelsLast,
+                    seed % 4 == 2};
+    EXPECT_EQ(net.finish(net.unary(UnaryKind::Tanh, net.build().add(pool, {net.x}))), Names{"pool"}) << seed;
+  }
+}
+
+TEST(CpuWindowBlock, AnAverageOfPaddingAloneIsZero) {
+  Net net(1, {1, 3, 1, 9});
+  const Pool pool{PoolKind::Average, {1, 2}, {{1, 1}, {1, 2}, {0, 1}, {0, 1}}, Layout::ChannelsLast};
+  EXPECT_EQ(net.finish(net.build().add(pool, {net.x})), Names{"pool"});
 }
 
 TEST(CpuWindowBlock, InvertedResidualsRunDepthFirst) {

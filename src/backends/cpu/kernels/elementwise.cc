@@ -71,6 +71,7 @@ void activate(Activation activation, ConstRows in, Rows out, Extent extent) noex
     case Function::Log: return map_vectors<logarithm>(in, out, extent);
     case Function::Sin: return map_vectors<sine>(in, out, extent);
     case Function::Cos: return map_vectors<cosine>(in, out, extent);
+    case Function::Sign: return map_vectors<sign_of>(in, out, extent);
   }
 }
 

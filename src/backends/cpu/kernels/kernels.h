@@ -46,6 +46,7 @@ enum class Function : uint8_t {
   Log,
   Sin,
   Cos,
+  Sign,
 };
 
 struct Activation {
@@ -169,6 +170,15 @@ struct WinogradOutput {
 
 enum class Reduction : uint8_t { Sum, SumSquare, SumAbs, Max, Min };
 
+/// Which position ArgMax or ArgMin asks for. NaN is the extreme in either direction.
+struct Extreme {
+  bool largest = true;
+  bool last_of_ties = false;
+};
+
+/// The longest line in which an extreme is sought: positions are counted in float32.
+constexpr int64_t longest_search = int64_t{1} << 24;
+
 struct NormRows {
   ConstRows in;
   Rows out;
@@ -213,6 +223,11 @@ struct Kernels {
   /// One result per row, or per column, times `factor`.
   void (*reduce_rows)(Reduction kind, ConstRows in, Extent extent, float factor, float* out) noexcept;
   void (*reduce_columns)(Reduction kind, ConstRows in, Extent extent, float factor, float* out) noexcept;
+  /// Each column's mean, and the sum of its squared distances from that.
+  void (*column_moments)(ConstRows in, Extent extent, float* means, float* squares) noexcept;
+  /// One position per row, or per column.
+  void (*search_rows)(Extreme extreme, ConstRows in, Extent extent, int64_t* out) noexcept;
+  void (*search_columns)(Extreme extreme, ConstRows in, Extent extent, int64_t* out) noexcept;
   void (*softmax)(ConstRows in, Rows out, Extent extent, bool log) noexcept;
   void (*norm)(const NormRows& rows) noexcept;
 

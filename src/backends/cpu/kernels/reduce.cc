@@ -46,9 +46,10 @@ PLUMB_INLINE Vec fold_row(int64_t length, Combine combine, Term term) {
   return across_lanes(total, combine);
 }
 
-template <int Vecs, class Combine, class Map>
+/// Combines `term(x, vector)` down `Vecs` vectors of columns, which have `count` lanes each.
+template <int Vecs, class Combine, class Term>
 PLUMB_INLINE void fold_columns(ConstRows in, int64_t rows, int count, float factor, float* out, Combine combine,
-                               Map map) {
+                               Term term) {
   Vec totals[Vecs];
   PLUMB_UNROLL for (Vec& total : totals) total = splat(Combine::neutral);
   for (int64_t row = 0; row < rows;) {
@@ -56,12 +57,20 @@ PLUMB_INLINE void fold_columns(ConstRows in, int64_t rows, int count, float fact
     PLUMB_UNROLL for (Vec& value : partial) value = splat(Combine::neutral);
     for (const int64_t end = min(rows, row + block_length); row < end; ++row) {
       PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) {
-        partial[j] = combine(partial[j], map(load(in.data + row * in.stride + j * lanes, count)));
+        partial[j] = combine(partial[j], term(load(in.data + row * in.stride + j * lanes, count), j));
       }
     }
     PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) totals[j] = combine(totals[j], partial[j]);
   }
   PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out + j * lanes, totals[j] * factor, count);
+}
+
+/// Calls `body<Vecs>(first, count)` for strips of four vectors, and then of one.
+template <class Body>
+PLUMB_INLINE void for_each_strip(int64_t columns, Body body) {
+  int64_t done = 0;
+  for (; done + 4 * lanes <= columns; done += 4 * lanes) body.template operator()<4>(done, lanes);
+  for_each_vector(columns - done, [&](int64_t i, int count) { body.template operator()<1>(done + i, count); });
 }
 
 template <class Run>
@@ -124,17 +133,59 @@ void reduce_rows(Reduction kind, ConstRows in, Extent extent, float factor, floa
   });
 }
 
-void reduce_columns(Reduction kind, ConstRows in, Extent extent, float factor, float* out) noexcept {
+[[gnu::noinline, gnu::flatten]] void reduce_columns(Reduction kind, ConstRows in, Extent extent, float factor,
+                                                    float* out) noexcept {
   with_reduction(kind, [&](auto combine, auto map) {
-    int64_t done = 0;
-    for (; done + 4 * lanes <= extent.columns; done += 4 * lanes) {
-      fold_columns<4>({in.data + done, in.stride}, extent.rows, lanes, factor, out + done, combine, map);
-    }
-    for_each_vector(extent.columns - done, [&](int64_t i, int count) {
-      fold_columns<1>({in.data + done + i, in.stride}, extent.rows, count, factor, out + done + i, combine, map);
+    for_each_strip(extent.columns, [&]<int Vecs>(int64_t first, int count) {
+      fold_columns<Vecs>({in.data + first, in.stride}, extent.rows, count, factor, out + first, combine,
+                         [&](Vec x, int) { return map(x); });
     });
   });
 }
+
+[[gnu::flatten]] void column_moments(ConstRows in, Extent extent, float* means, float* squares) noexcept {
+  reduce_columns(Reduction::Sum, in, extent, 1 / static_cast<float>(extent.rows), means);
+  for_each_strip(extent.columns, [&]<int Vecs>(int64_t first, int count) {
+    Vec centers[Vecs];
+    PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) centers[j] = load(means + first + j * lanes, count);
+    fold_columns<Vecs>({in.data + first, in.stride}, extent.rows, count, 1, squares + first, Sum{},
+                       [&](Vec x, int j) { return (x - centers[j]) * (x - centers[j]); });
+  });
+}
+
+// Both searches look for the first of the largest, and get the other three cases by a change of sign or of direction.
+// NOLINTBEGIN(misc-redundant-expression): only NaN differs from itself.
+[[gnu::flatten]] void search_rows(Extreme extreme, ConstRows in, Extent extent, int64_t* out) noexcept {
+  const float sign = extreme.largest ? 1 : -1;
+  const float direction = extreme.last_of_ties ? -1 : 1;
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const auto merit = [&, x = in.data + row * in.stride](int64_t i, int count) { return load(x + i, count) * sign; };
+    const Vec top = fold_row(extent.columns, Largest{}, merit);
+    const Vec earliest = fold_row(extent.columns, LargestNumber{}, [&](int64_t i, int count) {
+      const Vec x = merit(i, count);
+      const Vec positions = __builtin_convertvector(lane_numbers() + static_cast<int32_t>(i), Vec);
+      return ((x == top) | (x != x)) ? positions * -direction : splat(-infinity);
+    });
+    out[row] = static_cast<int64_t>(abs(earliest)[0]);
+  }
+}
+
+void search_columns(Extreme extreme, ConstRows in, Extent extent, int64_t* out) noexcept {
+  const float sign = extreme.largest ? 1 : -1;
+  const int32_t step = extreme.last_of_ties ? -1 : 1;
+  for_each_vector(extent.columns, [&](int64_t first, int count) {
+    auto row = static_cast<int32_t>(extreme.last_of_ties ? extent.rows - 1 : 0);
+    Vec top = splat(-infinity);
+    Bits best = Bits{} + row;
+    for (int64_t left = extent.rows; left > 0; --left, row += step) {
+      const Vec x = load(in.data + row * in.stride + first, count) * sign;
+      best = (~(x <= top) & (top == top)) ? row : best;
+      top = maximum(top, x);
+    }
+    for (int lane = 0; lane < count; ++lane) out[first + lane] = best[lane];
+  });
+}
+// NOLINTEND(misc-redundant-expression)
 
 void softmax(ConstRows in, Rows out, Extent extent, bool log) noexcept {
   const int64_t length = extent.columns;

@@ -161,7 +161,7 @@ void slide_row(const WindowRows& given, const RowWindow& given_rows, float* out)
   for (int64_t x = 0; x < job.x.output; ++x, out += job.out.stride) {
     const Taps columns(job.x, x);
     const int64_t counted = Kind == WindowKind::Average ? counted_rows * columns.counted(job.x, job.kind) : 1;
-    const float factor = 1.0F / static_cast<float>(counted);
+    const float factor = 1.0F / static_cast<float>(max<int64_t>(counted, 1));
     int64_t channel = 0;
     for (; channel + 4 * lanes <= job.channels; channel += 4 * lanes) {
       slide_pixel<Kind, 4>(job, rows, columns, channel, lanes, factor, out);

@@ -2,12 +2,14 @@
 
 #include "backends/cpu/simd/math.h"
 
-// Rounding, the logarithm and the sine, of single vectors.
+// Signs, rounding, the logarithm and the sine, of single vectors.
 namespace plumb::cpu::PLUMB_ISA {
 
 PLUMB_INLINE Vec copy_sign(Vec magnitude, Vec x) {
   return from_bits(bits_of(abs(magnitude)) | (bits_of(x) & INT32_MIN));
 }
+
+PLUMB_INLINE Vec sign_of(Vec x) { return abs(x) > 0.0F ? copy_sign(splat(1), x) : abs(x); }
 
 /// From 2^23 on every float32 is whole, so adding that much drops the fraction.
 PLUMB_INLINE Vec round_to_even(Vec x) { return abs(x) < 0x1p23F ? copy_sign(abs(x) + 0x1p23F - 0x1p23F, x) : x; }

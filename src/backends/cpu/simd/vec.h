@@ -70,10 +70,10 @@ PLUMB_INLINE Vec swap_lanes(Vec x, std::integer_sequence<int, Lane...>) {
 PLUMB_INLINE Vec zip_low(Vec a, Vec b) { return detail::zip<0>(a, b, detail::Lanes{}); }
 PLUMB_INLINE Vec zip_high(Vec a, Vec b) { return detail::zip<lanes / 2>(a, b, detail::Lanes{}); }
 
+PLUMB_INLINE Bits lane_numbers() { return detail::lane_numbers(detail::Lanes{}); }
+
 /// The first `count` lanes of `x`, and the others of `fill`.
-PLUMB_INLINE Vec keep_first(Vec x, int count, Vec fill) {
-  return detail::lane_numbers(detail::Lanes{}) < count ? x : fill;
-}
+PLUMB_INLINE Vec keep_first(Vec x, int count, Vec fill) { return lane_numbers() < count ? x : fill; }
 
 /// All lanes combined, in every lane.
 template <int Distance = lanes / 2, class Combine>

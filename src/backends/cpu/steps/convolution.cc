@@ -112,14 +112,14 @@ Product pointwise_weights(Lowering& plan, const ImageNode& conv) {
   product.panels = filter_panels(plan, conv.node->inputs[1], conv.groups);
   product.bias = plan.dense(conv.node->input(2));
   product.rows.depth = conv.inputs;
-  product.extent = {conv.output_pixels(), conv.outputs / conv.groups};
+  product.extent = {conv.output_pixels(), conv.group_outputs()};
   product.items.resize(conv.images);
   return product;
 }
 
 Product direct_convolution(Lowering& plan, const ImageNode& conv, const View& input) {
   const View padded = padded_input(plan, input, conv.axes);
-  const int64_t channels = conv.inputs / conv.groups;
+  const int64_t channels = conv.group_inputs();
   Product product = pointwise_weights(plan, conv);
   product.items.clear();
   const int64_t columns = product.extent.columns;
@@ -153,11 +153,16 @@ bool lower_convolution(Lowering& plan, const Node& node) {
     return true;
   }
   const std::optional<ImageNode> conv = ImageNode::of(plan, &node);
-  if (!conv || (conv->is_pool && !conv->is_per_channel())) return false;
+  if (!conv) return false;
   if (conv->is_per_channel()) {
     emit_window_block(plan, std::nullopt, *conv);
     return true;
   }
+  if (is_volume_window(*conv)) {
+    emit_volume_window(plan, *conv);
+    return true;
+  }
+  if (conv->is_pool) return false;
   const Epilogue epilogue = absorb_epilogue(plan, node.outputs[0]);
   if (winograd_pays(plan, *conv)) {
     emit_winograd(plan, *conv, epilogue);

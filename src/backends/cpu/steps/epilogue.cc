@@ -33,6 +33,7 @@ std::optional<Activation> as_activation(const Unary& unary) {
     case UnaryKind::Log: return with(Function::Log);
     case UnaryKind::Sin: return with(Function::Sin);
     case UnaryKind::Cos: return with(Function::Cos);
+    case UnaryKind::Sign: return with(Function::Sign);
     default: return std::nullopt;
   }
 }

@@ -24,9 +24,13 @@ struct ImageNode {
   /// Nothing for any other node, for null, and for empty images.
   static std::optional<ImageNode> of(const Lowering& plan, const Node* node);
 
+  int64_t group_inputs() const { return inputs / groups; }
+  int64_t group_outputs() const { return outputs / groups; }
   bool is_pointwise() const;
-  /// Whether the window kernel takes it: a pooling or a depthwise convolution, in one or two dimensions.
-  bool is_per_channel() const { return axes.size() <= 2 && (is_pool || (groups > 1 && groups == inputs)); }
+  /// A pooling or a depthwise convolution.
+  bool keeps_channels_apart() const { return is_pool || (groups > 1 && groups == inputs); }
+  /// Whether the window kernel takes it whole.
+  bool is_per_channel() const { return axes.size() <= 2 && keeps_channels_apart(); }
   bool weights_are_ready(const Lowering& plan) const;
   int64_t taps() const;
   int64_t output_pixels() const;

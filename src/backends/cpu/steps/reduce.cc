@@ -22,20 +22,30 @@ std::optional<Reduction> reduction_of(ReduceKind kind) {
   }
 }
 
-/// Reduces the middle axis of [outer, reduced, inner].
+/// Reduces the middle axis of [outer, reduced, inner] to a value, or to the position of an `extreme`.
 struct ReduceJob {
-  Reduction kind;
-  float factor;
+  Reduction kind = Reduction::Sum;
+  float factor = 1;
+  std::optional<Extreme> extreme;
   View in;
   Ref out;
-  int tasks;
+  int tasks = 1;
+
+  void run(const Context& context, bool by_rows, ConstRows from, Extent extent, int64_t first_result) const {
+    const Kernels& kernels = context.kernels;
+    if (extreme) {
+      return (by_rows ? kernels.search_rows : kernels.search_columns)(*extreme, from, extent,
+                                                                      context.at<int64_t>(out) + first_result);
+    }
+    (by_rows ? kernels.reduce_rows : kernels.reduce_columns)(kind, from, extent, factor,
+                                                             context.at(out) + first_result);
+  }
 
   void operator()(const Context& context) const {
     const int64_t inner = in.shape[2];
     if (inner == 1) {
       return context.parallel_spans(in.shape[0], tasks, [&](Span rows, float*) {
-        context.kernels.reduce_rows(kind, context.read({in.start, in.strides[0]}, rows.first),
-                                    {rows.size(), in.shape[1]}, factor, context.at(out) + rows.first);
+        run(context, true, context.read({in.start, in.strides[0]}, rows.first), {rows.size(), in.shape[1]}, rows.first);
       });
     }
     const int64_t parts = in.shape[0] < tasks ? tasks : 1;
@@ -43,13 +53,27 @@ struct ReduceJob {
       for (int64_t piece = pieces.first; piece < pieces.end; ++piece) {
         const int64_t outer = piece / parts;
         const Span columns = part_of(inner, piece % parts, parts, panel_columns);
-        context.kernels.reduce_columns(
-            kind, {context.at(in.start) + outer * in.strides[0] + columns.first, in.strides[1]},
-            {in.shape[1], columns.size()}, factor, context.at(out) + outer * inner + columns.first);
+        run(context, false, {context.at(in.start) + outer * in.strides[0] + columns.first, in.strides[1]},
+            {in.shape[1], columns.size()}, outer * inner + columns.first);
       }
     });
   }
 };
+
+/// A job with its operands. The result keeps the memory order of the axes that remain.
+ReduceJob job_over(Lowering& plan, const Node& node, const View& in, const Ints& axes, bool keep_dims) {
+  const AxisGroups groups = group_axes(in, axes, true);
+  ReduceJob job;
+  job.in = grouped(plan, in, groups);
+  Ints order;
+  for (const int64_t axis : groups.order) {
+    const auto dropped_before = std::count(groups.chosen.begin(), groups.chosen.begin() + axis, true);
+    if (keep_dims || !groups.chosen[axis]) order.push_back(keep_dims ? axis : axis - dropped_before);
+  }
+  job.out = plan.result(node.outputs[0], Fit::Dense, order).start;
+  job.tasks = plan.threads_for(static_cast<double>(in.size()) / 6);
+  return job;
+}
 
 }  // namespace
 
@@ -59,25 +83,28 @@ bool lower_reduce(Lowering& plan, const Node& node) {
   const View in = plan.view(node.inputs[0]);
   if (in.size() == 0) return false;
   const Ints axes = constant_ints(plan.graph(), node.input(1)).value_or(identity_permutation(in.rank()));
-  const AxisGroups groups = group_axes(in, axes, true);
-  const View source = grouped(plan, in, groups);
-
-  // The result keeps the memory order of the axes that remain.
-  Ints order;
-  for (const int64_t axis : groups.order) {
-    const auto dropped_before = std::count(groups.chosen.begin(), groups.chosen.begin() + axis, true);
-    if (reduce->keep_dims || !groups.chosen[axis]) order.push_back(reduce->keep_dims ? axis : axis - dropped_before);
-  }
-  const View out = plan.result(node.outputs[0], Fit::Dense, order);
-  const auto size = static_cast<double>(in.size());
-  const float factor = reduce->kind == ReduceKind::Mean ? 1.0F / static_cast<float>(groups.extents[1]) : 1.0F;
+  ReduceJob job = job_over(plan, node, in, axes, reduce->keep_dims);
+  job.kind = *reduction_of(reduce->kind);
+  if (reduce->kind == ReduceKind::Mean) job.factor = 1.0F / static_cast<float>(job.in.shape[1]);
   plan.describe("reduce");
-  plan.emit(ReduceJob{*reduction_of(reduce->kind), factor, source, out.start, plan.threads_for(size / 6)});
+  plan.emit(job);
   if (reduce->kind == ReduceKind::L2) {
-    plan.emit([out = RowsRef(out.start, 0), size = out.size()](const Context& context) {
+    plan.emit([out = RowsRef(job.out, 0), size = in.size() / job.in.shape[1]](const Context& context) {
       context.kernels.activate({Function::Sqrt}, context.read(out), context.write(out), {1, size});
     });
   }
+  return true;
+}
+
+bool lower_arg_reduce(Lowering& plan, const Node& node) {
+  const auto* search = node.op.as<ArgReduce>();
+  if (search == nullptr || !plan.is_float32(node.inputs[0])) return false;
+  const View in = plan.view(node.inputs[0]);
+  if (in.size() == 0 || in.shape[normalize_axis(search->axis, in.rank())] > longest_search) return false;
+  ReduceJob job = job_over(plan, node, in, {search->axis}, search->keep_dims);
+  job.extreme = Extreme{search->largest, search->last_of_ties};
+  plan.describe("arg_reduce");
+  plan.emit(job);
   return true;
 }
 

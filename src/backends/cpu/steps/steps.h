@@ -23,7 +23,12 @@ bool lower_conv_transpose(Lowering& plan, const Node& node);
 bool lower_matmul(Lowering& plan, const Node& node);
 bool lower_elementwise(Lowering& plan, const Node& node);
 bool lower_reduce(Lowering& plan, const Node& node);
+bool lower_arg_reduce(Lowering& plan, const Node& node);
+/// A Softmax whose lines are short or strided.
+bool lower_column_softmax(Lowering& plan, const Node& node);
 bool lower_softmax(Lowering& plan, const Node& node);
+/// An instance or group norm of an image whose channels are adjacent, with the reshapes around it.
+bool lower_image_norm(Lowering& plan, const Node& node);
 bool lower_norm(Lowering& plan, const Node& node);
 bool lower_attention(Lowering& plan, const Node& node);
 bool lower_recurrent(Lowering& plan, const Node& node);

@@ -119,25 +119,6 @@ struct WindowBlock {
   }
 };
 
-WindowKind kind_of(const Node& node) {
-  const auto* pool = node.op.as<Pool>();
-  if (pool == nullptr) return WindowKind::Depthwise;
-  if (pool->kind == PoolKind::Max) return WindowKind::Max;
-  return pool->count_padding ? WindowKind::AverageWithPadding : WindowKind::Average;
-}
-
-/// [images, rows, columns, channels], with each channel repeated once per filter that reads it.
-View window_input(Lowering& plan, const ImageNode& window) {
-  View in = plan.view(window.node->inputs[0]).permuted(window.order);
-  if (window.outputs != window.inputs) {
-    in.shape.push_back(window.outputs / window.inputs);
-    in.strides.push_back(0);
-  }
-  const Shape shape = {window.images, window.y().input, window.x().input, window.outputs};
-  const std::optional<View> same = in.reshaped(shape);
-  return same && same->fits(Fit::Inner) ? *same : *plan.fitted(in, Fit::Dense).reshaped(shape);
-}
-
 /// A consumer's weights are read again for every band, so they must stay in the second-level cache.
 std::optional<ImageNode> find_consumer(const Lowering& plan, const WindowBlock& block, const ImageNode& window,
                                        ValueId value) {
@@ -198,6 +179,31 @@ void choose_parts(const Lowering& plan, WindowBlock& block) {
 
 }  // namespace
 
+WindowKind window_kind(const ImageNode& window) {
+  const auto* pool = window.node->op.as<Pool>();
+  if (pool == nullptr) return WindowKind::Depthwise;
+  if (pool->kind == PoolKind::Max) return WindowKind::Max;
+  return pool->count_padding ? WindowKind::AverageWithPadding : WindowKind::Average;
+}
+
+Ref taps_by_channels(Lowering& plan, const ImageNode& window) {
+  return arranged(plan, window.node->inputs[1], "taps by channels", [&](const View& filter) {
+    return filter.reshaped({window.outputs, window.taps()})->permuted({1, 0});
+  });
+}
+
+View window_input(Lowering& plan, const ImageNode& window) {
+  View in = plan.view(window.node->inputs[0]).permuted(window.order);
+  if (window.outputs != window.inputs) {
+    in.shape.push_back(window.outputs / window.inputs);
+    in.strides.push_back(0);
+  }
+  const int64_t planes = window.images * (window.axes.size() == 3 ? window.axes[0].input : 1);
+  const Shape shape = {planes, window.y().input, window.x().input, window.outputs};
+  const std::optional<View> same = in.reshaped(shape);
+  return same && same->fits(Fit::Inner) ? *same : *plan.fitted(in, Fit::Dense).reshaped(shape);
+}
+
 void emit_window_block(Lowering& plan, std::optional<Product> producer, const ImageNode& window) {
   const Node& node = *window.node;
   const Epilogue epilogue = absorb_epilogue(plan, node.outputs[0], false);
@@ -205,16 +211,14 @@ void emit_window_block(Lowering& plan, std::optional<Product> producer, const Im
   block.producer = std::move(producer);
   if (!block.producer) block.in = window_input(plan, window);
   block.images = window.images;
-  block.window = {.kind = kind_of(node),
+  block.window = {.kind = window_kind(window),
                   .y = window.y(),
                   .x = window.x(),
                   .channels = window.outputs,
                   .activation = epilogue.activation};
   plan.describe(window.is_pool ? "pool" : "depthwise");
   if (!window.is_pool) {
-    block.weights = arranged(plan, node.inputs[1], "taps by channels", [&](const View& filter) {
-      return filter.reshaped({window.outputs, window.taps()})->permuted({1, 0});
-    });
+    block.weights = taps_by_channels(plan, window);
     block.bias = plan.dense(node.input(2));
   }
 

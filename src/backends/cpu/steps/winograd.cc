@@ -25,7 +25,9 @@ int64_t tiles_of(const ImageNode& conv, int size) {
 /// A transformed filter is up to four times as large, so only small ones are kept. The others are transformed as they
 /// stream in, a few channels at a time: that is cheaper than reading so much more from memory.
 bool keeps_transformed_filter(const Lowering& plan, const ImageNode& conv) {
-  return conv.inputs * conv.outputs <= most_kept_filters && plan.graph().constant(conv.node->inputs[1]) != nullptr;
+  const bool groups_fill_panels = conv.groups == 1 || conv.group_outputs() % panel_columns == 0;
+  return conv.group_inputs() * conv.outputs <= most_kept_filters && groups_fill_panels &&
+         plan.graph().constant(conv.node->inputs[1]) != nullptr;
 }
 
 int64_t filter_chunk_size(int size, int64_t channels) { return points_of(size) * (channels * panel_columns + skew); }
@@ -46,12 +48,13 @@ Ref transformed_filter(Lowering& plan, const ImageNode& conv, int size) {
     const Constant& constant = *plan.graph().constant(filter);
     const Tensor panels = constant.packing() == Packing::FilterPanels ? constant.storage()
                                                                       : pack(Packing::FilterPanels, constant.tensor());
-    Tensor result = Tensor::uninitialized(DType::Float32, {panels.dim(0), filter_chunk_size(size, conv.inputs)});
+    const int64_t inputs = conv.group_inputs();
+    Tensor result = Tensor::uninitialized(DType::Float32, {panels.dim(0), filter_chunk_size(size, inputs)});
     for (int64_t panel = 0; panel < panels.dim(0); ++panel) {
       const float* taps = &panels.values<float>()[panel * panels.dim(1) * panel_columns];
-      const PointMatrices points = filter_matrices(&result.values<float>()[panel * result.dim(1)], conv.inputs);
+      const PointMatrices points = filter_matrices(&result.values<float>()[panel * result.dim(1)], inputs);
       for (int row = 0; row < size + 2; ++row) {
-        plan.kernels().winograd_filter(size, taps, conv.inputs * panel_columns, conv.inputs, row,
+        plan.kernels().winograd_filter(size, taps, inputs * panel_columns, inputs, row,
                                        from_point(points, row * (size + 2)));
       }
     }
@@ -65,7 +68,8 @@ struct Winograd {
   Slide y;
   Slide x;
   View in;
-  int64_t inputs = 0;
+  int64_t groups = 1;
+  int64_t inputs = 0;  ///< Per group, as are the outputs.
   int64_t outputs = 0;
   Ref filter;
   bool filter_is_transformed = false;
@@ -76,11 +80,14 @@ struct Winograd {
   RowsRef out;
 
   int64_t tiles = 0;
-  int64_t blocks = 1;  ///< Per image.
+  int64_t blocks = 1;  ///< Per image and group.
   int64_t chunk = 0;   ///< Input channels that are multiplied at once.
   int64_t tasks = 1;
   Ref shared_input;  ///< If set, the threads work on one block together and divide the panels.
 
+  /// The groups of one block come in turn, since they share cache lines and pages.
+  int64_t all_blocks() const { return in.shape[0] * blocks * groups; }
+  int64_t image_of(int64_t block) const { return block / (blocks * groups); }
   int64_t block_tiles() const { return ceil_div(tiles, blocks); }
   int64_t chunks() const { return ceil_div(inputs, chunk); }
   int64_t panels() const { return ceil_div(outputs, panel_columns); }
@@ -95,13 +102,13 @@ struct Winograd {
     return {data + index * chunk_size(), chunk_size() / points_of(size), round_up(chunk, panel_columns)};
   }
   WinogradTiles tiles_in(int64_t block) const {
-    const Span span = part_of(tiles, block % blocks, blocks);
+    const Span span = part_of(tiles, block / groups % blocks, blocks);
     return {size, y, x, span.first, span.size()};
   }
 
   void operator()(const Context& context) const {
     if (!shared_input) {
-      return context.parallel_spans(in.shape[0] * blocks, tasks, [&](Span span, float* scratch) {
+      return context.parallel_spans(all_blocks(), tasks, [&](Span span, float* scratch) {
         float* input = scratch + panel_scratch_size();
         for (int64_t block = span.first; block < span.end; ++block) {
           transform_input(context, block, {0, chunks()}, {0, tiles_in(block).count}, input);
@@ -110,7 +117,7 @@ struct Winograd {
       });
     }
     float* input = context.at(shared_input);
-    for (int64_t block = 0; block < in.shape[0] * blocks; ++block) {
+    for (int64_t block = 0; block < all_blocks(); ++block) {
       const int64_t count = tiles_in(block).count;
       context.parallel_spans(chunks() > 1 ? chunks() : count, tasks, [&](Span span, float*) {
         chunks() > 1 ? transform_input(context, block, span, {0, count}, input)
@@ -127,34 +134,37 @@ struct Winograd {
       PointMatrices to = input_matrices(input, index);
       to.data += tile_span.first * to.row_stride;
       context.kernels.winograd_input(
-          part, {context.at(in.start) + block / blocks * in.strides[0] + index * chunk, in.strides[2]}, in.strides[1],
-          std::min(chunk, inputs - index * chunk), to);
+          part,
+          {context.at(in.start) + image_of(block) * in.strides[0] + block % groups * inputs + index * chunk,
+           in.strides[2]},
+          in.strides[1], std::min(chunk, inputs - index * chunk), to);
     }
   }
 
   void run_panel(const Context& context, int64_t block, int64_t panel, float* input, float* scratch) const {
     const WinogradTiles part = tiles_in(block);
     const PointMatrices sums = filter_matrices(scratch, block_tiles());
+    const int64_t filter_panel = block % groups * panels() + panel;
     if (filter_is_transformed) {
       const PointMatrices points =
-          filter_matrices(context.at(filter) + panel * filter_chunk_size(size, inputs), inputs);
+          filter_matrices(context.at(filter) + filter_panel * filter_chunk_size(size, inputs), inputs);
       // It is read in order, so a short lead is enough.
       context.kernels.winograd_multiply({input_matrices(input, 0), points, sums, points_of(size), part.count, inputs,
                                          false, points.data + 2 * points.point_stride,
                                          filter_chunk_size(size, inputs)});
     } else {
-      multiply_streaming(context.kernels, context.at(filter) + panel * 9 * inputs * panel_columns, input, sums,
+      multiply_streaming(context.kernels, context.at(filter) + filter_panel * 9 * inputs * panel_columns, input, sums,
                          part.count, scratch + sums_size());
     }
-    const int64_t column = panel * panel_columns;
-    const int64_t first_pixel = block / blocks * y.output * x.output;
+    const int64_t column = block % groups * outputs + panel * panel_columns;
+    const int64_t width = std::min<int64_t>(panel_columns, outputs - panel * panel_columns);
+    const int64_t first_pixel = image_of(block) * y.output * x.output;
     const bool clips = activation.function == Function::Clip;
     context.kernels.winograd_output(
         part, sums,
-        {context.write(out, first_pixel, column), std::min<int64_t>(panel_columns, outputs - column),
-         context.at(bias.plus_floats(column)),
+        {context.write(out, first_pixel, column), width, context.at(bias.plus_floats(column)),
          residual_last ? ConstRows{} : context.read(residual, first_pixel, column), clips ? activation : Activation{}});
-    if (activation.function > Function::Clip || residual_last) finish_tiles(context, part, first_pixel, column);
+    if (activation.function > Function::Clip || residual_last) finish_tiles(context, part, first_pixel, column, width);
   }
 
   /// Transforms a row of points of a chunk at a time, which stay in the first-level cache, while the next chunk is
@@ -182,13 +192,14 @@ struct Winograd {
   }
 
   /// The part of the epilogue that the output transform does not do.
-  void finish_tiles(const Context& context, const WinogradTiles& part, int64_t first_pixel, int64_t column) const {
+  void finish_tiles(const Context& context, const WinogradTiles& part, int64_t first_pixel, int64_t column,
+                    int64_t width) const {
     const int64_t per_row = ceil_div(x.output, size);
     for (int64_t tile = part.first; tile < part.first + part.count;) {
       const int64_t count = std::min(per_row - tile % per_row, part.first + part.count - tile);
       const int64_t top = tile / per_row * size;
       const int64_t left = tile % per_row * size;
-      const Extent extent{std::min(count * size, x.output - left), std::min<int64_t>(panel_columns, outputs - column)};
+      const Extent extent{std::min(count * size, x.output - left), width};
       for (int64_t row = top; row < std::min(top + size, y.output); ++row) {
         const int64_t pixel = first_pixel + row * x.output + left;
         const Rows rows = context.write(out, pixel, column);
@@ -204,7 +215,7 @@ struct Winograd {
 };
 
 void choose_blocks(Lowering& plan, Winograd& job, double cycles) {
-  const int64_t images = job.in.shape[0];
+  const int64_t images = job.in.shape[0] * job.groups;
   const int threads = plan.threads_for(cycles);
   job.chunk = job.filter_is_transformed ? job.inputs : std::min<int64_t>(job.inputs, streamed_channels);
   const int64_t fitting = second_level_floats * 3 / 4 / (points_of(job.size) * job.inputs) / 6 * 6;
@@ -214,7 +225,8 @@ void choose_blocks(Lowering& plan, Winograd& job, double cycles) {
   job.tasks = threads;
   if (images * job.blocks >= threads || job.panels() < threads) {
     if (images % threads != 0) job.blocks = std::min(job.tiles, round_up(job.blocks, threads));
-    job.tasks = images * job.blocks;
+    job.tasks =
+        std::min<int64_t>(images * job.blocks, std::max<int64_t>(job.in.shape[0] * job.blocks, int64_t{4} * threads));
   } else {
     job.shared_input = plan.temporary(DType::Float32, {job.input_size()}).start;
   }
@@ -224,13 +236,13 @@ void choose_blocks(Lowering& plan, Winograd& job, double cycles) {
 double winograd_cycles(const Lowering& plan, const ImageNode& conv, int size) {
   const int lanes = plan.kernels().lanes;
   const auto tiles = static_cast<double>(tiles_of(conv, size));
-  const auto inputs = static_cast<double>(conv.inputs);
-  const auto input_vectors = static_cast<double>(ceil_div(conv.inputs, lanes));
-  const auto output_vectors = static_cast<double>(round_up(conv.outputs, panel_columns)) / lanes;
+  const auto inputs = static_cast<double>(conv.group_inputs());
+  const auto input_vectors = static_cast<double>(ceil_div(conv.group_inputs(), lanes));
+  const auto output_vectors = static_cast<double>(round_up(conv.group_outputs(), panel_columns)) / lanes;
   const double multiply = std::max(tiles, 5.0) * output_vectors * (inputs + 4) * (size == 2 ? 0.58 : 0.5);
   const double filter = inputs * output_vectors * (keeps_transformed_filter(plan, conv) ? 1.0 : 2.8);
   const double transforms = tiles * (3.6 * input_vectors + 3.0 * output_vectors);
-  return static_cast<double>(conv.images) * points_of(size) * (multiply + filter + transforms);
+  return static_cast<double>(conv.images * conv.groups) * points_of(size) * (multiply + filter + transforms);
 }
 
 int best_size(const Lowering& plan, const ImageNode& conv) {
@@ -241,12 +253,13 @@ int best_size(const Lowering& plan, const ImageNode& conv) {
 
 bool winograd_pays(const Lowering& plan, const ImageNode& conv) {
   const auto suits = [](const WindowAxis& axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; };
-  if (conv.axes.size() != 2 || conv.groups != 1 || !suits(conv.axes[0]) || !suits(conv.axes[1])) return false;
+  if (conv.axes.size() != 2 || !suits(conv.axes[0]) || !suits(conv.axes[1])) return false;
   // Winograd is about twice as quick as the direct form that `dots_pay` compares with.
-  if (dots_pay(plan.kernels(), {conv.output_pixels(), 2 * conv.outputs}, 9 * conv.inputs, 3 * conv.inputs))
-    return false;
-  const int64_t vectors = conv.images * conv.output_pixels() * ceil_div(conv.outputs, plan.kernels().lanes);
-  const double direct_cycles = static_cast<double>(vectors) * static_cast<double>(9 * conv.inputs) / 2;
+  const int64_t inputs = conv.group_inputs();
+  if (dots_pay(plan.kernels(), {conv.output_pixels(), 2 * conv.group_outputs()}, 9 * inputs, 3 * inputs)) return false;
+  const int64_t vectors =
+      conv.images * conv.groups * conv.output_pixels() * ceil_div(conv.group_outputs(), plan.kernels().lanes);
+  const double direct_cycles = static_cast<double>(vectors) * static_cast<double>(9 * inputs) / 2;
   return winograd_cycles(plan, conv, best_size(plan, conv)) < direct_cycles;
 }
 
@@ -259,9 +272,10 @@ void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilog
       .y = conv.y(),
       .x = conv.x(),
       .in = plan.fitted(plan.view(node.inputs[0]).permuted(conv.order), Fit::Inner),
-      .inputs = conv.inputs,
-      .outputs = conv.outputs,
-      .filter = kept ? transformed_filter(plan, conv, size) : filter_panels(plan, node.inputs[1], 1),
+      .groups = conv.groups,
+      .inputs = conv.group_inputs(),
+      .outputs = conv.group_outputs(),
+      .filter = kept ? transformed_filter(plan, conv, size) : filter_panels(plan, node.inputs[1], conv.groups),
       .filter_is_transformed = kept,
       .bias = plan.dense(node.input(2)),
       .residual = residual_rows(plan, epilogue, conv.order),

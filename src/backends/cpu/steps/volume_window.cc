@@ -1,0 +1,97 @@
+#include "backends/cpu/steps/cache_sizes.h"
+#include "backends/cpu/steps/convolution.h"
+
+namespace plumb::cpu {
+namespace {
+
+/// Each band of an output plane combines the two-dimensional windows over the input planes that it reaches.
+struct VolumeWindow {
+  WindowAxis depth;
+  WindowRows window;
+  View in;
+  Ref weights;
+  Ref bias;
+  Activation activation;
+  RowsRef out;
+  int64_t planes = 1;  ///< Of the output, in all the images.
+  int64_t bands = 1;   ///< Per plane.
+  int tasks = 1;
+
+  void operator()(const Context& context) const {
+    context.parallel_spans(planes * bands, tasks, [&](Span parts, float* scratch) {
+      for (int64_t part = parts.first; part < parts.end; ++part) {
+        run_band(context, part / bands, part_of(window.y.output, part % bands, bands), scratch);
+      }
+    });
+  }
+
+  void run_band(const Context& context, int64_t plane, Span rows, float* scratch) const {
+    const Kernels& kernels = context.kernels;
+    WindowRows job = window;
+    job.first_row = rows.first;
+    job.row_count = rows.size();
+    const Extent extent{rows.size() * job.x.output, job.channels};
+    const Rows sums = context.write(out, (plane * job.y.output + rows.first) * job.x.output);
+    const auto combine = [&](Arithmetic kind, BroadcastRows other) {
+      kernels.arithmetic(kind, {sums.data, sums.stride}, other, sums, extent);
+    };
+    int64_t taken = 0;
+    int64_t within_padding = 0;
+    for (int64_t tap = 0; tap < depth.kernel; ++tap) {
+      const int64_t z = plane % depth.output * depth.stride - depth.pad_begin + tap * depth.dilation;
+      if (z >= depth.input + depth.pad_end) break;
+      ++within_padding;
+      if (z < 0 || z >= depth.input) continue;
+      job.in = {context.at(in.start) + (plane / depth.output * depth.input + z) * in.strides[0], in.strides[2]};
+      job.weights = {context.at(weights.plus_floats(tap * job.y.kernel * job.x.kernel * job.channels)), job.channels};
+      job.bias = taken == 0 ? context.at(bias) : nullptr;
+      job.out = taken == 0 ? sums : Rows{scratch, job.channels};
+      kernels.window(job);
+      if (taken++ > 0)
+        combine(job.kind == WindowKind::Max ? Arithmetic::Max : Arithmetic::Add, {scratch, job.channels});
+    }
+    if (job.kind == WindowKind::Average || job.kind == WindowKind::AverageWithPadding) {
+      const float factor = 1 / static_cast<float>(job.kind == WindowKind::Average ? taken : within_padding);
+      combine(Arithmetic::Mul, {&factor, 0, true});
+    }
+    if (activation.function != Function::Identity) kernels.activate(activation, {sums.data, sums.stride}, sums, extent);
+  }
+};
+
+}  // namespace
+
+bool is_volume_window(const ImageNode& window) {
+  if (window.axes.size() != 3 || !window.keeps_channels_apart()) return false;
+  const WindowAxis& depth = window.axes[0];
+  const int64_t last_start = (depth.output - 1) * depth.stride - depth.pad_begin;
+  return depth.pad_begin <= (depth.kernel - 1) * depth.dilation && depth.dilation <= depth.input &&
+         last_start < depth.input;
+}
+
+void emit_volume_window(Lowering& plan, const ImageNode& window) {
+  const Epilogue epilogue = absorb_epilogue(plan, window.node->outputs[0], false);
+  VolumeWindow job;
+  job.depth = window.axes[0];
+  job.in = window_input(plan, window);
+  job.window = {.kind = window_kind(window),
+                .y = window.y(),
+                .x = window.x(),
+                .channels = window.outputs,
+                .in_row_stride = job.in.strides[1]};
+  if (!window.is_pool) {
+    job.weights = taps_by_channels(plan, window);
+    job.bias = plan.dense(window.node->input(2));
+  }
+  job.activation = epilogue.activation;
+  const View out = plan.result(epilogue.result, Fit::Rows, window.order);
+  job.out = RowsRef(out);
+  job.planes = window.images * job.depth.output;
+  const int64_t row_size = window.x().output * window.outputs;
+  job.bands = ceil_div(window.y().output, ceil_div(first_level_floats / 2, row_size));
+  job.tasks = plan.threads_for(static_cast<double>(out.size()) * static_cast<double>(window.taps()) / 8);
+  plan.reserve_scratch(ceil_div(window.y().output, job.bands) * row_size);
+  plan.describe(window.is_pool ? "pool" : "depthwise");
+  plan.emit(std::move(job));
+}
+
+}  // namespace plumb::cpu
