@@ -39,7 +39,7 @@ struct DepthwiseJob {
       rows.scaling = scaling.get(context);
       rows.padding = static_cast<uint8_t>(zero_point.level(context));
       rows.ring = reinterpret_cast<int32_t*>(scratch);
-      rows.tap_offsets = reinterpret_cast<int64_t*>(scratch + ring_size);
+      rows.tap_rows = reinterpret_cast<const int32_t**>(scratch + ring_size);
       for (int64_t unit = units.first; unit < units.end; ++unit) {
         const Span band = part_of(shape.y.output, unit % bands, bands);
         rows.first_row = band.first;
@@ -68,9 +68,7 @@ bool emit_depthwise(Lowering& plan, const Convolution& conv) {
                   .in_row_stride = row_stride,
                   .flip = flip_of(conv.in.dtype),
                   .out = {nullptr, conv.out.row_stride()}};
-  // A ring of strips this wide stays in the first cache.
-  constexpr int64_t widest_strip = 40;
-  shape.strip = round_up(ceil_div(x.output, ceil_div(x.output, widest_strip)), Depthwise::tile_pixels);
+  shape.strip = round_up(ceil_div(x.output, ceil_div(x.output, Depthwise::widest_strip)), Depthwise::tile_pixels);
   shape.spacing = std::gcd(x.stride, 2 * x.dilation);
   shape.positions = ((shape.strip - 1) * x.stride + (x.kernel - 1) / 2 * 2 * x.dilation) / shape.spacing + 1;
   shape.ring_rows = (y.kernel - 1) * y.dilation + 1;
@@ -89,7 +87,7 @@ bool emit_depthwise(Lowering& plan, const Convolution& conv) {
   const int64_t bands =
       round_up(ceil_div((conv.in.size() + conv.out.size()) / images, band_bytes), ceil_div(tasks, images));
   const int64_t ring_size = shape.ring_rows * Depthwise::block_vectors * shape.positions * lanes;
-  plan.reserve_scratch(ring_size + 2 * layer.weights.taps);
+  plan.reserve_scratch(ring_size + 2 * y.kernel);
   plan.describe("int8_depthwise");
   plan.emit(DepthwiseJob{shape, layer.scaling(plan, packed, -lowest_level(conv.in.dtype)), layer.zero_point,
                          conv.in.start, conv.out.start, conv.in.strides[0], images,

@@ -17,39 +17,83 @@ void quantize(const QuantizeRows& rows) noexcept;
 void dequantize(const Term& in, float scale, Bytes out, Extent extent) noexcept;
 void interleave(const ConstBytes* parts, int count, Bytes out, Extent extent) noexcept;
 
+/// Finishes rows of 1, 2 or 4 vectors of sums, whose first is that of `channel`. It pads `sums` to whole fours.
+/// Kernels gather many rows for it: after each tile, a core would wait for this long chain with nothing else to do.
+void store_levels(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept;
+
 /// Multiplies and rounds by `Finish::HalfAway`, in place.
 void round_half_away(int32_t* sums, const double* reals) noexcept;
 
-/// Sums times the multipliers of eight channels, rounded by TFLite's rule.
-PLUMB_INLINE Ints fixed_point_steps(Ints sums, const Scaling& scaling, int64_t channel) {
-  const auto exponent = load<Ints>(scaling.exponent + channel);
-  const Ints left = exponent & (exponent > splat(0));
-  const Ints right = left - exponent;
-  const Ints high = rounded_high_product(sums << left, load<Ints>(scaling.mantissa + channel));
-  const Ints mask = (splat(-1) << right) ^ splat(-1);
-  const Ints threshold = (mask >> splat(1)) - (high >> splat(31));
-  return (high >> right) - ((high & mask) > threshold);
+/// The multipliers of eight channels, which turn sums into steps.
+template <Finish Kind>
+struct Multipliers {
+  Floats factor;
+
+  Multipliers() = default;
+  PLUMB_INLINE Multipliers(const Scaling& scaling, int64_t channel) : factor(load<Floats>(scaling.factor + channel)) {}
+  PLUMB_INLINE Ints operator()(Ints sums) const { return round_to_even(to_floats(sums) * factor); }
+};
+
+/// TFLite's rule.
+template <>
+struct Multipliers<Finish::FixedPoint> {
+  Ints left;
+  Ints right;
+  Ints mantissa;
+  Ints mask;
+
+  Multipliers() = default;
+  PLUMB_INLINE Multipliers(const Scaling& scaling, int64_t channel) {
+    const auto exponent = load<Ints>(scaling.exponent + channel);
+    left = exponent & (exponent > splat(0));
+    right = left - exponent;
+    mantissa = load<Ints>(scaling.mantissa + channel);
+    mask = (splat(-1) << right) ^ splat(-1);
+  }
+  PLUMB_INLINE Ints operator()(Ints sums) const {
+    const Ints high = rounded_high_product(sums << left, mantissa);
+    const Ints threshold = (mask >> splat(1)) - (high >> splat(31));
+    return (high >> right) - ((high & mask) > threshold);
+  }
+};
+
+template <>
+struct Multipliers<Finish::HalfAway> {
+  const double* reals;
+
+  Multipliers() = default;
+  PLUMB_INLINE Multipliers(const Scaling& scaling, int64_t channel) : reals(scaling.real + channel) {}
+  PLUMB_INLINE Ints operator()(Ints sums) const {
+    int32_t values[lanes];
+    store(values, sums);
+    round_half_away(values, reals);
+    return load<Ints>(values);
+  }
+};
+
+/// Calls `run` with a finish that gives levels as its template argument.
+template <class Run>
+PLUMB_INLINE auto with_finish(Finish finish, Run run) {
+  if (finish == Finish::HalfEven) [[likely]]
+    return run.template operator()<Finish::HalfEven>();
+  if (finish == Finish::FixedPoint) return run.template operator()<Finish::FixedPoint>();
+  return run.template operator()<Finish::HalfAway>();
 }
 
-/// The levels of four vectors of sums. Vector i holds the channels from `channel + i % Across * lanes` on.
-template <int Across>
+template <Finish Kind>
+PLUMB_INLINE Block scale_and_narrow(const Ints (&sums)[4], Multipliers<Kind> scale, const Narrower& narrow) {
+  const Ints steps[4] = {scale(sums[0]), scale(sums[1]), scale(sums[2]), scale(sums[3])};
+  return narrow(steps);
+}
+
+/// The levels of four vectors of sums, all for the eight channels from `channel` on.
 PLUMB_INLINE Block finish_levels(const Ints (&sums)[4], const Scaling& scaling, int64_t channel,
                                  const Narrower& narrow) {
-  Ints steps[4];
-  if (scaling.finish == Finish::HalfEven) [[likely]] {
-    PLUMB_UNROLL for (int64_t i = 0; i < 4; ++i) {
-      steps[i] = round_to_even(to_floats(sums[i]) * load<Floats>(scaling.factor + channel + i % Across * lanes));
-    }
-  } else if (scaling.finish == Finish::FixedPoint) {
-    PLUMB_UNROLL for (int64_t i = 0; i < 4; ++i) steps[i] =
-        fixed_point_steps(sums[i], scaling, channel + i % Across * lanes);
-  } else {
-    int32_t values[4][lanes];
-    PLUMB_UNROLL for (int i = 0; i < 4; ++i) store(values[i], sums[i]);
-    for (int64_t i = 0; i < 4; ++i) round_half_away(values[i], scaling.real + channel + i % Across * lanes);
-    PLUMB_UNROLL for (int i = 0; i < 4; ++i) steps[i] = load<Ints>(values[i]);
-  }
-  return narrow(steps);
+  using enum Finish;
+  if (scaling.finish == HalfEven) [[likely]]
+    return scale_and_narrow<HalfEven>(sums, {scaling, channel}, narrow);
+  if (scaling.finish == FixedPoint) return scale_and_narrow<FixedPoint>(sums, {scaling, channel}, narrow);
+  return scale_and_narrow<HalfAway>(sums, {scaling, channel}, narrow);
 }
 
 /// Stores the parts of a block that are `Size` bytes each to up to `count` rows, of which `bytes` are wanted.

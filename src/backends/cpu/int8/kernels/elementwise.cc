@@ -62,10 +62,11 @@ PLUMB_INLINE void fill_blocks(Bytes out, Extent extent, Make block, Readers&... 
   for (int64_t row = 0; row < extent.rows; ++row) {
     int next = 0;
     (readers.start(row, spare[next++]), ...);
-    for (int64_t first = 0; first < extent.columns; first += count) {
-      const int64_t column = min(first, extent.columns - count);
-      store_rows<block_bytes>(block(column), {out.data + row * out.stride + column}, 1, count);
-    }
+    uint8_t* to = out.data + row * out.stride;
+    for_each_piece(
+        extent.columns, count, [&](int64_t column) __attribute__((always_inline)) {
+          store_rows<block_bytes>(block(column), {to + column}, 1, count);
+        });
   }
 }
 
@@ -121,20 +122,24 @@ void binary(const BinaryRows& rows) noexcept {
   TermReader a(job.a, job.extent.columns);
   TermReader b(job.b, job.extent.columns);
   if (job.kind == Arithmetic::Mul) {
-    const Narrower narrow(job.scaling.narrowing);
-    const auto block = [&](int64_t column) __attribute__((always_inline)) {
-      Ints products[4];
-      PLUMB_UNROLL for (int i = 0; i < 4; ++i) products[i] = a.centered(column, i) * b.centered(column, i);
-      return finish_levels<1>(products, job.scaling, 0, narrow);
-    };
-    return fill_blocks(job.out, job.extent, block, a, b);
+    return with_finish(
+        job.scaling.finish, [&]<Finish Kind>() __attribute__((always_inline)) {
+          const Multipliers<Kind> scale(job.scaling, 0);
+          const auto steps = [&](int64_t column, int i) __attribute__((always_inline)) {
+            return scale(a.centered(column, i) * b.centered(column, i));
+          };
+          fill_levels(job.out, job.extent, job.scaling.narrowing, steps, a, b);
+        });
   }
   const int32_t sign = job.kind == Arithmetic::Sub ? -1 : 1;
   if (job.scaling.finish == Finish::FixedPoint) {
+    const Multipliers<Finish::FixedPoint> a_scale(job.a_scaling, 0);
+    const Multipliers<Finish::FixedPoint> b_scale(job.b_scaling, 0);
+    const Multipliers<Finish::FixedPoint> scale(job.scaling, 0);
     const auto steps = [&](int64_t column, int i) __attribute__((always_inline)) {
-      const Ints left = fixed_point_steps(a.centered(column, i) << splat(20), job.a_scaling, 0);
-      const Ints right = fixed_point_steps(b.centered(column, i) << splat(20), job.b_scaling, 0);
-      return fixed_point_steps(sign < 0 ? left - right : left + right, job.scaling, 0);
+      const Ints left = a_scale(a.centered(column, i) << splat(20));
+      const Ints right = b_scale(b.centered(column, i) << splat(20));
+      return scale(sign < 0 ? left - right : left + right);
     };
     return fill_levels(job.out, job.extent, job.scaling.narrowing, steps, a, b);
   }

@@ -73,12 +73,14 @@ struct Depthwise {
   // The kernel lays out strips of the input as pairs of pixels, in a ring of rows.
   static constexpr int block_vectors = 4;
   static constexpr int tile_pixels = 4;
+  /// A ring of strips this wide stays in the first cache.
+  static constexpr int widest_strip = 40;
   int64_t strip = 0;      ///< Output pixels; a multiple of the tile.
   int64_t spacing = 1;    ///< Input pixels from one pair to the next.
   int64_t positions = 0;  ///< The most pairs in a row of a strip.
   int64_t ring_rows = 0;
-  int32_t* ring = nullptr;         ///< [ring_rows][block_vectors][positions][lanes]
-  int64_t* tap_offsets = nullptr;  ///< Room for one per pair of weights.
+  int32_t* ring = nullptr;             ///< [ring_rows][positions][block_vectors][lanes]
+  const int32_t** tap_rows = nullptr;  ///< Room for one per row of the kernel.
 };
 
 /// The pixels of one pooling window that lie inside the image.

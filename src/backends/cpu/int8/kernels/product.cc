@@ -3,14 +3,25 @@
 namespace plumb::cpu::int8::PLUMB_ISA {
 namespace {
 
+/// Each tile fetches a share of the next panel.
+struct Lookahead {
+  uintptr_t address;
+  int64_t lines;
+
+  PLUMB_INLINE void fetch() {
+    for (int64_t i = 0; i < lines; ++i, address += 64) {
+      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    }
+  }
+};
+
 /// `Height` x `Vecs` sums, which stay in registers.
 template <bool Wide, int Height, int Vecs>
 struct Tile {
   static constexpr int64_t step = Wide ? 4 : byte_step;
-  /// Sums are finished four vectors at a time.
-  static constexpr int group_rows = 4 / Vecs;
 
-  Ints sums[(Height + group_rows - 1) / group_rows * group_rows][Vecs];
+  /// A step of eight bytes takes rows in pairs.
+  Ints sums[Height + (step == 8 ? Height % 2 : 0)][Vecs];
 
   PLUMB_INLINE explicit Tile(const int32_t* bias) {
     PLUMB_UNROLL for (auto& row : sums) {
@@ -46,86 +57,85 @@ struct Tile {
     }
   }
 
-  PLUMB_INLINE void multiply(const Product& product, int64_t first_row, const uint8_t* line) {
-    const uint8_t* rows[Height];
-    PLUMB_UNROLL for (int i = 0; i < Height; ++i) rows[i] = product.rows[first_row + i];
-    trade();
-    for (int64_t segment = 0; segment < product.segments; ++segment) {
-      int64_t k = product.segment_offsets[segment];
-      const int64_t end = k + product.run_bytes;
-      for (; k + step < end; k += 2 * step, line += 2 * step * panel_outputs) {
-        add_step(rows, k, line);
-        add_step(rows, k + step, line + step * panel_outputs);
-      }
-      if (k == end) continue;
+  PLUMB_INLINE const uint8_t* add_run(const uint8_t* const (&rows)[Height], int64_t k, int64_t bytes,
+                                      const uint8_t* line) {
+    const int64_t end = k + bytes;
+    if (bytes % (2 * step) != 0) {
       add_step(rows, k, line);
+      k += step;
       line += step * panel_outputs;
     }
-    trade();
-  }
-
-  PLUMB_INLINE void store_levels(const Scaling& scaling, int64_t channel, const Narrower& narrow, Bytes out,
-                                 Extent extent) const {
-    PLUMB_UNROLL for (int i = 0; i < Height; i += group_rows) {
-      Ints group[4];
-      PLUMB_UNROLL for (int j = 0; j < 4; ++j) group[j] = sums[i + j / Vecs][j % Vecs];
-      store_rows<Vecs * lanes>(finish_levels<Vecs>(group, scaling, channel, narrow),
-                               {out.data + i * out.stride, out.stride}, extent.rows - i, extent.columns);
+    for (; k != end; k += 2 * step, line += 2 * step * panel_outputs) {
+      add_step(rows, k, line);
+      add_step(rows, k + step, line + step * panel_outputs);
     }
-  }
-
-  PLUMB_INLINE void store_words(const Scaling& scaling, int64_t channel, Bytes out, Extent extent) const {
-    if (scaling.finish == Finish::Sums && extent.rows == Height && extent.columns == int64_t{Vecs} * lanes) {
-      PLUMB_UNROLL for (int i = 0; i < Height; ++i) {
-        PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out.data + i * out.stride + j * sizeof(Ints), sums[i][j]);
-      }
-      return;
-    }
-    Ints copy[Height][Vecs];
-    PLUMB_UNROLL for (int i = 0; i < Height; ++i) {
-      PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) copy[i][j] = sums[i][j];
-    }
-    for (int64_t i = 0; i < extent.rows; ++i) {
-      for (int64_t j = 0; j < Vecs; ++j) {
-        if (scaling.finish == Finish::Reals) {
-          store(&copy[i][j], to_floats(copy[i][j]) * load<Floats>(scaling.factor + channel + j * lanes));
-        }
-        copy_few(out.data + i * out.stride + j * sizeof(Ints), reinterpret_cast<const uint8_t*>(&copy[i][j]),
-                 4 * min<int64_t>(extent.columns - j * lanes, lanes));
-      }
-    }
+    return line;
   }
 };
 
-int64_t panel_bytes(const Product& product) { return product.segments * product.run_bytes * panel_outputs; }
+/// The sums of `count` tiles from `rows` on, `stride` bytes apart.
+template <bool Wide, int Height, int Vecs>
+[[gnu::noinline]] void sum_tiles(const Product& product, const uint8_t* const* rows, int64_t count,
+                                 const uint8_t* panel, const int32_t* bias, Bytes out, Lookahead& ahead) {
+  const int64_t bytes = product.run_bytes;
+  const int64_t* offsets = product.segment_offsets;
+  const int64_t* end = offsets + product.segments;
+  for (; count > 0; --count, rows += Height) {
+    if (ahead.lines > 0) ahead.fetch();
+    const uint8_t* starts[Height];
+    PLUMB_UNROLL for (int i = 0; i < Height; ++i) starts[i] = rows[i];
+    Tile<Wide, Height, Vecs> tile(bias);
+    tile.trade();
+    const uint8_t* line = panel;
+    const int64_t* offset = offsets;
+    do {
+      line = tile.add_run(starts, *offset, bytes, line);
+    } while (++offset != end);
+    tile.trade();
+    PLUMB_UNROLL for (int i = 0; i < Height; ++i, out.data += out.stride) {
+      PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out.data + j * sizeof(Ints), tile.sums[i][j]);
+    }
+  }
+}
+
+/// As `store_levels`, for int32 and float32.
+void store_words(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept {
+  for (int64_t i = 0; i < extent.rows; ++i) {
+    for (int64_t j = 0; j * lanes < extent.columns; ++j) {
+      Ints words = sums[i * vecs + j];
+      if (scaling.finish == Finish::Reals)
+        store(&words, to_floats(words) * load<Floats>(scaling.factor + channel + j * lanes));
+      copy_few(out.data + i * out.stride + j * sizeof(Ints), reinterpret_cast<const uint8_t*>(&words),
+               4 * min<int64_t>(extent.columns - j * lanes, lanes));
+    }
+  }
+}
 
 /// Rows [first_row, end_row) times the panel that starts at `column`.
 template <bool Wide, int Height, int Vecs>
-[[gnu::noinline]] void multiply_panel(const Product& given, int64_t first_row, int64_t end_row, int64_t column) {
-  // A copy, which the stores of bytes cannot alias.
-  const Product product = given;
-  const int64_t size = panel_bytes(product);
+void multiply_panel(const Product& product, int64_t first_row, int64_t end_row, int64_t column) {
+  constexpr int64_t batch_rows = 48;
+  const int64_t size = product.segments * product.run_bytes * panel_outputs;
   const uint8_t* panel = product.panels + column / panel_outputs * size;
+  const Scaling& scaling = product.scaling;
   const int64_t channel = product.first_channel + column;
   const int64_t columns = min<int64_t>(product.extent.columns - column, int64_t{Vecs} * lanes);
-  const bool gives_levels = product.scaling.finish < Finish::Sums;
-  const Narrower narrow(product.scaling.narrowing);
-  // Each tile fetches a share of the next panel. Small ones are left to the hardware.
-  const int64_t share = size >= 2048 && end_row - first_row > Height ? size / 64 * Height / (end_row - first_row) : 0;
-  auto ahead = reinterpret_cast<uintptr_t>(panel + size);
-  for (int64_t row = first_row; row < end_row; row += Height) {
-    for (int64_t i = 0; i < share; ++i, ahead += 64) {
-      __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-    }
-    Tile<Wide, Height, Vecs> tile(product.scaling.bias + channel);
-    tile.multiply(product, row, panel);
-    const Bytes out{product.out.data + row * product.out.stride + column * (gives_levels ? 1 : 4), product.out.stride};
-    const Extent extent{min<int64_t>(end_row - row, Height), columns};
-    if (gives_levels) {
-      tile.store_levels(product.scaling, channel, narrow, out, extent);
-    } else {
-      tile.store_words(product.scaling, channel, out, extent);
-    }
+  const int64_t result_bytes = scaling.finish < Finish::Sums ? 1 : 4;
+  // Small panels are left to the hardware.
+  Lookahead ahead{reinterpret_cast<uintptr_t>(panel + size),
+                  size >= 2048 && end_row - first_row > Height ? size / 64 * Height / (end_row - first_row) : 0};
+  Ints sums[batch_rows * Vecs];
+  const bool plain_sums = scaling.finish == Finish::Sums && columns == int64_t{Vecs} * lanes;
+  for (int64_t row = first_row; row < end_row;) {
+    const int64_t left = min(end_row - row, batch_rows);
+    const bool in_place = plain_sums && left >= Height;
+    const Extent extent{in_place ? left - left % Height : left, columns};
+    const Bytes out{product.out.data + row * product.out.stride + column * result_bytes, product.out.stride};
+    sum_tiles<Wide, Height, Vecs>(product, product.rows + row, (extent.rows + Height - 1) / Height, panel,
+                                  scaling.bias + channel,
+                                  in_place ? out : Bytes{reinterpret_cast<uint8_t*>(sums), Vecs * sizeof(Ints)}, ahead);
+    if (!in_place) (result_bytes == 4 ? store_words : store_levels)(sums, Vecs, scaling, channel, out, extent);
+    row += extent.rows;
   }
 }
 
@@ -148,14 +158,6 @@ void multiply(const Product& product) {
 void product(const Product& product) noexcept {
   if (product.wide) return multiply<true>(product);
   multiply<byte_step == 0>(product);
-}
-
-void round_half_away(int32_t* sums, const double* reals) noexcept {
-  constexpr double almost_half = 0x1.fffffffffffffp-2;
-  for (int i = 0; i < lanes; ++i) {
-    const double steps = min(max(sums[i] * reals[i], -1024.0), 1024.0);
-    sums[i] = static_cast<int32_t>(steps + __builtin_copysign(almost_half, steps));
-  }
 }
 
 void prepare(ConstBytes in, uint8_t flip, bool wide, Bytes out, Extent extent) noexcept {

@@ -72,6 +72,22 @@ class Narrower {
   __m256i flip_;
 };
 
+#define PLUMB_HAS_BLOCK_OF_PAIRS
+/// Unpacking works within halves, so the bytes are first put where it takes them from.
+PLUMB_INLINE void store_block_of_pairs(int32_t* to, const uint8_t* first, const uint8_t* second, uint8_t flip) {
+  const auto ordered = [&](const uint8_t* from) {
+    const __m256i bytes = _mm256_xor_si256(load<__m256i>(from), _mm256_set1_epi8(static_cast<char>(flip)));
+    return _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
+  };
+  const __m256i a = ordered(first);
+  const __m256i b = ordered(second);
+  const __m256i pairs[2] = {_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b)};
+  PLUMB_UNROLL for (int64_t i = 0; i < 2; ++i) {
+    store(to + 2 * i * lanes, _mm256_unpacklo_epi8(pairs[i], _mm256_setzero_si256()));
+    store(to + (2 * i + 1) * lanes, _mm256_unpackhi_epi8(pairs[i], _mm256_setzero_si256()));
+  }
+}
+
 PLUMB_INLINE Pairs load_pairs(const void* from) { return load<Ints>(from); }
 PLUMB_INLINE Pairs splat_pair(const void* from) { return splat(load<int32_t>(from)); }
 

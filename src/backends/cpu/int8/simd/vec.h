@@ -64,4 +64,15 @@ namespace plumb::cpu::int8::PLUMB_ISA {
 using ByteVector = uint8_t __attribute__((vector_size(vector_bytes)));
 using WordVector = int16_t __attribute__((vector_size(vector_bytes)));
 
+/// Eight pairs of int16, each of a flipped byte from either side.
+PLUMB_INLINE void store_pairs(int32_t* to, const uint8_t* first, const uint8_t* second, uint8_t flip) {
+  store(to, (widen(first) | widen(second) << splat(16)) ^ splat(flip * 0x10001));
+}
+
+#ifndef PLUMB_HAS_BLOCK_OF_PAIRS
+PLUMB_INLINE void store_block_of_pairs(int32_t* to, const uint8_t* first, const uint8_t* second, uint8_t flip) {
+  PLUMB_UNROLL for (int i = 0; i < block_bytes; i += lanes) store_pairs(to + i, first + i, second + i, flip);
+}
+#endif
+
 }  // namespace plumb::cpu::int8::PLUMB_ISA
