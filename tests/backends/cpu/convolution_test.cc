@@ -32,6 +32,37 @@ TEST(CpuWinograd, GroupsMatchWhetherOrNotTheyFillPanels) {
   }
 }
 
+TEST(CpuLineWinograd, AnyRankKernelAndDilationMatchesWithEveryEpilogue) {
+  Rng rng(2);
+  int taken = 0;
+  for (uint64_t seed = 0; seed < 48; ++seed) {
+    const auto rank = static_cast<int>(1 + seed % 3);
+    Shape input{random_int(rng, 1, 2)};
+    Shape filter{random_int(rng, 25, 50), random_int(rng, 16, rank == 1 ? 140 : 30)};
+    Window window = Window::dense(rank);
+    for (int axis = 0; axis < rank; ++axis) {
+      const bool last = axis == rank - 1;
+      input.push_back(last ? random_int(rng, 40, 60) * (rank == 1 ? 3 : 1) : random_int(rng, 3, 4));
+      filter.push_back(last ? random_int(rng, 3, 11) : random_int(rng, 1, 2));
+      window.strides[axis] = last ? 1 : random_int(rng, 1, 2);
+      window.dilations[axis] = random_int(rng, 1, last ? 3 : 2);
+      window.pads_begin[axis] = random_int(rng, 0, last ? 14 : 1);
+      window.pads_end[axis] = random_int(rng, 0, last ? 14 : 1);
+    }
+    input.push_back(filter[1]);
+    Net net(seed, input);
+    const ValueId weights = net.weights(filter, std::sqrt(100.0 / static_cast<double>(element_count(filter))));
+    const ValueId y =
+        net.build().add(Conv{window, 1, Layout::ChannelsLast}, {net.x, weights, net.weights({filter[0]})});
+    const ValueId residual = net.weights(net.shape(y));
+    const Names used = net.finish(seed % 2 == 0 ? net.unary(UnaryKind::Relu, net.binary(BinaryKind::Add, y, residual))
+                                                : net.binary(BinaryKind::Add, net.unary(UnaryKind::Silu, y), residual));
+    taken += used == Names{"line_winograd"} ? 1 : 0;
+    ASSERT_FALSE(HasFailure()) << seed;
+  }
+  EXPECT_GE(taken, 24);
+}
+
 TEST(CpuVolumeWindow, PoolsAndDepthwiseConvolutionsMatch) {
   Rng rng(4);
   for (uint64_t seed = 0; seed < 80; ++seed) {

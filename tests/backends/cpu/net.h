@@ -21,6 +21,7 @@ class Net {
 
   Tensor& input() { return inputs_[0]; }
   Builder build() { return Builder(graph_); }
+  Shape shape(ValueId value) const { return *graph_.type(value).shape; }
   int64_t channels(ValueId value) const { return graph_.type(value).dim(-1); }
   ValueId weights(const Shape& shape, double bound = 1) {
     return graph_.add_constant(random_tensor(rng_, shape, DType::Float32, -bound, bound));

@@ -16,6 +16,8 @@ Kernel<decltype(Kernels::winograd_input)> winograd_input;
 Kernel<decltype(Kernels::winograd_filter)> winograd_filter;
 Kernel<decltype(Kernels::winograd_multiply)> winograd_multiply;
 Kernel<decltype(Kernels::winograd_output)> winograd_output;
+Kernel<decltype(Kernels::line_input)> line_input;
+Kernel<decltype(Kernels::line_output)> line_output;
 Kernel<decltype(Kernels::activate)> activate;
 Kernel<decltype(Kernels::arithmetic)> arithmetic;
 Kernel<decltype(Kernels::affine)> affine;

@@ -139,6 +139,16 @@ struct WinogradTiles {
   int64_t count = 0;
 };
 
+/// A run of tiles of F(4, 3) along one line. A tile's pixels lie a dilation apart, so that many tiles interleave, one
+/// per phase, before the next four dilations begin.
+struct LineTiles {
+  int64_t first = 0;  ///< A pixel, which may lie in the padding.
+  int64_t phase = 0;  ///< Of the first tile.
+  int64_t dilation = 1;
+  int64_t width = 0;  ///< Of the line. Pixels outside it are read as zeros, and not written.
+  int64_t count = 0;
+};
+
 /// Matrices for all the points: [point][row][column].
 struct PointMatrices {
   float* data = nullptr;
@@ -211,6 +221,10 @@ struct Kernels {
                           PointMatrices out) noexcept;
   void (*winograd_multiply)(const WinogradProduct& product) noexcept;
   void (*winograd_output)(const WinogradTiles& tiles, PointMatrices sums, const WinogradOutput& output) noexcept;
+
+  /// The same transforms in one dimension. `in` and the output start at the line's first pixel.
+  void (*line_input)(const LineTiles& tiles, ConstRows in, int64_t channels, PointMatrices out) noexcept;
+  void (*line_output)(const LineTiles& tiles, PointMatrices sums, const WinogradOutput& output) noexcept;
 
   void (*activate)(Activation activation, ConstRows in, Rows out, Extent extent) noexcept;
   void (*arithmetic)(Arithmetic kind, BroadcastRows a, BroadcastRows b, Rows out, Extent extent) noexcept;

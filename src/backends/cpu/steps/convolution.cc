@@ -166,6 +166,8 @@ bool lower_convolution(Lowering& plan, const Node& node) {
   const Epilogue epilogue = absorb_epilogue(plan, node.outputs[0]);
   if (winograd_pays(plan, *conv)) {
     emit_winograd(plan, *conv, epilogue);
+  } else if (line_winograd_pays(plan, *conv)) {
+    emit_line_winograd(plan, *conv, epilogue);
   } else {
     finish_direct(plan, *conv, direct_convolution(plan, *conv, plan.view(node.inputs[0]).permuted(conv->order)),
                   epilogue);

@@ -16,6 +16,10 @@ void aim_at_result(Lowering& plan, const ImageNode& conv, const Epilogue& epilog
 bool winograd_pays(const Lowering& plan, const ImageNode& conv);
 void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue);
 
+/// Likewise along the last axis alone, which suits any filter of three or more columns.
+bool line_winograd_pays(const Lowering& plan, const ImageNode& conv);
+void emit_line_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue);
+
 /// A depthwise convolution or a pooling, run depth-first with the convolution that feeds it, if given, and with a
 /// pointwise one that follows, if that pays.
 void emit_window_block(Lowering& plan, std::optional<Product> producer, const ImageNode& window);

@@ -3,12 +3,11 @@
 #include "backends/cpu/steps/cache_sizes.h"
 #include "backends/cpu/steps/convolution.h"
 #include "backends/cpu/steps/weights.h"
+#include "backends/cpu/steps/winograd_parts.h"
 
 namespace plumb::cpu {
 namespace {
 
-/// Added to each point's matrix, so that the 36 of them do not fall on the same cache sets.
-constexpr int64_t skew = 16;
 /// In pairs of an input and an output channel.
 constexpr int64_t most_kept_filters = int64_t{128} * 128;
 constexpr int64_t streamed_channels = 64;
@@ -32,10 +31,6 @@ bool keeps_transformed_filter(const Lowering& plan, const ImageNode& conv) {
 
 int64_t filter_chunk_size(int size, int64_t channels) { return points_of(size) * (channels * panel_columns + skew); }
 
-PointMatrices filter_matrices(float* data, int64_t channels) {
-  return {data, channels * panel_columns + skew, panel_columns};
-}
-
 /// The matrices from one point on.
 PointMatrices from_point(PointMatrices matrices, int point) {
   matrices.data += matrices.point_stride * point;
@@ -45,14 +40,12 @@ PointMatrices from_point(PointMatrices matrices, int point) {
 Ref transformed_filter(Lowering& plan, const ImageNode& conv, int size) {
   const ValueId filter = conv.node->inputs[1];
   return plan.derived(filter, "winograd " + std::to_string(size), [&] {
-    const Constant& constant = *plan.graph().constant(filter);
-    const Tensor panels = constant.packing() == Packing::FilterPanels ? constant.storage()
-                                                                      : pack(Packing::FilterPanels, constant.tensor());
+    const Tensor panels = panels_of_filter(*plan.graph().constant(filter));
     const int64_t inputs = conv.group_inputs();
     Tensor result = Tensor::uninitialized(DType::Float32, {panels.dim(0), filter_chunk_size(size, inputs)});
     for (int64_t panel = 0; panel < panels.dim(0); ++panel) {
       const float* taps = &panels.values<float>()[panel * panels.dim(1) * panel_columns];
-      const PointMatrices points = filter_matrices(&result.values<float>()[panel * result.dim(1)], inputs);
+      const PointMatrices points = panel_matrices(&result.values<float>()[panel * result.dim(1)], inputs);
       for (int row = 0; row < size + 2; ++row) {
         plan.kernels().winograd_filter(size, taps, inputs * panel_columns, inputs, row,
                                        from_point(points, row * (size + 2)));
@@ -73,11 +66,7 @@ struct Winograd {
   int64_t outputs = 0;
   Ref filter;
   bool filter_is_transformed = false;
-  Ref bias;
-  RowsRef residual;
-  bool residual_last = false;
-  Activation activation;
-  RowsRef out;
+  WinogradTail tail;
 
   int64_t tiles = 0;
   int64_t blocks = 1;  ///< Per image and group.
@@ -143,11 +132,11 @@ struct Winograd {
 
   void run_panel(const Context& context, int64_t block, int64_t panel, float* input, float* scratch) const {
     const WinogradTiles part = tiles_in(block);
-    const PointMatrices sums = filter_matrices(scratch, block_tiles());
+    const PointMatrices sums = panel_matrices(scratch, block_tiles());
     const int64_t filter_panel = block % groups * panels() + panel;
     if (filter_is_transformed) {
       const PointMatrices points =
-          filter_matrices(context.at(filter) + filter_panel * filter_chunk_size(size, inputs), inputs);
+          panel_matrices(context.at(filter) + filter_panel * filter_chunk_size(size, inputs), inputs);
       // It is read in order, so a short lead is enough.
       context.kernels.winograd_multiply({input_matrices(input, 0), points, sums, points_of(size), part.count, inputs,
                                          false, points.data + 2 * points.point_stride,
@@ -159,19 +148,15 @@ struct Winograd {
     const int64_t column = block % groups * outputs + panel * panel_columns;
     const int64_t width = std::min<int64_t>(panel_columns, outputs - panel * panel_columns);
     const int64_t first_pixel = image_of(block) * y.output * x.output;
-    const bool clips = activation.function == Function::Clip;
-    context.kernels.winograd_output(
-        part, sums,
-        {context.write(out, first_pixel, column), width, context.at(bias.plus_floats(column)),
-         residual_last ? ConstRows{} : context.read(residual, first_pixel, column), clips ? activation : Activation{}});
-    if (activation.function > Function::Clip || residual_last) finish_tiles(context, part, first_pixel, column, width);
+    context.kernels.winograd_output(part, sums, tail.output(context, first_pixel, column, width));
+    if (tail.needs_own_pass()) finish_tiles(context, part, first_pixel, column, width);
   }
 
   /// Transforms a row of points of a chunk at a time, which stay in the first-level cache, while the next chunk is
   /// fetched.
   void multiply_streaming(const Kernels& kernels, const float* panel, float* input, PointMatrices sums,
                           int64_t tile_count, float* scratch) const {
-    const PointMatrices points = filter_matrices(scratch, chunk);
+    const PointMatrices points = panel_matrices(scratch, chunk);
     const int64_t tap_stride = inputs * panel_columns;
     for (int64_t index = 0; index < chunks(); ++index) {
       const int64_t channels = std::min(chunk, inputs - index * chunk);
@@ -191,7 +176,6 @@ struct Winograd {
     }
   }
 
-  /// The part of the epilogue that the output transform does not do.
   void finish_tiles(const Context& context, const WinogradTiles& part, int64_t first_pixel, int64_t column,
                     int64_t width) const {
     const int64_t per_row = ceil_div(x.output, size);
@@ -201,13 +185,7 @@ struct Winograd {
       const int64_t left = tile % per_row * size;
       const Extent extent{std::min(count * size, x.output - left), width};
       for (int64_t row = top; row < std::min(top + size, y.output); ++row) {
-        const int64_t pixel = first_pixel + row * x.output + left;
-        const Rows rows = context.write(out, pixel, column);
-        if (activation.function > Function::Clip)
-          context.kernels.activate(activation, {rows.data, rows.stride}, rows, extent);
-        if (!residual_last) continue;
-        context.kernels.arithmetic(Arithmetic::Add, {rows.data, rows.stride},
-                                   {context.read(residual, pixel, column).data, residual.stride}, rows, extent);
+        tail.finish(context, first_pixel + row * x.output + left, column, extent);
       }
       tile += count;
     }
@@ -277,11 +255,7 @@ void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilog
       .outputs = conv.group_outputs(),
       .filter = kept ? transformed_filter(plan, conv, size) : filter_panels(plan, node.inputs[1], conv.groups),
       .filter_is_transformed = kept,
-      .bias = plan.dense(node.input(2)),
-      .residual = residual_rows(plan, epilogue, conv.order),
-      .residual_last = epilogue.residual_last,
-      .activation = epilogue.activation,
-      .out = RowsRef(plan.result(epilogue.result, Fit::Rows, conv.order)),
+      .tail = WinogradTail::of(plan, conv, epilogue),
       .tiles = tiles_of(conv, size),
   };
   choose_blocks(plan, job, winograd_cycles(plan, conv, size));
