@@ -177,7 +177,9 @@ bool lower_conv_transpose(Lowering& plan, const Node& node) {
   std::vector<WindowAxis> widest(axes.size());
   std::transform(axes.begin(), axes.end(), widest.begin(), widest_window);
   const Ints order = channels_last_order(input.rank(), conv->layout);
-  const Epilogue epilogue = absorb_epilogue(plan, node.outputs[0], false);
+  // A phase's pixels lie apart, so an activation fills its vectors only if they are wide.
+  const bool wide = plan.shape(node.outputs[0])[order.back()] >= plan.kernels().lanes;
+  const Epilogue epilogue = wide ? absorb_epilogue(plan, node.outputs[0], false) : Epilogue{node.outputs[0]};
   const Transposed job{node,
                        conv->groups,
                        axes,
