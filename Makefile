@@ -39,7 +39,7 @@ bench: all
 	$(BENCH_ENV)/bin/python bench/export_zoo.py
 	$(BENCH_ENV)/bin/python bench/run.py $(BENCH_FLAGS)
 	$(BENCH_ENV)/bin/python bench/gpu.py $(GPU_BENCH_FLAGS)
-	$(BENCH_ENV)/bin/python bench/int8.py $(BENCH_FLAGS)
+	$(BENCH_ENV)/bin/python bench/int8.py $(INT8_BENCH_FLAGS)
 
 test: test-build .venv/test.installed
 	$(call ctest,build)

@@ -107,6 +107,11 @@ def add_selection_flags(parser: argparse.ArgumentParser, default_groups: list[st
     parser.add_argument("--models", type=comma_list, metavar="LIST", help="these models only, from any group")
 
 
+def add_program_flag(parser: argparse.ArgumentParser) -> None:
+    default = REPOSITORY / "build" / "plumb"
+    parser.add_argument("--plumb", type=Path, default=default, metavar="PATH", help="the program to time")
+
+
 def require_known(parser: argparse.ArgumentParser, kind: str, names: list[str], known: list[str]) -> None:
     if unknown := [name for name in names if name not in known]:
         parser.error(f"unknown {kind} {', '.join(unknown)}; choose from {', '.join(known)}")

@@ -9,7 +9,6 @@ import statistics
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
 
 import catalog
 from outputs import TOLERANCE, reference_outputs, relative_error
@@ -25,10 +24,8 @@ Entrant = PlumbArtifact | PeerProcess
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     catalog.add_selection_flags(parser, default_groups=["zoo"])
+    catalog.add_program_flag(parser)
     add = parser.add_argument
-    add(
-        "--plumb", type=Path, default=catalog.REPOSITORY / "build" / "plumb", metavar="PATH", help="the program to time"
-    )
     add("--device", type=int, default=0, help="as `plumb devices` numbers them")
     add("--precision", choices=list(TOLERANCES), default="fp32")
     add("--rounds", type=int, default=3, help="turns of each runtime (default: %(default)s)")

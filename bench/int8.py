@@ -93,8 +93,8 @@ def as_markdown(rows: list[Row]) -> str:
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     catalog.add_selection_flags(parser, default_groups=["zoo"])
+    catalog.add_program_flag(parser)
     add = parser.add_argument
-    add("--plumb", type=Path, default=catalog.REPOSITORY / "build" / "plumb", metavar="PATH", help="the program")
     add("--samples", type=int, default=20, help="calibration samples (default: %(default)s)")
     add("--rounds", type=int, default=11, help="turns of each runtime (default: %(default)s)")
     add("--seconds", type=float, default=0.15, help="length of a turn (default: %(default)s)")

@@ -22,11 +22,9 @@ def thread_counts(text: str) -> list[int]:
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
-    catalog.add_selection_flags(parser, default_groups=["zoo", *catalog.TFLITE_GROUPS])
+    catalog.add_selection_flags(parser, default_groups=list(catalog.GROUPS))
+    catalog.add_program_flag(parser)
     add = parser.add_argument
-    add(
-        "--plumb", type=Path, default=catalog.REPOSITORY / "build" / "plumb", metavar="PATH", help="the program to time"
-    )
     add("--runtimes", type=catalog.comma_list, default=list(TITLES), metavar="LIST", help=f"any of {','.join(TITLES)}")
     add("--threads", type=thread_counts, default=[1, 2], metavar="LIST", help="thread counts (default: 1,2)")
     add("--rounds", type=int, default=11, help="turns of each runtime (default: %(default)s)")
