@@ -44,12 +44,35 @@ def _whole(row: Any, info: TensorInfo) -> Array:
     return array[np.newaxis] if _lacks_batch_axis(array, info) else array
 
 
-def as_samples(data: Inputs, inputs: Sequence[TensorInfo]) -> Rows | list[Any]:
+class Batches:
+    """Joins rows for a model whose batch is fixed. Those left over are passed over."""
+
+    def __init__(self, rows: Rows, size: int) -> None:
+        if len(rows) < size:
+            raise Error(f"the model takes {size} samples at a time, but the data has {len(rows)}")
+        self._rows, self._size = rows, size
+
+    def __len__(self) -> int:
+        return len(self._rows) // self._size
+
+    def __getitem__(self, index: int) -> dict[str, Array]:
+        rows = [self._rows[index * self._size + i] for i in range(self._size)]
+        return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+
+
+def _batched(rows: Rows, inputs: Sequence[TensorInfo]) -> Rows | Batches:
+    size, *others = {info.shape[0] if info.shape else None for info in inputs}
+    if others or not isinstance(size, int) or size < 2 or len(rows) == 0 or not rows.lack_batch_axis:
+        return rows
+    return Batches(rows, size)
+
+
+def as_samples(data: Inputs, inputs: Sequence[TensorInfo]) -> Rows | Batches | list[Any]:
     """`data` is one column, a mapping of columns, or an iterable of samples."""
     if isinstance(data, Mapping):
-        return Rows(data, inputs)
+        return _batched(Rows(data, inputs), inputs)
     if hasattr(data, "__dlpack__"):
-        return Rows({"data": data}, inputs)
+        return _batched(Rows({"data": data}, inputs), inputs)
     if isinstance(data, str | bytes) or not hasattr(data, "__iter__"):
         raise TypeError(f"calibration takes arrays or samples, not {data!r}; `plumb compile` reads files and folders")
     return [arranged(sample) for sample in data]
