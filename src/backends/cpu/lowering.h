@@ -42,4 +42,9 @@ class Lowering final : public StepPlanner {
   Schedule schedule_;
 };
 
+/// The elements of a constant, or no tensor for an input that is left out.
+inline Tensor constant_tensor(const Lowering& plan, ValueId value) {
+  return value == no_value ? Tensor() : plan.graph().constant(value)->tensor();
+}
+
 }  // namespace plumb::cpu

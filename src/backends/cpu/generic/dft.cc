@@ -38,13 +38,10 @@ bool lower_dft(Lowering& plan, const Node& node) {
   constexpr int64_t longest_line = 1100;
   const auto* op = node.op.as<Dft>();
   if (op == nullptr || !plan.is_float32(node.inputs[0])) return false;
-  const auto constant = [&](size_t i) {
-    return node.input(i) == no_value ? Tensor() : plan.graph().constant(node.inputs[i])->tensor();
-  };
   const Shape& shape = plan.shape(node.inputs[0]);
   const Shape& result = plan.shape(node.outputs[0]);
   const int rank = static_cast<int>(shape.size());
-  const int axis = normalize_axis(to_ints(constant(2)).front(), rank);
+  const int axis = normalize_axis(to_ints(constant_tensor(plan, node.input(2))).front(), rank);
   const int64_t depth = shape[axis] * shape.back();
   const int64_t columns = result[axis] * result.back();
   const int64_t lines = element_count(result) / columns;
@@ -52,7 +49,7 @@ bool lower_dft(Lowering& plan, const Node& node) {
 
   Ints order = identity_permutation(rank);
   std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end() - 1);
-  const Tensor length = constant(1);
+  const Tensor length = constant_tensor(plan, node.input(1));
   const std::string key = format("dft {} {} {} {} {}", op->inverse, op->onesided, shape[axis], shape.back(),
                                  length ? to_ints(length).front() : 0);
   Product product;

@@ -3,16 +3,14 @@
 #include "backends/cpu/generic/generic.h"
 #include "backends/cpu/generic/take.h"
 #include "ops/resize.h"
+#include "runtime/resize_axes.h"
 
 namespace plumb::cpu {
 
 bool lower_nearest(Lowering& plan, const Node& node) {
   const auto* resize = node.op.as<Resize>();
   if (resize == nullptr || resize->mode != ResizeMode::Nearest) return false;
-  const auto operand = [&](size_t i) {
-    return node.input(i) == no_value ? Tensor() : plan.graph().constant(node.inputs[i])->tensor();
-  };
-  const std::vector<ResizeAxis> axes = resize->resolve(plan.shape(node.inputs[0]), operand(1), operand(2), operand(3));
+  const std::vector<ResizeAxis> axes = resize_axes(plan.graph(), node);
   if (std::any_of(axes.begin(), axes.end(), [](const ResizeAxis& axis) { return !axis.outside.empty(); })) return false;
 
   const View input = plan.view(node.inputs[0]);

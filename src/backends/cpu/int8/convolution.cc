@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/cpu/int8/product.h"
+#include "backends/cpu/steps/image.h"
 #include "ops/window_rules.h"
 
 namespace plumb::cpu::int8 {
@@ -129,11 +130,8 @@ void emit_direct(Lowering& plan, Convolution conv) {
 }  // namespace
 
 Plane Plane::of(const std::vector<WindowAxis>& axes, const View& in) {
-  const auto slide = [](const WindowAxis& axis) {
-    return Slide{axis.input, axis.output, axis.kernel, axis.stride, axis.dilation, axis.pad_begin, axis.pad_end};
-  };
-  if (axes.size() == 1) return {{}, slide(axes[0]), 0, in.strides[1]};
-  return {slide(axes[0]), slide(axes[1]), in.strides[1], in.strides[2]};
+  if (axes.size() == 1) return {{}, slide_of(axes[0]), 0, in.strides[1]};
+  return {slide_of(axes[0]), slide_of(axes[1]), in.strides[1], in.strides[2]};
 }
 
 View padded_operand(Lowering& plan, const Convolution& conv, const OperandForm& form, const Shape& extents) {

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/int8/scaling.h"
 #include "backends/cpu/int8/steps.h"
+#include "backends/cpu/steps/epilogue.h"
 #include "core/convert.h"
 #include "ops/builder.h"
 #include "ops/quantize.h"
@@ -31,7 +32,7 @@ class Chain {
     const Shape& shape = plan_.shape(value_);
     std::vector<float> values(shape.back() + 4 * int64_t{lanes}, neutral);
     take<Binary>([&](const Node& node, const Binary& op) {
-      const ValueId other = node.inputs[node.inputs[0] == value_ ? 1 : 0];
+      const ValueId other = other_operand(node, value_);
       const Shape& extents = plan_.shape(other);
       if (op.kind != kind || !is_known(plan_, other) || extents.empty() || extents.size() > shape.size() ||
           extents.back() != shape.back() || element_count(extents) != shape.back()) {

@@ -33,11 +33,6 @@ inline const Kernels& kernels_of(const Context& context) { return *context.kerne
 /// Makes levels of this type unsigned.
 constexpr uint8_t flip_of(DType dtype) { return dtype == DType::Int8 ? 0x80 : 0; }
 
-/// The elements of a constant, or no tensor for an input that is left out.
-inline Tensor constant_tensor(const Lowering& plan, ValueId value) {
-  return value == no_value ? Tensor() : plan.graph().constant(value)->tensor();
-}
-
 inline bool is_known(const Lowering& plan, ValueId value) {
   return value == no_value || plan.graph().constant(value) != nullptr;
 }

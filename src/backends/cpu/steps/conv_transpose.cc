@@ -6,6 +6,7 @@
 #include "backends/cpu/steps/weights.h"
 #include "core/format.h"
 #include "ops/convolution.h"
+#include "ops/window_rules.h"
 
 // The outputs whose positions agree modulo the stride all meet the same taps, so each such phase is an ordinary
 // convolution with a smaller, flipped filter. No zero is multiplied and no sum is scattered.
@@ -176,7 +177,7 @@ bool lower_conv_transpose(Lowering& plan, const Node& node) {
       spatial_extents(input.shape, conv->layout), spatial_extents(plan.shape(node.inputs[1]), Layout::ChannelsFirst));
   std::vector<WindowAxis> widest(axes.size());
   std::transform(axes.begin(), axes.end(), widest.begin(), widest_window);
-  const Ints order = channels_last_order(input.rank(), conv->layout);
+  const Ints order = layout_permutation(input.rank(), conv->layout, Layout::ChannelsLast);
   // A phase's pixels lie apart, so an activation fills its vectors only if they are wide.
   const bool wide = plan.shape(node.outputs[0])[order.back()] >= plan.kernels().lanes;
   const Epilogue epilogue = wide ? absorb_epilogue(plan, node.outputs[0], false) : Epilogue{node.outputs[0]};

@@ -5,20 +5,12 @@
 #include "backends/cpu/steps/copy.h"
 #include "ops/convolution.h"
 #include "ops/pool.h"
+#include "ops/window_rules.h"
 
 namespace plumb::cpu {
-namespace {
 
 Slide slide_of(const WindowAxis& axis) {
   return {axis.input, axis.output, axis.kernel, axis.stride, axis.dilation, axis.pad_begin, axis.pad_end};
-}
-
-}  // namespace
-
-Ints channels_last_order(int rank, Layout layout) {
-  Ints order = identity_permutation(rank);
-  if (layout == Layout::ChannelsFirst) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return order;
 }
 
 std::optional<ImageNode> ImageNode::of(const Lowering& plan, const Node* node) {
@@ -34,7 +26,7 @@ std::optional<ImageNode> ImageNode::of(const Lowering& plan, const Node* node) {
   const Shape spatial = spatial_extents(input, layout);
   return ImageNode{
       .node = node,
-      .order = channels_last_order(rank, layout),
+      .order = layout_permutation(rank, layout, Layout::ChannelsLast),
       .axes = conv != nullptr
                   ? conv->window.resolve(spatial, spatial_extents(plan.shape(node->inputs[1]), Layout::ChannelsFirst))
                   : pool->window.resolve(spatial, pool->kernel),

@@ -7,8 +7,7 @@
 
 namespace plumb::cpu {
 
-/// The order of axes that makes an image of this layout channels-last.
-Ints channels_last_order(int rank, Layout layout);
+Slide slide_of(const WindowAxis& axis);
 
 /// A float32 Conv or Pool with its window resolved.
 struct ImageNode {

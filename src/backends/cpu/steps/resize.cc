@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/steps/steps.h"
+#include "runtime/resize_axes.h"
 
 namespace plumb::cpu {
 namespace {
@@ -59,13 +60,9 @@ struct ResizePass {
 }  // namespace
 
 bool lower_resize(Lowering& plan, const Node& node) {
-  const auto* resize = node.op.as<Resize>();
-  if (resize == nullptr || !plan.is_float32(node.inputs[0])) return false;
-  const auto operand = [&](size_t i) {
-    return node.input(i) == no_value ? Tensor() : plan.graph().constant(node.inputs[i])->tensor();
-  };
+  if (node.op.as<Resize>() == nullptr || !plan.is_float32(node.inputs[0])) return false;
   const View input = plan.view(node.inputs[0]);
-  std::vector<ResizeAxis> axes = resize->resolve(input.shape, operand(1), operand(2), operand(3));
+  std::vector<ResizeAxis> axes = resize_axes(plan.graph(), node);
   if (std::any_of(axes.begin(), axes.end(), [](const ResizeAxis& axis) { return !axis.outside.empty(); })) return false;
 
   // If the result is wanted in another order, it is cheaper to transpose the smaller of the two.

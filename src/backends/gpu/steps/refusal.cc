@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "backends/gpu/host_copy.h"
-#include "backends/gpu/steps/resize.h"
 #include "backends/gpu/steps/steps.h"
 #include "core/format.h"
 #include "ops/convolution.h"
@@ -16,6 +15,7 @@
 #include "ops/recurrent.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
+#include "runtime/resize_axes.h"
 
 namespace plumb::gpu {
 namespace {

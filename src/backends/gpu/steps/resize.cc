@@ -1,9 +1,9 @@
-#include "backends/gpu/steps/resize.h"
 
 #include <bit>
 
 #include "backends/gpu/steps/steps.h"
 #include "backends/gpu/steps/walk.h"
+#include "runtime/resize_axes.h"
 
 namespace plumb::gpu {
 namespace {
@@ -23,13 +23,6 @@ View hold_taps(Lowering& plan, const ResizeAxis& resampling, const View& x, int 
 }
 
 }  // namespace
-
-std::vector<ResizeAxis> resize_axes(const Graph& graph, const Node& node) {
-  const auto operand = [&](size_t i) {
-    return node.input(i) == no_value ? Tensor() : graph.constant(node.inputs[i])->tensor();
-  };
-  return node.op.as<Resize>()->resolve(*graph.type(node.inputs[0]).shape, operand(1), operand(2), operand(3));
-}
 
 bool lower_resize(Lowering& plan, const Node& node) {
   if (node.op.as<Resize>() == nullptr) return false;
