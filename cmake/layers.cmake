@@ -6,9 +6,10 @@ function(plumb_add_folders parent)
   endforeach()
 endfunction()
 
-# Makes the static library plumb_<name> from every source in and below the current folder.
+# Makes the static library plumb_<name> from every source in and below the current folder. A SMALL one
+# is optimised for size: the runtime library has a limit, and no run spends its time there.
 function(plumb_layer name)
-  cmake_parse_arguments(LAYER "" "" "USES" ${ARGN})
+  cmake_parse_arguments(LAYER "SMALL" "" "USES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   add_library(plumb_${name} STATIC ${sources})
   target_include_directories(plumb_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
@@ -16,6 +17,8 @@ function(plumb_layer name)
   if(PLUMB_SANITIZE AND NOT name MATCHES "^(core|graph|ops)$")
     # Optimising instrumented code takes longer than the tests spend in these layers.
     target_compile_options(plumb_${name} PRIVATE -O0)
+  elseif(LAYER_SMALL AND NOT PLUMB_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+    target_compile_options(plumb_${name} PRIVATE -Os)
   endif()
 endfunction()
 

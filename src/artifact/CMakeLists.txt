@@ -1,2 +1,2 @@
-plumb_layer(artifact USES plumb_ops)
+plumb_layer(artifact SMALL USES plumb_ops)
 plumb_flatbuffer_schema(plumb_artifact schema.fbs)
