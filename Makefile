@@ -63,10 +63,12 @@ test-full: test test-slow test-asan test-tsan test-fuzz test-arm
 test-slow: full-packages test-build .venv/test.installed $(if $(wildcard requirements/test-full.txt),.venv/test-full.installed)
 	$(VENV)/pytest -m slow
 
-# lavapipe loses a table each time that it is unloaded, so it is kept loaded.
+# lavapipe loses a table each time that it is unloaded, so it is kept loaded. PoCL's compiler leaks, so a first run
+# fills its cache: suppressing its leaks would also hide any OpenCL object that Plumb fails to release.
 test-asan: full-packages
 	$(call configure,build-asan) $(ASAN_FLAGS)
 	$(call build,build-asan)
+	ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0 $(call ctest,build-asan) -R '^gpu$$'
 	LD_PRELOAD=libvulkan_lvp.so ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
 	  $(call ctest,build-asan)
 
