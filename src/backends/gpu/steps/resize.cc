@@ -1,4 +1,3 @@
-
 #include <bit>
 
 #include "backends/gpu/steps/steps.h"
