@@ -6,6 +6,7 @@
 #include "backends/cpu/steps/steps.h"
 #include "ops/normalize.h"
 #include "ops/reshape.h"
+#include "ops/shape_rules.h"
 
 // Instance and group norms reduce over pixels, which lie apart when channels are last. The moments are taken down the
 // columns as they lie, and all that follows becomes one scale and one shift per channel.
@@ -111,10 +112,11 @@ struct ImageNorm {
 
 /// The axis besides the first that a norm leaves alone, if there is just one.
 std::optional<int> kept_axis(const Norm& norm, int rank) {
-  std::vector<bool> normalized(rank);
-  for (const int64_t axis : norm.axes) normalized[normalize_axis(axis, rank)] = true;
-  if (rank < 3 || normalized[0] || std::count(normalized.begin(), normalized.end(), false) != 2) return std::nullopt;
-  return static_cast<int>(std::find(normalized.begin() + 1, normalized.end(), false) - normalized.begin());
+  const AxisSet normalized = axis_set(norm.axes, rank);
+  if (rank < 3 || normalized[0] || static_cast<int>(normalized.count()) != rank - 2) return std::nullopt;
+  int axis = 1;
+  while (normalized[axis]) ++axis;
+  return axis;
 }
 
 Ints with_axis_at(int rank, int axis, int place) {

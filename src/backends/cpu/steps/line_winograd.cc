@@ -22,7 +22,6 @@ constexpr int64_t pass_depth = 128;
 
 struct LineWinograd {
   std::vector<WindowAxis> axes;
-  int64_t images = 0;
   int64_t inputs = 0;
   int64_t outputs = 0;
   int64_t row_segments = 0;  ///< In one row of the filter.
@@ -38,19 +37,18 @@ struct LineWinograd {
 
   explicit LineWinograd(const ImageNode& conv)
       : axes(conv.axes),
-        images(conv.images),
         inputs(conv.inputs),
         outputs(conv.outputs),
         row_segments(ceil_div(x().kernel, segment_taps)),
         segments(conv.taps() / x().kernel * row_segments),
         line_tiles(ceil_div(x().output, tile_pixels * x().dilation) * x().dilation),
-        tiles(images * conv.output_pixels() / x().output * line_tiles) {}
+        tiles(conv.images * conv.output_pixels() / x().output * line_tiles) {}
 
   const WindowAxis& x() const { return axes.back(); }
   int64_t panels() const { return ceil_div(outputs, panel_columns); }
   int64_t block_tiles() const { return ceil_div(tiles, blocks); }
   int64_t pass_segments() const { return ceil_div(segments, ceil_div(segments * inputs, pass_depth)); }
-  int64_t panel_size(int64_t rows) const { return points * panel_matrices(nullptr, rows).point_stride; }
+  int64_t panel_size(int64_t rows) const { return points * panel_point_size(rows); }
   PointMatrices input_matrices(float* data) const {
     const int64_t row_size = round_up(pass_segments() * inputs, panel_columns);
     return {data, block_tiles() * row_size + skew, row_size};
@@ -209,9 +207,7 @@ bool line_winograd_pays(const Lowering& plan, const ImageNode& conv) {
     return false;
   }
   const LineWinograd job(conv);
-  const int64_t vectors = conv.images * conv.output_pixels() * ceil_div(conv.outputs, plan.kernels().lanes);
-  return job.tiles >= fewest_tiles &&
-         job.cycles(plan.kernels()) < static_cast<double>(vectors) * static_cast<double>(depth) / 2;
+  return job.tiles >= fewest_tiles && job.cycles(plan.kernels()) < direct_cycles(plan.kernels(), conv);
 }
 
 void emit_line_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {

@@ -29,7 +29,7 @@ bool keeps_transformed_filter(const Lowering& plan, const ImageNode& conv) {
          plan.graph().constant(conv.node->inputs[1]) != nullptr;
 }
 
-int64_t filter_chunk_size(int size, int64_t channels) { return points_of(size) * (channels * panel_columns + skew); }
+int64_t filter_chunk_size(int size, int64_t channels) { return points_of(size) * panel_point_size(channels); }
 
 /// The matrices from one point on.
 PointMatrices from_point(PointMatrices matrices, int point) {
@@ -235,10 +235,7 @@ bool winograd_pays(const Lowering& plan, const ImageNode& conv) {
   // Winograd is about twice as quick as the direct form that `dots_pay` compares with.
   const int64_t inputs = conv.group_inputs();
   if (dots_pay(plan.kernels(), {conv.output_pixels(), 2 * conv.group_outputs()}, 9 * inputs, 3 * inputs)) return false;
-  const int64_t vectors =
-      conv.images * conv.groups * conv.output_pixels() * ceil_div(conv.group_outputs(), plan.kernels().lanes);
-  const double direct_cycles = static_cast<double>(vectors) * static_cast<double>(9 * inputs) / 2;
-  return winograd_cycles(plan, conv, best_size(plan, conv)) < direct_cycles;
+  return winograd_cycles(plan, conv, best_size(plan, conv)) < direct_cycles(plan.kernels(), conv);
 }
 
 void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {

@@ -8,9 +8,16 @@ namespace plumb::cpu {
 /// Added to each point's matrix, so that the points do not fall on the same cache sets.
 constexpr int64_t skew = 16;
 
-/// A matrix per point, each of `rows` lines of a panel.
-inline PointMatrices panel_matrices(float* data, int64_t rows) {
-  return {data, rows * panel_columns + skew, panel_columns};
+/// What one point's matrix takes, with `rows` lines of a panel.
+constexpr int64_t panel_point_size(int64_t rows) { return rows * panel_columns + skew; }
+
+inline PointMatrices panel_matrices(float* data, int64_t rows) { return {data, panel_point_size(rows), panel_columns}; }
+
+/// Of the direct form, at two multiply-adds a cycle.
+inline double direct_cycles(const Kernels& kernels, const ImageNode& conv) {
+  const int64_t vectors =
+      conv.images * conv.groups * conv.output_pixels() * ceil_div(conv.group_outputs(), kernels.lanes);
+  return static_cast<double>(vectors) * static_cast<double>(conv.taps() * conv.group_inputs()) / 2;
 }
 
 /// [panel][taps * inputs][panel_columns]
