@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -40,12 +41,23 @@ struct TensorInfo {
   bool operator==(const TensorInfo&) const = default;
 };
 
+struct SizeFormula;
+
+/// A requirement on the sizes of the inputs, under which the model was exported. Inputs that break it are refused.
+struct Condition {
+  std::string text;  ///< In Python's notation, such as "x.shape[1] <= 8".
+  std::shared_ptr<const SizeFormula> formula;
+
+  bool operator==(const Condition& other) const { return text == other.text; }
+};
+
 /// A model's interface, in declared order. It is fixed at import.
 struct Signature {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   /// Stored values that a caller may replace by name, and need not.
   std::vector<TensorInfo> overridable;
+  std::vector<Condition> conditions;
 
   bool operator==(const Signature&) const = default;
 };
