@@ -35,3 +35,10 @@ function(plumb_flatbuffer_schema target schema)
   target_sources(${target} PRIVATE ${generated}/${folder}/${stem}_generated.h)
   target_include_directories(${target} SYSTEM PRIVATE ${generated})
 endfunction()
+
+# Optimises some files of the current layer for size: those that run once for a model or a session.
+function(plumb_small_sources)
+  if(NOT PLUMB_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -Os)
+  endif()
+endfunction()

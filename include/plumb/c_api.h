@@ -103,9 +103,12 @@ PLUMB_API void plumb_tensor_free(plumb_tensor* tensor);
 
 // Models
 
-/// Maps a `.plumb` file. `name` picks one model, and is optional if the file holds only one.
+/// Reads a `.plumb` file and checks its hashes. `name` picks one model, and is optional if the file holds only one.
 PLUMB_API plumb_status plumb_model_open(const char* path, const char* name, plumb_model** model, plumb_error** error);
-/// The same for a file in memory, which is copied.
+/// For very large or shared models: uses the file's pages in place, and does not check the weights. Nobody may write
+/// into the file while it is in use; replace it by renaming.
+PLUMB_API plumb_status plumb_model_map(const char* path, const char* name, plumb_model** model, plumb_error** error);
+/// `plumb_model_open` for a file in memory, which is copied.
 PLUMB_API plumb_status plumb_model_from_bytes(const void* bytes, size_t byte_size, const char* name,
                                               plumb_model** model, plumb_error** error);
 PLUMB_API const char* plumb_model_name(const plumb_model* model);

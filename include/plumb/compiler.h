@@ -28,6 +28,8 @@ struct LoadOptions {
   std::string weights;
   /// Paths of plugin libraries (plumb/plugin.h). The model keeps the custom operators that it takes from them.
   std::vector<std::string> plugins;
+  /// Maps the file instead of reading it, as `Artifact::map` does. A source file is mapped only while it is imported.
+  bool mmap = false;
 };
 
 struct CompileOptions {
@@ -76,7 +78,7 @@ PLUMB_API FileInfo inspect(const std::string& path, const LoadOptions& options =
 
 /// Writes the models of all `sources` into one artifact, and describes it. A source file's model is named after the
 /// file's stem. An `output` that ends in ".onnx" takes one model, as ONNX. On failure an existing `output` is left as
-/// it was; an `AccuracyError` says that the floor of `options.int8` cannot hold.
+/// it was; an `AccuracyError` says that the floor of `options.int8` cannot hold. No file that is read is replaced.
 PLUMB_API FileInfo compile(const std::vector<std::string>& sources, const std::string& output,
                            const CompileOptions& options = {});
 

@@ -19,7 +19,7 @@ using NamedTensors = std::map<std::string, Tensor>;
 /// An optimised graph and its weights. It is immutable and cheap to copy, and any number of threads may share it.
 class PLUMB_API Model {
  public:
-  /// Maps a `.plumb` file. `name` picks one model, and may be empty if the file holds only one.
+  /// `Artifact::open(path).model(name)`. `name` may be empty if the file holds only one model.
   /// Source files such as ONNX need `load_model` from the compiler library.
   static Model open(const std::string& path, const std::string& name = {});
 
@@ -44,15 +44,19 @@ class PLUMB_API Model {
 /// An open `.plumb` file, which holds one or several named models. Its models may outlive it.
 class PLUMB_API Artifact {
  public:
+  /// Reads the file and checks its hashes. What happens to the file afterwards changes nothing.
   static Artifact open(const std::string& path);
-  /// Copies `bytes`, unless `owner` keeps them alive and they are aligned to 64 bytes.
+  /// For very large or shared models: uses the file's pages in place, and does not check the weights. Nobody may write
+  /// into the file while it is in use; replace it by renaming.
+  static Artifact map(const std::string& path);
+  /// Checks the hashes. Copies `bytes`, unless `owner` keeps them alive and they are aligned to 64 bytes.
   static Artifact from_bytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner = nullptr);
 
   std::vector<std::string> model_names() const;
   /// `name` may be empty if there is only one model.
   Model model(const std::string& name = {}) const;
 
-  /// Reads all the weights, which opening does not, and throws if they differ from what was written.
+  /// Reads every section, which `map` does not, and throws if one differs from what was written.
   void check_weights() const;
 
  private:

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -42,6 +44,10 @@ struct SessionOptions {
   std::function<void(const TraceEvent& event)> on_trace;
   /// Paths of plugin libraries (plumb/plugin.h), which add backends and custom operators. Loading one runs its code.
   std::vector<std::string> plugins;
+  /// Fixes the numbers that random operators draw; without it every session draws differently.
+  std::optional<std::uint64_t> seed;
+  /// Lets backends load the compiled code that an artifact stores for them. Otherwise they compile from the graph.
+  bool trusted = false;
 };
 
 /// Runs a model, and holds all that a run changes. One thread at a time may use it; give each thread its own.

@@ -9,10 +9,11 @@
 
 #include "api/internal.h"
 #include "artifact/writer.h"
+#include "compiler/formats.h"
 #include "compiler/source.h"
-#include "core/mapped_file.h"
 #include "core/text.h"
 #include "importers/wire.h"
+#include "io/text.h"
 #include "native/arrays.h"
 #include "quantize/quantizer.h"
 #include "quantize/survey.h"
@@ -132,9 +133,10 @@ nb::str text_field(std::string_view message, uint32_t tag) {
 
 /// What an ONNX file says about itself, under ONNX Runtime's names. Other formats give nothing.
 nb::dict onnx_metadata(const Path& path) {
-  if (detect_format(path) != "onnx") return {};
-  const SharedBytes file = map_file(path);
-  const std::string_view model(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
+  if (is_artifact_file(path)) return {};
+  const ModelFile file(path);
+  if (file.format() != "onnx") return {};
+  const std::string_view model = as_text(file.content());
   return wire::checked([&] {
     nb::dict fields;
     nb::dict properties;
@@ -168,7 +170,8 @@ void bind_compiler(nb::module_& module) {
       .def_rw("model_name", &LoadOptions::model_name)
       .def_rw("shapes", &LoadOptions::input_shapes)
       .def_rw("weights", &LoadOptions::weights)
-      .def_rw("plugins", &LoadOptions::plugins);
+      .def_rw("plugins", &LoadOptions::plugins)
+      .def_rw("mmap", &LoadOptions::mmap);
 
   nb::class_<Int8Options>(module, "Int8Options")
       .def(nb::init<>())

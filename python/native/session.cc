@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <nanobind/stl/optional.h>
 #include <atomic>
 #include <mutex>
 #include <thread>
@@ -132,6 +133,8 @@ void bind_session(nb::module_& module) {
       .def_rw("device", &SessionOptions::device)
       .def_rw("pin_cpu", &SessionOptions::pinned_to_cpu)
       .def_rw("self_test", &SessionOptions::self_test)
+      .def_rw("seed", &SessionOptions::seed, nb::arg().none())
+      .def_rw("trusted", &SessionOptions::trusted)
       .def_rw("plugins", &SessionOptions::plugins)
       .def_prop_rw(
           "precision",

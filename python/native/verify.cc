@@ -5,6 +5,7 @@
 
 #include "api/internal.h"
 #include "api/self_test.h"
+#include "core/overwrite_guard.h"
 #include "feed/made_up.h"
 #include "native/arrays.h"
 #include "report/documents.h"
@@ -15,6 +16,15 @@ namespace plumb::python {
 namespace {
 
 using Path = std::filesystem::path;
+
+/// The page is written by a later call than the one that reads the model.
+Subject load_for_page(const Path& path, const Path& against, const LoadOptions& options, const Path& page) {
+  const OverwriteGuard guard;
+  for (const std::string& plugin : options.plugins) OverwriteGuard::protect(plugin);
+  Subject subject = load_subject(path, against, options);
+  OverwriteGuard::check_writable(page);
+  return subject;
+}
 
 /// The source's names for the tensors that its nodes compute, outside any subgraph.
 nb::list tensor_names(const Subject& subject) {
@@ -75,8 +85,8 @@ void bind_verify(nb::module_& module) {
       .def("arrange", arrange)
       .def("default_inputs", default_inputs)
       .def("check", check);
-  module.def("load_subject", [](const Path& path, const Path& against, const LoadOptions& options) {
-    return without_gil([&] { return load_subject(path, against, options); });
+  module.def("load_subject", [](const Path& path, const Path& against, const LoadOptions& options, const Path& page) {
+    return without_gil([&] { return load_for_page(path, against, options, page); });
   });
 }
 

@@ -35,6 +35,8 @@ class Model:
 
     `source` is the path or the bytes of an ONNX, TFLite, Caffe, .pt2 or .plumb file, an `onnx.ModelProto`, a
     `torch.export.ExportedProgram`, or a `torch.nn.Module` with `example_inputs`. A pickle holds the whole model.
+
+    It owns its bytes, unless `mmap` maps a .plumb file, which nobody may then write into.
     """
 
     def __init__(
@@ -46,9 +48,12 @@ class Model:
         shapes: Shapes | None = None,
         weights: PathLike = "",
         plugins: Plugins = (),
+        mmap: bool = False,
     ) -> None:
+        options = load_options(model_name, shapes, weights, plugins)
+        options.mmap = mmap
         with as_file(source, example_inputs) as path:
-            self._native = _native.load(path, load_options(model_name, shapes, weights, plugins))
+            self._native = _native.load(path, options)
 
     @functools.cached_property
     def _described(self) -> dict[str, Any]:

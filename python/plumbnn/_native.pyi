@@ -10,6 +10,7 @@ class LoadOptions:
     model_name: str
     shapes: dict[str, list[int]]
     weights: str
+    mmap: bool
     plugins: list[str]
 
 class Int8Options:
@@ -28,6 +29,8 @@ class SessionOptions:
     device: int
     pin_cpu: list[str]
     self_test: bool
+    seed: int | None
+    trusted: bool
     plugins: list[str]
     precision: str
 
@@ -79,4 +82,4 @@ def compile(
 ) -> dict[str, Any]: ...
 def tally(job: bytes, indices: list[int], read: Callable[[int], Arranged], /) -> bytes: ...
 def onnx_metadata(path: PathLike, /) -> dict[str, Any]: ...
-def load_subject(path: PathLike, against: PathLike, options: LoadOptions, /) -> Subject: ...
+def load_subject(path: PathLike, against: PathLike, options: LoadOptions, page: PathLike, /) -> Subject: ...

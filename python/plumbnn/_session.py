@@ -73,6 +73,8 @@ class Session:
         pin_cpu: Names = (),
         self_test: bool = False,
         plugins: Plugins = (),
+        seed: int | None = None,
+        trusted: bool = False,
     ) -> None:
         settings = {
             "backends": names_of(backends),
@@ -84,6 +86,8 @@ class Session:
             "pin_cpu": names_of(pin_cpu),
             "self_test": self_test,
             "plugins": plugin_paths(plugins),
+            "seed": seed,
+            "trusted": trusted,
         }
         if not isinstance(model, Model):
             model = Model(model, example_inputs, plugins=plugins)

@@ -50,7 +50,7 @@ def load_options(
 
 @contextlib.contextmanager
 def as_file(source: Source, example_inputs: Inputs = None) -> Iterator[PathLike]:
-    """A model maps its file, so it outlives one that is made here."""
+    """A model does not need its file, so it outlives one that is made here."""
     if example_inputs is not None and not is_module(source):
         raise Error("example inputs are for a torch.nn.Module; other models declare their own")
     if isinstance(source, str | os.PathLike):

@@ -1,5 +1,6 @@
 """PyTorch modules, through torch.export. It is imported only once a caller has passed one."""
 
+import functools
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from torch.utils import _pytree as pytree
 from ._arrays import Array, Inputs
 from ._errors import Error
 from ._frameworks import Framework
+from ._pt2_arguments import read_arguments
+from ._sources import PathLike
 
 Call = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -39,16 +42,21 @@ def save(program: Any, path: Path) -> None:
 
 
 def load(path: Any) -> Any:
+    """Unpickles parts of the file, so it must be trusted."""
     return torch.export.load(path)
 
 
-def open_module(module: Any, program: Any, outputs: Sequence[str], wanted: Collection[str]) -> Framework:
+def open_module(
+    module: Any, program: Any, outputs: Sequence[str], wanted: Collection[str], unopened_pt2: PathLike = ""
+) -> Framework:
     """The outputs come from the module itself, and the layers from its exported `program`, if there is one."""
+    arrange = read_arguments(unopened_pt2) if unopened_pt2 else functools.partial(_with_tensors, program)
 
     def run(inputs: dict[str, Array]) -> dict[str, Any]:
         # A module may write to its arguments, so each run gets copies.
         def call() -> Call:
-            return _with_tensors(program, [_to_tensor(array) for array in inputs.values()])
+            arranged: Call = arrange([_to_tensor(array) for array in inputs.values()])
+            return arranged
 
         with torch.no_grad():
             layers = {} if program is None else _Recorder(program, wanted).record(call())

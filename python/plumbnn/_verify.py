@@ -23,6 +23,11 @@ from ._sources import (
     plugin_paths,
 )
 
+_OUTPUTS_ONLY = (
+    "only the outputs were compared with the module: for the layers PyTorch must open the .pt2 file, which can run "
+    "code in it; pass trusted=True if you trust the file"
+)
+
 
 class Report(dict[str, Any]):
     """The result of a check, with the keys of `plumb verify --json`. It is true only if the check passed."""
@@ -53,12 +58,16 @@ def verify(
     weights: PathLike = "",
     plugins: Plugins = (),
     report: PathLike = "",
+    trusted: bool = False,
 ) -> Report:
     """Checks each step of the plan that ships, on each of `backends` (by default, all that are present).
 
     `against` is the source of an artifact, or the model's own framework: "onnxruntime", "litert" or a
     `torch.nn.Module`. A framework also checks the importer, tensor by tensor. Without `inputs`, a stored self-test's
     are used, or else random ones. `report` names an HTML page to write.
+
+    `trusted` lets the file's code run: what an artifact stores for a backend, and the pickles of a .pt2 file, which
+    PyTorch must open to give the layers. Without it, a module checks a .pt2 file by its outputs.
     """
     if is_module(source):
         from . import _torch
@@ -66,7 +75,9 @@ def verify(
         against = source if against is None else against
         source, inputs = _torch.export(source, inputs), _torch.tensors_of(_torch.as_call(inputs))
     options: dict[str, Any] = {"device": device, "precision": precision, "model_name": model_name, "weights": weights}
-    with open_verifier(source, against, backends=backends, plugins=plugins, **options) as verifier:
+    with open_verifier(
+        source, against, backends=backends, plugins=plugins, page=report, trusted=trusted, **options
+    ) as verifier:
         return verifier.check(inputs, report)
 
 
@@ -81,6 +92,7 @@ class Verifier:
         self._subject = subject
         self._options = options
         self._framework: Framework | None = None
+        self._notes: list[str] = []
         self.described = subject.model().describe()
 
     def compare_with(self, against: Source, source: Source, path: PathLike) -> None:
@@ -92,9 +104,14 @@ class Verifier:
         if is_module(against):
             from . import _torch
 
-            program = source if is_exported_program(source) else _torch.load(path) if given_format == "pt2" else None
+            program = source if is_exported_program(source) else None
+            if program is None and given_format == "pt2" and self._options.trusted:
+                program = _torch.load(path)
+            unopened_pt2 = path if program is None and given_format == "pt2" else ""
+            if unopened_pt2:
+                self._notes.append(_OUTPUTS_ONLY)
             outputs = [output["name"] for output in self.described["outputs"]]
-            self._framework = _torch.open_module(against, program, outputs, wanted)
+            self._framework = _torch.open_module(against, program, outputs, wanted, unopened_pt2)
             return
         its_format, open_framework = FRAMEWORKS[against.lower()]
         if given_format != its_format:
@@ -111,6 +128,7 @@ class Verifier:
             arrays = zip(names, subject.arrange(given), strict=False)
             foreign = self._framework({name: array for name, array in arrays if array is not None})
         result = Report(subject.check(given, made_up, foreign, self._options, page))
+        result["notes"] += self._notes
         if foreign:
             result["notes"].append(f"{len(foreign)} tensors of the framework were compared with the imported graph's")
         if made_up:
@@ -129,6 +147,7 @@ def open_verifier(
     plugins: Plugins = (),
     model_name: str = "",
     weights: PathLike = "",
+    page: PathLike = "",
     **settings: Any,
 ) -> Iterator[Verifier]:
     options = session_options({"backends": names_of(backends), "plugins": plugin_paths(plugins), **settings})
@@ -136,7 +155,7 @@ def open_verifier(
     if isinstance(against, str) and not has_framework and not os.path.lexists(against):
         raise Error(f"against is a model file, a torch.nn.Module or one of {list(FRAMEWORKS)}, not {against!r}", "io")
     with as_file(source) as path, as_file("" if against is None or has_framework else against) as truth:
-        subject = _native.load_subject(path, truth, load_options(model_name, None, weights, plugins))
+        subject = _native.load_subject(path, truth, load_options(model_name, None, weights, plugins), page)
         verifier = Verifier(subject, options)
         if has_framework:
             verifier.compare_with(against, source, path)

@@ -6,10 +6,17 @@
 
 namespace plumb {
 
-void hand_out_blobs(const BackendBlobs& blobs, BackendChoice& choice) {
+void hand_out_blobs(const BackendBlobs& blobs, bool trusted, BackendChoice& choice) {
   for (const std::unique_ptr<Backend>& backend : choice.backends) {
     for (const BackendBlob& blob : blobs) {
       if (blob.backend != backend->name()) continue;
+      if (!trusted) {
+        choice.warnings.push_back(
+            format("backend '{}' does not use the code that the artifact stores for it; if you "
+                   "trust the file, the option `trusted` (--trusted) allows it",
+                   blob.backend));
+        continue;
+      }
       const std::optional<std::string> fault = blob.is_intact() ? backend->use_blob(blob.content) : "it is damaged";
       if (!fault) continue;
       choice.warnings.push_back(

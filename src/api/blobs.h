@@ -11,8 +11,8 @@
 
 namespace plumb {
 
-/// Gives each backend its blob. One that is damaged or turned down adds a warning to `choice`.
-void hand_out_blobs(const BackendBlobs& blobs, BackendChoice& choice);
+/// Gives each backend its blob, if the artifact is trusted. A blob that goes unused adds a warning to `choice`.
+void hand_out_blobs(const BackendBlobs& blobs, bool trusted, BackendChoice& choice);
 
 /// Plans `network` for `inputs` and returns what the first backend of `choice` stores, if anything. With `run` it also
 /// runs the model, which reaches the plans that come after a data-dependent size.

@@ -41,18 +41,24 @@ const BackendBlobs& blobs_of(const Model& model) { return ApiAccess::blobs(model
 struct PLUMB_HIDDEN Artifact::State {
   std::string path;  ///< Empty for bytes in memory.
   ArtifactReader reader;
+
+  [[gnu::noinline]] static std::shared_ptr<const State> of(const std::string& path, ArtifactReader&& reader) {
+    return std::make_shared<State>(State{path, std::move(reader)});
+  }
 };
 
 inline Artifact::Artifact(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 Artifact Artifact::open(const std::string& path) {
-  return guarded(path, [&] { return Artifact(std::make_shared<State>(State{path, ArtifactReader(map_file(path))})); });
+  return guarded(path, [&] { return Artifact(State::of(path, ArtifactReader::read(FileReader(path)))); });
+}
+
+Artifact Artifact::map(const std::string& path) {
+  return guarded(path, [&] { return Artifact(State::of(path, ArtifactReader(map_file(path)))); });
 }
 
 Artifact Artifact::from_bytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner) {
-  return guarded([&] {
-    return Artifact(std::make_shared<State>(State{{}, ArtifactReader({bytes, std::move(owner)})}));
-  });
+  return guarded([&] { return Artifact(State::of({}, ArtifactReader::checked({bytes, std::move(owner)}))); });
 }
 
 std::vector<std::string> Artifact::model_names() const {

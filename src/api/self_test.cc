@@ -13,7 +13,8 @@
 #include "core/check.h"
 #include "core/convert.h"
 #include "core/dtype.h"
-#include "core/mapped_file.h"
+#include "core/file_reader.h"
+#include "core/overwrite_guard.h"
 #include "plumb/version.h"
 
 namespace plumb {
@@ -65,7 +66,8 @@ std::string record_key(const Network& network, const SelfTest& test, const Sessi
 
 std::string read_record(const std::string& path) {
   if (path.empty() || access(path.c_str(), R_OK) != 0) return "";
-  const SharedBytes file = map_file(path);
+  const OverwriteGuard::Exemption own_record;
+  const SharedBytes file = read_file(path);
   return {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()};
 }
 

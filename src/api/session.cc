@@ -103,7 +103,7 @@ Session::Session(Model model, SessionOptions options) {
       });
     }
     BackendChoice choice = choose_pinned_backends(*network.graph, options);
-    hand_out_blobs(blobs_of(model), choice);
+    hand_out_blobs(blobs_of(model), options.trusted, choice);
     state_ = std::make_unique<State>(std::move(model), std::move(choice), std::move(options.on_warning));
   });
   state_->report_warnings();

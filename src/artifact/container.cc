@@ -9,8 +9,6 @@
 namespace plumb::artifact {
 namespace {
 
-constexpr uint32_t most_sections = 4096;
-
 bool is_known(SectionKind kind) { return kind >= SectionKind::Graph && kind <= SectionKind::Blob; }
 
 std::string section_name(SectionKind kind) {
@@ -78,6 +76,11 @@ bool has_magic(Bytes file) {
   return file.size() >= magic.size() && std::memcmp(file.data(), magic.data(), magic.size()) == 0;
 }
 
+void check_hash(const SectionEntry& entry, uint64_t hash) {
+  require(hash == entry.hash, "the file is damaged: its {} fails its hash; copy or compile it again",
+          section_name(entry.kind));
+}
+
 Container::Container(Bytes file) : file_(file) {
   const Header header = read_header(file);
   uint64_t end = sizeof header + header.section_count * sizeof(SectionEntry);
@@ -112,8 +115,7 @@ const SectionEntry& Container::find(SectionKind kind) const {
 
 Bytes Container::checked_content(const SectionEntry& entry) const {
   const Bytes content = file_.subspan(entry.offset, entry.size);
-  require(hash_bytes(content) == entry.hash, "the file is damaged: its {} fails its hash; copy or compile it again",
-          section_name(entry.kind));
+  check_hash(entry, hash_bytes(content));
   return content;
 }
 

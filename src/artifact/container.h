@@ -19,6 +19,7 @@ using Pieces = std::vector<Bytes>;
 
 constexpr std::array<char, 8> magic = {'\x89', 'P', 'L', 'U', 'M', 'B', '\r', '\n'};
 constexpr uint32_t format_version = 1;
+constexpr uint32_t most_sections = 4096;
 /// Of each section in the file, and of each constant in the weights section.
 constexpr size_t alignment = 64;
 
@@ -58,6 +59,8 @@ Bytes padding_after(uint64_t size);
 Pieces lay_out_file(std::span<const NewSection> sections, std::vector<std::byte>& front);
 
 bool has_magic(Bytes file);
+/// Throws unless `hash` is the one that the section should have.
+void check_hash(const SectionEntry& entry, uint64_t hash);
 
 /// A file whose header and table are sound, and whose sections lie within it. No section has been read.
 class Container {
@@ -65,7 +68,8 @@ class Container {
   explicit Container(Bytes file);
 
   std::span<const SectionEntry> table() const { return table_; }
-  /// Throws if the file lacks it.
+  /// These throw if the file lacks it.
+  const SectionEntry& find(SectionKind kind) const;
   Bytes section(SectionKind kind) const;
   /// The same, after checking its hash.
   Bytes checked_section(SectionKind kind) const;
@@ -73,7 +77,6 @@ class Container {
   void check_all_sections() const;
 
  private:
-  const SectionEntry& find(SectionKind kind) const;
   Bytes checked_content(const SectionEntry& entry) const;
 
   Bytes file_;

@@ -5,16 +5,19 @@
 
 #include "artifact/blobs.h"
 #include "artifact/container.h"
-#include "core/mapped_file.h"
+#include "core/file_reader.h"
 #include "graph/network.h"
 
 namespace plumb {
 
-/// An open `.plumb` file. Only `check_weights` reads its weights. The caller puts the file's name in errors.
+/// An open `.plumb` file. The caller puts the file's name in errors.
 class ArtifactReader {
  public:
-  /// Uses the bytes in place if they have an owner and are aligned, and otherwise copies them.
+  /// Uses the bytes in place if they have an owner and are aligned, and otherwise copies them. It reads no weights.
   explicit ArtifactReader(SharedBytes file);
+  /// These two also check the weights. A backend's blob is checked when it is used, since a model runs without it.
+  static ArtifactReader checked(SharedBytes file);
+  static ArtifactReader read(const FileReader& file);
 
   const std::vector<std::string>& names() const { return names_; }
   /// `name` may be empty if there is only one model. The network keeps the file's bytes alive.

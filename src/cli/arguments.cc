@@ -1,6 +1,7 @@
 // The only file that includes CLI11, which is slow to compile.
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <cstdio>
 
 #include "cli/completion.h"
@@ -43,6 +44,7 @@ CLI::Option* add_word(CLI::App& app, const std::string& flag, std::string& word,
 void add_selection_flags(CLI::App& app, Options& options) {
   add_word(app, "--model-name", options.model_name, "NAME", "Pick one model of a file that holds several");
   add_word(app, "--weights", options.weights, "FILE", "For Caffe: the .caffemodel (default: the one beside the model)");
+  app.add_flag("--mmap", options.mmap, "Map the model instead of reading and checking it; nobody may write into it");
   add_repeatable(app, "--shape", options.shapes, "Fix an input's free dimensions")->type_name("NAME=1x3x224x224");
 }
 
@@ -64,6 +66,19 @@ void add_input_flags(CLI::App& app, Options& options) {
       ->type_name("[NAME=]FILE")
       ->group(input_group);
   add_image_flags(app, options);
+}
+
+void add_seed_and_trust_flags(CLI::App& app, Options& options) {
+  const auto store = [&options](const std::string& word) {
+    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), options.seed.emplace());
+    if (error != std::errc() || end != word.data() + word.size())
+      throw CLI::ValidationError("--seed", "'" + word + "' is not a whole number from 0 to 2^64 - 1");
+  };
+  app.add_option_function<std::string>("--seed", store, "Fix the numbers that random operators draw")
+      ->type_name("N")
+      ->group(execution_group);
+  app.add_flag("--trusted", options.trusted, "Let backends load the compiled code that the artifact stores")
+      ->group(execution_group);
 }
 
 void add_execution_flags(CLI::App& app, Options& options, const std::string& backend_help) {
@@ -88,6 +103,7 @@ void add_execution_flags(CLI::App& app, Options& options, const std::string& bac
       ->group(execution_group);
   add_word(app, "--self-test-record", options.self_test_record, "FILE", "--self-test, once for each driver")
       ->group(execution_group);
+  add_seed_and_trust_flags(app, options);
   add_word(app, "--dump", options.dump, "DIR", "Save every named tensor, in the source model's layout")
       ->group(execution_group);
 }
@@ -126,6 +142,7 @@ void add_arm_nn_flags(CLI::App& app, Options& options) {
   add_word(app, "-C,--compare-output", arm.compared_files, "FILE,...", "Print the RMS error against files from -w");
   app.add_flag("--fp16-turbo-mode", arm.fp16, "As --precision fp16");
   add_count(app, "--number-of-threads", options.threads, 0, 1024, "0 takes the physical performance cores");
+  add_seed_and_trust_flags(app, options);
   app.add_flag("--infer-output-shape")->description("Plumb always does");
   app.add_flag("-A,--compare-with-tflite", arm.compare_with_source,
                "Print the RMS error against the source on the reference kernels, which follow TFLite's");

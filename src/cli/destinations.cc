@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "cli/setup.h"
 #include "compiler/paths.h"
 #include "core/check.h"
+#include "core/overwrite_guard.h"
 #include "io/folder.h"
+#include "verify/repro.h"
 
 namespace plumb::cli {
 namespace {
@@ -18,27 +21,47 @@ bool creates_a_folder(const Options& options) {
   return std::any_of(folders.begin(), folders.end(), [](const auto& it) { return !it.empty() && !is_folder(it); });
 }
 
-void refuse_overwriting(const std::string& path, const Paths& kept) {
-  if (std::any_of(kept.begin(), kept.end(), [&](const std::string& it) { return is_same_file(path, it); }))
-    fail(ErrorCode::InvalidArgument, "writing '{}' would overwrite a model's file; choose another name", path);
+void protect_inputs(const Options& options) {
+  const Paths singles = {options.model, options.against, options.weights, options.labels, options.compare};
+  const Paths arm_nn = parse_names({options.arm_nn.input_files, options.arm_nn.compared_files});
+  for (const Paths& paths : {singles, arm_nn, options.sources, options.plugins}) {
+    for (const std::string& path : paths) OverwriteGuard::protect(path);
+  }
+  for (const Paths& specs : {options.inputs, options.compile.calibration}) {
+    for (const std::string& spec : specs) {
+      // Only the model can tell where NAME=FILE splits.
+      OverwriteGuard::protect(spec);
+      for (size_t equals = spec.find('='); equals != std::string::npos; equals = spec.find('=', equals + 1))
+        OverwriteGuard::protect(spec.substr(equals + 1));
+    }
+  }
+}
+
+void refuse_overwriting(const Paths& files) {
+  for (auto file = files.begin(); file != files.end(); ++file) {
+    OverwriteGuard::check_writable(*file);
+    if (std::any_of(files.begin(), file, [&](const std::string& earlier) { return is_same_place(earlier, *file); }))
+      fail(ErrorCode::InvalidArgument, "'{}' is named for two results; give each its own file", *file);
+  }
 }
 
 }  // namespace
 
 void check_destinations(const Options& options) {
-  Paths models = options.sources;
-  models.insert(models.end(), {options.model, options.against, options.weights});
-  for (const std::string& path : {options.trace, options.report}) {
+  Paths files = parse_names({options.arm_nn.output_files});
+  files.insert(files.end(), {options.trace, options.report, options.compile.encodings});
+  for (const std::string& path : files) {
     if (is_folder(path)) fail(ErrorCode::Io, "cannot write '{}': it is a folder", path);
-    refuse_overwriting(path, models);
   }
-  // `compile` may replace an artifact that it reads, and guards its other sources itself.
-  refuse_overwriting(options.output, {options.weights});
-  if (creates_a_folder(options)) return;
-  for (const std::string& path : {options.trace, options.report, options.output}) {
+  files.push_back(options.output);
+  for (const std::string& path : creates_a_folder(options) ? Paths() : files) {
     if (!is_folder(folder_of(path)))
       fail(ErrorCode::Io, "cannot write '{}': there is no folder '{}'", path, folder_of(path));
   }
+  files.push_back(options.self_test_record);
+  protect_inputs(options);
+  refuse_overwriting(files);
+  if (!options.repro.empty()) check_repro_folder(options.repro);
 }
 
 }  // namespace plumb::cli

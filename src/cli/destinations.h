@@ -4,8 +4,9 @@
 
 namespace plumb::cli {
 
-/// Throws if a file that the command will write has no folder, or is one of its models. Files are written last, when
-/// the work is done and the results may be printed already.
+/// Puts the files that the command line gives as inputs under the `OverwriteGuard`. Then throws if a file that the
+/// command will write is one of them, is named twice, or has no folder. Files are written last, when the work is done
+/// and the results may be printed already.
 void check_destinations(const Options& options);
 
 }  // namespace plumb::cli

@@ -12,7 +12,7 @@
 #include "core/check.h"
 #include "core/convert.h"
 #include "core/dtype.h"
-#include "core/mapped_file.h"
+#include "core/file_reader.h"
 #include "core/text.h"
 #include "io/fit.h"
 #include "io/folder.h"
@@ -183,7 +183,8 @@ class NetworkRun {
     const std::vector<std::string> files = parse_names({flags_.compared_files});
     expect_count(files.size(), outputs_.size(), "-C", "output");
     for (size_t i = 0; i < files.size(); ++i)
-      report_error(outputs_[i], shown(outputs, outputs_[i]), read_labelled_numbers(map_file(files[i]).bytes), files[i]);
+      report_error(outputs_[i], shown(outputs, outputs_[i]), read_labelled_numbers(read_file(files[i]).bytes),
+                   files[i]);
   }
 
   void report_error(size_t position, const Tensor& own, const Tensor& other, const std::string& what) {

@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +12,8 @@
 #include "cli/destinations.h"
 #include "cli/options.h"
 #include "cli/trace_output.h"
+#include "core/atomic_file.h"
+#include "core/overwrite_guard.h"
 
 namespace plumb::cli {
 namespace {
@@ -21,11 +24,26 @@ namespace {
   _exit(static_cast<int>(Status::BadInput));
 }
 
+/// The main thread writes the files, and holds back interrupts while one has a temporary name. So no other thread may
+/// end the process for one.
+void send_interrupts_to_main_thread() {
+  static const pthread_t main_thread = pthread_self();
+  const auto pass_on = [](int signal) {
+    if (pthread_equal(pthread_self(), main_thread) != 0) std::signal(signal, SIG_DFL);
+    pthread_kill(main_thread, signal);
+  };
+  for (const int signal : interrupt_signals) {
+    if (std::signal(signal, pass_on) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+}
+
 /// What the surroundings can do to the process ends in an exit status.
 void guard_against_signals() {
+  send_interrupts_to_main_thread();
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  std::signal(SIGBUS, [](int) { quit("error: a file was cut short or became unreadable while it was in use\n"); });
+  std::signal(SIGBUS,
+              [](int) { quit("error: a mapped file was cut short or became unreadable while it was in use\n"); });
   std::set_terminate([] { quit("error: out of memory, or a fault in Plumb\n"); });
 }
 
@@ -40,6 +58,7 @@ Status run_traced(Invocation invocation) {
 
 Status dispatch(int argc, const char* const* argv) {
   try {
+    const OverwriteGuard guard;
     const std::optional<Invocation> invocation = parse_arguments(argc, argv);
     const Status status = invocation ? run_traced(*invocation) : Status::Success;
     // A reader that has seen enough, such as `head`, is no failure.

@@ -22,6 +22,7 @@ struct Options {
   std::string model_name;
   std::string weights;
   std::vector<std::string> plugins;
+  bool mmap = false;
   std::string output;
   bool json = false;
 
@@ -32,6 +33,8 @@ struct Options {
   bool bgr = false;
   std::string labels;
   bool float_io = false;
+  std::string layout;
+  bool stream = false;
 
   std::vector<std::string> backends;
   bool no_fallback = false;
@@ -45,6 +48,8 @@ struct Options {
   std::vector<std::string> pinned;
   bool self_test = false;
   std::string self_test_record;
+  std::optional<uint64_t> seed;
+  bool trusted = false;
   std::string dump;
 
   int64_t runs = -1;    ///< Negative when not given.

@@ -83,12 +83,8 @@ std::vector<std::string> parse_names(const std::vector<std::string>& lists, std:
 }
 
 LoadOptions load_options(const Options& options) {
-  std::vector<std::string> files = options.sources;
-  files.insert(files.end(), {options.model, options.against});
-  bool is_taken = options.weights.empty();
-  for (const std::string& file : files) is_taken = is_taken || (!file.empty() && detect_format(file) == "caffe");
-  if (!is_taken) fail(ErrorCode::InvalidArgument, "--weights is for a Caffe .prototxt; other models hold their own");
-  return {.model_name = options.model_name, .weights = options.weights, .plugins = options.plugins};
+  return {
+      .model_name = options.model_name, .weights = options.weights, .plugins = options.plugins, .mmap = options.mmap};
 }
 
 LoadOptions narrowing_load_options(const Options& options, const std::string& model) {
@@ -118,6 +114,8 @@ SessionOptions session_options(const Options& options) {
   session.pinned_to_cpu = parse_names(options.pinned);
   session.self_test = options.self_test || !options.self_test_record.empty();
   session.self_test_record = options.self_test_record;
+  session.seed = options.seed;
+  session.trusted = options.trusted;
   return session;
 }
 

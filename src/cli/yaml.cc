@@ -8,7 +8,7 @@
 #include <set>
 
 #include "core/check.h"
-#include "core/mapped_file.h"
+#include "core/file_reader.h"
 #include "core/text.h"
 #include "io/text.h"
 
@@ -91,7 +91,7 @@ bool YamlEntry::as_bool() const {
 }
 
 std::vector<YamlEntry> read_yaml(const std::string& path) {
-  const SharedBytes file = map_file(path);
+  const SharedBytes file = read_file(path);
   if (file.bytes.size() > most_bytes)
     fail(ErrorCode::LimitExceeded, "it is past the limit of 1 MiB for a file of options");
   try {

@@ -5,7 +5,6 @@
 #include "api/blobs.h"
 #include "api/internal.h"
 #include "api/self_test.h"
-#include "artifact/reader.h"
 #include "compiler/transform.h"
 #include "core/check.h"
 #include "io/fit.h"
@@ -60,12 +59,7 @@ std::vector<std::string> present_backends(const CompileOptions& options) {
 }  // namespace
 
 BackendBlobs stored_blobs(const ModelFile& file, const std::string& model) {
-  if (!file.is_artifact()) return {};
-  // Most artifacts have none, and a reader would check the whole graph again.
-  const artifact::Container container(file.content().bytes);
-  const auto is_blob = [](const artifact::SectionEntry& entry) { return entry.kind == artifact::SectionKind::Blob; };
-  if (std::none_of(container.table().begin(), container.table().end(), is_blob)) return {};
-  return ArtifactReader(file.content()).blobs(model);
+  return file.is_artifact() ? file.artifact().blobs(model) : BackendBlobs();
 }
 
 BackendBlobs surviving_blobs(const ModelFile& file, const std::string& model, const CompileOptions& options) {

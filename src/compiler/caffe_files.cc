@@ -7,6 +7,7 @@
 #include "compiler/foreign_files.h"
 #include "compiler/paths.h"
 #include "core/check.h"
+#include "core/file_reader.h"
 #include "core/text.h"
 #include "importers/caffe/caffe_importer.h"
 #include "io/text.h"
@@ -58,7 +59,7 @@ Imported import_caffe_files(const SharedBytes& prototxt, const std::string& path
                       : format("several .caffemodel files lie beside the prototxt ({})", quoted_list(found));
     return import_caffe(prototxt.bytes, {{}, problem + "; name one with --weights FILE"});
   }
-  const SharedBytes file = map_file(found[0]);
+  const SharedBytes file = read_file(found[0]);
   Imported imported = import_caffe(prototxt.bytes, read_weights_file(found[0], file.bytes));
   imported.network.provenance.options = {{"weights", file_name_of(found[0])},
                                          {"weights_hash", fingerprint(file.bytes)}};

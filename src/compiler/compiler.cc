@@ -6,7 +6,6 @@
 #include "api/inputs.h"
 #include "api/internal.h"
 #include "api/self_test.h"
-#include "artifact/reader.h"
 #include "artifact/writer.h"
 #include "compiler/backend_blobs.h"
 #include "compiler/fixed_shapes.h"
@@ -16,6 +15,7 @@
 #include "compiler/transform.h"
 #include "core/atomic_file.h"
 #include "core/check.h"
+#include "core/overwrite_guard.h"
 #include "exporters/encodings.h"
 #include "passes/optimize.h"
 #include "plumb/version.h"
@@ -47,13 +47,7 @@ Network optimized(Network network) {
 
 /// An artifact's networks have been through the passes already.
 Network ready_to_run(const ModelFile& file, Network network) {
-  if (file.is_artifact()) return network;
-  // Importing copies the unaligned weights and packing copies the others, so after each step the file's pages are
-  // mostly dead. Those that are not are read again when needed.
-  file.release_pages();
-  network = optimized(std::move(network));
-  file.release_pages();
-  return network;
+  return file.is_artifact() ? std::move(network) : optimized(std::move(network));
 }
 
 ModelInfo describe(const Network& network, std::map<std::string, int64_t> operator_counts,
@@ -112,21 +106,32 @@ void drop_stale_self_test(Network& network, const CompileOptions& options) {
   warn(options, format("model '{}' changes, so its self-test is left out; add --self-test to renew it", network.name));
 }
 
+std::string encodings_path(const CompileOptions& options) { return options.int8 ? options.int8->encodings_path : ""; }
+
+/// Before the long work. Writing checks again, for the files that have been read since.
+void check_destinations(const std::string& output, const CompileOptions& options) {
+  OverwriteGuard::check_writable(output);
+  const std::string encodings = encodings_path(options);
+  if (encodings.empty()) return;
+  if (is_same_place(encodings, output))
+    fail(ErrorCode::InvalidArgument, "'{}' cannot hold both the model and its encodings", output);
+  const AtomicFile trial(encodings);
+}
+
 void add_networks(const std::string& source, const std::string& output, const CompileOptions& options,
                   const quantize::Workers& workers, Compilation& made) {
-  const ModelFile file(source);
-  if (file.is_artifact()) {
-    // New hashes would hide any damage to the weights that are copied.
-    ArtifactReader(file.content()).check_weights();
-  } else if (is_same_file(source, output) || (options.int8 && is_same_file(source, options.int8->encodings_path))) {
-    fail(ErrorCode::InvalidArgument, "the output would overwrite this source; choose another name");
-  }
-  for (Imported& imported : read_models(file, options.load)) {
+  ModelFile file(source, options.load.mmap);
+  // New hashes would hide any damage to the sections that are copied.
+  if (file.is_artifact()) file.artifact().check_weights();
+  std::vector<Imported> models = read_models(file, options.load);
+  file.free_content();
+  check_destinations(output, options);
+  for (Imported& imported : models) {
     Network network = supported_network(std::move(imported));
     made.blobs.push_back(surviving_blobs(file, network.name, options));
     drop_stale_self_test(network, options);
     if (transforms(options)) network = transform(std::move(network), options, workers);
-    if (options.int8 && !options.int8->encodings_path.empty()) made.encodings = aimet_encodings(*network.graph);
+    if (!encodings_path(options).empty()) made.encodings = aimet_encodings(*network.graph);
     if (!is_onnx_path(output)) {
       if (options.int8) network.graph = std::make_shared<const Graph>(with_names_on_levels(*network.graph));
       network = transforms(options) ? optimized(std::move(network)) : ready_to_run(file, std::move(network));
@@ -158,11 +163,17 @@ void write_output(Compilation& made, const std::string& output, const CompileOpt
 }  // namespace
 
 std::string detect_format(const std::string& path) {
-  return guarded(path, [&] { return std::string(ModelFile(path).format()); });
+  return guarded(path, [&] { return std::string(is_artifact_file(path) ? "plumb" : ModelFile(path).format()); });
+}
+
+void check_weights_are_used(const std::vector<std::string>& paths, const LoadOptions& options) {
+  const auto is_caffe = [](const std::string& path) { return detect_format(path) == "caffe"; };
+  if (!options.weights.empty() && std::none_of(paths.begin(), paths.end(), is_caffe))
+    fail(ErrorCode::InvalidArgument, "--weights is for a Caffe .prototxt; other models hold their own");
 }
 
 Network load_unoptimized(const std::string& path, const LoadOptions& options) {
-  return guarded(path, [&] { return read_network(ModelFile(path), options); });
+  return guarded(path, [&] { return read_network(ModelFile(path, options.mmap), options); });
 }
 
 Model optimized_model(Network network) {
@@ -171,15 +182,19 @@ Model optimized_model(Network network) {
 
 Model load_model(const std::string& path, const LoadOptions& options) {
   expect_one_release();
+  check_weights_are_used({path}, options);
   return guarded(path, [&] {
-    const ModelFile file(path);
-    return make_model(ready_to_run(file, read_network(file, options)), stored_blobs(file, options.model_name));
+    ModelFile file(path, options.mmap);
+    Network network = read_network(file, options);
+    file.free_content();
+    return make_model(ready_to_run(file, std::move(network)), stored_blobs(file, options.model_name));
   });
 }
 
 FileInfo inspect(const std::string& path, const LoadOptions& options) {
+  check_weights_are_used({path}, options);
   return guarded(path, [&] {
-    const ModelFile file(path);
+    const ModelFile file(path, options.mmap);
     FileInfo info{std::string(file.format()), {}};
     for (Imported& model : read_models(file, options)) {
       if (file.is_artifact()) model.operator_counts = count_operators(*model.network.graph);
@@ -199,13 +214,16 @@ FileInfo compile_with_workers(const std::vector<std::string>& sources, const std
                               const CompileOptions& options, const quantize::Workers& workers) {
   expect_one_release();
   return guarded_compilation({}, [&] {
-    std::optional<AtomicFile> encodings;
-    if (options.int8 && !options.int8->encodings_path.empty()) encodings.emplace(options.int8->encodings_path);
+    const OverwriteGuard guard;
+    for (const std::string& plugin : options.load.plugins) OverwriteGuard::protect(plugin);
+    check_weights_are_used(sources, options.load);
     Compilation made;
     for (const std::string& source : sources) {
       guarded_compilation(source, [&] { add_networks(source, output, options, workers, made); });
     }
     check_shapes_are_used(options.load.input_shapes, describe(made));
+    std::optional<AtomicFile> encodings;
+    if (!encodings_path(options).empty()) encodings.emplace(encodings_path(options));
     write_output(made, output, options);
     if (encodings) {
       encodings->write(made.encodings);

@@ -1,7 +1,5 @@
 #include "compiler/formats.h"
 
-#include <sys/mman.h>
-
 #include <array>
 
 #include "artifact/container.h"
@@ -39,8 +37,18 @@ constexpr auto source_formats = std::to_array<SourceFormat>({
 
 }  // namespace
 
-ModelFile::ModelFile(std::string path) : path_(std::move(path)), content_(map_file(path_)) {
-  if (artifact::has_magic(content_.bytes)) return;
+bool is_artifact_file(const std::string& path) {
+  const FileReader file(path);
+  return artifact::has_magic(file.read(0, std::min(file.size(), artifact::magic.size())).bytes);
+}
+
+ModelFile::ModelFile(std::string path, bool mapped) : path_(std::move(path)) {
+  if (is_artifact_file(path_)) {
+    artifact_ = std::make_unique<ArtifactReader>(mapped ? ArtifactReader(map_file(path_))
+                                                        : ArtifactReader::read(FileReader(path_)));
+    return;
+  }
+  content_ = mapped ? map_file(path_) : read_file(path_);
   // A protobuf has no magic, so the files that have one are ruled out first.
   refuse_foreign_content(content_.bytes);
   for (const SourceFormat& candidate : source_formats) {
@@ -58,18 +66,16 @@ std::vector<std::string> ModelFile::model_names() const {
 }
 
 Imported ModelFile::import(const ImportOptions& options, const std::string& name) const {
+  // Without an owner an importer copies, so that no small constant keeps the whole file alive.
+  const SharedBytes lent{content_.bytes, nullptr};
   try {
-    if (!name.empty()) return source_->import_named(content_, options, name);
-    return source_->import(content_, path_, options);
+    if (!name.empty()) return source_->import_named(lent, options, name);
+    return source_->import(lent, path_, options);
   } catch (const Error& error) {
     // Another tool's file may begin like a source file by chance.
     if (error.code() == ErrorCode::InvalidModel) refuse_foreign_extension(path_);
     throw;
   }
-}
-
-void ModelFile::release_pages() const {
-  madvise(const_cast<std::byte*>(content_.bytes.data()), content_.bytes.size(), MADV_DONTNEED);
 }
 
 }  // namespace plumb

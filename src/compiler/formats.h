@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "artifact/reader.h"
 #include "core/mapped_file.h"
 #include "importers/import.h"
 
@@ -19,27 +20,37 @@ struct SourceFormat {
   Imported (*import_named)(const SharedBytes& file, const ImportOptions& options, const std::string& name) = nullptr;
 };
 
-/// A mapped file of a kind that Plumb reads. The caller puts the file's name in errors.
+/// By its first bytes.
+bool is_artifact_file(const std::string& path);
+
+/// A file of a kind that Plumb reads. The caller puts the file's name in errors.
 class ModelFile {
  public:
-  /// Throws for any other file, and says what it is.
-  explicit ModelFile(std::string path);
+  /// Throws for any other file, and says what it is. `mapped` is `LoadOptions::mmap`.
+  explicit ModelFile(std::string path, bool mapped = false);
 
   const std::string& path() const { return path_; }
-  const SharedBytes& content() const { return content_; }
   bool is_artifact() const { return source_ == nullptr; }
   std::string_view format() const { return is_artifact() ? "plumb" : source_->name; }
 
-  /// For a source file only. The names are empty unless it holds several models, of which `name` then picks one.
+  /// For an artifact only.
+  const ArtifactReader& artifact() const { return *artifact_; }
+
+  // For a source file only.
+
+  std::span<const std::byte> content() const { return content_.bytes; }
+  /// Empty unless it holds several models, of which `import` then takes one by name.
   std::vector<std::string> model_names() const;
+  /// The result has its own copy of every weight.
   Imported import(const ImportOptions& options, const std::string& name = {}) const;
-  /// Gives back the memory of the pages read so far. The content stays valid.
-  void release_pages() const;
+  /// After the last import, so that the file does not stay in memory beside the weights and their packed forms.
+  void free_content() { content_ = {}; }
 
  private:
   std::string path_;
   SharedBytes content_;
   const SourceFormat* source_ = nullptr;
+  std::unique_ptr<const ArtifactReader> artifact_;
 };
 
 }  // namespace plumb

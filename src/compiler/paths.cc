@@ -22,4 +22,10 @@ bool is_same_file(const std::string& a, const std::string& b) {
   return fs::equivalent(a, b, missing);
 }
 
+bool is_same_place(const std::string& a, const std::string& b) {
+  std::error_code error;
+  const auto resolved = [&](const std::string& path) { return fs::weakly_canonical(fs::absolute(path, error), error); };
+  return !a.empty() && !b.empty() && !fs::is_other(a, error) && resolved(a) == resolved(b) && !error;
+}
+
 }  // namespace plumb

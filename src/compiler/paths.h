@@ -12,5 +12,7 @@ std::string stem_of(const std::string& path);
 std::string extension_of(const std::string& path);
 /// Whether both exist and are one file, under whatever names.
 bool is_same_file(const std::string& a, const std::string& b);
+/// Whether writing one would replace the other, even if neither exists yet. Devices are never replaced.
+bool is_same_place(const std::string& a, const std::string& b);
 
 }  // namespace plumb

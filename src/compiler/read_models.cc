@@ -49,9 +49,8 @@ Imported read_source(const ModelFile& file, const LoadOptions& options) {
     imported = file.import({shapes, options.weights, kernels}, picked);
   }
   imported.network.name = name;
-  imported.network.provenance = {file_name_of(file.path()), std::string(file.format()),
-                                 fingerprint(file.content().bytes), std::string(version()),
-                                 std::move(imported.network.provenance.options)};
+  imported.network.provenance = {file_name_of(file.path()), std::string(file.format()), fingerprint(file.content()),
+                                 std::string(version()), std::move(imported.network.provenance.options)};
   fix_shapes(imported.network, shapes);
   return imported;
 }
@@ -84,7 +83,7 @@ std::string list_unsupported(const std::vector<UnsupportedNode>& nodes) {
 
 Imported read_model(const ModelFile& file, const LoadOptions& options) {
   if (!file.is_artifact()) return read_source(file, options);
-  return read_stored(ArtifactReader(file.content()), options.model_name, options);
+  return read_stored(file.artifact(), options.model_name, options);
 }
 
 std::vector<Imported> read_models(const ModelFile& file, const LoadOptions& options) {
@@ -101,7 +100,7 @@ std::vector<Imported> read_models(const ModelFile& file, const LoadOptions& opti
     models.push_back(read_model(file, options));
     return models;
   }
-  const ArtifactReader reader(file.content());
+  const ArtifactReader& reader = file.artifact();
   for (const std::string& name : reader.names()) models.push_back(read_stored(reader, name, options));
   return models;
 }

@@ -13,6 +13,9 @@ namespace plumb {
 /// `FileInfo::format`, by content. Throws for any other file, and says what it is.
 std::string detect_format(const std::string& path);
 
+/// Throws if `options` names weights, and none of the files is of a format that takes them.
+void check_weights_are_used(const std::vector<std::string>& paths, const LoadOptions& options);
+
 /// A source file's network as imported, before any pass. An artifact has only its optimised one.
 Network load_unoptimized(const std::string& path, const LoadOptions& options = {});
 

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "core/check.h"
+#include "core/overwrite_guard.h"
 
 namespace plumb {
 namespace {
@@ -23,6 +24,8 @@ std::string resolve_links(const std::string& path) {
   const std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), std::free);
   return resolved ? resolved.get() : path;
 }
+
+std::string folder_prefix(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
 }  // namespace
 
@@ -36,23 +39,51 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)), target_(resol
     if (descriptor_ < 0) fail_with_errno();
     return;
   }
-  create_temporary();
+  OverwriteGuard::check_writable(path_);
+  if (!create_unnamed()) take_temporary_name();
   // Some file systems have no permissions, so a failure is harmless.
   if (exists) fchmod(descriptor_, existing.st_mode & 0777);
 }
 
 AtomicFile::~AtomicFile() {
   if (descriptor_ >= 0) close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
+  if (temporary_.empty()) return;
+  unlink(temporary_.c_str());
+  drop_temporary_name();
 }
 
-void AtomicFile::create_temporary() {
-  const std::string folder = target_.substr(0, target_.rfind('/') + 1);
-  for (int attempt = 0; descriptor_ < 0; ++attempt) {
-    temporary_ = format("{}.plumb-{}-{}.tmp", folder, getpid(), attempt);
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, new_file_mode);
-    if (descriptor_ < 0 && errno != EEXIST) fail_with_errno();
+/// NFS and FAT, among others, have no unnamed files.
+bool AtomicFile::create_unnamed() {
+  if (access("/proc/self/fd", X_OK) != 0) return false;
+  descriptor_ = open((folder_prefix(target_) + ".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, new_file_mode);
+  is_unnamed_ = descriptor_ >= 0;
+  return is_unnamed_;
+}
+
+void AtomicFile::take_temporary_name() {
+  sigset_t interrupts;
+  sigemptyset(&interrupts);
+  for (const int signal : interrupt_signals) sigaddset(&interrupts, signal);
+  pthread_sigmask(SIG_BLOCK, &interrupts, &usual_signals_);
+
+  const std::string unnamed = format("/proc/self/fd/{}", descriptor_);
+  for (int attempt = 0;; ++attempt) {
+    temporary_ = format("{}.plumb-{}-{}.tmp", folder_prefix(target_), getpid(), attempt);
+    if (is_unnamed_) {
+      if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0) return;
+    } else {
+      descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, new_file_mode);
+      if (descriptor_ >= 0) return;
+    }
+    if (errno == EEXIST) continue;
+    drop_temporary_name();
+    fail_with_errno();
   }
+}
+
+void AtomicFile::drop_temporary_name() {
+  temporary_.clear();
+  pthread_sigmask(SIG_SETMASK, &usual_signals_, nullptr);
 }
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
@@ -67,10 +98,14 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 
 void AtomicFile::commit() {
   flush();
-  if (!temporary_.empty() && fsync(descriptor_) != 0) fail_with_errno();
+  const bool replaces = is_unnamed_ || !temporary_.empty();
+  if (replaces && fsync(descriptor_) != 0) fail_with_errno();
+  // A link cannot replace a file, but a rename can.
+  if (is_unnamed_) take_temporary_name();
   if (close(std::exchange(descriptor_, -1)) != 0) fail_with_errno();
-  if (!temporary_.empty() && rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();
-  temporary_.clear();
+  if (!replaces) return;
+  if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();
+  drop_temporary_name();
 }
 
 void AtomicFile::flush() {

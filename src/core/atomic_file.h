@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -8,10 +9,14 @@
 
 namespace plumb {
 
-/// Writes a file so that its path holds either the old content or all of the new. The bytes go to a temporary file
-/// beside the target, which `commit` renames and which is removed if that never happens. Errors name the target.
+constexpr int interrupt_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+/// Writes a file so that its path holds either the old content or all of the new. The bytes go to a file without a
+/// name, which vanishes with the process however that ends, and `commit` puts it in the target's place. For as long as
+/// it needs a temporary name, this thread holds back interrupts. Errors name the target.
 ///
-/// A symbolic link is followed and kept. A device or a pipe, such as /dev/null, is written directly.
+/// A symbolic link is followed and kept. A device or a pipe, such as /dev/null, is written directly. A file under an
+/// `OverwriteGuard` is refused.
 class AtomicFile {
  public:
   explicit AtomicFile(std::string path);
@@ -26,7 +31,10 @@ class AtomicFile {
   void commit();
 
  private:
-  void create_temporary();
+  bool create_unnamed();
+  /// Creates the file under a temporary name, or gives the unnamed one such a name.
+  void take_temporary_name();
+  void drop_temporary_name();
   void flush();
   void write_through(std::span<const std::byte> bytes);
   [[noreturn]] void fail_with_errno() const;
@@ -36,6 +44,8 @@ class AtomicFile {
   std::string temporary_;
   std::string buffer_;
   int descriptor_ = -1;
+  bool is_unnamed_ = false;
+  sigset_t usual_signals_{};  ///< The thread's mask from before the temporary name.
   uint64_t size_ = 0;
 };
 

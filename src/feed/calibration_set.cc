@@ -7,7 +7,7 @@
 #include "compiler/camera_input.h"
 #include "core/check.h"
 #include "core/dtype.h"
-#include "core/mapped_file.h"
+#include "core/file_reader.h"
 #include "feed/sample_set.h"
 #include "io/array_rows.h"
 #include "io/fit.h"
@@ -76,7 +76,7 @@ Samples bare_samples(const std::shared_ptr<InputReader>& reader, const Calibrati
   bare.dtype = type;
   const std::vector<std::string> files = list_files(from.source.path);
   return {std::ssize(files), [=](int64_t index) {
-            const SharedBytes file = map_file(files[index]);
+            const SharedBytes file = read_file(files[index]);
             const FileKind kind = recognize_file(files[index], file.bytes);
             if (kind == FileKind::Image) return reader->read({{bare.name, files[index]}});
             try {
@@ -101,7 +101,7 @@ std::vector<Samples> open_source(const Signature& signature, const CalibrationSo
     const auto set = std::make_shared<SampleSet>(*reader, std::vector{source});
     return {{set->size(), [reader, set](int64_t index) { return set->inputs(index); }}};
   }
-  switch (recognize_file(source.path, map_file(source.path).bytes)) {
+  switch (recognize_file(source.path)) {
     case FileKind::Npz: return archive_samples(*reader, source);
     case FileKind::Npy: return {array_samples(open_npy(source.path), target_of(*reader, source))};
     case FileKind::Text:

@@ -3,14 +3,17 @@
 #include <algorithm>
 
 #include "compiler/paths.h"
+#include "core/file_reader.h"
 #include "io/text.h"
 
 namespace plumb {
 namespace {
 
+constexpr size_t telling_bytes = 4096;
+
 bool looks_like_text(std::string_view content) {
   if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff")) return true;
-  const std::string_view start = content.substr(0, 4096);
+  const std::string_view start = content.substr(0, telling_bytes);
   return std::none_of(start.begin(), start.end(),
                       [](unsigned char byte) { return byte < ' ' && (byte < '\t' || byte > '\r') && byte != 0x1a; });
 }
@@ -39,6 +42,11 @@ FileKind recognize_file(const std::string& path, std::span<const std::byte> byte
   // A damaged file gets the error of the reader that its name promises.
   if (promised != FileKind::Unknown) return promised;
   return looks_like_text(content) ? FileKind::Text : FileKind::Unknown;
+}
+
+FileKind recognize_file(const std::string& path) {
+  const FileReader file(path);
+  return recognize_file(path, file.read(0, std::min(file.size(), telling_bytes)).bytes);
 }
 
 bool has_binary_extension(const std::string& path) { return kind_by_extension(path) != FileKind::Unknown; }

@@ -11,6 +11,8 @@ enum class FileKind { Npy, Npz, Image, OnnxTensor, Raw, Text, Unknown };
 /// What a file of data holds: by its content where that has a signature, otherwise by its extension.
 FileKind recognize_file(const std::string& path, std::span<const std::byte> bytes);
 
+/// The same, reading only the file's first bytes.
+FileKind recognize_file(const std::string& path);
 /// Whether the extension promises an array or an image.
 bool has_binary_extension(const std::string& path);
 

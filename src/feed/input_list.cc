@@ -5,7 +5,7 @@
 #include "api/internal.h"
 #include "compiler/paths.h"
 #include "core/check.h"
-#include "core/mapped_file.h"
+#include "core/file_reader.h"
 #include "io/folder.h"
 #include "io/text.h"
 
@@ -96,10 +96,11 @@ std::vector<InputSource> read_run(std::string_view line, const std::string& fold
 
 bool is_input_list(const std::string& path) {
   if (has_binary_extension(path) || is_folder(path)) return false;
-  const SharedBytes file = map_file(path);
-  if (recognize_file(path, file.bytes) != FileKind::Text) return false;
   constexpr size_t enough_bytes = 1 << 16;
-  for (const std::string& text : read_lines(file.bytes.first(std::min(file.bytes.size(), enough_bytes)))) {
+  const FileReader file(path);
+  const SharedBytes start = file.read(0, std::min(file.size(), enough_bytes));
+  if (recognize_file(path, start.bytes) != FileKind::Text) return false;
+  for (const std::string& text : read_lines(start.bytes)) {
     const std::string line(trim(text, " \t\""));
     if (line.empty() || is_header(line)) continue;
     const bool names_text_file = extension_of(line) == ".txt" && locate(line, folder_of(path));
@@ -110,7 +111,7 @@ bool is_input_list(const std::string& path) {
 
 InputList read_input_list(const std::string& path, const Signature& signature) {
   InputList list;
-  const std::vector<std::string> lines = read_lines(map_file(path).bytes);
+  const std::vector<std::string> lines = read_lines(read_file(path).bytes);
   for (size_t i = 0; i < lines.size(); ++i) {
     const std::string_view line = trim(lines[i]);
     if (line.empty() || (is_header(line) && !list.runs.empty())) continue;

@@ -2,7 +2,7 @@
 
 #include "api/internal.h"
 #include "core/check.h"
-#include "core/mapped_file.h"
+#include "core/file_reader.h"
 #include "importers/onnx/onnx_importer.h"
 #include "io/fit.h"
 #include "io/folder.h"
@@ -49,10 +49,10 @@ NamedTensors InputReader::read(const std::vector<InputSource>& sources) {
   NamedTensors singles;
   NamedTensors archived;
   for (const InputSource& source : sources) {
-    const SharedBytes file = map_file(source.path);
+    const SharedBytes file = read_file(source.path);
     const FileKind kind = recognize_file(source.path, file.bytes);
     try {
-      NamedTensors values = read_file(source, kind, file.bytes);
+      NamedTensors values = read_source(source, kind, file.bytes);
       (kind == FileKind::Npz && !source.name ? archived : singles).merge(values);
       if (!values.empty()) fail(ErrorCode::InvalidArgument, "input '{}' is given twice", values.begin()->first);
     } catch (const Error& error) {
@@ -63,7 +63,7 @@ NamedTensors InputReader::read(const std::vector<InputSource>& sources) {
   return singles;
 }
 
-NamedTensors InputReader::read_file(const InputSource& source, FileKind kind, std::span<const std::byte> bytes) {
+NamedTensors InputReader::read_source(const InputSource& source, FileKind kind, std::span<const std::byte> bytes) {
   NamedTensors values;
   if (kind == FileKind::Npz && !source.name) {
     for (const NamedArray& array : read_npz(bytes)) {

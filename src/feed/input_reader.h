@@ -41,7 +41,7 @@ class InputReader {
   bool has_used_image_options() const { return has_used_image_options_; }
 
  private:
-  NamedTensors read_file(const InputSource& source, FileKind kind, std::span<const std::byte> bytes);
+  NamedTensors read_source(const InputSource& source, FileKind kind, std::span<const std::byte> bytes);
   Tensor read_value(const TensorInfo& input, FileKind kind, std::span<const std::byte> bytes);
   Tensor read_picture(const TensorInfo& input, std::span<const std::byte> bytes);
   const TensorInfo& target_of(const InputSource& source, FileKind kind, std::span<const std::byte> bytes) const;

@@ -4,7 +4,7 @@
 
 #include "core/check.h"
 #include "core/convert.h"
-#include "core/mapped_file.h"
+#include "core/file_reader.h"
 #include "io/fit.h"
 #include "io/npy.h"
 #include "io/npz.h"
@@ -64,7 +64,7 @@ Tensor read_text_labels(std::span<const std::byte> bytes, const std::vector<std:
 }  // namespace
 
 std::vector<int64_t> read_labels(const std::string& path, const SampleSet& samples) {
-  const SharedBytes file = map_file(path);
+  const SharedBytes file = read_file(path);
   try {
     const FileKind kind = recognize_file(path, file.bytes);
     if (kind != FileKind::Npy && kind != FileKind::Npz && kind != FileKind::Text) {

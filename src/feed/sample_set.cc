@@ -4,6 +4,7 @@
 
 #include "compiler/paths.h"
 #include "core/check.h"
+#include "core/overwrite_guard.h"
 #include "feed/input_list.h"
 #include "feed/test_data.h"
 #include "io/folder.h"
@@ -88,6 +89,12 @@ SampleSet::SampleSet(InputReader& reader, const std::vector<InputSource>& source
       agree_on_size(std::ssize(folders_.back()), source.path);
     } else {
       files.push_back(source);
+    }
+  }
+  // Results may be written before the last sample is read.
+  for (const Folder& folder : folders_) {
+    for (const std::vector<InputSource>& sample : folder) {
+      for (const InputSource& file : sample) OverwriteGuard::protect(file.path);
     }
   }
   arrays_ = reader_.read(files);

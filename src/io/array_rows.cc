@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "core/check.h"
-#include "core/mapped_file.h"
+#include "core/file_reader.h"
 
 namespace plumb {
 
@@ -45,7 +45,7 @@ StoredArray open_npy(const std::string& path) {
         fail(ErrorCode::Io, "cannot read '{}'", path);
     };
   };
-  return {"", map_file(path).bytes.size(), open};
+  return {"", FileReader(path).size(), open};
 }
 
 }  // namespace plumb

@@ -7,6 +7,7 @@
 
 #include "core/atomic_file.h"
 #include "core/check.h"
+#include "core/overwrite_guard.h"
 #include "core/text.h"
 #include "io/json.h"
 #include "io/npy.h"
@@ -111,6 +112,9 @@ void write_array_folder(const std::string& folder, const NamedArrays& arrays) {
   std::vector<std::string> names;
   for (const NamedArray& array : arrays) names.push_back(array.name);
   const std::vector<std::string> files = safe_file_names(names);
+  // All or none, so that the folder never mixes two runs.
+  for (const std::string& file : files) OverwriteGuard::check_writable(fs::path(folder) / file);
+  OverwriteGuard::check_writable(fs::path(folder) / "index.json");
   Json index = Json::object();
   for (size_t i = 0; i < arrays.size(); ++i) {
     write_npy(fs::path(folder) / files[i], arrays[i].tensor);

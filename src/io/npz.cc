@@ -7,7 +7,7 @@
 
 #include "core/atomic_file.h"
 #include "core/check.h"
-#include "core/mapped_file.h"
+#include "core/file_reader.h"
 #include "io/npy.h"
 #include "io/zip_file.h"
 
@@ -92,8 +92,7 @@ NamedArrays read_npz(std::span<const std::byte> bytes) {
 }
 
 std::vector<StoredArray> open_npz(const std::string& path) {
-  const uint64_t size = map_file(path).bytes.size();
-  // From the file and not from a mapping, whose pages would stay in memory.
+  const uint64_t size = FileReader(path).size();
   return list_arrays(zip::file_source(path), size, zip::Use::Streamed);
 }
 

@@ -3,6 +3,8 @@
 #include "api/self_test.h"
 #include "core/atomic_file.h"
 #include "core/check.h"
+#include "core/file_reader.h"
+#include "core/overwrite_guard.h"
 #include "exporters/onnx/onnx_exporter.h"
 #include "io/folder.h"
 #include "io/npz.h"
@@ -12,8 +14,16 @@
 namespace plumb {
 namespace {
 
+constexpr std::string_view about_opening = "The step that gives ";
+
+bool holds_earlier_repro(const std::string& folder) {
+  const OverwriteGuard::Exemption own_file;
+  const std::string about = folder + "/about.txt";
+  return path_exists(about) && as_text(read_file(about).bytes).starts_with(about_opening);
+}
+
 std::string describe(const Fault& fault, const VerifyReport& report, const SessionOptions& options) {
-  std::string text = format("The step that gives '{}', from Plumb {}.\n\n", escape_controls(fault.tensor()), version());
+  std::string text = format("{}'{}', from Plumb {}.\n\n", about_opening, escape_controls(fault.tensor()), version());
   for (const Finding& finding : report.findings) {
     if (finding.tensor == fault.tensor()) text += format("{}: {}\n", finding.kind, escape_controls(finding.message));
   }
@@ -31,6 +41,16 @@ std::string describe(const Fault& fault, const VerifyReport& report, const Sessi
 
 }  // namespace
 
+void check_repro_folder(const std::string& folder) {
+  const bool may_replace = holds_earlier_repro(folder);
+  for (const char* name : {"model.onnx", "inputs.npz", "expected.npz", "got.npz", "about.txt"}) {
+    const std::string path = format("{}/{}", folder, name);
+    OverwriteGuard::check_writable(path);
+    if (!may_replace && path_exists(path))
+      fail(ErrorCode::InvalidArgument, "--repro would overwrite '{}'; name a new folder", path);
+  }
+}
+
 void write_repro(const std::string& folder, const VerifyReport& report, const SessionOptions& options) {
   if (!report.fault) fail(ErrorCode::Internal, "there is no fault to write");
   const Fault& fault = *report.fault;
@@ -38,6 +58,7 @@ void write_repro(const std::string& folder, const VerifyReport& report, const Se
   NamedArrays inputs;
   for (const TensorInfo& input : fault.step.signature.inputs)
     inputs.push_back({input.name, fault.inputs[inputs.size()]});
+  check_repro_folder(folder);
   create_folder(folder);
   write_file(folder + "/model.onnx", model);
   write_npz(folder + "/inputs.npz", inputs);

@@ -24,23 +24,23 @@
 namespace plumb {
 namespace {
 
-bool is_artifact(const std::string& path) { return detect_format(path) == "plumb"; }
-
 /// Of several models, the one that was compiled from `against` needs no --model-name.
-std::string choose_name(const Artifact& artifact, const std::string& against, const std::string& model_name) {
-  const std::vector<std::string> names = artifact.model_names();
+std::string choose_name(const ArtifactReader& artifact, const std::string& against, const std::string& model_name) {
+  const std::vector<std::string>& names = artifact.names();
   const bool implied = model_name.empty() && std::find(names.begin(), names.end(), stem_of(against)) != names.end();
   return implied ? stem_of(against) : model_name;
 }
 
 Subject load_artifact(const std::string& path, const std::string& against, const LoadOptions& options) {
-  const Artifact artifact = Artifact::open(path);
-  const Model model = with_plugins(artifact.model(choose_name(artifact, against, options.model_name)), options.plugins);
+  // Not `Artifact::open`, which refuses damaged weights: the report says which layer they spoil.
+  const ArtifactReader artifact(options.mmap ? map_file(path) : read_file(path));
+  const std::string name = choose_name(artifact, against, options.model_name);
+  const Model model = with_plugins(make_model(artifact.network(name), artifact.blobs(name)), options.plugins);
   Subject subject = {model, network_of(model), "", true};
   try {
     artifact.check_weights();
   } catch (const Error& error) {
-    subject.damage = error.what();
+    subject.damage = format("'{}': {}", path, error.what());
   }
   return subject;
 }
@@ -226,14 +226,14 @@ std::vector<Tensor> in_declared_levels(std::span<const Tensor> given, const Sign
 }  // namespace
 
 Subject load_subject(const std::string& path, const std::string& against, const LoadOptions& options) {
-  Subject subject = is_artifact(path) ? load_artifact(path, against, options) : load_source(path, options);
+  check_weights_are_used(against.empty() ? std::vector{path} : std::vector{path, against}, options);
+  Subject subject = is_artifact_file(path) ? guarded(path, [&] { return load_artifact(path, against, options); })
+                                           : load_source(path, options);
   if (against.empty()) return subject;
-  subject.source_is_optimized = is_artifact(against);
+  subject.source_is_optimized = is_artifact_file(against);
   bool holds_several = false;
   if (subject.source_is_optimized) {
-    const Artifact artifact = Artifact::open(against);
-    artifact.check_weights();
-    holds_several = artifact.model_names().size() > 1;
+    holds_several = Artifact::open(against).model_names().size() > 1;
   } else {
     holds_several = guarded(against, [&] { return !ModelFile(against).model_names().empty(); });
   }

@@ -56,11 +56,20 @@ TEST(Blobs, ComeBackToTheirBackendAndModel) {
   const ArtifactReader reader({file_with_blob(), nullptr});
   EXPECT_TRUE(reader.blobs("a").empty());
   BackendChoice choice = counting_choice();
-  hand_out_blobs(reader.blobs("b"), choice);
+  hand_out_blobs(reader.blobs("b"), true, choice);
   EXPECT_TRUE(choice.warnings.empty());
   ASSERT_EQ(given_to(choice).bytes.size(), 1U);
   EXPECT_EQ(given_to(choice).bytes[0], std::byte{7});
   EXPECT_EQ(reinterpret_cast<uintptr_t>(given_to(choice).bytes.data()) % 64, 0U);
+}
+
+TEST(Blobs, NeverReachTheBackendUnlessTrusted) {
+  const ArtifactReader reader({file_with_blob(), nullptr});
+  BackendChoice choice = counting_choice();
+  hand_out_blobs(reader.blobs("b"), SessionOptions().trusted, choice);
+  EXPECT_TRUE(given_to(choice).bytes.empty());
+  ASSERT_EQ(choice.warnings.size(), 1U);
+  EXPECT_NE(choice.warnings[0].find("--trusted"), std::string::npos);
 }
 
 TEST(Blobs, AreOptionalSections) {
@@ -75,7 +84,7 @@ TEST(Blobs, ADamagedOneIsAWarningAndNeverReachesTheBackend) {
   file.back() = std::byte{8};
   const ArtifactReader reader({file, nullptr});
   BackendChoice choice = counting_choice();
-  hand_out_blobs(reader.blobs("b"), choice);
+  hand_out_blobs(reader.blobs("b"), true, choice);
   ASSERT_EQ(choice.warnings.size(), 1U);
   EXPECT_NE(choice.warnings[0].find("it is damaged"), std::string::npos);
   EXPECT_TRUE(given_to(choice).bytes.empty());
@@ -85,7 +94,7 @@ TEST(Blobs, ADamagedOneIsAWarningAndNeverReachesTheBackend) {
 TEST(Blobs, OneThatIsTurnedDownIsAWarningAndAnothersIsPassedOver) {
   const std::vector<std::byte> two(2);
   BackendChoice choice = counting_choice();
-  hand_out_blobs({{"other", {two, nullptr}}, {"counting", {two, nullptr}}}, choice);
+  hand_out_blobs({{"other", {two, nullptr}}, {"counting", {two, nullptr}}}, true, choice);
   ASSERT_EQ(choice.warnings.size(), 1U);
   EXPECT_NE(choice.warnings[0].find("it is stale; `plumb compile -b counting`"), std::string::npos);
 }

@@ -164,13 +164,26 @@ TEST_F(CApi, ThreadsShareAModel) {
 }
 
 TEST_F(CApi, EachOptionReachesItsField) {
-  const std::pair<const char*, const char*> settings[] = {
-      {"backend", "Vulkan, cpu"}, {"NO_FALLBACK", "True"}, {"device", "1"},    {"threads", "3"},
-      {"precision", "FP16"},      {"isa", "scalar"},       {"pin-cpu", "a,b"}, {"pin-cpu", "c"},
-      {"self-test-record", "r"},  {"model-name", "net"},   {"weights", "w"},   {"plugin", "p.so"}};
+  const std::pair<const char*, const char*> settings[] = {{"backend", "Vulkan, cpu"},
+                                                          {"NO_FALLBACK", "True"},
+                                                          {"device", "1"},
+                                                          {"threads", "3"},
+                                                          {"precision", "FP16"},
+                                                          {"isa", "scalar"},
+                                                          {"pin-cpu", "a,b"},
+                                                          {"pin-cpu", "c"},
+                                                          {"self-test-record", "r"},
+                                                          {"model-name", "net"},
+                                                          {"weights", "w"},
+                                                          {"plugin", "p.so"},
+                                                          {"seed", "18446744073709551615"},
+                                                          {"trusted", "true"},
+                                                          {"mmap", "true"}};
   for (const auto& [key, value] : settings) EXPECT_EQ(set(key, value)(nullptr), PLUMB_OK) << key;
   ASSERT_EQ(plumb_options_set_shape(options, "a", one_row, 2, nullptr), PLUMB_OK);
   const SessionOptions& got = options->session;
+  EXPECT_EQ(got.seed, UINT64_MAX);
+  EXPECT_TRUE(got.trusted && options->load.mmap);
   EXPECT_EQ(got.backends, (std::vector<std::string>{"Vulkan", "cpu"}));
   EXPECT_EQ(got.pinned_to_cpu, (std::vector<std::string>{"a,b", "c"}));
   EXPECT_TRUE(!got.allow_fallback && got.device == 1 && got.threads == 3 && got.precision == Precision::Float16);

@@ -1,5 +1,8 @@
 #include "plumb/model.h"
 
+#include <filesystem>
+#include <fstream>
+
 #include "api/samples.h"
 #include "artifact/writer.h"
 #include "core/memory.h"
@@ -43,12 +46,35 @@ TEST(Model, OpensFromBytesAtAnyAddress) {
   }
 }
 
+TEST(Model, OwnsItsBytesUnlessMapped) {
+  const ScratchFolder folder;
+  const std::string path = folder.path("big.plumb");
+  // Large enough for huge pages, and for many pieces of the hash.
+  constexpr int64_t width = 300'007;
+  const std::vector<Network> networks = {
+      dense_network(Tensor::from({2, width}, std::vector<float>(2 * width, 1)), "dense")};
+  write_artifact(networks, path);
+  const Model owning = Model::open(path);
+  const Artifact mapped = Artifact::map(path);
+  const Tensor wanted = Tensor::from({1, width}, std::vector<float>(width, 3));
+  EXPECT_TRUE(tensors_match(Session(mapped.model()).run({row(1, 2)})[0], wanted, 0));
+
+  std::string damaged = folder.read("big.plumb");
+  std::fill_n(&damaged[damaged.size() / 2], 4, 'x');
+  std::fstream(path, std::ios::in | std::ios::out) << damaged;
+  EXPECT_TRUE(fails_with([&] { mapped.check_weights(); }, "weights section fails its hash"));
+  EXPECT_TRUE(fails_with([&] { Model::open(path); }, "big.plumb': the file is damaged: its weights"));
+  EXPECT_TRUE(fails_with([&] { Artifact::from_bytes(std::as_bytes(std::span(damaged))); }, "its weights"));
+  std::filesystem::resize_file(path, 0);
+  EXPECT_TRUE(tensors_match(Session(owning).run({row(1, 2)})[0], wanted, 0));
+}
+
 TEST(Model, ErrorsNameTheFile) {
   const ScratchFolder folder;
   write_artifact(two_networks(), folder.path("two.plumb"));
   std::string damaged = folder.read("two.plumb");
   damaged.back() ^= 1;
-  const Artifact artifact = Artifact::open(folder.write("damaged.plumb", damaged));
+  const Artifact artifact = Artifact::map(folder.write("damaged.plumb", damaged));
   EXPECT_TRUE(fails_with([&] { artifact.check_weights(); }, "damaged.plumb': the file is damaged: its weights"));
   EXPECT_TRUE(fails_with([&] { artifact.model(); }, "damaged.plumb': it holds the models"));
   EXPECT_TRUE(fails_with([&] { Model::open(folder.path("absent")); }, "absent': No such file"));

@@ -68,7 +68,7 @@ def test_a_self_test_travels_in_the_artifact(plumb, tmp_path):
     assert (tmp_path / "record.txt").read_text().count("passed on cpu") == 1
 
     artifact.write_bytes(artifact.read_bytes().replace(answer.tobytes(), (answer + 1).tobytes()))
-    assert "no backend passes" in plumb.error("run", artifact, "--self-test-record", "record.txt")
+    assert "no backend passes" in plumb.error("run", artifact, "--mmap", "--self-test-record", "record.txt")
     assert any(
         "self-test fails" in finding["message"] for finding in plumb.json("verify", artifact, status=1)["findings"]
     )

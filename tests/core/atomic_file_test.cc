@@ -5,6 +5,8 @@
 
 #include <csignal>
 
+#include "core/file_reader.h"
+#include "core/overwrite_guard.h"
 #include "support/scratch_folder.h"
 #include "support/tensors.h"
 
@@ -49,6 +51,47 @@ TEST(AtomicFile, LeavesTheOldFileWhenAWriteFails) {
   EXPECT_TRUE(failed);
   EXPECT_EQ(folder.read("out"), "old");
   EXPECT_EQ(folder.names(), Names{"out"});
+}
+
+TEST(AtomicFile, LeavesNothingWhenTheProcessIsInterrupted) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("out", "old");
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    const auto interrupted_write = [&] {
+      std::signal(signal, SIG_DFL);
+      AtomicFile file(path);
+      file.write(std::string(100'000, 'x'));
+      std::raise(signal);
+    };
+    EXPECT_EXIT(interrupted_write(), testing::KilledBySignal(signal), "");
+    EXPECT_EQ(folder.read("out"), "old");
+    EXPECT_EQ(folder.names(), Names{"out"});
+  }
+}
+
+TEST(AtomicFile, RefusesAFileThatWasReadUnderAGuard) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("in", "old");
+  ASSERT_EQ(symlink("in", folder.path("link").c_str()), 0);
+  {
+    const OverwriteGuard outer;
+    {
+      const OverwriteGuard inner;
+      plumb::read_file(path);
+    }
+    EXPECT_TRUE(fails_with([&] { write_file(folder.path("link"), "new"); }, "link' would overwrite an input"));
+    EXPECT_EQ(folder.read("in"), "old");
+  }
+  write_file(path, "new");
+  EXPECT_EQ(folder.read("in"), "new");
+}
+
+TEST(FileReader, RefusesAFileThatChangesWhileItIsOpen) {
+  const ScratchFolder folder;
+  const FileReader file(folder.write("in", "abcdef"));
+  EXPECT_EQ(file.read(2, 3).bytes[0], std::byte{'c'});
+  ASSERT_EQ(truncate(folder.path("in").c_str(), 4), 0);
+  EXPECT_TRUE(fails_with([&] { file.read(0, 2); }, "in': it changed while it was being read"));
 }
 
 TEST(AtomicFile, KeepsALinkAndThePermissions) {

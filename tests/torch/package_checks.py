@@ -1,8 +1,11 @@
 """Checks the Python package on PyTorch modules. It runs in the benchmark's environment, which has no pytest."""
 
 import copy
+import io
+import os
 import tempfile
 import unittest
+import zipfile
 from pathlib import Path
 
 import torch
@@ -20,6 +23,16 @@ class TwoHeads(nn.Module):
     def forward(self, x, factor, *, bias):
         hidden = torch.relu_(self.first(x)) * factor
         return {"z": self.second(hidden) + bias, "a": hidden}
+
+
+class MakesFolder:
+    """Shows that it was unpickled."""
+
+    def __init__(self, path):
+        self.path = str(path)
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
 
 
 class Modules(unittest.TestCase):
@@ -66,6 +79,22 @@ class Modules(unittest.TestCase):
         retrained.second.weight.data[0] += 1
         report = plumbnn.verify(self.folder / "heads.pt2", [x, bias], against=retrained, backends="cpu")
         self.assertEqual([finding["tensor"] for finding in report["findings"]], ["add"])
+
+    def test_a_file_is_unpickled_only_if_it_is_trusted(self):
+        x, bias = self.example["x"], self.example["bias"]
+        clean, marked, mark = self.folder / "clean.pt2", self.folder / "marked.pt2", self.folder / "ran"
+        torch.export.save(torch.export.export(self.module, (x, 3), {"bias": bias}), clean)
+        payload = io.BytesIO()
+        torch.save(MakesFolder(mark), payload)
+        with zipfile.ZipFile(clean) as source, zipfile.ZipFile(marked, "w") as target:
+            for name in source.namelist():
+                target.writestr(name, payload.getvalue() if "sample_inputs" in name else source.read(name))
+        report = plumbnn.verify(marked, [x, bias], against=self.module, backends="cpu")
+        self.assertTrue(report, str(report))
+        self.assertEqual((len(report["compared"]), mark.exists()), (2, False))
+        self.assertIn("trusted=True", str(report))
+        report = plumbnn.verify(clean, [x, bias], against=self.module, backends="cpu", trusted=True)
+        self.assertEqual(len(report["compared"]), 5)
 
     def test_the_importer_agrees_with_pytorch_layer_by_layer(self):
         for name in ("classifier", "in_place", "attention", "recurrent", "control_flow"):

@@ -30,6 +30,12 @@ plumb_status plumb_model_open(const char* path, const char* name, plumb_model** 
                      [&] { return plumb_model{plumb::Model::open(non_null(path, "path"), name_or_empty(name))}; });
 }
 
+plumb_status plumb_model_map(const char* path, const char* name, plumb_model** model, plumb_error** error) {
+  return make_handle(model, error, [&] {
+    return plumb_model{plumb::Artifact::map(non_null(path, "path")).model(name_or_empty(name))};
+  });
+}
+
 plumb_status plumb_model_from_bytes(const void* bytes, size_t byte_size, const char* name, plumb_model** model,
                                     plumb_error** error) {
   return make_handle(model, error, [&] {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <charconv>
+#include <climits>
 
 #include "api/backends.h"
 #include "api/c/handles.h"
@@ -11,14 +12,16 @@ namespace {
 
 using Text = const std::string&;
 
-int whole_number(Text value) {
-  int number = 0;
+uint64_t whole_number(Text value, uint64_t highest) {
+  uint64_t number = 0;
   const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
-  if (error != std::errc() || end != value.data() + value.size() || number < 0) {
+  if (error != std::errc() || end != value.data() + value.size() || number > highest) {
     fail(ErrorCode::InvalidArgument, "'{}' is not a whole number from 0", value);
   }
   return number;
 }
+
+int small_number(Text value) { return static_cast<int>(whole_number(value, INT_MAX)); }
 
 bool is_on(Text value) {
   const std::string word = lowercase(value);
@@ -45,8 +48,8 @@ struct Key {
 constexpr Key keys[] = {
     {"backend", [](plumb_options& to, Text value) { to.session.backends = backend_list(value); }},
     {"no-fallback", [](plumb_options& to, Text value) { to.session.allow_fallback = !is_on(value); }},
-    {"device", [](plumb_options& to, Text value) { to.session.device = whole_number(value); }},
-    {"threads", [](plumb_options& to, Text value) { to.session.threads = whole_number(value); }},
+    {"device", [](plumb_options& to, Text value) { to.session.device = small_number(value); }},
+    {"threads", [](plumb_options& to, Text value) { to.session.threads = small_number(value); }},
     {"precision", [](plumb_options& to, Text value) { to.session.precision = parse_precision(value); }},
     {"isa", [](plumb_options& to, Text value) { to.session.isa = value; }},
     {"pin-cpu", [](plumb_options& to, Text value) { to.session.pinned_to_cpu.push_back(value); }},
@@ -56,6 +59,9 @@ constexpr Key keys[] = {
        to.session.self_test_record = value;
        to.session.self_test = true;
      }},
+    {"seed", [](plumb_options& to, Text value) { to.session.seed = whole_number(value, UINT64_MAX); }},
+    {"trusted", [](plumb_options& to, Text value) { to.session.trusted = is_on(value); }},
+    {"mmap", [](plumb_options& to, Text value) { to.load.mmap = is_on(value); }},
     {"model-name", [](plumb_options& to, Text value) { to.load.model_name = value; }},
     {"weights", [](plumb_options& to, Text value) { to.load.weights = value; }},
     {"plugin",

@@ -13,7 +13,8 @@
 #include "backends/gpu/library.h"
 #include "core/atomic_file.h"
 #include "core/check.h"
-#include "core/mapped_file.h"
+#include "core/file_reader.h"
+#include "core/overwrite_guard.h"
 
 namespace plumb::gpu {
 namespace {
@@ -71,7 +72,8 @@ std::string_view PipelineCache::read() {
   if (!is_kept() || access(path_.c_str(), F_OK) != 0) return {};
   SharedBytes file;
   try {
-    file = map_file(path_);
+    const OverwriteGuard::Exemption own_cache;
+    file = read_file(path_);
   } catch (const Error&) {
     return "unreadable";
   }

@@ -28,8 +28,8 @@ bool contains(const fs::path& folder, const fs::path& path) {
 
 }  // namespace
 
-const SharedBytes& ExternalData::file(std::string_view location) {
-  if (const auto known = files_.find(location); known != files_.end()) return known->second;
+const FileReader& ExternalData::file(std::string_view location) {
+  if (file_ && location == location_) return *file_;
   const fs::path relative = fs::path(location).lexically_normal();
   require(!location.empty() && location.find('\0') == std::string_view::npos,
           "the external data has no valid location");
@@ -45,20 +45,22 @@ const SharedBytes& ExternalData::file(std::string_view location) {
   }
   require(contains(folder, path),
           "the external data '{}' is a link that leads outside the model's folder; copy it beside the model", location);
-  return files_.emplace(location, map_file(path.string())).first->second;
+  file_ = std::make_unique<FileReader>(path.string());
+  location_ = location;
+  return *file_;
 }
 
 SharedBytes ExternalData::read(const Entries& entries, size_t size) {
   const auto location = entries.find("location");
   require(location != entries.end(), "the external data has no location");
-  const SharedBytes& whole = file(location->second);
+  const FileReader& whole = file(location->second);
   const uint64_t offset = number(entries, "offset", 0);
   const uint64_t length = number(entries, "length", size);
   require(length == size, "the external data is {} bytes long, but the tensor takes {}", length, size);
-  require(offset <= whole.bytes.size() && size <= whole.bytes.size() - offset,
+  require(offset <= whole.size() && size <= whole.size() - offset,
           "the external data '{}' is truncated: it has {} bytes, but the tensor takes {} from offset {}",
-          location->second, whole.bytes.size(), size, offset);
-  return {whole.bytes.subspan(offset, size), whole.owner};
+          location->second, whole.size(), size, offset);
+  return whole.read(offset, size);
 }
 
 }  // namespace plumb::onnx

@@ -4,11 +4,11 @@
 #include <string>
 #include <string_view>
 
-#include "core/mapped_file.h"
+#include "core/file_reader.h"
 
 namespace plumb::onnx {
 
-/// The files beside a model that hold its large tensors. Each is mapped once.
+/// The files beside a model that hold its large tensors. Each tensor is read into memory of its own.
 class ExternalData {
  public:
   using Entries = std::map<std::string_view, std::string_view>;
@@ -19,10 +19,12 @@ class ExternalData {
   SharedBytes read(const Entries& entries, size_t size);
 
  private:
-  const SharedBytes& file(std::string_view location);
+  const FileReader& file(std::string_view location);
 
   std::string folder_;
-  std::map<std::string_view, SharedBytes> files_;
+  // Only the latest file stays open, since a model may have one for each tensor.
+  std::string_view location_;
+  std::unique_ptr<FileReader> file_;
 };
 
 }  // namespace plumb::onnx

@@ -35,7 +35,8 @@ Tensor read_elements(Bytes data, const ElementType& element, const Shape& shape,
                    [](std::byte b) { return b != std::byte{}; });
     return flags;
   }
-  if (reinterpret_cast<uintptr_t>(data.data()) % size_of(dtype) != 0) return Tensor::from_bytes(dtype, shape, data);
+  if (!owner || reinterpret_cast<uintptr_t>(data.data()) % size_of(dtype) != 0)
+    return Tensor::from_bytes(dtype, shape, data);
   return Tensor::borrow(dtype, shape, const_cast<std::byte*>(data.data()), owner);
 }
 

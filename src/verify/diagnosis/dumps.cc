@@ -7,7 +7,7 @@
 #include "compiler/paths.h"
 #include "core/check.h"
 #include "core/convert.h"
-#include "core/mapped_file.h"
+#include "core/file_reader.h"
 #include "core/text.h"
 #include "feed/file_kind.h"
 #include "importers/onnx/onnx_importer.h"
@@ -51,8 +51,8 @@ double half_last_decimal(const Values& values) {
   return 0;
 }
 
-void read_file(const std::string& path, const std::string& name, std::vector<Dump>& dumps) {
-  const SharedBytes file = map_file(path);
+void add_dumps(const std::string& path, const std::string& name, std::vector<Dump>& dumps) {
+  const SharedBytes file = read_file(path);
   Dump dump = named(file_name_of(path), name);
   switch (recognize_file(path, file.bytes)) {
     case FileKind::Npz:
@@ -84,7 +84,7 @@ void read_file(const std::string& path, const std::string& name, std::vector<Dum
 /// Notes and lists of files often lie beside the dumps.
 bool holds_numbers(const std::string& path) {
   try {
-    return static_cast<bool>(read_labelled_numbers(map_file(path).bytes));
+    return static_cast<bool>(read_labelled_numbers(read_file(path).bytes));
   } catch (const Error&) {
     return false;
   }
@@ -133,13 +133,13 @@ std::vector<Values> Dump::readings(const Tensor& wanted) const {
 std::vector<Dump> read_dumps(const std::string& path) {
   std::map<std::string, std::string> name_by_file;
   if (const std::string index = path + "/index.json"; path_exists(index)) {
-    for (auto& [name, file] : read_json_texts(map_file(index).bytes)) name_by_file[file] = name;
+    for (auto& [name, file] : read_json_texts(read_file(index).bytes)) name_by_file[file] = name;
   }
   std::vector<Dump> dumps;
   for (const std::string& file : is_folder(path) ? dump_files(path) : std::vector{path}) {
     const auto indexed = name_by_file.find(file_name_of(file));
     try {
-      read_file(file, indexed != name_by_file.end() ? indexed->second : stem_of(file), dumps);
+      add_dumps(file, indexed != name_by_file.end() ? indexed->second : stem_of(file), dumps);
     } catch (const Error& error) {
       rethrow_in(file, error);
     }

@@ -60,12 +60,13 @@ def test_our_own_int8_needs_no_fallback(plumb, tmp_path, backend):
 def test_an_artifact_embeds_pipelines_and_a_damaged_cache_is_one_line(plumb):
     artifact = plumb.compile(MODEL, "-b", "vulkan")
     assert list(plumb.json("info", artifact)["models"][0]["backend_blobs"]) == ["vulkan"]
-    assert "stores for it" not in plumb("run", artifact, "-b", "vulkan").stderr
+    assert "--trusted" in plumb("run", artifact, "-b", "vulkan").stderr
+    assert "stores for it" not in plumb("run", artifact, "-b", "vulkan", "--trusted").stderr
 
     device = next(entry for entry in plumb.json("devices")["backends"] if entry["name"] == "vulkan")["devices"][0]
     name = device["name"].encode()
     artifact.write_bytes(artifact.read_bytes().replace(name, name[::-1]))
-    assert plumb("run", artifact, "-b", "vulkan", "--no-fallback").stderr.count("damaged") == 1
+    assert plumb("run", artifact, "-b", "vulkan", "--no-fallback", "--trusted").stderr.count("damaged") == 1
     assert "damaged" not in plumb("run", artifact).stderr
 
 

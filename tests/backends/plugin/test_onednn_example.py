@@ -131,12 +131,14 @@ def test_the_trace_has_its_layers(plumb, tmp_path, on_onednn):
 def test_the_blob_is_stored_and_used(plumb, on_onednn):
     artifact = plumb.compile(FASHION, *on_onednn)
     assert plumb.json("info", artifact)["models"][0]["backend_blobs"]["onednn"] > FASHION.stat().st_size / 2
-    warnings, events = traced_run(plumb, artifact, *on_onednn)
+    warnings, events = traced_run(plumb, artifact, "--trusted", *on_onednn)
     assert (warnings, origins(events)) == ([], {"artifact"})
     for flags in (on_onednn, ()):
-        assert_outputs_match(plumb.run(artifact, IMAGE, *flags), run_onnx(FASHION, IMAGE), 1e-4)
+        assert_outputs_match(plumb.run(artifact, IMAGE, "--trusted", *flags), run_onnx(FASHION, IMAGE), 1e-4)
+    (warning,), events = traced_run(plumb, artifact, *on_onednn)
+    assert "--trusted" in warning and origins(events) == {"graph"}
     plumb("compile", artifact, "-o", "copy.plumb")
-    assert origins(traced_run(plumb, "copy.plumb", *on_onednn)[1]) == {"artifact"}
+    assert origins(traced_run(plumb, "copy.plumb", "--trusted", *on_onednn)[1]) == {"artifact"}
     assert "add -b onednn" in plumb("compile", artifact, "--strip-nodes", "Softmax", "-o", "cut.plumb").stderr
     assert plumb.json("info", "cut.plumb")["models"][0]["backend_blobs"] == {}
 
@@ -144,16 +146,16 @@ def test_the_blob_is_stored_and_used(plumb, on_onednn):
 def test_it_passes_a_self_test_whose_shapes_the_blob_has(plumb, on_onednn):
     np.save(plumb.folder / "three.npy", np.repeat(IMAGE["image"], 3, 0))
     artifact = plumb.compile(FASHION, "--self-test", "three.npy", *on_onednn)
-    warnings, events = traced_run(plumb, artifact, "-i", "three.npy", "--self-test", *on_onednn)
+    warnings, events = traced_run(plumb, artifact, "--trusted", "-i", "three.npy", "--self-test", *on_onednn)
     assert (warnings, origins(events)) == ([], {"artifact"})
 
 
 def test_a_blob_for_other_shapes_or_a_damaged_one_is_one_warning(plumb, on_onednn):
     artifact = plumb.compile(FASHION, *on_onednn)
-    (warning,), events = traced_run(plumb, artifact, "--shape", "image=2x1x28x28", *on_onednn)
+    (warning,), events = traced_run(plumb, artifact, "--trusted", "--shape", "image=2x1x28x28", *on_onednn)
     assert ("other shapes" in warning, origins(events)) == (True, {"graph"})
     artifact.write_bytes(artifact.read_bytes()[:-1] + b"\x55")
-    (warning,), events = traced_run(plumb, artifact, *on_onednn)
+    (warning,), events = traced_run(plumb, artifact, "--trusted", *on_onednn)
     assert ("damaged" in warning, origins(events)) == (True, {"graph"})
 
 
@@ -162,6 +164,6 @@ def test_a_blob_from_another_processor_is_one_warning(plumb, on_onednn, monkeypa
     with monkeypatch.context() as older:
         older.setenv("DNNL_MAX_CPU_ISA", "SSE41")
         artifact = plumb.compile(FASHION, *on_onednn)
-    (warning,), _ = traced_run(plumb, artifact, *on_onednn)
+    (warning,), _ = traced_run(plumb, artifact, "--trusted", *on_onednn)
     assert "another processor" in warning
-    assert_outputs_match(plumb.run(artifact, IMAGE, *on_onednn), run_onnx(FASHION, IMAGE), 1e-4)
+    assert_outputs_match(plumb.run(artifact, IMAGE, "--trusted", *on_onednn), run_onnx(FASHION, IMAGE), 1e-4)
