@@ -24,6 +24,11 @@ std::vector<Tensor> graph_inputs(const Network& network, std::span<const Tensor>
 
 /// `Session::run_into`, with `observer` told of every step.
 void run_observed(Session& session, std::span<const Tensor> inputs, std::span<Tensor> outputs, Observer& observer);
+/// Makes every run draw the random numbers that the reference interpreter does, so that results can be compared.
+void repeat_draws(Session& session);
+/// A run of a new session that draws those numbers.
+std::vector<Tensor> run_repeatably(const Model& model, const SessionOptions& options,
+                                   const std::vector<Tensor>& inputs);
 /// The working memory that the session's plans share.
 size_t arena_bytes(const Session& session);
 

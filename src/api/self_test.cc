@@ -112,7 +112,7 @@ void add_self_test(Network& network, const NamedTensors& inputs) {
     fail(ErrorCode::InvalidArgument, "a self-test takes only true inputs, and cannot override a stored value");
   SelfTest test;
   for (const Tensor& input : arranged) test.inputs.push_back(std::make_shared<Constant>(input.clone()));
-  for (const Tensor& answer : Session(make_model(network), {.backends = {"reference"}}).run(arranged))
+  for (const Tensor& answer : run_repeatably(make_model(network), {.backends = {"reference"}}, arranged))
     test.outputs.push_back(std::make_shared<Constant>(answer));
   network.self_test = std::move(test);
 }

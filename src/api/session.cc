@@ -1,5 +1,6 @@
 #include "plumb/session.h"
 
+#include <random>
 #include <set>
 #include <utility>
 
@@ -23,6 +24,11 @@ std::vector<std::string> names_of(const std::vector<std::unique_ptr<Backend>>& b
   names.reserve(backends.size());
   for (const std::unique_ptr<Backend>& backend : backends) names.emplace_back(backend->name());
   return names;
+}
+
+uint64_t fresh_seed() {
+  std::random_device device;
+  return std::uniform_int_distribution<uint64_t>()(device);
 }
 
 }  // namespace
@@ -99,12 +105,13 @@ Session::Session(Model model, SessionOptions options) {
     const Network& network = network_of(model);
     if (options.self_test) {
       options = without_failing_backends(network, options, [&](const SessionOptions& trial) {
-        return Session(model, trial).run(self_test_inputs(network.self_test));
+        return run_repeatably(model, trial, self_test_inputs(network.self_test));
       });
     }
     BackendChoice choice = choose_pinned_backends(*network.graph, options);
     hand_out_blobs(blobs_of(model), options.trusted, choice);
     state_ = std::make_unique<State>(std::move(model), std::move(choice), std::move(options.on_warning));
+    state_->executor.draw_from(options.seed ? *options.seed : fresh_seed());
   });
   state_->report_warnings();
 }
@@ -144,6 +151,15 @@ Session::State& ApiAccess::state(const Session& session) { return *session.state
 
 void run_observed(Session& session, std::span<const Tensor> inputs, std::span<Tensor> outputs, Observer& observer) {
   ApiAccess::state(session).run(inputs, outputs, &observer);
+}
+
+void repeat_draws(Session& session) { ApiAccess::state(session).executor.draw_from(std::nullopt); }
+
+std::vector<Tensor> run_repeatably(const Model& model, const SessionOptions& options,
+                                   const std::vector<Tensor>& inputs) {
+  Session session(model, options);
+  repeat_draws(session);
+  return session.run(inputs);
 }
 
 size_t arena_bytes(const Session& session) { return ApiAccess::state(session).executor.arena_bytes(); }

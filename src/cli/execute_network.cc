@@ -168,6 +168,8 @@ class NetworkRun {
       const Model source = make_model(load_unoptimized(options_.model, load_options(options_)));
       peers_.emplace_back("the source on the reference kernels", Session(source, {.backends = {"reference"}}));
     }
+    if (!peers_.empty()) repeat_draws(session_);
+    for (auto& [name, peer] : peers_) repeat_draws(peer);
   }
 
   /// Every iteration reaches the peers too, since a model may keep state.

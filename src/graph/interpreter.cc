@@ -4,15 +4,16 @@
 
 namespace plumb {
 
-std::vector<Tensor> evaluate_node(const Node& node, std::span<const Tensor> inputs) {
+std::vector<Tensor> evaluate_node(const Node& node, std::span<const Tensor> inputs, Draw draw) {
   try {
-    return node.op.evaluate(inputs);
+    return node.op.evaluate(inputs, draw);
   } catch (const Error& error) {
     rethrow_in(describe_node(node.op, node.origin), error);
   }
 }
 
-std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs, const NodeCallback& after_node) {
+std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs, const NodeCallback& after_node,
+                              Draw draw) {
   require(inputs.size() == graph.inputs().size(), "the graph takes {} inputs, but got {}", graph.inputs().size(),
           inputs.size());
   std::vector<Tensor> tensors(graph.value_count());
@@ -30,7 +31,7 @@ std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs
   };
 
   for (const Node& node : graph.nodes()) {
-    std::vector<Tensor> outputs = evaluate_node(node, take(node.inputs));
+    std::vector<Tensor> outputs = evaluate_node(node, take(node.inputs), draw);
     if (after_node) after_node(node, outputs);
     for (size_t i = 0; i < outputs.size(); ++i) tensors[node.outputs[i]] = std::move(outputs[i]);
   }

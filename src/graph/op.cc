@@ -44,7 +44,7 @@ const Tensor& Inputs::operator[](size_t i) const {
   return tensors_[i];
 }
 
-std::vector<Tensor> Op::evaluate(std::span<const Tensor> inputs) const {
+std::vector<Tensor> Op::evaluate(std::span<const Tensor> inputs, Draw draw) const {
   Types input_types(inputs.size());
   std::vector<Operands::Operand> operands(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -59,7 +59,7 @@ std::vector<Tensor> Op::evaluate(std::span<const Tensor> inputs) const {
     if (types[i].is_static()) outputs[i] = Tensor::uninitialized(types[i].dtype, std::move(*types[i].shape));
     anything_to_compute = anything_to_compute || !outputs[i] || outputs[i].size() > 0;
   }
-  if (anything_to_compute) self_->reference(Inputs(inputs), outputs);
+  if (anything_to_compute) self_->reference(Inputs(inputs, draw), outputs);
   return outputs;
 }
 

@@ -35,19 +35,27 @@ class Operands {
   std::span<const Operand> operands_;
 };
 
+/// Which numbers the random operators give. The same draw gives the same numbers, on every backend.
+struct Draw {
+  uint64_t seed = 0;  ///< For the nodes that have none of their own.
+  uint64_t turn = 0;  ///< Differs for each run, and for each iteration of the loops around a node.
+};
+
 /// What a reference kernel sees of a node's inputs.
 class Inputs {
  public:
-  explicit Inputs(std::span<const Tensor> tensors) : tensors_(tensors) {}
+  explicit Inputs(std::span<const Tensor> tensors, Draw draw = {}) : tensors_(tensors), draw_(draw) {}
 
   size_t size() const { return tensors_.size(); }
   bool has(size_t i) const { return i < size() && static_cast<bool>(tensors_[i]); }
   /// Throws if the input is left out.
   const Tensor& operator[](size_t i) const;
   std::span<const Tensor> all() const { return tensors_; }
+  Draw draw() const { return draw_; }
 
  private:
   std::span<const Tensor> tensors_;
+  Draw draw_;
 };
 
 /// A reference kernel's results. Each arrives allocated but uninitialised, or null if the shape rule could not tell
@@ -93,7 +101,7 @@ class Op {
   bool is_shape_operand(size_t input) const { return input < 32 && ((self_->shape_operands >> input) & 1U) != 0; }
   Types infer(const Operands& operands) const { return self_->infer(operands); }
   /// Checks the inputs with the shape rule and runs the reference kernel. Results may share memory with inputs.
-  std::vector<Tensor> evaluate(std::span<const Tensor> inputs) const;
+  std::vector<Tensor> evaluate(std::span<const Tensor> inputs, Draw draw = {}) const;
   /// Shows a copy of the attributes to `visitor`, and returns that copy with whatever the visitor changed.
   Op visit(FieldVisitor& visitor) const { return self_->visit(visitor); }
 

@@ -3,6 +3,7 @@
 #include "core/check.h"
 #include "core/convert.h"
 #include "ops/control_flow.h"
+#include "ops/generate.h"
 #include "ops/movement.h"
 #include "ops/reshape.h"
 
@@ -21,6 +22,7 @@ std::optional<std::vector<Tensor>> try_fold(const Graph& graph, const Op& op, co
   }
   // Nothing bounds the time that these take.
   if (op.as<Loop>() != nullptr || op.as<If>() != nullptr) return std::nullopt;
+  if (op.as<Random>() != nullptr) return std::nullopt;
 
   int64_t budget = spare_elements;
   for (const ValueId input : inputs) {

@@ -4,6 +4,7 @@
 
 #include "core/convert.h"
 #include "graph/interpreter.h"
+#include "ops/generate.h"
 #include "ops/shape_rules.h"
 
 namespace plumb {
@@ -104,7 +105,8 @@ Types If::infer(const Operands& in) const {
 }
 
 void If::reference(const Inputs& in, Outputs out) const {
-  std::vector<Tensor> results = interpret(is_true(in[0]) ? *then_branch : *else_branch, in.all().subspan(1));
+  std::vector<Tensor> results =
+      interpret(is_true(in[0]) ? *then_branch : *else_branch, in.all().subspan(1), {}, in.draw());
   std::move(results.begin(), results.end(), out.begin());
 }
 
@@ -121,7 +123,7 @@ std::vector<Tensor> Loop::iterate(const Inputs& in, const BodyRunner& run_body) 
   for (int64_t trip = 0; running && trip < trips; ++trip) {
     arguments[0] = Tensor::scalar(trip).reshaped(single_shape(input_type(*body, 0)));
     for (size_t i = 2; i <= first_slice; ++i) expect_accepts(*body, i, Type::of(arguments[i]));
-    std::vector<Tensor> results = run_body(arguments);
+    std::vector<Tensor> results = run_body(arguments, draw_in_loop(in.draw(), trip));
     // Without a condition of its own the loop is a counted one, whatever the body says.
     running = !in.has(1) || is_true(results[0]);
     std::move(results.begin() + 1, results.begin() + 1 + carried, arguments.begin() + 2);
@@ -169,7 +171,8 @@ Types Loop::infer(const Operands& in) const {
 }
 
 void Loop::reference(const Inputs& in, Outputs out) const {
-  std::vector<Tensor> results = iterate(in, [&](std::span<const Tensor> inputs) { return interpret(*body, inputs); });
+  std::vector<Tensor> results =
+      iterate(in, [&](std::span<const Tensor> inputs, Draw draw) { return interpret(*body, inputs, {}, draw); });
   std::move(results.begin(), results.end(), out.begin());
 }
 

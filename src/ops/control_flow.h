@@ -29,7 +29,7 @@ struct Loop {
   int64_t carried = 0;
 
   /// Runs the body once, and returns tensors that later calls leave alone.
-  using BodyRunner = std::function<std::vector<Tensor>(std::span<const Tensor> inputs)>;
+  using BodyRunner = std::function<std::vector<Tensor>(std::span<const Tensor> inputs, Draw draw)>;
   std::vector<Tensor> iterate(const Inputs& in, const BodyRunner& run_body) const;
 
   void fields(FieldVisitor& visit);

@@ -28,13 +28,14 @@ int64_t range_length(T start, T limit, T delta) {
   return static_cast<int64_t>(length);
 }
 
-/// SplitMix64: its n-th number is a function of n, so a backend may compute any element on its own.
-uint64_t random_bits(uint64_t seed, uint64_t n) {
-  uint64_t bits = seed + (n + 1) * 0x9e3779b97f4a7c15;
+uint64_t scrambled(uint64_t bits) {
   bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
   bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
   return bits ^ (bits >> 31);
 }
+
+/// The n-th number of SplitMix64.
+uint64_t random_bits(uint64_t seed, uint64_t n) { return scrambled(seed + (n + 1) * 0x9e3779b97f4a7c15); }
 
 /// A multiple of 2^-precision in [0, 1).
 double unit_interval(uint64_t bits, int precision) {
@@ -122,19 +123,17 @@ Types Random::infer(const Operands& in) const {
   return one_output(dtype, listed_shape(in, 0));
 }
 
-void generate_elements(const Random& op, const Inputs& /*in*/, int64_t first, int64_t count, std::byte* out) {
-  const uint64_t stream = random_bits(op.seed, 0);
+void Random::reference(const Inputs& in, Outputs out) const {
+  const uint64_t stream = random_bits(seed + (has_own_seed() ? 0 : scrambled(in.draw().seed)), in.draw().turn);
   // No more bits than the type holds, or rounding could carry the noise up to 1.
-  const int precision = precision_of(op.dtype);
-  const bool uniform = op.distribution == Distribution::Uniform;
-  store_sequence(op.dtype, first, count, out, [&](int64_t i) {
+  const int precision = precision_of(dtype);
+  const bool uniform = distribution == Distribution::Uniform;
+  store_sequence(dtype, 0, out[0].size(), out[0].bytes(), [&](int64_t i) {
     const double noise = uniform ? unit_interval(random_bits(stream, i), precision) : standard_normal(stream, i);
-    return op.offset + op.scale * noise;
+    return offset + scale * noise;
   });
 }
 
-void Random::reference(const Inputs& in, Outputs out) const {
-  generate_elements(*this, in, 0, out[0].size(), out[0].bytes());
-}
+Draw draw_in_loop(Draw outside, int64_t iteration) { return {outside.seed, random_bits(outside.turn, iteration)}; }
 
 }  // namespace plumb

@@ -67,6 +67,11 @@ class Executor::State {
   State(GraphPtr graph, std::vector<std::unique_ptr<Backend>> backends)
       : backends_(std::move(backends)), root_(make_plannable(std::move(graph))) {}
 
+  void draw_from(std::optional<uint64_t> seed) {
+    next_draw_ = {seed.value_or(0), 0};
+    draws_afresh_ = seed.has_value();
+  }
+
   void prepare(std::span<const Tensor> inputs) {
     start_run(inputs);
     find_plan(root_, inputs);
@@ -83,7 +88,9 @@ class Executor::State {
     const bool one_list =
         before(inputs.data(), outputs.data() + outputs.size()) && before(outputs.data(), inputs.data() + inputs.size());
     const std::vector<Tensor> kept(inputs.begin(), one_list ? inputs.end() : inputs.begin());
-    run_segments(root_, one_list ? std::span(kept) : inputs, outputs, handovers_, observer);
+    const Draw draw = next_draw_;
+    if (draws_afresh_) ++next_draw_.turn;
+    run_segments(root_, one_list ? std::span(kept) : inputs, outputs, draw, handovers_, observer);
   }
 
   Placement placement() const {
@@ -119,7 +126,7 @@ class Executor::State {
     ++run_count_;
   }
 
-  void run_segments(const Plannable& whole, std::span<const Tensor> inputs, std::span<Tensor> outputs,
+  void run_segments(const Plannable& whole, std::span<const Tensor> inputs, std::span<Tensor> outputs, Draw draw,
                     std::deque<Handover>& handovers, Observer* observer) {
     CachedPlanPtr plan = find_plan(whole, inputs);
     for (size_t depth = 0; plan->rest; ++depth) {
@@ -127,14 +134,14 @@ class Executor::State {
       Handover& handover = handovers[depth];
       handover.bound_results.resize(plan->bound->output_count());
       plan->bound->run(inputs, handover.bound_results, arena_.get(), observer);
-      run_unsized(*plan, handover, StepTracer(backends_.back()->trace(), observer).if_tracing());
+      run_unsized(*plan, handover, draw, StepTracer(backends_.back()->trace(), observer).if_tracing());
       inputs = handover.rest_inputs;
       plan = find_plan(*plan->rest, inputs);
     }
     plan->bound->run(inputs, outputs, arena_.get(), observer);
   }
 
-  void run_unsized(const CachedPlan& plan, Handover& handover, Observer* observer) {
+  void run_unsized(const CachedPlan& plan, Handover& handover, Draw draw, Observer* observer) {
     const Graph& graph = *plan.unsized;
     handover.rest_inputs.resize(graph.outputs().size());
     if (graph.node_count() == 0) {
@@ -154,7 +161,7 @@ class Executor::State {
       const HostStep step(plan.host_backend, graph, id, tensors);
       if (observer != nullptr) observer->before_step(step);
       std::vector<Tensor> results =
-          node.op.as<Loop>() != nullptr ? run_loop(node, inputs) : evaluate_node(node, inputs);
+          node.op.as<Loop>() != nullptr ? run_loop(node, Inputs(inputs, draw)) : evaluate_node(node, inputs, draw);
       for (size_t i = 0; i < results.size(); ++i) tensors[node.outputs[i]] = std::move(results[i]);
       if (observer != nullptr) observer->after_step(step);
     }
@@ -162,16 +169,16 @@ class Executor::State {
   }
 
   /// An observer sees a loop as one step.
-  std::vector<Tensor> run_loop(const Node& node, std::span<const Tensor> inputs) {
+  std::vector<Tensor> run_loop(const Node& node, const Inputs& inputs) {
     const Loop& loop = *node.op.as<Loop>();
     auto known = bodies_.find(loop.body.get());
     if (known == bodies_.end()) known = bodies_.emplace(loop.body.get(), make_plannable(loop.body)).first;
     const Plannable& body = known->second;
     std::deque<Handover> handovers;
     try {
-      return loop.iterate(Inputs(inputs), [&](std::span<const Tensor> body_inputs) {
+      return loop.iterate(inputs, [&](std::span<const Tensor> body_inputs, Draw draw) {
         std::vector<Tensor> outputs(loop.body->outputs().size());
-        run_segments(body, body_inputs, outputs, handovers, nullptr);
+        run_segments(body, body_inputs, outputs, draw, handovers, nullptr);
         return outputs;
       });
     } catch (const Error& error) {
@@ -243,6 +250,8 @@ class Executor::State {
   Ints key_;
   int64_t run_count_ = 0;
   int64_t plans_made_ = 0;
+  Draw next_draw_;
+  bool draws_afresh_ = false;
   std::deque<Handover> handovers_;
   std::shared_ptr<std::byte> arena_;
   size_t arena_bytes_ = 0;
@@ -252,6 +261,8 @@ Executor::Executor(GraphPtr graph, std::vector<std::unique_ptr<Backend>> backend
     : state_(std::make_unique<State>(std::move(graph), std::move(backends))) {}
 
 Executor::~Executor() = default;
+
+void Executor::draw_from(std::optional<uint64_t> seed) { state_->draw_from(seed); }
 
 void Executor::prepare(std::span<const Tensor> inputs) { state_->prepare(inputs); }
 

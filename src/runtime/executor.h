@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,6 +19,10 @@ class Executor {
   /// `backends` are in order of preference. A node that all of them refuse is an error.
   Executor(GraphPtr graph, std::vector<std::unique_ptr<Backend>> backends);
   ~Executor();
+
+  /// Makes the random operators draw new numbers in each run, from the start of the sequence that `seed` fixes. With no
+  /// seed, as at first, every run draws what `interpret` does, so that results can be compared.
+  void draw_from(std::optional<uint64_t> seed);
 
   /// Plans for these inputs ahead of the first run, as far as no size depends on the data.
   void prepare(std::span<const Tensor> inputs);

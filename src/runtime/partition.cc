@@ -6,6 +6,7 @@
 #include "core/check.h"
 #include "graph/copy.h"
 #include "ops/flops.h"
+#include "ops/generate.h"
 
 namespace plumb {
 namespace {
@@ -165,9 +166,10 @@ std::vector<Partition> partition_graph(const GraphPtr& graph, Backends backends,
 }
 
 const Backend& place_on_host(const Node& node, Backends backends, Placement& placement) {
-  return *backends[choose_backend(node, backends, placement, [](const Backend& backend) -> std::optional<std::string> {
+  return *backends[choose_backend(node, backends, placement, [&](const Backend& backend) -> std::optional<std::string> {
     if (backend.on_host()) return std::nullopt;
-    return "the size of its result depends on the data";
+    return node.op.as<Random>() != nullptr ? "random numbers are drawn on the host"
+                                           : "the size of its result depends on the data";
   })];
 }
 

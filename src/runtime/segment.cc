@@ -7,6 +7,7 @@
 #include "core/convert.h"
 #include "ops/builder.h"
 #include "ops/control_flow.h"
+#include "ops/generate.h"
 
 namespace plumb {
 namespace {
@@ -100,7 +101,8 @@ class Binder {
     Types types = bound_.infer(node.op, ids);
     require(types.size() == node.outputs.size(), "the number of outputs depends on the inputs");
 
-    bool sized = node.op.as<Loop>() == nullptr;
+    // These need the executor itself, for its plans and for its draw.
+    bool sized = node.op.as<Loop>() == nullptr && node.op.as<Random>() == nullptr;
     bool empty = true;
     for (const Type& type : types) {
       sized = sized && type.is_static();

@@ -123,6 +123,7 @@ std::vector<OutputPair> pair_outputs(const Signature& model, const Signature& so
 BackendReport check_backend(const Subject& subject, const Truth& truth, const std::vector<OutputPair>& pairs,
                             std::span<const Tensor> inputs, const SessionOptions& options) {
   Session session(subject.model, options);
+  repeat_draws(session);
   const auto run = [&](Observer& observer) {
     std::vector<Tensor> outputs(subject.model.signature().outputs.size());
     run_observed(session, inputs, outputs, observer);
@@ -176,7 +177,7 @@ void check_backends(const Subject& subject, const Truth& truth, const Signature&
 void check_self_test(const Model& model, SessionOptions options, VerifyReport& report) {
   const Network& network = network_of(model);
   options.on_warning = nullptr;
-  const std::vector<Tensor> outputs = Session(model, options).run(self_test_inputs(network.self_test));
+  const std::vector<Tensor> outputs = run_repeatably(model, options, self_test_inputs(network.self_test));
   const std::string& backend = options.backends.front();
   if (const std::optional<std::string> failure = self_test_failure(network, outputs, options.precision)) {
     report.findings.push_back({"unexplained", "", format("on {}, the stored self-test fails: {}", backend, *failure),

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -201,11 +202,11 @@ Id requantize(GraphWriter& out, std::string_view name, DType levels, int64_t axi
 
 Id random(GraphWriter& out, const Random& op) {
   const Id like = out.add("Expand", {out.constant(Tensor::zeros(op.dtype, {})), out.input_as(0, DType::Int64)});
-  const Attribute seed = {"seed", static_cast<double>(op.seed)};
-  if (op.distribution == Distribution::Normal) {
-    return out.add("RandomNormalLike", {like}, {{"mean", op.offset}, {"scale", op.scale}, seed});
-  }
-  return out.add("RandomUniformLike", {like}, {{"low", op.offset}, {"high", op.offset + op.scale}, seed});
+  const bool normal = op.distribution == Distribution::Normal;
+  Attributes attributes = {{normal ? "mean" : "low", op.offset},
+                           {normal ? "scale" : "high", normal ? op.scale : op.offset + op.scale}};
+  if (op.has_own_seed()) attributes.push_back({"seed", std::bit_cast<double>(op.seed)});
+  return out.add(normal ? "RandomNormalLike" : "RandomUniformLike", {like}, attributes);
 }
 
 Id one_result(GraphWriter& out, const Op& op) {

@@ -77,7 +77,8 @@ Results multinomial(OnnxNode& node) {
 Results dropout(OnnxNode& node) {
   const Expr x = node.input(0);
   node.ignore("ratio");  // It is an attribute only in the versions that cannot train.
-  const int64_t seed = node.integer("seed", node.scope().model().next_seed());
+  const int64_t seed = node.has_attribute("seed") ? std::bit_cast<int64_t>(static_cast<double>(node.integer("seed")))
+                                                  : node.scope().model().next_seed();
   const Expr ratio = node.has(1) ? node.input(1).cast(DType::Float32) : node.scalar(DType::Float32, 0.5);
   const Expr training = node.optional(2);
   if (!training || training.known_scalar() == 0) {
