@@ -46,8 +46,10 @@ TEST(CpuLineWinograd, AnyRankKernelAndDilationMatchesWithEveryEpilogue) {
       filter.push_back(last ? random_int(rng, 3, 11) : random_int(rng, 1, 2));
       window.strides[axis] = last ? 1 : random_int(rng, 1, 2);
       window.dilations[axis] = random_int(rng, 1, last ? 3 : 2);
-      window.pads_begin[axis] = random_int(rng, 0, last ? 14 : 1);
-      window.pads_end[axis] = random_int(rng, 0, last ? 14 : 1);
+      // More would make the layer causal.
+      const int64_t most_padding = last ? (filter.back() - 1) * window.dilations[axis] - 1 : 1;
+      window.pads_begin[axis] = random_int(rng, 0, most_padding);
+      window.pads_end[axis] = random_int(rng, 0, most_padding);
     }
     input.push_back(filter[1]);
     Net net(seed, input);

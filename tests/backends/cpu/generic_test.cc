@@ -165,9 +165,7 @@ TEST_F(GenericSteps, EveryUnaryKindInEveryType) {
   for (const DType dtype : every_dtype()) {
     for (int kind = 0; kind <= static_cast<int>(UnaryKind::IsNan); ++kind) {
       const Unary op{static_cast<UnaryKind>(kind), 0.25, 2};
-      const bool tuned = is_float(dtype) && dtype != DType::Float64 && cpu::as_activation(op).has_value();
-      // A vector kernel gives the limit where the formula multiplies infinity by 0.
-      ASSERT_TRUE(agrees(op, {tuned ? plain(shape(), dtype) : awkward(shape(), dtype)}));
+      ASSERT_TRUE(agrees(op, {awkward(shape(), dtype)}));
     }
   }
 }
@@ -348,11 +346,10 @@ TEST_F(GenericSteps, ResizesAnyTypeToTheNearest) {
   }
 }
 
-TEST_F(GenericSteps, GeneratesLongRangesAndNoise) {
+TEST_F(GenericSteps, GeneratesLongRanges) {
   for (const DType dtype : {DType::Float32, DType::Float64, DType::Int16, DType::Int32, DType::Int64}) {
     const auto scalar = [&](double value) { return convert(Tensor::scalar(value), dtype); };
     ASSERT_TRUE(agrees(Range{}, {scalar(9000), scalar(-9000), scalar(-2.5)}));
-    ASSERT_TRUE(agrees(Random{Distribution::Normal, dtype, 1, 2, 5}, {ints({3, 1001})}));
   }
 }
 

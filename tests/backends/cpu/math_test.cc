@@ -31,8 +31,7 @@ void expect_accuracy(const Unary& function, double relative, double absolute) {
     std::vector<float> got(points.size());
     kernels->activate(*cpu::as_activation(function), {points.data()}, {got.data()}, {1, x.size()});
     for (size_t i = 0; i < got.size(); ++i) {
-      // At minus infinity, x * f(x) is NaN as a formula and 0 as a limit; either is right.
-      if (got[i] == wanted[i] || (std::isnan(wanted[i]) && (std::isnan(got[i]) || points[i] == -INFINITY))) continue;
+      if (got[i] == wanted[i] || (std::isnan(wanted[i]) && std::isnan(got[i]))) continue;
       ASSERT_NEAR(got[i], wanted[i], relative * std::abs(wanted[i]) + absolute)
           << enum_name(function.kind) << " of " << points[i] << " on " << kernels->name;
     }

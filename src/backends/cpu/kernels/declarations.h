@@ -24,6 +24,7 @@ Kernel<decltype(Kernels::affine)> affine;
 Kernel<decltype(Kernels::blend)> blend;
 Kernel<decltype(Kernels::reduce_rows)> reduce_rows;
 Kernel<decltype(Kernels::reduce_columns)> reduce_columns;
+Kernel<decltype(Kernels::energies)> energies;
 Kernel<decltype(Kernels::column_moments)> column_moments;
 Kernel<decltype(Kernels::search_rows)> search_rows;
 Kernel<decltype(Kernels::search_columns)> search_columns;

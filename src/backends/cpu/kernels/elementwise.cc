@@ -93,21 +93,21 @@ void arithmetic(Arithmetic kind, BroadcastRows a, BroadcastRows b, Rows out, Ext
   }
 }
 
-void affine(ConstRows in, const float* scale, const float* shift, Activation activation, Rows out,
+void affine(ConstRows in, const float* center, const float* scale, const float* shift, Activation activation, Rows out,
             Extent extent) noexcept {
   const Bounds bounds(activation);
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* from = in.data + row * in.stride;
     float* to = out.data + row * out.stride;
-    if (shift == nullptr && activation.function != Function::Clip) {
+    if (center == nullptr && shift == nullptr && activation.function != Function::Clip) {
       for_each_vector(extent.columns, [&](int64_t i, int count) {
         store(to + i, load(from + i, count) * load(scale + i, count), count);
       });
       continue;
     }
     for_each_vector(extent.columns, [&](int64_t i, int count) {
-      const Vec y =
-          mul_add(load(from + i, count), load(scale + i, count), shift != nullptr ? load(shift + i, count) : Vec{});
+      const Vec x = load(from + i, count) - (center != nullptr ? load(center + i, count) : Vec{});
+      const Vec y = x * load(scale + i, count) + (shift != nullptr ? load(shift + i, count) : Vec{});
       store(to + i, clamp(y, splat(bounds.low), splat(bounds.high)), count);
     });
   }

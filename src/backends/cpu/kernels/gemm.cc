@@ -87,8 +87,10 @@ template <Reading Read, int Height, int Vecs>
 [[gnu::noinline]] void run_tiles(const Gemm& gemm, Strip& strip, int64_t count) {
   for (; count > 0; --count) {
     GemmTile<Height, Vecs> tile;
-    PLUMB_UNROLL for (int i = 0; i < Height * Vecs; ++i) tile.sums[i] = strip.bias[i % Vecs];
+    PLUMB_UNROLL for (int i = 0; i < Height * Vecs; ++i) tile.sums[i] = Vec{};
     multiply<Read>(tile, gemm, strip);
+    // Last, since a large bias would round away each small product that was added to it.
+    PLUMB_UNROLL for (int i = 0; i < Height * Vecs; ++i) tile.sums[i] += strip.bias[i % Vecs];
     if (__builtin_expect(strip.last_lanes == lanes, 1)) {
       finish(tile, gemm, strip, lanes);
     } else {

@@ -125,6 +125,8 @@ struct WindowRows {
   ConstRows weights;  ///< A row per tap.
   const float* bias = nullptr;
   Activation activation;
+  bool adds_to_out = false;  ///< An average over a volume sums its planes in `out`.
+  int64_t planes = 1;        ///< How many of them the average divides by. With 0 it stays a sum.
 };
 
 // Winograd's F(4x4, 3x3) turns a tile of 6x6 pixels into 36 independent products, one per point, and F(2x2, 3x3)
@@ -228,15 +230,17 @@ struct Kernels {
 
   void (*activate)(Activation activation, ConstRows in, Rows out, Extent extent) noexcept;
   void (*arithmetic)(Arithmetic kind, BroadcastRows a, BroadcastRows b, Rows out, Extent extent) noexcept;
-  /// out = activation(in * scale + shift), with a scale and a shift (or null) per column.
-  void (*affine)(ConstRows in, const float* scale, const float* shift, Activation activation, Rows out,
-                 Extent extent) noexcept;
+  /// out = activation((in - center) * scale + shift), with each of those per column. Only the scale must be given.
+  void (*affine)(ConstRows in, const float* center, const float* scale, const float* shift, Activation activation,
+                 Rows out, Extent extent) noexcept;
   /// out = the sum of weights[i] * rows[i], each of `length` elements.
   void (*blend)(const float* const* rows, const float* weights, int count, float* out, int64_t length) noexcept;
 
-  /// One result per row, or per column, times `factor`.
-  void (*reduce_rows)(Reduction kind, ConstRows in, Extent extent, float factor, float* out) noexcept;
-  void (*reduce_columns)(Reduction kind, ConstRows in, Extent extent, float factor, float* out) noexcept;
+  /// One result per row, or per column, divided by `divisor`.
+  void (*reduce_rows)(Reduction kind, ConstRows in, Extent extent, float divisor, float* out) noexcept;
+  void (*reduce_columns)(Reduction kind, ConstRows in, Extent extent, float divisor, float* out) noexcept;
+  /// Each row's sum of squares, with a gain per column. It is 0 only for a row of zeros, however small the others are.
+  void (*energies)(ConstRows in, Extent extent, const float* gains, float* out) noexcept;
   /// Each column's mean, and the sum of its squared distances from that.
   void (*column_moments)(ConstRows in, Extent extent, float* means, float* squares) noexcept;
   /// One position per row, or per column.

@@ -48,7 +48,7 @@ PLUMB_INLINE Vec fold_row(int64_t length, Combine combine, Term term) {
 
 /// Combines `term(x, vector)` down `Vecs` vectors of columns, which have `count` lanes each.
 template <int Vecs, class Combine, class Term>
-PLUMB_INLINE void fold_columns(ConstRows in, int64_t rows, int count, float factor, float* out, Combine combine,
+PLUMB_INLINE void fold_columns(ConstRows in, int64_t rows, int count, float divisor, float* out, Combine combine,
                                Term term) {
   Vec totals[Vecs];
   PLUMB_UNROLL for (Vec& total : totals) total = splat(Combine::neutral);
@@ -62,7 +62,7 @@ PLUMB_INLINE void fold_columns(ConstRows in, int64_t rows, int count, float fact
     }
     PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) totals[j] = combine(totals[j], partial[j]);
   }
-  PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out + j * lanes, totals[j] * factor, count);
+  PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out + j * lanes, totals[j] / divisor, count);
 }
 
 /// Calls `body<Vecs>(first, count)` for strips of four vectors, and then of one.
@@ -123,28 +123,43 @@ float log_of_sum(const float* row, Vec top, int64_t length, float sum) {
 
 }  // namespace
 
-void reduce_rows(Reduction kind, ConstRows in, Extent extent, float factor, float* out) noexcept {
+void reduce_rows(Reduction kind, ConstRows in, Extent extent, float divisor, float* out) noexcept {
   with_reduction(kind, [&](auto combine, auto map) {
     for (int64_t row = 0; row < extent.rows; ++row) {
       const float* from = in.data + row * in.stride;
       const auto term = [&](int64_t i, int count) { return map(load(from + i, count)); };
-      out[row] = fold_row(extent.columns, combine, term)[0] * factor;
+      out[row] = fold_row(extent.columns, combine, term)[0] / divisor;
     }
   });
 }
 
-[[gnu::noinline, gnu::flatten]] void reduce_columns(Reduction kind, ConstRows in, Extent extent, float factor,
+[[gnu::noinline, gnu::flatten]] void reduce_columns(Reduction kind, ConstRows in, Extent extent, float divisor,
                                                     float* out) noexcept {
   with_reduction(kind, [&](auto combine, auto map) {
     for_each_strip(extent.columns, [&]<int Vecs>(int64_t first, int count) {
-      fold_columns<Vecs>({in.data + first, in.stride}, extent.rows, count, factor, out + first, combine,
+      fold_columns<Vecs>({in.data + first, in.stride}, extent.rows, count, divisor, out + first, combine,
                          [&](Vec x, int) { return map(x); });
     });
   });
 }
 
+[[gnu::flatten]] void energies(ConstRows in, Extent extent, const float* gains, float* out) noexcept {
+  // Stays a normal number when it is divided by a few thousand.
+  constexpr float faintest = 0x1p-110F;
+  for (int64_t row = 0; row < extent.rows; ++row, in.data += in.stride) {
+    Vec sum = {};
+    Bits seen = {};
+    for_each_vector(extent.columns, [&](int64_t i, int count) {
+      const Vec x = load(in.data + i, count) * load(gains + i, count);
+      sum = mul_add(x, x, sum);
+      seen |= bits_of(x);
+    });
+    out[row] = sum_of_lanes((seen & INT32_MAX) != 0 ? sum + faintest : sum)[0];
+  }
+}
+
 [[gnu::flatten]] void column_moments(ConstRows in, Extent extent, float* means, float* squares) noexcept {
-  reduce_columns(Reduction::Sum, in, extent, 1 / static_cast<float>(extent.rows), means);
+  reduce_columns(Reduction::Sum, in, extent, static_cast<float>(extent.rows), means);
   for_each_strip(extent.columns, [&]<int Vecs>(int64_t first, int count) {
     Vec centers[Vecs];
     PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) centers[j] = load(means + first + j * lanes, count);

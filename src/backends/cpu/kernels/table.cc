@@ -40,6 +40,7 @@ const Kernels kernels = {
     .blend = blend,
     .reduce_rows = reduce_rows,
     .reduce_columns = reduce_columns,
+    .energies = energies,
     .column_moments = column_moments,
     .search_rows = search_rows,
     .search_columns = search_columns,

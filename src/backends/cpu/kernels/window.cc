@@ -122,13 +122,14 @@ void depthwise_row(const WindowRows& job, const RowWindow& rows, float* out) {
 /// `Vecs` vectors of one output pixel, for any window. The last has `count` lanes.
 template <WindowKind Kind, int Vecs>
 PLUMB_INLINE void slide_pixel(const WindowRows& job, const RowWindow& rows, const Taps& columns, int64_t channel,
-                              int count, float factor, float* out) {
+                              int count, float divisor, float* out) {
   const auto lanes_of = [&](int vec) { return vec == Vecs - 1 ? count : lanes; };
   Vec sums[Vecs];
   PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) {
     const bool biased = Kind == WindowKind::Depthwise && job.bias != nullptr;
     sums[j] =
         biased ? load(job.bias + channel + j * lanes, lanes_of(j)) : splat(Kind == WindowKind::Max ? -infinity : 0);
+    if (Kind == WindowKind::Average && job.adds_to_out) sums[j] = load(out + channel + j * lanes, lanes_of(j));
   }
   const int64_t step = job.x.dilation * job.in.stride;
   int64_t row = rows.first_offset;
@@ -147,7 +148,7 @@ PLUMB_INLINE void slide_pixel(const WindowRows& job, const RowWindow& rows, cons
     }
   }
   if constexpr (Kind == WindowKind::Average) {
-    PLUMB_UNROLL for (Vec& sum : sums) sum *= factor;
+    PLUMB_UNROLL for (Vec& sum : sums) sum /= divisor;
   }
   Bounds(job.activation).apply(sums);
   PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out + channel + j * lanes, sums[j], lanes_of(j));
@@ -157,23 +158,23 @@ template <WindowKind Kind>
 void slide_row(const WindowRows& given, const RowWindow& given_rows, float* out) {
   const WindowRows job = given;
   const RowWindow rows = given_rows;
-  const int64_t counted_rows = Kind == WindowKind::Average ? rows.taps.counted(job.y, job.kind) : 1;
+  const int64_t counted_rows = Kind == WindowKind::Average ? rows.taps.counted(job.y, job.kind) * job.planes : 1;
   for (int64_t x = 0; x < job.x.output; ++x, out += job.out.stride) {
     const Taps columns(job.x, x);
     const int64_t counted = Kind == WindowKind::Average ? counted_rows * columns.counted(job.x, job.kind) : 1;
-    const float factor = 1.0F / static_cast<float>(max<int64_t>(counted, 1));
+    const auto divisor = static_cast<float>(max<int64_t>(counted, 1));
     int64_t channel = 0;
     for (; channel + 4 * lanes <= job.channels; channel += 4 * lanes) {
-      slide_pixel<Kind, 4>(job, rows, columns, channel, lanes, factor, out);
+      slide_pixel<Kind, 4>(job, rows, columns, channel, lanes, divisor, out);
     }
     const int64_t left = job.channels - channel;
     if (left == 0) continue;
     const int count = static_cast<int>((left - 1) % lanes + 1);
     with_constant<4>((left + lanes - 1) / lanes, [&]<int Vecs>() {
       if (count == lanes) {
-        slide_pixel<Kind, Vecs>(job, rows, columns, channel, lanes, factor, out);
+        slide_pixel<Kind, Vecs>(job, rows, columns, channel, lanes, divisor, out);
       } else {
-        slide_pixel<Kind, Vecs>(job, rows, columns, channel, count & (lanes - 1), factor, out);
+        slide_pixel<Kind, Vecs>(job, rows, columns, channel, count & (lanes - 1), divisor, out);
       }
     });
   }

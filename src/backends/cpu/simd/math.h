@@ -117,12 +117,14 @@ PLUMB_INLINE P erf(const P& x) {
 /// max(x, 0) - |x| * tail(|x|), with a fit of the logarithm of the normal distribution's tail.
 template <class P>
 PLUMB_INLINE P gelu(const P& x) {
-  const P a = at_most(abs(x), 6);
+  // The fit is for up to 6, and keeps falling until the tail is as good as 0.
+  const P a = at_most(abs(x), 13);
   const P t = polynomial(a, 2.90426664e-05F, -0.000732324814F, 0.00795379127F, -0.0532051192F, -0.458934816F,
                          -1.15114495F, -0.999999096F);
   const Exponent<P> exponent(t);
   const P scaled = a * exponent.power;
-  return mul_add(-scaled, exp2_fraction(t - exponent.whole), at_least(x, 0));
+  // This maximum is NaN at minus infinity, as the formula is.
+  return mul_add(-scaled, exp2_fraction(t - exponent.whole), mul_add(abs(x), 0.5F, x * 0.5F));
 }
 
 /// x * (1 + tanh(u)) / 2 is x * sigmoid(2 * u).

@@ -12,7 +12,7 @@ Product direct_convolution(Lowering& plan, const ImageNode& conv, const View& in
 Product pointwise_weights(Lowering& plan, const ImageNode& conv);
 void aim_at_result(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue, Product& product);
 
-/// Whether Winograd's algorithm applies and is expected to be quicker.
+/// Whether Winograd's algorithm suits the filter and is expected to be quicker.
 bool winograd_pays(const Lowering& plan, const ImageNode& conv);
 void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue);
 

@@ -9,7 +9,7 @@
 #include "ops/shape_rules.h"
 
 // Instance and group norms reduce over pixels, which lie apart when channels are last. The moments are taken down the
-// columns as they lie, and all that follows becomes one scale and one shift per channel.
+// columns as they lie, and all that follows becomes one center, scale and shift per channel.
 namespace plumb::cpu {
 namespace {
 
@@ -30,7 +30,7 @@ struct ImageNorm {
   RowsRef in;
   RowsRef out;
   Ref moments;  ///< [image][block][mean, squares][channel]
-  Ref affines;  ///< [image][scale, shift][channel]
+  Ref affines;  ///< [image][center, scale, shift][channel]
   int tasks = 1;
 
   int64_t channels() const { return shape[1] * shape[2]; }
@@ -59,9 +59,9 @@ struct ImageNorm {
         const int64_t image = pixel / shape[3];
         const int64_t end =
             std::min({pixels.end, (image + 1) * shape[3], pixel + ceil_div(first_level_floats, channels())});
-        const float* scale = context.at(affines) + 2 * image * channels();
-        context.kernels.affine(context.read(in, pixel), scale, scale + channels(), activation,
-                               context.write(out, pixel), {end - pixel, channels()});
+        const float* center = context.at(affines) + 3 * image * channels();
+        context.kernels.affine(context.read(in, pixel), center, center + channels(), center + 2 * channels(),
+                               activation, context.write(out, pixel), {end - pixel, channels()});
         pixel = end;
       }
     });
@@ -84,18 +84,21 @@ struct ImageNorm {
     const auto count = static_cast<double>(shape[2] * shape[3]);
     const double offset = sum / count;
     const double factor = 1 / std::sqrt(std::max(squares / count - offset * offset, 0.0) + epsilon);
-    float* affine = context.at(affines) + 2 * image * channels() + group * shape[2];
+    // The mean is subtracted first: as a part of the shift, a large one would cancel the digits of the pixels.
+    const auto center = static_cast<float>(origin + offset);
+    float* affine = context.at(affines) + 3 * image * channels() + group * shape[2];
     for (int64_t i = 0; i < shape[2]; ++i) {
       double scale = factor;
-      double shift = -(origin + offset) * factor;
+      double shift = (center - origin - offset) * factor;
       for (const Term& term : terms) {
         const Ints& strides = term.values.strides;
         const double value = context.at(term.values.start)[image * strides[0] + group * strides[1] + i * strides[2]];
         scale = term.multiplies ? scale * value : scale;
         shift = term.multiplies ? shift * value : shift + value;
       }
-      affine[i] = static_cast<float>(scale);
-      affine[channels() + i] = static_cast<float>(shift);
+      affine[i] = center;
+      affine[channels() + i] = static_cast<float>(scale);
+      affine[2 * channels() + i] = static_cast<float>(shift);
     }
   }
 
@@ -186,7 +189,7 @@ bool lower_image_norm(Lowering& plan, const Node& node) {
   job.in = RowsRef(in);
   job.out = RowsRef(plan.result(result, Fit::Rows, channels_last));
   job.moments = plan.temporary(DType::Float32, {in.shape[0], job.blocks(), 2, channels}).start;
-  job.affines = plan.temporary(DType::Float32, {in.shape[0], 2, channels}).start;
+  job.affines = plan.temporary(DType::Float32, {in.shape[0], 3, channels}).start;
   job.tasks = plan.threads_for(static_cast<double>(in.size()) / 4);
   plan.describe("image_norm");
   plan.emit(std::move(job));

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/steps/cache_sizes.h"
 #include "backends/cpu/steps/convolution.h"
+#include "backends/cpu/steps/winograd_filter.h"
 #include "backends/cpu/steps/winograd_parts.h"
 
 // F(4, 3) along the last axis. The filter is cut into segments of three neighbouring taps, the last of a row padded
@@ -196,18 +197,26 @@ struct LineWinograd {
   }
 };
 
+/// A signal that is not padded here has often been given its past by an earlier node, or by the caller.
+bool may_be_causal(const ImageNode& conv) {
+  const WindowAxis& x = conv.axes.back();
+  return is_causal(x) || (x.pad_begin == 0 && conv.output_pixels() == x.output);
+}
+
 }  // namespace
 
 bool line_winograd_pays(const Lowering& plan, const ImageNode& conv) {
   const int64_t depth = conv.taps() * conv.inputs;
   if (conv.groups != 1 || conv.inputs < fewest_inputs || conv.axes.back().stride != 1 ||
-      conv.axes.back().kernel < segment_taps || depth * conv.outputs > most_weights ||
-      plan.graph().constant(conv.node->inputs[1]) == nullptr ||
+      conv.axes.back().kernel < segment_taps || depth * conv.outputs > most_weights || may_be_causal(conv) ||
       dots_pay(plan.kernels(), {conv.output_pixels(), conv.outputs}, depth, conv.inputs)) {
     return false;
   }
   const LineWinograd job(conv);
-  return job.tiles >= fewest_tiles && job.cycles(plan.kernels()) < direct_cycles(plan.kernels(), conv);
+  return job.tiles >= fewest_tiles &&
+         job.cycles(plan.kernels()) + winograd_repair_cycles(plan.kernels(), conv) <
+             direct_cycles(plan.kernels(), conv) &&
+         filter_suits_winograd(plan, conv);
 }
 
 void emit_line_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {
@@ -225,7 +234,9 @@ void emit_line_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& e
   job.tasks = threads == 1 ? 1 : std::min<int64_t>(job.blocks, int64_t{8} * threads);
   plan.reserve_scratch(job.sums_size() + points * job.input_matrices(nullptr).point_stride);
   plan.describe("line_winograd");
-  plan.emit(std::move(job));
+  plan.emit(job);
+  const WinogradSpan spans[] = {{tile_pixels, job.row_segments * segment_taps}};
+  emit_winograd_repair(plan, conv, job.in, job.tail, spans);
 }
 
 }  // namespace plumb::cpu

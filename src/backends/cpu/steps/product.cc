@@ -80,7 +80,7 @@ void Product::run(const Context& context, const Item& item, Span row_span, Span 
   gemm.in.segment_offsets = segment_offsets.size() > 1 ? segment_offsets.data() : nullptr;
   gemm.in.segments = std::ssize(segment_offsets);
   if (prologue.scale) {
-    context.kernels.affine(context.read({in.plus_floats(item.in), rows.stride}, row_span.first),
+    context.kernels.affine(context.read({in.plus_floats(item.in), rows.stride}, row_span.first), nullptr,
                            context.at(prologue.scale) + item.scale, context.at(prologue.shift), prologue.activation,
                            {scratch, rows.depth}, {row_span.size(), rows.depth});
     from = {scratch, rows.depth};

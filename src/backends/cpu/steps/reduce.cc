@@ -25,7 +25,7 @@ std::optional<Reduction> reduction_of(ReduceKind kind) {
 /// Reduces the middle axis of [outer, reduced, inner] to a value, or to the position of an `extreme`.
 struct ReduceJob {
   Reduction kind = Reduction::Sum;
-  float factor = 1;
+  float divisor = 1;
   std::optional<Extreme> extreme;
   View in;
   Ref out;
@@ -37,7 +37,7 @@ struct ReduceJob {
       return (by_rows ? kernels.search_rows : kernels.search_columns)(*extreme, from, extent,
                                                                       context.at<int64_t>(out) + first_result);
     }
-    (by_rows ? kernels.reduce_rows : kernels.reduce_columns)(kind, from, extent, factor,
+    (by_rows ? kernels.reduce_rows : kernels.reduce_columns)(kind, from, extent, divisor,
                                                              context.at(out) + first_result);
   }
 
@@ -85,7 +85,7 @@ bool lower_reduce(Lowering& plan, const Node& node) {
   const Ints axes = constant_ints(plan.graph(), node.input(1)).value_or(identity_permutation(in.rank()));
   ReduceJob job = job_over(plan, node, in, axes, reduce->keep_dims);
   job.kind = *reduction_of(reduce->kind);
-  if (reduce->kind == ReduceKind::Mean) job.factor = 1.0F / static_cast<float>(job.in.shape[1]);
+  if (reduce->kind == ReduceKind::Mean) job.divisor = static_cast<float>(job.in.shape[1]);
   plan.describe("reduce");
   plan.emit(job);
   if (reduce->kind == ReduceKind::L2) {

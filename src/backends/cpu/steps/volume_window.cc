@@ -32,27 +32,26 @@ struct VolumeWindow {
     job.row_count = rows.size();
     const Extent extent{rows.size() * job.x.output, job.channels};
     const Rows sums = context.write(out, (plane * job.y.output + rows.first) * job.x.output);
-    const auto combine = [&](Arithmetic kind, BroadcastRows other) {
-      kernels.arithmetic(kind, {sums.data, sums.stride}, other, sums, extent);
+    const int64_t origin = plane % depth.output * depth.stride - depth.pad_begin;
+    const auto taps_before = [&](int64_t z) {
+      return std::min(depth.kernel, ceil_div(std::max<int64_t>(z - origin, 0), depth.dilation));
     };
-    int64_t taken = 0;
-    int64_t within_padding = 0;
-    for (int64_t tap = 0; tap < depth.kernel; ++tap) {
-      const int64_t z = plane % depth.output * depth.stride - depth.pad_begin + tap * depth.dilation;
-      if (z >= depth.input + depth.pad_end) break;
-      ++within_padding;
-      if (z < 0 || z >= depth.input) continue;
+    const Span taps{taps_before(0), taps_before(depth.input)};
+    const bool averages = job.kind == WindowKind::Average || job.kind == WindowKind::AverageWithPadding;
+    const int64_t counted = job.kind == WindowKind::Average ? taps.size() : taps_before(depth.input + depth.pad_end);
+    for (int64_t tap = taps.first; tap < taps.end; ++tap) {
+      const int64_t z = origin + tap * depth.dilation;
+      const bool first = tap == taps.first;
       job.in = {context.at(in.start) + (plane / depth.output * depth.input + z) * in.strides[0], in.strides[2]};
       job.weights = {context.at(weights.plus_floats(tap * job.y.kernel * job.x.kernel * job.channels)), job.channels};
-      job.bias = taken == 0 ? context.at(bias) : nullptr;
-      job.out = taken == 0 ? sums : Rows{scratch, job.channels};
+      job.bias = first ? context.at(bias) : nullptr;
+      job.out = first || averages ? sums : Rows{scratch, job.channels};
+      job.adds_to_out = !first;
+      job.planes = tap + 1 == taps.end ? counted : 0;
       kernels.window(job);
-      if (taken++ > 0)
-        combine(job.kind == WindowKind::Max ? Arithmetic::Max : Arithmetic::Add, {scratch, job.channels});
-    }
-    if (job.kind == WindowKind::Average || job.kind == WindowKind::AverageWithPadding) {
-      const float factor = 1 / static_cast<float>(job.kind == WindowKind::Average ? taken : within_padding);
-      combine(Arithmetic::Mul, {&factor, 0, true});
+      if (first || averages) continue;
+      kernels.arithmetic(job.kind == WindowKind::Max ? Arithmetic::Max : Arithmetic::Add, {sums.data, sums.stride},
+                         {scratch, job.channels}, sums, extent);
     }
     if (activation.function != Function::Identity) kernels.activate(activation, {sums.data, sums.stride}, sums, extent);
   }

@@ -58,7 +58,7 @@ struct WindowBlock {
     for (int64_t image = 0; means && image < images; ++image) {
       context.kernels.reduce_columns(Reduction::Sum, context.read({partial_sums, window.channels}, image * row_parts),
                                      {row_parts, window.channels},
-                                     1 / static_cast<float>(window.y.output * window.x.output),
+                                     static_cast<float>(window.y.output * window.x.output),
                                      context.at(means) + image * window.channels);
     }
   }

@@ -3,6 +3,7 @@
 #include "backends/cpu/steps/cache_sizes.h"
 #include "backends/cpu/steps/convolution.h"
 #include "backends/cpu/steps/weights.h"
+#include "backends/cpu/steps/winograd_filter.h"
 #include "backends/cpu/steps/winograd_parts.h"
 
 namespace plumb::cpu {
@@ -23,10 +24,9 @@ int64_t tiles_of(const ImageNode& conv, int size) {
 
 /// A transformed filter is up to four times as large, so only small ones are kept. The others are transformed as they
 /// stream in, a few channels at a time: that is cheaper than reading so much more from memory.
-bool keeps_transformed_filter(const Lowering& plan, const ImageNode& conv) {
+bool keeps_transformed_filter(const ImageNode& conv) {
   const bool groups_fill_panels = conv.groups == 1 || conv.group_outputs() % panel_columns == 0;
-  return conv.group_inputs() * conv.outputs <= most_kept_filters && groups_fill_panels &&
-         plan.graph().constant(conv.node->inputs[1]) != nullptr;
+  return conv.group_inputs() * conv.outputs <= most_kept_filters && groups_fill_panels;
 }
 
 int64_t filter_chunk_size(int size, int64_t channels) { return points_of(size) * panel_point_size(channels); }
@@ -218,7 +218,7 @@ double winograd_cycles(const Lowering& plan, const ImageNode& conv, int size) {
   const auto input_vectors = static_cast<double>(ceil_div(conv.group_inputs(), lanes));
   const auto output_vectors = static_cast<double>(round_up(conv.group_outputs(), panel_columns)) / lanes;
   const double multiply = std::max(tiles, 5.0) * output_vectors * (inputs + 4) * (size == 2 ? 0.58 : 0.5);
-  const double filter = inputs * output_vectors * (keeps_transformed_filter(plan, conv) ? 1.0 : 2.8);
+  const double filter = inputs * output_vectors * (keeps_transformed_filter(conv) ? 1.0 : 2.8);
   const double transforms = tiles * (3.6 * input_vectors + 3.0 * output_vectors);
   return static_cast<double>(conv.images * conv.groups) * points_of(size) * (multiply + filter + transforms);
 }
@@ -230,18 +230,22 @@ int best_size(const Lowering& plan, const ImageNode& conv) {
 }  // namespace
 
 bool winograd_pays(const Lowering& plan, const ImageNode& conv) {
-  const auto suits = [](const WindowAxis& axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; };
+  const auto suits = [](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1 && !is_causal(axis);
+  };
   if (conv.axes.size() != 2 || !suits(conv.axes[0]) || !suits(conv.axes[1])) return false;
   // Winograd is about twice as quick as the direct form that `dots_pay` compares with.
   const int64_t inputs = conv.group_inputs();
   if (dots_pay(plan.kernels(), {conv.output_pixels(), 2 * conv.group_outputs()}, 9 * inputs, 3 * inputs)) return false;
-  return winograd_cycles(plan, conv, best_size(plan, conv)) < direct_cycles(plan.kernels(), conv);
+  const double cycles =
+      winograd_cycles(plan, conv, best_size(plan, conv)) + winograd_repair_cycles(plan.kernels(), conv);
+  return cycles < direct_cycles(plan.kernels(), conv) && filter_suits_winograd(plan, conv);
 }
 
 void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {
   const Node& node = *conv.node;
   const int size = best_size(plan, conv);
-  const bool kept = keeps_transformed_filter(plan, conv);
+  const bool kept = keeps_transformed_filter(conv);
   Winograd job{
       .size = size,
       .y = conv.y(),
@@ -258,7 +262,9 @@ void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilog
   choose_blocks(plan, job, winograd_cycles(plan, conv, size));
   plan.reserve_scratch(job.panel_scratch_size() + (job.shared_input ? 0 : job.input_size()));
   plan.describe("winograd");
-  plan.emit(std::move(job));
+  plan.emit(job);
+  const WinogradSpan spans[] = {{size, 3}, {size, 3}};
+  emit_winograd_repair(plan, conv, job.in, job.tail, spans);
 }
 
 }  // namespace plumb::cpu

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "backends/cpu/steps/image.h"
 
 // What Winograd's algorithm needs in one dimension and in two.
@@ -57,5 +59,18 @@ struct WinogradTail {
                                {context.read(residual, pixel, column).data, residual.stride}, rows, extent);
   }
 };
+
+/// A tile along one axis: its outputs, and the filter's taps with any zeros that were added to them.
+struct WinogradSpan {
+  int64_t outputs = 1;
+  int64_t taps = 1;
+};
+
+/// Follows a Winograd action, and computes directly those outputs that pixels outside their windows have spoilt.
+/// `spans` are for the last axes.
+void emit_winograd_repair(Lowering& plan, const ImageNode& conv, const View& input, const WinogradTail& tail,
+                          std::span<const WinogradSpan> spans);
+/// When it finds nothing to do.
+double winograd_repair_cycles(const Kernels& kernels, const ImageNode& conv);
 
 }  // namespace plumb::cpu
