@@ -194,7 +194,7 @@ class Sweep {
 
   /// Rewrites the node that computes `value`, and then its replacement, for as long as that is a new node.
   ValueId apply_rules(ValueId value, NodeId first_added, Demand demand) {
-    Rewriter rewriter(graph_, uses_, demand.exact);
+    Rewriter rewriter(graph_, uses_, demand);
     for (int round = 0; round < most_rules_per_node && graph_.value(value).producer >= first_added; ++round) {
       const NodeId node = graph_.value(value).producer;
       if (graph_.node(node).outputs.size() != 1) break;

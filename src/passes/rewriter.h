@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ops/builder.h"
+#include "passes/demand.h"
 #include "passes/use_counts.h"
 
 namespace plumb::passes {
@@ -41,13 +42,15 @@ class NodeOf {
 /// What a rule sees: the graph so far, already rewritten, and a builder for the replacement.
 class Rewriter : public Builder {
  public:
-  /// `exact` is `Demand::exact` for the node at hand.
-  Rewriter(Graph& graph, const UseCounts& uses, bool exact) : Builder(graph), uses_(uses), exact_(exact) {}
+  /// `demand` is that on the node at hand.
+  Rewriter(Graph& graph, const UseCounts& uses, Demand demand) : Builder(graph), uses_(uses), demand_(demand) {}
 
   /// How many node inputs and graph outputs read `value`, counting the nodes that are still to come.
   int uses(ValueId value) const { return uses_.of(value); }
   /// Whether the replacement must round as the node does.
-  bool must_be_exact() const { return exact_; }
+  bool must_be_exact() const { return demand_.exact; }
+  /// The same, for a rule that only matters to values which are exact so far.
+  bool must_stay_exact() const { return demand_.must_stay_exact(); }
 
   /// -1 if unknown.
   int rank(ValueId value) const { return graph().type(value).rank(); }
@@ -73,7 +76,7 @@ class Rewriter : public Builder {
   }
 
   const UseCounts& uses_;
-  bool exact_;
+  Demand demand_;
 };
 
 /// The value that takes the place of a node's only output, or nothing if the rule does not apply.

@@ -57,15 +57,34 @@ TEST(Weights, SharedWeightsAreNotScaledForTheirOtherUser) {
   EXPECT_EQ(s.simplified({scaled, matmul(s.input({1, 300}), large) + 1.0}), "MatMul mul MatMul");
 }
 
-TEST(Weights, AbsorbAnInputsScaleAlwaysAndItsShiftOnlyWithoutPadding) {
+TEST(Weights, AbsorbAnInputsScaleAndNeverItsShift) {
   Sketch s;
   const Term x = s.input({1, 4, 5, 5});
   const Term normalized = (x - s.constant({4, 1, 1})) / s.constant({4, 1, 1});
-  EXPECT_EQ(s.simplified({conv(normalized, {6, 2, 3, 3}, 0, 2)}), "Conv");
+  EXPECT_EQ(s.simplified({conv(normalized, {6, 2, 3, 3}, 0, 2)}), "sub Conv");
   EXPECT_EQ(s.simplified({conv(normalized, {6, 2, 3, 3}, 1, 2)}), "sub Conv");
-  EXPECT_EQ(s.simplified({matmul(x * s.constant({5}) + s.constant({5}), s.constant({5, 3}))}), "MatMul");
+  EXPECT_EQ(s.simplified({matmul(x * s.constant({5}) + s.constant({5}), s.constant({5, 3}))}), "mul add MatMul");
   EXPECT_EQ(s.simplified({node(ConvTranspose{window(2, 0), 2}, {normalized, s.constant({4, 3, 2, 2})})}),
             "sub ConvTranspose");
+}
+
+TEST(Weights, WholeNumbersAbsorbOnlyWhatKeepsTheirSumsExact) {
+  Sketch s;
+  const Term x = s.input({2, 49});
+  const auto count = [&](Term in) { return matmul(in, s.filled({49, 3}, 1)); };
+  EXPECT_EQ(s.simplified({count(x) / 49.0}), "MatMul div");
+  EXPECT_EQ(s.simplified({count(x / 49.0)}), "div MatMul");
+  EXPECT_EQ(s.simplified({count(x) + 1e-8}), "MatMul add");
+  EXPECT_EQ(s.simplified({count(x * 2.0) / 8.0 - 3.0}), "MatMul");
+}
+
+TEST(Weights, OneExactOutputAmongTrainedOnesStaysExactBeforeAJump) {
+  Sketch s;
+  const Term x = s.input({4, 2});
+  const Term mixed = s.constant(Tensor::from<float>({2, 2}, {1, 0.3F, 1, 0.7F}));
+  EXPECT_EQ(s.simplified({matmul(x, mixed) / 49.0}), "MatMul");
+  EXPECT_EQ(s.simplified({unary(UnaryKind::Floor, matmul(x, mixed) / 49.0)}), "MatMul div floor");
+  EXPECT_EQ(s.simplified({unary(UnaryKind::Floor, matmul(x, s.constant({2, 2})) / 49.0)}), "MatMul floor");
 }
 
 TEST(Weights, AnInputThatTheConstantMayWidenKeepsIt) {
@@ -76,7 +95,7 @@ TEST(Weights, AnInputThatTheConstantMayWidenKeepsIt) {
 TEST(Arithmetic, AChainBecomesOneMulAndOneAdd) {
   Sketch s;
   const Term x = s.input({2, 3});
-  EXPECT_EQ(s.simplified({((x * 2.0 + s.constant({3})) / s.constant({3}) - 1.0) * 3.0}), "mul add");
+  EXPECT_EQ(s.simplified({((x * 2.0 + s.constant({3})) / s.constant({3}) + 1.0) * 3.0 - 2.0}), "mul add");
   EXPECT_EQ(s.simplified({x * 2.0 / 3.0}), "mul");
   EXPECT_EQ(s.simplified({x * 4.0 / 4.0}), "");
   EXPECT_EQ(s.simplified({x * s.constant({2, 1}) * s.constant({3})}), "mul mul");
@@ -87,6 +106,11 @@ TEST(Arithmetic, WhatDependsOnRoundingKeepsItsOrder) {
   const Term x = s.input({64});
   EXPECT_EQ(s.simplified({x + 12582912.0 - 12582912.0}), "add sub");
   EXPECT_EQ(s.simplified({unary(UnaryKind::Floor, x * 3.0 / 7.0)}), "mul div floor");
+  EXPECT_EQ(s.simplified({(x - 122.4) / 0.003 * 1.5 + 0.5}), "sub mul add");
+  EXPECT_EQ(s.simplified({x + 1.0 + 1e-8}), "add add");
+  EXPECT_EQ(s.simplified({unary(UnaryKind::Floor, matmul(x * 3.0 / 7.0, s.filled({64, 2}, 1)))}),
+            "mul div MatMul floor");
+  EXPECT_EQ(s.simplified({node(ArgReduce{}, {x * 3.0 / 7.0})}), "mul div ArgReduce");
   EXPECT_EQ(s.simplified({s.input({8}, {}, DType::Int32) / 2.0 * 2.0}), "div mul");
 }
 

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "passes/rules/affine.h"
 #include "passes/rules/match.h"
 #include "passes/rules/rules.h"
 
@@ -50,7 +49,8 @@ Replacement simplify_clip(Rewriter& graph, NodeOf<Unary> clip) {
 
 /// HardSigmoid or HardSwish, unless the shift is so large that slope * x + shift would cancel the digits of x.
 Replacement add_ramp(Rewriter& graph, UnaryKind kind, ValueId x, double slope, double shift) {
-  if (!(std::abs(shift) <= largest_movable_shift)) return {};
+  constexpr double largest_shift = 16;
+  if (!(std::abs(shift) <= largest_shift)) return {};
   return graph.unary(kind, x, slope, shift);
 }
 
@@ -113,6 +113,7 @@ Replacement fuse_swish(Rewriter& graph, const Gated& gated) {
   if (gated.shift != 0 || square != 0 || cube != 0) return {};
   const Unary& gate = gated.function;
   const DType dtype = graph.dtype(gated.x);
+  if (gate.kind != UnaryKind::Sigmoid && graph.must_stay_exact()) return {};
   if (is_scaled_to_unit(gate, gated.scale, dtype)) {
     return add_ramp(graph, UnaryKind::HardSwish, gated.x, slope / gate.beta, offset / gate.beta);
   }

@@ -8,6 +8,9 @@
 namespace plumb::passes {
 namespace {
 
+/// Adding a larger number and taking it away again is a way to round.
+constexpr double largest_movable_shift = 256;
+
 /// False for NaN too.
 bool is_within(const Tensor& constant, double limit) {
   if (!constant) return true;
@@ -37,9 +40,16 @@ Tensor combine(BinaryKind kind, const Tensor& a, const Tensor& b) {
   return Op(Binary{kind}).evaluate(std::vector{a, b}).front();
 }
 
-}  // namespace
+/// In k * (x + s) + b, the sum x + s is exact where it cancels, and the error there is that of rounding b. In
+/// k * x + (k * s + b) it is that of rounding k * s, so that must not be much larger than b.
+bool hides_in(const Tensor& moved, const Tensor& later_shift) {
+  constexpr double largest_ratio = 16;
+  if (!later_shift) return is_within(moved, 0);
+  const Tensor sizes = mapped(later_shift, [](double value) { return std::max(std::abs(value), 1e-300); });
+  return is_within(combine(BinaryKind::Div, moved, sizes), largest_ratio);
+}
 
-bool Affine::has_movable_shift() const { return is_within(shift, largest_movable_shift); }
+}  // namespace
 
 std::optional<Affine> read_affine(const Rewriter& graph, NodeOf<Binary> node) {
   constexpr int64_t most_elements = 1 << 16;
@@ -62,11 +72,12 @@ std::optional<Affine> read_affine(const Rewriter& graph, NodeOf<Binary> node) {
 }
 
 std::optional<Affine> compose(const Affine& outer, const Affine& inner) {
-  if (!inner.has_movable_shift() || !nest(outer.scale, inner.scale) || !nest(outer.scale, inner.shift)) {
+  if (!is_within(inner.shift, largest_movable_shift) || !nest(outer.scale, inner.scale) ||
+      !nest(outer.scale, inner.shift)) {
     return std::nullopt;
   }
   const Tensor moved = inner.shift ? combine(BinaryKind::Mul, inner.shift, outer.scale) : Tensor();
-  if (!nest(moved, outer.shift)) return std::nullopt;
+  if (!nest(moved, outer.shift) || (moved && !hides_in(moved, outer.shift))) return std::nullopt;
   return if_tame(
       {inner.x, combine(BinaryKind::Mul, inner.scale, outer.scale), combine(BinaryKind::Add, moved, outer.shift)});
 }

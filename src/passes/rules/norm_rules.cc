@@ -84,7 +84,7 @@ ValueId times_the_rest(Rewriter& graph, ValueId value, const Product& product) {
 
 /// x / sqrt(mean(x * x) + epsilon), among other factors.
 Replacement fuse_rms_norm(Rewriter& graph, NodeOf<Binary> node) {
-  if (node->kind != BinaryKind::Mul && node->kind != BinaryKind::Div) return {};
+  if ((node->kind != BinaryKind::Mul && node->kind != BinaryKind::Div) || graph.must_stay_exact()) return {};
   Product product = product_of(graph, node.output());
   const std::optional<Deviation> deviation = read_deviation(graph, product);
   if (!deviation || !remove_factor(product, deviation->of.x)) return {};
@@ -150,7 +150,7 @@ Replacement fuse_distributed(Rewriter& graph, NodeOf<Binary> scaling, Offset off
 }
 
 Replacement fuse_distributed_norm(Rewriter& graph, NodeOf<Binary> sum) {
-  if (sum->kind != BinaryKind::Add) return {};
+  if (sum->kind != BinaryKind::Add || graph.must_stay_exact()) return {};
   for (const int side : {0, 1}) {
     const auto scaling = graph.fusable(sum.input(side), BinaryKind::Mul);
     if (!scaling) continue;

@@ -1,10 +1,13 @@
+#include <algorithm>
+#include <cmath>
+
 #include "core/convert.h"
 #include "ops/convolution.h"
+#include "ops/exactness.h"
 #include "ops/matmul.h"
 #include "passes/rules/affine.h"
 #include "passes/rules/match.h"
 #include "passes/rules/rules.h"
-#include "passes/rules/windows.h"
 
 namespace plumb::passes {
 namespace {
@@ -24,8 +27,6 @@ struct Layer {
   bool rows_are_outputs = false;
   /// Of the input and the output alike, counted from the end.
   int channel_axis = -1;
-  /// Whether every output sums over whole rows or columns of the weights, with no padding.
-  bool sees_only_input = false;
 
   int64_t inputs() const { return rows_are_outputs ? columns * groups : rows; }
   int64_t outputs() const { return rows_are_outputs ? rows : columns * groups; }
@@ -45,7 +46,6 @@ std::optional<Layer> read_layer(const Rewriter& graph, NodeOf<Op> node) {
   layer.rows = type.dim(0);
   layer.columns = type.dim(1);
   layer.rows_are_outputs = conv != nullptr;
-  layer.sees_only_input = matrix || (conv != nullptr && is_unpadded(conv->window) && !conv->window.ceil_mode);
   if (!matrix) {
     layer.groups = conv != nullptr ? conv->groups : transposed->groups;
     layer.channel_axis = channel_axis(type.rank(), conv != nullptr ? conv->layout : transposed->layout) - type.rank();
@@ -109,21 +109,35 @@ ValueId add_bias(Rewriter& graph, const PerChannel& bias) {
   return graph.constant(convert(Tensor::from<double>({std::ssize(bias)}, bias), DType::Float32));
 }
 
-/// The bias that adds what the layer makes of a shift of its input.
-PerChannel bias_with_input_shift(const Rewriter& graph, const Layer& layer, const PerChannel& shift) {
-  PerChannel bias = bias_of(graph, layer);
+/// Whether the sums can be exact: for all outputs or, where exactness is asked for, for any.
+bool has_exact_sums(const Rewriter& graph, const Layer& layer) {
   const Tensor weights = graph.graph().constant(layer.weights)->tensor();
+  const std::span<const float> values = weights.values<float>();
+  if (!graph.must_be_exact()) return std::all_of(values.begin(), values.end(), is_short_fraction);
+  enum class Output : uint8_t { Dead, Exact, Rounded };
+  std::vector<Output> outputs(layer.outputs(), Output::Dead);
   const int64_t taps = weights.size() / layer.rows / layer.columns;
-  const float* weight = weights.values<float>().data();
+  const float* weight = values.data();
   for (int64_t row = 0; row < layer.rows; ++row) {
     const int64_t first = layer.first_column_channel(row);
-    for (int64_t channel = first; channel < first + layer.columns; ++channel) {
-      double sum = 0;
-      for (int64_t tap = 0; tap < taps; ++tap) sum += *weight++;
-      bias[layer.rows_are_outputs ? row : channel] += sum * shift[layer.rows_are_outputs ? channel : row];
+    for (int64_t column = 0; column < layer.columns; ++column, weight += taps) {
+      Output& output = outputs[layer.rows_are_outputs ? row : first + column];
+      for (int64_t tap = 0; tap < taps && output != Output::Rounded; ++tap) {
+        if (weight[tap] != 0) output = is_short_fraction(weight[tap]) ? Output::Exact : Output::Rounded;
+      }
     }
   }
-  return bias;
+  return std::find(outputs.begin(), outputs.end(), Output::Exact) != outputs.end();
+}
+
+/// Whether the layer's sums would round, with `map` in its weights and bias, where they did not before.
+bool spoils_exact_sums(const Rewriter& graph, const Layer& layer, const ChannelMap& map) {
+  const auto is_power_of_two = [](double value) {
+    return value != 0 && std::abs(value) == std::ldexp(1.0, std::ilogb(value));
+  };
+  const bool harmless = std::all_of(map.scale.begin(), map.scale.end(), is_power_of_two) &&
+                        std::all_of(map.shift.begin(), map.shift.end(), is_short_fraction);
+  return !harmless && has_exact_sums(graph, layer);
 }
 
 /// scale * layer(x) + shift: BatchNorm, a bias or a scale.
@@ -132,7 +146,7 @@ Replacement fold_into_layer_before(Rewriter& graph, NodeOf<Binary> node) {
   const std::optional<Layer> layer = read_layer(graph, graph.fusable<Op>(result));
   const std::optional<Affine> affine = layer ? read_affine(graph, node) : std::nullopt;
   const auto map = affine ? read_channel_map(graph, *affine, *layer, layer->outputs()) : std::nullopt;
-  if (!map) return {};
+  if (!map || spoils_exact_sums(graph, *layer, *map)) return {};
   PerChannel bias = bias_of(graph, *layer);
   for (size_t i = 0; i < map->scale.size(); ++i) bias[i] *= map->scale[i];
   for (size_t i = 0; i < map->shift.size(); ++i) bias[i] += map->shift[i];
@@ -141,17 +155,16 @@ Replacement fold_into_layer_before(Rewriter& graph, NodeOf<Binary> node) {
                                has_bias ? add_bias(graph, bias) : no_value});
 }
 
-/// layer(scale * x + shift). Zero padding passes through a scale, but not through a shift.
+/// layer(scale * x). A shift stays where it is: if it takes away a large mean, the sums would lose the digits of x.
 Replacement fold_into_layer_after(Rewriter& graph, NodeOf<Op> node) {
   const auto before = graph.fusable<Binary>(node.input(0));
   const std::optional<Layer> layer = before ? read_layer(graph, node) : std::nullopt;
   const std::optional<Affine> affine = layer ? read_affine(graph, before) : std::nullopt;
-  if (!affine || (affine->shift && !(layer->sees_only_input && affine->has_movable_shift()))) return {};
+  if (!affine || affine->shift) return {};
   const std::optional<ChannelMap> map = read_channel_map(graph, *affine, *layer, layer->inputs());
-  if (!map) return {};
-  const ValueId bias =
-      map->shift.empty() ? layer->bias : add_bias(graph, bias_with_input_shift(graph, *layer, map->shift));
-  return graph.add(layer->op, {affine->x, scaled_weights(graph, *layer, map->scale, !layer->rows_are_outputs), bias});
+  if (!map || spoils_exact_sums(graph, *layer, *map)) return {};
+  return graph.add(layer->op,
+                   {affine->x, scaled_weights(graph, *layer, map->scale, !layer->rows_are_outputs), layer->bias});
 }
 
 }  // namespace
