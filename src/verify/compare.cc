@@ -133,6 +133,7 @@ Difference Variants::compare(const Tensor& got, double float_tolerance) const {
   const std::vector<double> errors = distances(got, wanted_, wanted);
   const double scale = std::max(scale_of(wanted), floats ? 0.0 : 1.0);
   const std::vector<double> allowed = allowed_errors(wanted, wanted_.shape(), tolerance);
+  const std::span<const float> limits = limits_ ? limits_.values<float>() : std::span<const float>();
 
   Difference difference = {.is_faint = true};
   std::vector<int64_t> wrong;
@@ -141,7 +142,7 @@ Difference Variants::compare(const Tensor& got, double float_tolerance) const {
     const double magnitude = magnitude_at(wanted[i], scale);
     difference.error = std::max(difference.error, errors[i] / magnitude);
     const double excused = spread_.empty() ? 0 : spread_[i] * (floats ? spread_margin : 1);
-    if (errors[i] <= allowed[i] + excused) continue;
+    if (errors[i] <= allowed[i] + excused && (limits.empty() || errors[i] <= limits[i])) continue;
     wrong.push_back(i);
     difference.is_faint = difference.is_faint && errors[i] <= tolerance * magnitude;
   }

@@ -39,7 +39,8 @@ double tolerance_of(DType dtype);
 /// The results of computing one tensor again with other rounding errors.
 class Variants {
  public:
-  explicit Variants(Tensor wanted) : wanted_(std::move(wanted)) {}
+  /// `limits`, if given, holds for each element a float32 error that nothing excuses.
+  explicit Variants(Tensor wanted, Tensor limits = {}) : wanted_(std::move(wanted)), limits_(std::move(limits)) {}
 
   void add(const Tensor& variant);
   /// An element is right if it is within the tolerance, or if the variants stray about as far from the wanted one.
@@ -48,6 +49,7 @@ class Variants {
 
  private:
   Tensor wanted_;
+  Tensor limits_;
   std::vector<double> spread_;        ///< For each element; infinite where a variant is not finite.
   std::vector<Tensor> other_shapes_;  ///< Where a size depends on the data.
 };

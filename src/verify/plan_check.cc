@@ -79,7 +79,11 @@ class PlanChecker final : public Observer {
  private:
   void check_kernel(const StepView& step, const std::vector<Tensor>& outputs, Check& check) {
     const StepInfo& info = step.info();
-    const Replay replay = {step.graph(), info.nodes, std::move(inputs_)};
+    Replay replay = {step.graph(), info.nodes, std::move(inputs_)};
+    for (const ValueId output : info.outputs) {
+      const std::vector<SourceTensor>& sources = step.graph().value(output).sources;
+      if (!sources.empty() && truth_.must_stay_exact(truth_.find(sources[0].name))) replay.exact.push_back(output);
+    }
     const std::vector<Difference> differences = replay.judge(info.outputs, outputs, tolerances_);
     for (size_t i = 0; i < differences.size(); ++i) {
       check.own_error = std::max(check.own_error.value_or(0), differences[i].error);
@@ -98,9 +102,11 @@ class PlanChecker final : public Observer {
     checked_.insert(value);
     const Difference total = compare(got, truth_.tensor(value), tolerances_.floats);
     check.total_error = std::max(check.total_error.value_or(0), total.error);
-    if (total.ok()) return;
+    if (total.ok() && (total.error == 0 || tolerances_.floats > 0)) return;
     attempt(check, [&] {
       const Replay replay = truth_.replay({value}, observed_);
+      // A large value elsewhere in the tensor may have hidden a wrong element from the comparison above.
+      if (total.ok() && replay.is_within_bounds(value, got)) return;
       const Difference own = replay.judge({value}, {got}, tolerances_).front();
       // The source's words and layout describe a wrong kernel better than the plan's.
       if (!own.ok() && check.verdict == Verdict::WrongKernel && check.label.tensor == name) check.detail = own.detail;

@@ -1,26 +1,30 @@
 #include "verify/replay.h"
 
 #include <algorithm>
+#include <functional>
 #include <unordered_set>
 
 #include "core/check.h"
+#include "core/convert.h"
 #include "graph/interpreter.h"
 #include "ops/reshape.h"
 #include "verify/rounding.h"
 
 namespace plumb {
 
-std::vector<Tensor> Replay::run(const ValueIds& results, RoundingNoise* noise) const {
-  std::unordered_map<ValueId, Tensor> values = given;
+template <class Value, class Wrap, class Evaluate>
+std::vector<Value> Replay::walk(const ValueIds& results, const Wrap& wrap, const Evaluate& evaluate) const {
+  std::unordered_map<ValueId, Value> values;
+  for (const auto& [id, tensor] : given) values.emplace(id, wrap(tensor));
   const auto read = [&](const ValueIds& ids) {
-    std::vector<Tensor> tensors(ids.size());
+    std::vector<Value> tensors(ids.size());
     for (size_t i = 0; i < ids.size(); ++i) {
       if (ids[i] == no_value) continue;
       const auto found = values.find(ids[i]);
       const Constant* constant = graph.constant(ids[i]);
       if (found == values.end() && constant == nullptr)
         fail(ErrorCode::Internal, "the step does not list all its inputs");
-      tensors[i] = found != values.end() ? found->second : constant->tensor();
+      tensors[i] = found != values.end() ? found->second : wrap(constant->tensor());
     }
     return tensors;
   };
@@ -35,17 +39,59 @@ std::vector<Tensor> Replay::run(const ValueIds& results, RoundingNoise* noise) c
     const bool folds =
         node.op.as<ShapeOf>() != nullptr || std::all_of(node.inputs.begin(), node.inputs.end(), is_folded);
     if (folds) folded.insert(node.outputs.begin(), node.outputs.end());
-    const std::vector<Tensor> outputs =
-        noise == nullptr || folds ? evaluate_node(node, read(node.inputs)) : noise->evaluate(node, read(node.inputs));
+    const std::vector<Value> outputs = evaluate(node, read(node.inputs), folds);
     for (size_t i = 0; i < outputs.size(); ++i) values.emplace(node.outputs[i], outputs[i]);
   }
   return read(results);
 }
 
+std::vector<Tensor> Replay::run(const ValueIds& results, RoundingNoise* noise) const {
+  return walk<Tensor>(results, std::identity(), [&](const Node& node, std::vector<Tensor> inputs, bool is_folded) {
+    return noise == nullptr || is_folded ? evaluate_node(node, inputs) : noise->evaluate(node, std::move(inputs));
+  });
+}
+
+std::vector<Bounded> Replay::run_bounded(const ValueIds& results) const {
+  return walk<Bounded>(results, Bounded::given,
+                       [](const Node& node, const std::vector<Bounded>& inputs, bool is_folded) {
+                         std::vector<Tensor> values(inputs.size());
+                         std::transform(inputs.begin(), inputs.end(), values.begin(), std::mem_fn(&Bounded::value));
+                         std::vector<Tensor> outputs = evaluate_node(node, values);
+                         if (!is_folded) return bound_node(node.op, inputs, std::move(outputs));
+                         std::vector<Bounded> constants(outputs.size());
+                         std::transform(outputs.begin(), outputs.end(), constants.begin(), Bounded::given);
+                         return constants;
+                       });
+}
+
+Tensor Replay::limits_of(ValueId result, const Bounded& bounded) const {
+  return bounded.limits(std::find(exact.begin(), exact.end(), result) != exact.end());
+}
+
+bool Replay::is_within_bounds(ValueId result, const Tensor& got) const {
+  const Bounded bounded = run_bounded({result}).front();
+  const Tensor limits = limits_of(result, bounded);
+  if (!limits) return true;
+  if (got.shape() != limits.shape()) return false;
+  const std::vector<double> values = to_doubles(got);
+  const std::vector<double> wanted = to_doubles(bounded.value);
+  const std::span<const float> most = limits.values<float>();
+  for (size_t i = 0; i < most.size(); ++i) {
+    if (distance(values[i], wanted[i]) > most[i]) return false;
+  }
+  return true;
+}
+
 std::vector<Difference> Replay::judge(const ValueIds& results, const std::vector<Tensor>& got,
                                       const Tolerances& tolerances) const {
   std::vector<Variants> variants;
-  for (Tensor& wanted : run(results, nullptr)) variants.emplace_back(std::move(wanted));
+  if (tolerances.floats > 0) {
+    // The bounds are those of float32 storage.
+    for (Tensor& wanted : run(results, nullptr)) variants.emplace_back(std::move(wanted));
+  } else {
+    for (const Bounded& wanted : run_bounded(results))
+      variants.emplace_back(wanted.value, limits_of(results[variants.size()], wanted));
+  }
   std::vector<Difference> differences(got.size());
   for (int trial = 0;; ++trial) {
     for (size_t i = 0; i < got.size(); ++i) differences[i] = variants[i].compare(got[i], tolerances.floats);

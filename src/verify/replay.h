@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "verify/bounds/bounds.h"
 #include "verify/compare.h"
 
 namespace plumb {
@@ -22,13 +23,24 @@ struct Replay {
   const Graph& graph;
   std::vector<NodeId> nodes;                  ///< In graph order.
   std::unordered_map<ValueId, Tensor> given;  ///< All that the nodes read from outside, constants aside.
+  ValueIds exact;  ///< Results whose elements must not differ at all where no node has rounded them.
 
   /// Compares each of `got` with the value of the same position in `results`. Throws if a kernel does.
   std::vector<Difference> judge(const ValueIds& results, const std::vector<Tensor>& got,
                                 const Tolerances& tolerances) const;
 
+  /// Whether every element of `got` is as near to `result` as the inputs of that very element explain.
+  bool is_within_bounds(ValueId result, const Tensor& got) const;
+
   /// `noise` may be null.
   std::vector<Tensor> run(const ValueIds& results, RoundingNoise* noise) const;
+
+ private:
+  /// Computes `results` by `evaluate(node, inputs, is_folded)`, on values that `wrap` makes of tensors.
+  template <class Value, class Wrap, class Evaluate>
+  std::vector<Value> walk(const ValueIds& results, const Wrap& wrap, const Evaluate& evaluate) const;
+  std::vector<Bounded> run_bounded(const ValueIds& results) const;
+  Tensor limits_of(ValueId result, const Bounded& bounded) const;
 };
 
 }  // namespace plumb

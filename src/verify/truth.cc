@@ -20,6 +20,11 @@ Tensor transposed(const Tensor& tensor, const Ints& permutation) { return to_sou
 Truth::Truth(const Graph& graph, std::span<const Tensor> inputs) {
   for (const Tensor& input : inputs) tensors_[flat_.add_input(Type::of(input))] = input;
   for (const ValueId output : run_graph(graph, ValueIds(flat_.inputs()))) flat_.add_output(output);
+  demands_ = passes::find_demands(flat_, false);
+}
+
+bool Truth::must_stay_exact(ValueId value) const {
+  return value != no_value && value < std::ssize(demands_) && demands_[value].must_stay_exact();
 }
 
 ValueIds Truth::run_graph(const Graph& graph, const ValueIds& inputs) {
@@ -119,6 +124,8 @@ Tensor Truth::from_source_layout(const Tensor& tensor, const std::string& name) 
 
 Replay Truth::replay(const ValueIds& values, const Observed& observed) const {
   Replay replay = {flat_};
+  std::copy_if(values.begin(), values.end(), std::back_inserter(replay.exact),
+               [&](ValueId value) { return must_stay_exact(value); });
   std::unordered_set<NodeId> needed;
   for (ValueIds pending = values; !pending.empty();) {
     const ValueId next = pending.back();

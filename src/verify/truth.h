@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/step_label.h"
+#include "passes/demand.h"
 #include "verify/replay.h"
 
 namespace plumb {
@@ -34,6 +35,8 @@ class Truth {
   /// Lays out a tensor that stands for the source tensor `name` as the value `find(name)` is.
   Tensor from_source_layout(const Tensor& tensor, const std::string& name) const;
 
+  /// Whether the value reaches a rounding or a comparison, so that a plan must keep what is exact in it.
+  bool must_stay_exact(ValueId value) const;
   /// Computes `values` as the source does, but from the nearest tensors that were observed before them.
   Replay replay(const ValueIds& values, const Observed& observed) const;
 
@@ -48,6 +51,7 @@ class Truth {
   void name(ValueId value, const std::vector<SourceTensor>& sources);
 
   Graph flat_;
+  std::vector<passes::Demand> demands_;
   std::unordered_map<ValueId, Tensor> tensors_;  ///< Constants aside.
   std::unordered_map<std::string, Named> names_;
 };
