@@ -131,7 +131,8 @@ nb::str text_field(std::string_view message, uint32_t tag) {
   return to_text(text);
 }
 
-/// What an ONNX file says about itself, under ONNX Runtime's names. Other formats give nothing.
+/// What an ONNX file says about itself, under ONNX Runtime's names, and its initializers' names. Other formats give
+/// nothing.
 nb::dict onnx_metadata(const Path& path) {
   if (is_artifact_file(path)) return {};
   const ModelFile file(path);
@@ -143,7 +144,9 @@ nb::dict onnx_metadata(const Path& path) {
     fields["producer_name"] = text_field(model, 2);
     fields["domain"] = text_field(model, 4);
     fields["description"] = text_field(model, 6);
+    nb::list initializers;
     fields["custom_metadata_map"] = properties;
+    fields["initializers"] = initializers;
     for (wire::Reader reader = wire::read(model); reader.next();) {
       if (reader.tag_and_type() == wire::varint(5)) {
         fields["version"] = reader.get_int64();
@@ -151,6 +154,8 @@ nb::dict onnx_metadata(const Path& path) {
         const std::string_view graph = wire::get_bytes(reader);
         fields["graph_name"] = text_field(graph, 2);
         fields["graph_description"] = text_field(graph, 10);
+        for (wire::Reader tensors = wire::read(graph); tensors.next(5, protozero::pbf_wire_type::length_delimited);)
+          initializers.append(text_field(wire::get_bytes(tensors), 8));
       } else if (reader.tag_and_type() == wire::bytes(14)) {
         const std::string_view entry = wire::get_bytes(reader);
         properties[text_field(entry, 1)] = text_field(entry, 2);

@@ -212,10 +212,12 @@ class IOBinding:
     def synchronize_outputs(self) -> None:
         """The CPU's memory is always current."""
 
-    def _run(self, session: Any) -> None:
+    def _run(self, session: Any, run_options: Any) -> None:
         if not self._buffers:
             raise Error(f"no output is bound; the outputs are {self._output_names}")
-        arrays = session.run(list(self._buffers), {name: value.numpy() for name, value in self._inputs.items()})
+        arrays = session.run(
+            list(self._buffers), {name: value.numpy() for name, value in self._inputs.items()}, run_options
+        )
         results = list(zip(self._buffers.items(), arrays, strict=True))
         # All that can fail comes before the first write.
         for (name, buffer), array in results:

@@ -9,6 +9,7 @@ from . import _native
 from ._arrays import Array
 from ._errors import Error, warn
 from ._model import Model, TensorInfo
+from ._ort_options import added_initializers, is_foreign, refuse_adapters, refuse_fixed
 from ._ort_values import IOBinding, OrtValue, own_value, tensor_type
 from ._session import Session
 from ._sources import Source, as_file
@@ -47,7 +48,7 @@ class ExecutionMode(enum.IntEnum):
 
 @dataclass
 class SessionOptions:
-    """Only `intra_op_num_threads` has an effect. The others tune ONNX Runtime, and may be set freely."""
+    """`intra_op_num_threads` and `add_initializer` have an effect. The others only tune ONNX Runtime."""
 
     intra_op_num_threads: int = 0
     inter_op_num_threads: int = 0
@@ -56,6 +57,11 @@ class SessionOptions:
     enable_cpu_mem_arena: bool = True
     enable_mem_pattern: bool = True
     log_severity_level: int = -1
+    _initializers: dict[str, Array] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def add_initializer(self, name: str, ort_value: Any) -> None:
+        """Replaces an overridable initializer. For any other name, making a session is an error."""
+        self._initializers[name] = own_value(ort_value).numpy().copy()
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         """Has no effect."""
@@ -108,14 +114,30 @@ class InferenceSession:
         self._options = {"threads": self._session_options.intra_op_num_threads, **options}
         with as_file(path_or_bytes) as path:
             self._model = Model(path, plugins=options.get("plugins", ()))
-            self._metadata = ModelMetadata(**_native.onnx_metadata(path))
+            metadata = _native.onnx_metadata(path)
+        self._initializers = self._added_initializers(metadata.pop("initializers", []))
+        self._metadata = ModelMetadata(**metadata)
         self._output_names = [output.name for output in self._model.outputs]
         self._idle = [Session(self._model, **self._options)]
         self.set_providers(providers)
 
+    def _added_initializers(self, stored: list[str]) -> dict[str, Array]:
+        options, overridable = self._session_options, [info.name for info in self._model.overridable]
+        if is_foreign(options, "SessionOptions"):
+            added = added_initializers(options, list(dict.fromkeys(filter(None, stored + overridable))))
+        else:
+            added = dict(getattr(options, "_initializers", {}))
+        for name in added.keys() - overridable:
+            refuse_fixed(name)
+        return added
+
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: Any = None
     ) -> list[Array]:
+        if run_options is not None and self._model.overridable and is_foreign(run_options, "RunOptions"):
+            refuse_adapters(run_options)
+        if self._initializers:
+            input_feed = {**self._initializers, **input_feed}
         try:
             session = self._idle.pop()
         except IndexError:
@@ -134,13 +156,13 @@ class InferenceSession:
         self, output_names: Sequence[str] | None, input_dict_ort_values: Mapping[str, Any], run_options: Any = None
     ) -> list[OrtValue]:
         feed = {name: own_value(value).numpy() for name, value in input_dict_ort_values.items()}
-        return [OrtValue(array) for array in self.run(output_names, feed)]
+        return [OrtValue(array) for array in self.run(output_names, feed, run_options)]
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
 
     def run_with_iobinding(self, iobinding: IOBinding, run_options: Any = None) -> None:
-        iobinding._run(self)
+        iobinding._run(self, run_options)
 
     def get_inputs(self) -> list[NodeArg]:
         return _node_args(self._model.inputs)

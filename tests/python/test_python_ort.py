@@ -69,6 +69,38 @@ def test_either_package_s_options_are_taken(path, module):
     assert session.run(["best"], FEED, module.RunOptions())[0].tolist() == [[1], [0]]
 
 
+@pytest.mark.parametrize("module", [ort, onnxruntime])
+def test_an_added_initializer_is_applied_or_an_error(path, tmp_path, module):
+    bias, options = np.float32([9, 0, 0]), module.SessionOptions()
+    options.add_initializer("bias", value := module.OrtValue.ortvalue_from_numpy(bias))
+    assert value.shape() == [3]
+    got = ort.InferenceSession(path, options).run(["sum"], FEED)
+    np.testing.assert_array_equal(got, onnxruntime.InferenceSession(path).run(["sum"], FEED | {"bias": bias}))
+    nodes = [helper.make_node("Add", ["x", "bias"], ["y"])]
+    fixed = save_model(tmp_path / "fixed.onnx", nodes, [declare("x", [3])], [declare("y", [3])], {"bias": 0 * bias})
+    with pytest.raises(plumbnn.Error, match="add_initializer: 'bias'"):
+        ort.InferenceSession(fixed, options)
+
+
+def test_external_initializers_and_adapters_are_errors(path, tmp_path):
+    bias, options = onnxruntime.OrtValue.ortvalue_from_numpy(np.float32([9, 0, 0])), onnxruntime.SessionOptions()
+    options.add_external_initializers(["bias"], [bias])
+    with pytest.raises(plumbnn.Error, match="external initializers"):
+        ort.InferenceSession(path, options)
+    stored, adapter, run_options = onnxruntime.AdapterFormat(), onnxruntime.LoraAdapter(), onnxruntime.RunOptions()
+    stored.set_parameters({"bias": bias})
+    stored.export_adapter(str(tmp_path / "a.onnx_adapter"))
+    adapter.Load(str(tmp_path / "a.onnx_adapter"))
+    run_options.add_active_adapter(adapter)
+    with pytest.raises(plumbnn.Error, match="adapter"):
+        ort.InferenceSession(path).run(None, FEED, run_options)
+
+
+def test_weights_are_for_caffe_only(path):
+    with pytest.raises(plumbnn.Error, match="Caffe"):
+        plumbnn.Model(path, weights=path)
+
+
 def test_another_provider_is_skipped_with_a_warning(path):
     with pytest.warns(plumbnn.PlumbWarning, match="CUDAExecutionProvider"):
         session = ort.InferenceSession(path, providers=["CUDAExecutionProvider", "CPUExecutionProvider"])
