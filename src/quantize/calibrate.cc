@@ -16,6 +16,20 @@ Range range_by(const Histogram& histogram, CalibrationMethod method, double perc
   }
 }
 
+/// Nothing shows the range of an input that is always 0, as a recurrent state in the samples often is. Returns whether
+/// there was such a layer.
+bool keep_unseen_layers_in_float(Calibrated& model) {
+  bool found = false;
+  for (WeightedLayer& layer : model.layers) {
+    if (!layer.obstacle.empty()) continue;
+    const Range range = model.statistics.tensors.at(layer.x).extremes();
+    if (range.low != range.high) continue;
+    layer.obstacle = "its input is 0 in every sample";
+    found = true;
+  }
+  return found;
+}
+
 }  // namespace
 
 Choice fullest_choice(const Graph& graph, const std::vector<WeightedLayer>& layers, size_t true_inputs,
@@ -39,8 +53,11 @@ Calibrated calibrate(Graph graph, size_t true_inputs, const Data& data, const In
   Calibrated model{std::move(graph)};
   const auto observe_model = [&] {
     model.layers = find_layers(model.graph, options.keep_float);
-    Int8Placement placement = place(model.graph, fullest_choice(model.graph, model.layers, true_inputs, options));
-    model.statistics = observe(model.graph, model.layers, placement.quantized, data);
+    Int8Placement placement;
+    do {
+      placement = place(model.graph, fullest_choice(model.graph, model.layers, true_inputs, options));
+      model.statistics = observe(model.graph, model.layers, placement.quantized, data);
+    } while (keep_unseen_layers_in_float(model));
     return placement;
   };
   const Int8Placement placement = observe_model();

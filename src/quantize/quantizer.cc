@@ -30,6 +30,21 @@ void check_options(const Int8Options& options) {
   if (!(options.percentile > 0 && options.percentile <= 100)) {
     fail(ErrorCode::InvalidArgument, "the percentile lies above 0 and up to 100, not at {}", options.percentile);
   }
+  const bool takes_percentile =
+      options.method == CalibrationMethod::Auto || options.method == CalibrationMethod::Percentile;
+  if (!takes_percentile && options.percentile != Int8Options().percentile)
+    fail(ErrorCode::InvalidArgument, "the calibration method '{}' takes no percentile", enum_name(options.method));
+}
+
+/// Placeholder data would give every tensor a range that real inputs leave at once.
+void refuse_blank_samples(const Samples& samples) {
+  for (int64_t index = 0; index < samples.count; ++index) {
+    for (const auto& [name, tensor] : samples.read(index)) {
+      const std::span bytes(tensor.bytes(), tensor.byte_size());
+      if (std::any_of(bytes.begin(), bytes.end(), [](std::byte byte) { return byte != std::byte{0}; })) return;
+    }
+  }
+  fail(ErrorCode::InvalidArgument, "every calibration sample is all zeros; give samples like the real inputs");
 }
 
 void check_node_names(const Graph& graph, const std::vector<std::string>& names) {
@@ -56,21 +71,6 @@ void warn_of_float_parts(const Graph& graph, const WarningSink& warn) {
                   [](const Node& node) { return passes::has_subgraphs(node.op); })) {
     warn("layers inside If, Loop and Scan stay in float");
   }
-}
-
-/// A recurrent state that every sample starts at zero is the usual case. The held-out samples then show no harm either.
-void warn_of_unseen_ranges(const Calibrated& model, const Choice& choice, const WarningSink& warn) {
-  std::vector<std::string> names;
-  for (const WeightedLayer& layer : model.layers) {
-    if (std::count(choice.int8_layers.begin(), choice.int8_layers.end(), layer.node) == 0) continue;
-    const Range range = model.statistics.tensors.at(layer.x).extremes();
-    if (range.low == range.high) names.push_back(layer_name(model.graph, model.graph.node(layer.node)));
-  }
-  if (names.empty()) return;
-  warn(
-      format("the input of {} is 0 in every calibration sample, so its range of 0 to 1 is a guess; calibrate on "
-             "samples in which it varies, or use --keep-float",
-             quoted_list(names)));
 }
 
 /// Leaves the model with the ranges of the method that it returns.
@@ -165,7 +165,9 @@ Network quantize_network(Network network, const Int8Options& options, const Warn
   const size_t inputs = network.signature.inputs.size();
   const Data data(network, options, workers);
   if (data.held_out_count() == 0)
-    warn("with one sample none is kept out of calibration, so the accuracy shown flatters");
+    warn("there is one sample, so the accuracy is measured on the sample that set the ranges");
+
+  refuse_blank_samples(options.calibration);
 
   Calibrated model = calibrate(std::move(simplified), inputs, data, options);
   const Choice fullest = fullest_choice(model.graph, model.layers, inputs, options);
@@ -189,7 +191,6 @@ Network quantize_network(Network network, const Int8Options& options, const Warn
     report.outputs = std::move(outputs);
   }
   report.layers = layer_table(model, judge, retreat);
-  warn_of_unseen_ranges(model, retreat.choice, warn);
 
   const QdqGraph quantized = insert_qdq(model, retreat.choice, Edges::Exposed);
   expose_edges(network, model.graph, quantized);

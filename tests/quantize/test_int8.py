@@ -93,10 +93,17 @@ def test_masked_logits_hide_no_damage(plumb, tmp_path, mask):
     assert report["compared"][-1]["sqnr_db"] < 15
 
 
-def test_an_input_that_is_always_zero_is_a_warning(plumb, cnn, tmp_path):
-    assert "guess" not in plumb("compile", cnn, "-o", "x.plumb", *INT8).stderr
-    np.savez(tmp_path / "samples.npz", image=0 * noise(9, 8, 12, 10))
-    assert "'conv0' is 0 in every" in plumb("compile", cnn, "-o", "x.plumb", *INT8).stderr
+def test_no_range_is_guessed_from_zeros(plumb, tmp_path):
+    nodes = [helper.make_node("MatMul", [name, "w"], [f"{name}_out"], name + "_fc") for name in ("x", "state")]
+    inputs, outputs = ([declare(name + end, ["n", 16]) for name in ("x", "state")] for end in ("", "_out"))
+    model = save_model(tmp_path / "m.onnx", nodes, inputs, outputs, {"w": noise(16, 16)})
+    np.savez(tmp_path / "samples.npz", x=noise(50, 16), state=np.zeros((50, 16), np.float32))
+    artifact = plumb.compile(model, *INT8)
+    assert precisions(plumb, artifact) == {"x_fc": "int8", "state_fc": "float"}
+    feed = {"x": noise(2, 16), "state": 9 * noise(2, 16, seed=1)}
+    np.testing.assert_allclose(plumb.run(artifact, feed)["state_out"], run_onnx(model, feed)["state_out"], atol=1e-4)
+    np.savez(tmp_path / "samples.npz", x=np.zeros((9, 16), np.float32), state=np.zeros((9, 16), np.float32))
+    assert "all zeros" in plumb.error("compile", model, "-o", "x.plumb", *INT8)
 
 
 def test_a_floor_that_cannot_hold_writes_no_model(plumb, cnn, tmp_path):
