@@ -15,7 +15,8 @@ enum class ChannelOrder { Rgb, Bgr, Yuv };
 struct InputFormat {
   /// `Unchanged` keeps the input's type and shape, and only normalises.
   PixelFormat pixels = PixelFormat::Rgb8;
-  /// None, one for all channels, or one for each in the order that the source model takes them.
+  /// None, one for all channels, or one for each in the order that the source model takes them. A float input needs
+  /// one of the two; a deviation of 1 keeps the pixels as they are.
   std::vector<double> mean;
   std::vector<double> deviation;
   ChannelOrder model_channels = ChannelOrder::Rgb;

@@ -43,7 +43,10 @@ class Report(dict[str, Any]):
         lines = [f"interface: {change}" for change in self["interface_changes"]]
         lines += [f"finding: {it['kind']} at '{it['tensor']}': {it['message']}" for it in self["findings"]]
         lines += [f"note: {note}" for note in self["notes"]]
-        return "\n".join([*lines, "PASS" if self.ok else "FAIL"])
+        verdict = "PASS" if self.ok else "FAIL"
+        if self["not_compared"]:
+            verdict += f" (outputs not compared: {', '.join(map(repr, self['not_compared']))})"
+        return "\n".join([*lines, verdict])
 
 
 def verify(

@@ -173,7 +173,9 @@ def _portable(source: Source) -> Source:
 
 
 def _empty_report() -> Report:
-    return Report(ok=True, samples=0, failed=0, worst_error={}, interface_changes=[], findings=[], notes=[])
+    return Report(
+        ok=True, samples=0, failed=0, worst_error={}, interface_changes=[], findings=[], not_compared=[], notes=[]
+    )
 
 
 def _verify_block(models: tuple[Source, Source], settings: dict[str, Any], columns: _Columns, rows: range) -> Report:
@@ -205,5 +207,5 @@ def _merge(total: Report, part: Report) -> None:
     total["failed"] += part["failed"]
     for tensor, error in part["worst_error"].items():
         total["worst_error"][tensor] = max(error, total["worst_error"].get(tensor, 0))
-    for key in ("interface_changes", "findings", "notes"):
+    for key in ("interface_changes", "findings", "not_compared", "notes"):
         total[key] = (total[key] + [item for item in part[key] if item not in total[key]])[:_LISTED_FAILURES]

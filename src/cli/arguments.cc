@@ -58,11 +58,18 @@ void add_image_flags(CLI::App& app, Options& options) {
       ->group(input_group);
   add_word(app, "--std", options.deviation, "S[,S,S]", "For images: see --mean")->group(input_group);
   app.add_flag("--bgr", options.bgr, "For images: the model takes blue, green, red")->group(input_group);
+  add_word(app, "--layout", options.layout, "nhwc|nchw", "For raw images: the order of their elements")
+      ->group(input_group);
+}
+
+void add_stream_flag(CLI::App& app, Options& options) {
+  app.add_flag("--stream", options.stream, "Carry a model's variables from each sample to the next")
+      ->group(input_group);
 }
 
 void add_input_flags(CLI::App& app, Options& options) {
   add_repeatable(app, "-i,--input", options.inputs,
-                 "A .npz of inputs by name, or one input: .npy, .pb, .raw, .bin, text, PNG or JPEG")
+                 "A .npz of inputs by name, or one input: .npy, .pb, .raw, .bin, text or a picture")
       ->type_name("[NAME=]FILE")
       ->group(input_group);
   add_image_flags(app, options);
@@ -142,6 +149,8 @@ void add_arm_nn_flags(CLI::App& app, Options& options) {
   add_word(app, "-C,--compare-output", arm.compared_files, "FILE,...", "Print the RMS error against files from -w");
   app.add_flag("--fp16-turbo-mode", arm.fp16, "As --precision fp16");
   add_count(app, "--number-of-threads", options.threads, 0, 1024, "0 takes the physical performance cores");
+  add_image_flags(app, options);
+  add_stream_flag(app, options);
   add_seed_and_trust_flags(app, options);
   app.add_flag("--infer-output-shape")->description("Plumb always does");
   app.add_flag("-A,--compare-with-tflite", arm.compare_with_source,
@@ -375,6 +384,7 @@ class Parser {
     add_word(app, "-o,--output", options.output, "FILE.npz|DIR/",
              "Save the outputs in one archive, or one .npy file each");
     app.add_flag("--float-io", options.float_io, "Take and give float32 where the model's interface is quantised");
+    add_stream_flag(app, options);
     add_word(app, "--labels", options.labels, "FILE",
              "The right classes of a set of inputs; reports top-1 and top-5 accuracy")
         ->group(input_group);

@@ -5,6 +5,7 @@
 #include "api/internal.h"
 #include "api/self_test.h"
 #include "cli/console.h"
+#include "cli/input_survey.h"
 #include "cli/setup.h"
 #include "compiler/paths.h"
 #include "core/check.h"
@@ -45,6 +46,7 @@ class RunInputs {
   RunInputs(const Options& options, const Model& model)
       : options_(options), model_(model), reader_(make_input_reader(options, model)) {
     const std::vector<InputSource> sources = input_sources(options, reader_);
+    survey_inputs(options, reader_, sources);
     if (SampleSet::any_is_set(sources)) samples_.emplace(reader_, sources);
   }
 
@@ -55,11 +57,11 @@ class RunInputs {
       std::erase_if(dumps, [&](const Dump& dump) { return dump.label == file_name_of(source.path); });
     if (samples_) return model_.arrange_inputs(samples_->inputs(sample_of(run, *samples_)));
     if (!options_.inputs.empty()) return gather_inputs(options_, model_, Filling::Random);
-    if (!stored.empty()) return model_.arrange_inputs(reader_.read(stored));
+    if (!stored.empty()) return arranged(reader_.read(stored));
     if (const std::optional<NamedTensors> inputs = dumped_inputs(dumps, model_.signature())) {
       // Inputs that are compared with themselves prove nothing.
       if (dumps.size() == inputs->size()) dumps.clear();
-      return model_.arrange_inputs(*inputs);
+      return arranged(*inputs);
     }
     if (const SelfTest& test = network_of(model_).self_test; !test.empty()) return self_test_inputs(test);
     fail(ErrorCode::InvalidArgument, "--compare needs the inputs that gave this data: add -i; the model takes {}",
@@ -69,6 +71,11 @@ class RunInputs {
   const ImageOptions& image_options() const { return reader_.image_options(); }
 
  private:
+  std::vector<Tensor> arranged(const NamedTensors& inputs) const {
+    reader_.check_fixed_shapes(inputs);
+    return model_.arrange_inputs(inputs);
+  }
+
   const Options& options_;
   const Model& model_;
   InputReader reader_;
@@ -79,6 +86,7 @@ class RunInputs {
 
 VerifyReport compare_with_dumps(const Options& options, const Subject& subject) {
   if (!path_exists(options.compare)) fail(ErrorCode::Io, "--compare: there is no file or folder '{}'", options.compare);
+  if (!subject.damage.empty() && options.against.empty()) fail(ErrorCode::InvalidModel, "{}", subject.damage);
   std::vector<std::string> runs =
       is_folder(options.compare) ? run_folders(options.compare) : std::vector<std::string>();
   const bool has_run_folders = !runs.empty();
@@ -87,11 +95,13 @@ VerifyReport compare_with_dumps(const Options& options, const Subject& subject) 
   RunInputs inputs(options, source);
   VerifyReport report;
   for (size_t i = 0; i < runs.size(); ++i) {
-    std::vector<Dump> dumps = read_dumps(runs[i]);
+    auto [dumps, unread] = read_dumps(runs[i]);
     const std::vector<Tensor> fed = inputs.of(runs[i], dumps);
     if (dumps.empty()) fail(ErrorCode::InvalidArgument, "'{}' holds only inputs, and nothing to compare", runs[i]);
-    for (Dump& dump : dumps) dump.label = (has_run_folders ? file_name_of(runs[i]) + "/" : "") + dump.label;
-    diagnose(subject.source, fed, dumps, inputs.image_options(), report);
+    const std::string folder = has_run_folders ? file_name_of(runs[i]) + "/" : "";
+    for (Dump& dump : dumps) dump.label.insert(0, folder);
+    for (std::string& name : unread) name.insert(0, folder);
+    diagnose(subject.source, fed, {dumps, unread}, inputs.image_options(), report);
     print_progress(static_cast<int64_t>(i) + 1, std::ssize(runs));
   }
   return report;

@@ -26,10 +26,6 @@ FileInfo compile_as_asked(const Options& options) {
   } else if (target.device != 0 || target.precision != Precision::Float32) {
     fail(ErrorCode::InvalidArgument, "--device and --precision need -b BACKEND here");
   }
-  if (!flags.int8 && flags.input_formats.empty() && options.inputs.empty() &&
-      (image_options(options).normalizes() || options.bgr)) {
-    print_warning("--mean, --std and --bgr have no effect without --input-format or --calibration");
-  }
   if (!flags.output_folder.empty()) create_folder(flags.output_folder);
   return compile(options.sources, options.output, wanted);
 }

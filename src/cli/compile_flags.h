@@ -16,6 +16,7 @@ struct InputRecipe {
   std::string calibration;
   /// The type of calibration files that have no header and are not normalised yet.
   std::optional<DType> bare_type;
+  bool says_no_preprocess = false;
 };
 
 /// The flags that only `compile` has, as typed.
@@ -33,6 +34,8 @@ struct CompileFlags {
   std::vector<std::string> output_nodes;
   std::vector<std::string> strip_nodes;
 
+  /// Operators that an `hb_compile` file strips if the model has them.
+  std::vector<std::string> strip_types;
   std::vector<InputRecipe> recipes;
   /// A folder to create for the output.
   std::string output_folder;

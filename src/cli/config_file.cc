@@ -50,7 +50,12 @@ std::vector<Setting> read_config(CompileFlags& flags) {
   }
   std::vector<Setting> settings;
   settings.reserve(entries.size());
-  for (const YamlEntry& entry : entries) settings.push_back(own_setting(entry, flags.config));
+  for (const YamlEntry& entry : entries) {
+    Setting setting = own_setting(entry, flags.config);
+    const auto is_same = [&](const Setting& earlier) { return earlier.flag == setting.flag; };
+    if (std::any_of(settings.begin(), settings.end(), is_same)) entry.refuse("it is given twice");
+    settings.push_back(std::move(setting));
+  }
   return settings;
 }
 

@@ -6,6 +6,7 @@
 #include "api/internal.h"
 #include "cli/console.h"
 #include "cli/describe.h"
+#include "cli/input_survey.h"
 #include "cli/setup.h"
 #include "compiler/source.h"
 #include "core/atomic_file.h"
@@ -82,12 +83,14 @@ class NetworkRun {
   Status run() {
     open_peers();
     if (files_.empty()) print_warning("no -d was given, so the inputs are zeros");
-    const int64_t sets = files_.empty() ? 1 : std::ssize(files_) / std::ssize(inputs_);
+    survey_inputs(options_, make_reader(), sources(0, files_.size()));
+    const int64_t sets = count_sets();
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;
     double slowest_ms = 0;
     for (int iteration = 0; iteration < flags_.iterations; ++iteration) {
       if (iteration == 0 || sets > 1) inputs = read_inputs(iteration % sets);
+      if (!options_.stream) reset_variables();
       session_.prepare(inputs);
       const Stopwatch stopwatch;
       outputs = flags_.print_layers || flags_.write_layers ? run_showing_layers(inputs) : session_.run(inputs);
@@ -112,17 +115,45 @@ class NetworkRun {
     if (!options_.json) print_line(line);
   }
 
-  std::vector<Tensor> read_inputs(int64_t set) const {
-    const Signature declared = make_input_reader(options_, session_.model()).signature();
-    if (files_.empty()) return session_.model().arrange_inputs(make_up_inputs(declared, Filling::Zeros));
-    Signature as_read = declared;
+  InputReader make_reader() const {
+    Signature as_read = signature_;
     for (TensorInfo& input : as_read.inputs) {
       if (flags_.quantize_inputs && input.quantization) input = {input.name, DType::Float32, input.shape};
     }
-    std::vector<InputSource> sources;
-    for (const size_t input : inputs_)
-      sources.push_back({declared.inputs[input].name, files_[set * inputs_.size() + sources.size()]});
-    NamedTensors values = InputReader(as_read, {}).read(sources);
+    return make_input_reader(options_, as_read, session_.model().provenance());
+  }
+
+  /// Some of the files of `-d`, which are for the inputs in turn.
+  std::vector<InputSource> sources(size_t first, size_t count) const {
+    std::vector<InputSource> result;
+    for (size_t i = first; i < first + count; ++i)
+      result.push_back({signature_.inputs[inputs_[i % inputs_.size()]].name, files_[i]});
+    return result;
+  }
+
+  /// Every set of `-d` must get its turn.
+  int64_t count_sets() const {
+    const int64_t sets = files_.empty() ? 1 : std::ssize(files_) / std::ssize(inputs_);
+    if (sets > flags_.iterations)
+      fail(ErrorCode::InvalidArgument, "-d gives {} sets of inputs, but -I runs only {}; add -I {}", sets,
+           flags_.iterations, sets);
+    return sets;
+  }
+
+  void reset_variables() {
+    session_.reset_variables();
+    for (auto& [name, peer] : peers_) peer.reset_variables();
+  }
+
+  std::vector<Tensor> read_inputs(int64_t set) const {
+    const Signature& declared = session_.model().signature();
+    if (files_.empty()) {
+      const Signature shaped = make_input_reader(options_, session_.model()).signature();
+      return session_.model().arrange_inputs(make_up_inputs(shaped, Filling::Zeros));
+    }
+    InputReader reader = make_reader();
+    NamedTensors values = reader.read(sources(set * inputs_.size(), inputs_.size()));
+    reader.check_fixed_shapes(values);
     for (const size_t input : inputs_) {
       Tensor& value = values.at(declared.inputs[input].name);
       if (flags_.quantize_inputs) value = quantized(value, declared.inputs[input]);
@@ -162,17 +193,20 @@ class NetworkRun {
   /// `-A` asks for TFLite's answer, which the reference kernels give on the graph as it was imported.
   void open_peers() {
     if (!flags_.compared_backend.empty()) {
-      peers_.emplace_back(flags_.compared_backend, Session(session_.model(), {.backends = {flags_.compared_backend}}));
+      peers_.emplace_back(flags_.compared_backend, Session(session_.model(), {.backends = {flags_.compared_backend},
+                                                                              .plugins = options_.plugins,
+                                                                              .seed = options_.seed}));
     }
     if (flags_.compare_with_source) {
       const Model source = make_model(load_unoptimized(options_.model, load_options(options_)));
-      peers_.emplace_back("the source on the reference kernels", Session(source, {.backends = {"reference"}}));
+      peers_.emplace_back("the source on the reference kernels",
+                          Session(source, {.backends = {"reference"}, .seed = options_.seed}));
     }
     if (!peers_.empty()) repeat_draws(session_);
     for (auto& [name, peer] : peers_) repeat_draws(peer);
   }
 
-  /// Every iteration reaches the peers too, since a model may keep state.
+  /// Every iteration reaches the peers too, since a stream keeps state.
   void compare_with_peers(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
     for (auto& [name, peer] : peers_) {
       const std::vector<Tensor> others = peer.run(inputs);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cli/config_file.h"
+#include "cli/horizon_keys.h"
 #include "compiler/paths.h"
 #include "core/check.h"
 #include "core/text.h"
@@ -16,52 +17,6 @@ namespace plumb::cli {
 namespace {
 
 using Words = std::vector<std::string>;
-
-/// Keys that Plumb knows and never applies, by the reason.
-const std::vector<std::pair<std::string_view, Words>>& idle_keys() {
-  static const std::vector<std::pair<std::string_view, Words>> keys = {
-      {"it concerns Horizon's processor or compiler",
-       {"march",           "compile_mode", "balance_factor", "optimize_level",
-        "input_source",    "core_num",     "jobs",           "debug",
-        "max_time_per_fc", "advice",       "cache_mode",     "cache_path",
-        "max_l2m_size",    "extra_params", "ability_entry",  "hbdk3_compatible_mode",
-        "enable_vpu",      "enable_spu",   "log_level",      "set_node_data_type",
-        "run_on_bpu"}},
-      {"`plumb run --dump` saves every layer of any model", {"layer_out_dump", "debug_mode"}},
-      {"Plumb folds per-channel ranges into the weights by itself", {"per_channel"}},
-      {"images are recognised by their content", {"preprocess_on"}},
-      {"Plumb has int8 and float; see --keep-float and --min-sqnr", {"quant_config"}},
-      {"Plumb keeps the model's batch; --shape fixes a free one", {"input_batch", "separate_batch", "separate_name"}},
-      {"Plumb runs no Python operators", {"custom_op_method", "op_register_files", "custom_op_dir"}},
-      {"the other options leave it unused",
-       {"onnx_model",
-        "prototxt",
-        "caffe_model",
-        "working_dir",
-        "output_model_file_prefix",
-        "output_nodes",
-        "remove_node_type",
-        "remove_node_name",
-        "node_info",
-        "input_name",
-        "input_shape",
-        "input_type_train",
-        "input_layout_train",
-        "input_type_rt",
-        "input_layout_rt",
-        "input_space_and_range",
-        "norm_type",
-        "mean_value",
-        "scale_value",
-        "std_value",
-        "cal_data_dir",
-        "cal_data_type",
-        "calibration_type",
-        "max_percentile",
-        "run_on_cpu",
-        "optimization"}}};
-  return keys;
-}
 
 class Translator {
  public:
@@ -80,7 +35,7 @@ class Translator {
     translate_inputs();
     const bool quantizes = translate_calibration();
     translate_edges(quantizes);
-    note_idle_keys();
+    judge_the_rest(quantizes);
     return settings_;
   }
 
@@ -169,15 +124,24 @@ class Translator {
   void read_normalization(size_t i, InputFormat& wanted) {
     // The newer tool goes by the values that are present.
     const std::string kind =
-        is_new_dialect_ || !entries_.contains("norm_type") ? "mean scale std" : lowercase(item("norm_type", i));
+        is_new_dialect_ || item("norm_type", i).empty() ? "mean scale std" : lowercase(item("norm_type", i));
     if (!is_new_dialect_) {
       choice("norm_type", i,
              {"no_preprocess", "data_mean", "data_scale", "data_mean_and_scale", "data_std", "data_mean_and_std"});
     }
-    if (kind.find("mean") != std::string::npos) wanted.mean = numbers("mean_value", i);
-    if (kind.find("std") != std::string::npos) wanted.deviation = numbers("std_value", i);
-    if (kind.find("scale") == std::string::npos) return;
-    const std::vector<double> scales = numbers("scale_value", i);
+    const auto values_of = [&](const std::string& part) {
+      const std::string key = part + "_value";
+      std::vector<double> values = numbers(key, i);
+      const bool is_wanted = kind.find(part) != std::string::npos;
+      if (!is_wanted && !values.empty())
+        entries_.at(key).refuse(format("norm_type '{}' leaves it out; remove it, or change norm_type", kind));
+      if (is_wanted && values.empty() && kind.starts_with("data_"))
+        entries_.at("norm_type").refuse(format("'{}' needs {}", kind, key));
+      return values;
+    };
+    wanted.mean = values_of("mean");
+    wanted.deviation = values_of("std");
+    const std::vector<double> scales = values_of("scale");
     if (!scales.empty() && !wanted.deviation.empty()) entries_.at("std_value").refuse("it excludes scale_value");
     for (const double scale : scales) wanted.deviation.push_back(1 / scale);
   }
@@ -204,13 +168,28 @@ class Translator {
     return wanted;
   }
 
+  void refuse_spare_items(const std::string& key) {
+    const Words all = items(key);
+    for (size_t i = flags_.recipes.size(); i < all.size(); ++i) {
+      if (all[i].empty()) continue;
+      entries_.at(key).refuse(format("';' separates inputs, and input_name lists only {}; put blanks between channels",
+                                     flags_.recipes.size()));
+    }
+  }
+
   void translate_inputs() {
     const Words inputs = items("input_name");
     for (size_t i = 0; i < std::max<size_t>(inputs.size(), 1); ++i) {
       const std::string name = item("input_name", i);
       const std::string shape = item("input_shape", i);
       if (!shape.empty()) set("shape", {name.empty() ? shape : format("{}={}", name, shape)}, "input_shape");
-      flags_.recipes.push_back({name, input_format(i)});
+      flags_.recipes.push_back({.name = name,
+                                .format = input_format(i),
+                                .says_no_preprocess = lowercase(item("norm_type", i)) == "no_preprocess"});
+    }
+    for (const auto& [key, entry] : entries_) {
+      const bool is_per_input = key.starts_with("input_") || key.ends_with("_value") || key == "norm_type";
+      if (is_per_input && applied_.contains(key)) refuse_spare_items(key);
     }
   }
 
@@ -228,14 +207,15 @@ class Translator {
       return false;
     }
     set("int8", {"true"}, "calibration_type");
-    const std::vector<double> fraction = kind == "max" ? numbers("max_percentile", 0) : std::vector<double>();
+    const std::vector<double> fraction = kind != "kl" ? numbers("max_percentile", 0) : std::vector<double>();
     if (!fraction.empty() && fraction[0] != 1) {
-      set("calibration-method", {"percentile"}, "max_percentile");
+      if (kind == "max") set("calibration-method", {"percentile"}, "max_percentile");
       set("percentile", {format("{}", 100 * fraction[0])}, "max_percentile");
     } else if (kind == "max" || kind == "kl") {
       set("calibration-method", {kind == "max" ? "minmax" : "entropy"}, "calibration_type");
     }
     for (size_t i = 0; i < flags_.recipes.size() && flags_.calibration.empty(); ++i) read_calibration_folder(i);
+    if (flags_.calibration.empty()) refuse_spare_items("cal_data_dir");
     set("keep-float", names("run_on_cpu"), "run_on_cpu");
     translate_node_info();
     return true;
@@ -271,40 +251,34 @@ class Translator {
   }
 
   void translate_edges(bool quantizes) {
+    const Words removable = {"quantize", "dequantize", "dequantizefilter", "transpose", "cast", "reshape", "softmax"};
     bool int8_inputs = false;
     bool int8_outputs = false;
     for (const std::string& type : names("remove_node_type")) {
       const std::string word = lowercase(type);
       int8_inputs = int8_inputs || (quantizes && word == "quantize");
       int8_outputs = int8_outputs || (quantizes && word == "dequantize");
-      if (!quantizes || !word.ends_with("quantize")) set("strip-nodes", {type}, "remove_node_type");
+      if (std::count(removable.begin(), removable.end(), word) == 0)
+        entries_.at("remove_node_type").refuse(format("'{}' is none of {}", type, quoted_list(removable)));
+      // The command line's --strip-nodes wins.
+      if (flags_.strip_nodes.empty() && (!quantizes || !word.ends_with("quantize"))) flags_.strip_types.push_back(type);
     }
     if (entries_.contains("remove_node_type"))
       note("remove_node_type changes the interface wherever it removes a node; each change is listed");
     set("strip-nodes", names("remove_node_name"), "remove_node_name");
     for (const std::string& word : quantizes ? names("optimization") : Words()) {
       int8_outputs = int8_outputs || lowercase(word) == "set_model_output_int8";
-      if (lowercase(word) != "set_model_output_int8") note(format("optimization '{}' has no meaning here", word));
+      if (lowercase(word) != "set_model_output_int8")
+        entries_.at("optimization")
+            .refuse(format("'{}' cannot be applied; Plumb has only set_model_output_int8", word));
     }
     if (int8_inputs || int8_outputs)
       set("io", {!int8_outputs ? "int8-inputs" : !int8_inputs ? "int8-outputs" : "int8"}, "remove_node_type");
   }
 
-  void note_idle_keys() {
+  void judge_the_rest(bool quantizes) {
     std::erase_if(entries_, [&](const auto& entry) { return applied_.contains(entry.first); });
-    Words known;
-    for (const auto& [reason, keys] : idle_keys()) {
-      Words present;
-      for (const std::string& key : keys) {
-        if (entries_.erase(key) > 0) present.push_back(key);
-        known.push_back(key);
-      }
-      if (!present.empty()) note(format("no meaning here, since {}: {}", reason, join(present, ", ")));
-    }
-    for (const auto& [key, entry] : entries_) {
-      note(format("line {}: '{}' is unknown and has no effect; the nearest key is '{}'", entry.line, entry.key,
-                  nearest_name(key, known)));
-    }
+    for (const std::string& text : judge_unapplied_keys(entries_, quantizes)) note(text);
   }
 
   CompileFlags& flags_;

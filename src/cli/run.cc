@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "cli/describe.h"
 #include "cli/dump.h"
+#include "cli/input_survey.h"
 #include "cli/setup.h"
 #include "compiler/paths.h"
 #include "core/check.h"
@@ -130,29 +131,37 @@ void print_rankings(const std::vector<std::string>& files, const std::vector<Ran
   table.print();
 }
 
+SetOptions set_options(const Options& options, const SampleSet& samples) {
+  return {.keeps_outputs = !options.output.empty(),
+          .is_stream = options.stream,
+          .on_progress = [&samples](int64_t done) { print_progress(done, samples.size()); }};
+}
+
 void run_many(const Options& options, Session& session, Destination destination, InputReader& reader) {
   const SampleSet samples(reader, input_sources(options, reader), options.labels);
   const bool labelled = !options.labels.empty();
-  const std::vector<int64_t> labels = labelled ? read_labels(options.labels, samples) : std::vector<int64_t>();
-  const SetResult result = run_set(session, samples, destination != Destination::None,
-                                   [&](int64_t done) { print_progress(done, samples.size()); });
-  warn_of_unused_image_flags(options, reader);
-  const Accuracy accuracy = labelled ? measure_accuracy(result, labels) : Accuracy();
+  // Where the count is known, wrong labels cost no wait.
+  if (labelled && !samples.may_hold_batches()) read_labels(options.labels, samples.size(), samples.file_names());
+  const SetResult result = run_set(session, samples, set_options(options, samples));
+  const int64_t count = std::ssize(result.rankings);
+  const Accuracy accuracy =
+      labelled ? measure_accuracy(result, read_labels(options.labels, count, result.files)) : Accuracy();
   const NamedArrays outputs = name_outputs(session.model().signature(), result.outputs);
   save(destination, options.output, outputs);
 
   if (options.json) {
     Json document = result_json(outputs, session);
-    document.add("samples", samples.size());
-    document.add("files", samples.file_names());
+    document.add("samples", count);
+    document.add("files", result.files);
     document.add("classes", result.rankings);
     if (labelled) document.add("accuracy", Json::object({{"top1", accuracy.top1}, {"top5", accuracy.top5}}));
     print_json(document);
   } else if (labelled) {
-    print("{}: top-1 {:.2f}%, top-5 {:.2f}%", count_of(samples.size(), "sample"), 100 * accuracy.top1,
-          100 * accuracy.top5);
+    print("{}: top-1 {:.2f}%, top-5 {:.2f}%", count_of(count, "sample"), 100 * accuracy.top1, 100 * accuracy.top5);
+  } else if (result.has_classes) {
+    print_rankings(result.files, result.rankings);
   } else {
-    print_rankings(samples.file_names(), result.rankings);
+    print("ran {}", count_of(count, "sample"));
   }
 }
 
@@ -160,8 +169,7 @@ void run_list(const Options& options, Session& session, InputReader& reader, con
   const SampleSet samples(reader, {source});
   const std::vector<Tensor> outputs =
       write_result_folders(session, samples, read_input_list(source.path, reader.signature()), options.output,
-                           [&](int64_t done) { print_progress(done, samples.size()); });
-  warn_of_unused_image_flags(options, reader);
+                           set_options(options, samples));
   if (!options.json) return print("ran {}", count_of(samples.size(), "sample"));
   Json document = result_json(name_outputs(session.model().signature(), outputs), session);
   document.add("samples", samples.size());
@@ -187,6 +195,7 @@ Status run_command(const Options& options) {
   const bool is_set = SampleSet::any_is_set(sources) || !options.labels.empty();
   if (is_set && !options.dump.empty())
     fail(ErrorCode::InvalidArgument, "--dump takes one run, but the inputs are a set; give one sample");
+  if (is_set) survey_inputs(options, reader, sources);
   if (destination == Destination::Folder && options.labels.empty() && sources.size() == 1 &&
       is_input_list(sources[0].path)) {
     run_list(options, session, reader, sources[0]);

@@ -3,11 +3,12 @@
 #include <cmath>
 
 #include "api/backends.h"
-#include "api/inputs.h"
 #include "api/internal.h"
 #include "cli/console.h"
+#include "cli/input_survey.h"
 #include "compiler/source.h"
 #include "core/check.h"
+#include "core/text.h"
 #include "feed/sample_set.h"
 #include "feed/shapes.h"
 #include "io/fit.h"
@@ -27,7 +28,15 @@ std::vector<double> parse_channel_values(std::string_view flag, const std::strin
     }
     values.push_back(*value);
   }
+  if (values.empty() && !text.empty()) fail(ErrorCode::InvalidArgument, "{}: '{}' holds no number", flag, text);
   return values;
+}
+
+std::optional<RawLayout> parse_layout(const std::string& word) {
+  if (word.empty()) return std::nullopt;
+  if (lowercase(word) == "nchw") return RawLayout::Nchw;
+  if (lowercase(word) == "nhwc") return RawLayout::Nhwc;
+  fail(ErrorCode::InvalidArgument, "--layout is nhwc or nchw, not '{}'", word);
 }
 
 void announce_made_up(const NamedTensors& inputs, const Signature& signature, Filling filling) {
@@ -41,17 +50,6 @@ void announce_made_up(const NamedTensors& inputs, const Signature& signature, Fi
   print_note(format("no -i was given, so the inputs are {}: {}{}",
                     filling == Filling::Zeros ? "zeros" : "seeded random values", join(described, ", "),
                     any_free ? "; free dimensions are 1 unless --shape sets them" : ""));
-}
-
-/// The model checks its own signature, which knows nothing of `--shape`.
-void check_fixed_shapes(const NamedTensors& inputs, const Signature& fixed) {
-  for (const TensorInfo& input : fixed.inputs) {
-    const Tensor& given = inputs.at(input.name);
-    if (!shape_fits(input, given.shape())) {
-      fail(ErrorCode::InvalidArgument, "input '{}' is {}, but --shape asks for {}", input.name, given,
-           describe_type(input));
-    }
-  }
 }
 
 std::vector<Tensor> arrange(const Model& model, const NamedTensors& inputs, Reals reals) {
@@ -120,12 +118,23 @@ SessionOptions session_options(const Options& options) {
 }
 
 ImageOptions image_options(const Options& options) {
-  return {parse_channel_values("--mean", options.mean), parse_channel_values("--std", options.deviation), options.bgr};
+  return {.mean = parse_channel_values("--mean", options.mean),
+          .deviation = parse_channel_values("--std", options.deviation),
+          .bgr = options.bgr,
+          .raw_layout = parse_layout(options.layout),
+          .inputs_were_float = options.compile.int8};
+}
+
+InputReader make_input_reader(const Options& options, const Signature& signature, const Provenance& provenance) {
+  ImageOptions image = image_options(options);
+  image.inputs_were_float = provenance.int8.has_value();
+  InputReader reader(signature, std::move(image), recorded_pixel_formats(provenance));
+  reader.fix_shapes(parse_shapes(options.shapes));
+  return reader;
 }
 
 InputReader make_input_reader(const Options& options, const Model& model) {
-  return {with_shapes(model.signature(), parse_shapes(options.shapes)), image_options(options),
-          recorded_pixel_formats(model.provenance())};
+  return make_input_reader(options, model.signature(), model.provenance());
 }
 
 std::vector<InputSource> input_sources(const Options& options, const InputReader& reader) {
@@ -133,13 +142,6 @@ std::vector<InputSource> input_sources(const Options& options, const InputReader
   sources.reserve(options.inputs.size());
   for (const std::string& spec : options.inputs) sources.push_back(reader.parse_source(spec));
   return sources;
-}
-
-void warn_of_unused_image_flags(const Options& options, const InputReader& reader) {
-  if (reader.has_used_image_options() || (options.mean.empty() && options.deviation.empty() && !options.bgr)) return;
-  print_warning(format(
-      "--mean, --std and --bgr have no effect, because {}",
-      reader.has_read_image() ? "the model preprocesses its pictures itself" : "no input is a PNG or JPEG image"));
 }
 
 NamedTensors read_one_sample(const Options& options, InputReader& reader) {
@@ -166,12 +168,12 @@ std::function<NamedTensors(const Signature&)> self_test_reader(const Options& op
 
 std::vector<Tensor> gather_inputs(const Options& options, const Model& model, Filling filling, Reals reals) {
   InputReader reader = make_input_reader(options, model);
+  survey_inputs(options, reader, input_sources(options, reader));
   const bool made_up = options.inputs.empty();
   const NamedTensors inputs = made_up ? make_up_inputs(reader.signature(), filling) : read_one_sample(options, reader);
   if (made_up) announce_made_up(inputs, reader.signature(), filling);
   std::vector<Tensor> arranged = arrange(model, inputs, reals);
-  check_fixed_shapes(inputs, reader.signature());
-  warn_of_unused_image_flags(options, reader);
+  reader.check_fixed_shapes(inputs);
   return arranged;
 }
 

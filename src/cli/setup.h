@@ -22,8 +22,8 @@ SessionOptions session_options(const Options& options);
 ImageOptions image_options(const Options& options);
 /// Reads for the model's inputs as `--shape` fixes them.
 InputReader make_input_reader(const Options& options, const Model& model);
+InputReader make_input_reader(const Options& options, const Signature& signature, const Provenance& provenance);
 std::vector<InputSource> input_sources(const Options& options, const InputReader& reader);
-void warn_of_unused_image_flags(const Options& options, const InputReader& reader);
 
 /// What `-i` gives; of a set, the first sample.
 NamedTensors read_one_sample(const Options& options, InputReader& reader);

@@ -75,7 +75,7 @@ void print_report(const VerifyReport& report, bool compares_files) {
   for (const BackendReport& backend : report.backends) print_summary(backend);
   for (const Finding& finding : report.findings) print_finding(finding);
   for (const std::string& note : report.notes) print("note: {}", note);
-  print_line(report.ok ? "PASS" : "FAIL");
+  print_line(report.verdict());
 }
 
 /// Without `-i`, a stored self-test has better inputs than random ones.

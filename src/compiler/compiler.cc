@@ -85,6 +85,7 @@ struct Compilation {
   std::vector<Network> networks;
   std::vector<BackendBlobs> blobs;  ///< For each network.
   std::string encodings;
+  std::set<std::string> stripped;
 };
 
 std::vector<ModelInfo> describe(const Compilation& made) {
@@ -130,7 +131,7 @@ void add_networks(const std::string& source, const std::string& output, const Co
     Network network = supported_network(std::move(imported));
     made.blobs.push_back(surviving_blobs(file, network.name, options));
     drop_stale_self_test(network, options);
-    if (transforms(options)) network = transform(std::move(network), options, workers);
+    if (transforms(options)) network = transform(std::move(network), options, workers, made.stripped);
     if (!encodings_path(options).empty()) made.encodings = aimet_encodings(*network.graph);
     if (!is_onnx_path(output)) {
       if (options.int8) network.graph = std::make_shared<const Graph>(with_names_on_levels(*network.graph));
@@ -222,6 +223,10 @@ FileInfo compile_with_workers(const std::vector<std::string>& sources, const std
       guarded_compilation(source, [&] { add_networks(source, output, options, workers, made); });
     }
     check_shapes_are_used(options.load.input_shapes, describe(made));
+    for (const std::string& word : options.strip_nodes) {
+      if (!made.stripped.contains(word))
+        fail(ErrorCode::InvalidArgument, "--strip-nodes: no node or operator '{}' touches an input or an output", word);
+    }
     std::optional<AtomicFile> encodings;
     if (!encodings_path(options).empty()) encodings.emplace(encodings_path(options));
     write_output(made, output, options);

@@ -6,6 +6,7 @@
 #include "compiler/cut_edges.h"
 #include "core/check.h"
 #include "exporters/onnx/onnx_exporter.h"
+#include "io/normalization.h"
 #include "ops/quantize.h"
 #include "ops/quantized.h"
 #include "passes/optimize.h"
@@ -45,6 +46,15 @@ Network quantized(Network network, const CompileOptions& options, Int8Options in
       std::move(network), int8, [&](const std::string& message) { warn(options, message); }, workers);
 }
 
+void check_normalization_is_given(const Signature& source, const InputFormats& formats) {
+  for (const auto& [name, wanted] : formats) {
+    if (wanted.pixels == PixelFormat::Unchanged || !wanted.mean.empty() || !wanted.deviation.empty()) continue;
+    for (const TensorInfo& input : source.inputs) {
+      if (input.is_called(name) && needs_normalization(input)) refuse_missing_normalization();
+    }
+  }
+}
+
 void expose_variables(Network& network, const CompileOptions& options) {
   for (const Variable& variable : network.variables) {
     TensorInfo info{variable.name, variable.initial->type().dtype, std::vector<Dimension>()};
@@ -71,13 +81,14 @@ bool transforms(const CompileOptions& options) {
          !options.strip_nodes.empty();
 }
 
-Network transform(Network network, const CompileOptions& options, const quantize::Workers& workers) {
+Network transform(Network network, const CompileOptions& options, const quantize::Workers& workers,
+                  std::set<std::string>& stripped) {
   if (!options.output_nodes.empty()) cut_at_nodes(network, options.output_nodes);
   for (const std::string& word : options.strip_nodes) {
-    if (!strip_edge_nodes(network, word))
-      warn(options, format("no '{}' node touches an input or an output, so none is removed", word));
+    if (strip_edge_nodes(network, word)) stripped.insert(word);
   }
   const Signature source = network.signature;
+  check_normalization_is_given(source, options.input_formats);
   if (options.int8) network = quantized(std::move(network), options, *options.int8, workers);
   apply_input_formats(network, source, options.input_formats);
   return network;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "graph/network.h"
@@ -15,7 +16,9 @@ void warn(const CompileOptions& options, const std::string& message);
 bool transforms(const CompileOptions& options);
 
 /// Cuts, quantises and adds preprocessing, as the options ask. It keeps the layout.
-Network transform(Network network, const CompileOptions& options, const quantize::Workers& workers);
+/// Adds to `stripped` those of `options.strip_nodes` that removed a node.
+Network transform(Network network, const CompileOptions& options, const quantize::Workers& workers,
+                  std::set<std::string>& stripped);
 
 /// The bytes of an ONNX file. Variables become inputs and outputs, with a warning.
 std::string onnx_bytes(Network network, const CompileOptions& options);

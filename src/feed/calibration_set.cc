@@ -24,12 +24,10 @@ struct Part {
 
 /// The input that a source without names of its own is for.
 const TensorInfo& target_of(const InputReader& reader, const InputSource& source) {
-  const std::vector<TensorInfo>& inputs = reader.signature().inputs;
-  const TensorInfo* input = source.name          ? reader.find_input(*source.name)
-                            : inputs.size() == 1 ? inputs.data()
-                                                 : nullptr;
+  const TensorInfo* input = reader.input_for(source);
   if (input == nullptr) {
-    fail(ErrorCode::InvalidArgument, "name its input, as in NAME=FILE; the model expects {}", describe_tensors(inputs));
+    fail(ErrorCode::InvalidArgument, "name its input, as in NAME=FILE; the model expects {}",
+         describe_tensors(reader.signature().inputs));
   }
   return *input;
 }

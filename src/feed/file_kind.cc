@@ -4,6 +4,7 @@
 
 #include "compiler/paths.h"
 #include "core/file_reader.h"
+#include "io/image.h"
 #include "io/text.h"
 
 namespace plumb {
@@ -18,13 +19,17 @@ bool looks_like_text(std::string_view content) {
                       [](unsigned char byte) { return byte < ' ' && (byte < '\t' || byte > '\r') && byte != 0x1a; });
 }
 
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
 FileKind kind_by_extension(const std::string& path) {
   const std::string extension = extension_of(path);
   if (extension == ".raw" || extension == ".bin") return FileKind::Raw;
   if (extension == ".pb") return FileKind::OnnxTensor;
   if (extension == ".npy") return FileKind::Npy;
   if (extension == ".npz") return FileKind::Npz;
-  if (extension == ".png" || extension == ".jpg" || extension == ".jpeg") return FileKind::Image;
+  if (is_one_of(extension, {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".webp"})) return FileKind::Image;
   return FileKind::Unknown;
 }
 
@@ -38,7 +43,7 @@ FileKind recognize_file(const std::string& path, std::span<const std::byte> byte
   const FileKind promised = kind_by_extension(path);
   if (promised == FileKind::Raw) return promised;
   if (content.starts_with("PK\x03\x04") || content.starts_with("PK\x05\x06")) return FileKind::Npz;
-  if (content.starts_with("\xff\xd8\xff")) return FileKind::Image;
+  if (looks_like_picture(bytes)) return FileKind::Image;
   // A damaged file gets the error of the reader that its name promises.
   if (promised != FileKind::Unknown) return promised;
   return looks_like_text(content) ? FileKind::Text : FileKind::Unknown;
@@ -50,5 +55,10 @@ FileKind recognize_file(const std::string& path) {
 }
 
 bool has_binary_extension(const std::string& path) { return kind_by_extension(path) != FileKind::Unknown; }
+
+bool has_other_picture_extension(const std::string& path) {
+  return is_one_of(extension_of(path), {".tif", ".tiff", ".gif", ".heic", ".heif", ".avif", ".jp2", ".jxl", ".pbm",
+                                        ".pgm", ".ppm", ".pnm", ".tga", ".exr", ".hdr", ".dng", ".dcm"});
+}
 
 }  // namespace plumb

@@ -15,5 +15,7 @@ FileKind recognize_file(const std::string& path, std::span<const std::byte> byte
 FileKind recognize_file(const std::string& path);
 /// Whether the extension promises an array or an image.
 bool has_binary_extension(const std::string& path);
+/// Whether it promises a picture in a format that Plumb does not read.
+bool has_other_picture_extension(const std::string& path);
 
 }  // namespace plumb

@@ -3,6 +3,7 @@
 #include "api/internal.h"
 #include "core/check.h"
 #include "core/file_reader.h"
+#include "feed/shapes.h"
 #include "importers/onnx/onnx_importer.h"
 #include "io/fit.h"
 #include "io/folder.h"
@@ -28,6 +29,33 @@ const TensorInfo* InputReader::find_input(std::string_view name) const {
     }
   }
   return nullptr;
+}
+
+const TensorInfo* InputReader::input_for(const InputSource& source) const {
+  if (source.name) return find_input(*source.name);
+  return signature_.inputs.size() == 1 ? signature_.inputs.data() : nullptr;
+}
+
+std::optional<PixelFormat> InputReader::camera_format(const TensorInfo& input) const {
+  for (const auto& [name, pixels] : camera_) {
+    if (input.is_called(name) && pixels != PixelFormat::Unchanged) return pixels;
+  }
+  return std::nullopt;
+}
+
+void InputReader::fix_shapes(const InputShapes& shapes) {
+  fixed_shapes_ = name_shapes(shapes, signature_);
+  signature_ = with_shapes(std::move(signature_), fixed_shapes_);
+}
+
+void InputReader::check_fixed_shapes(const NamedTensors& values) const {
+  for (const auto& [name, shape] : fixed_shapes_) {
+    const TensorInfo& input = *find_input(name);
+    const auto given = values.find(input.name);
+    if (given == values.end() || given->second.shape() == shape) continue;
+    fail(ErrorCode::InvalidArgument, "input '{}' is {}, but --shape asks for {}", input.name, given->second,
+         describe_type(input));
+  }
 }
 
 InputSource InputReader::parse_source(const std::string& spec) const {
@@ -79,8 +107,7 @@ NamedTensors InputReader::read_source(const InputSource& source, FileKind kind, 
     const TensorInfo& input = target_of(source, kind, bytes);
     Tensor value;
     try {
-      const bool listed_raw = kind == FileKind::Raw && source.raw_may_be_float;
-      value = listed_raw ? read_float_or_native_input(bytes, input) : read_value(input, kind, bytes);
+      value = read_value(source, input, kind, bytes);
     } catch (const Error& error) {
       rethrow_in(format("for input '{}' {}", input.name, describe_type(input)), error);
     }
@@ -91,8 +118,7 @@ NamedTensors InputReader::read_source(const InputSource& source, FileKind kind, 
 
 const TensorInfo& InputReader::target_of(const InputSource& source, FileKind kind,
                                          std::span<const std::byte> bytes) const {
-  if (source.name) return *find_input(*source.name);
-  if (signature_.inputs.size() == 1) return signature_.inputs[0];
+  if (const TensorInfo* input = input_for(source)) return *input;
   if (kind == FileKind::OnnxTensor) {
     std::string stored_name;
     read_onnx_tensor(bytes, &stored_name);
@@ -104,32 +130,45 @@ const TensorInfo& InputReader::target_of(const InputSource& source, FileKind kin
        describe_tensors(signature_.inputs));
 }
 
-Tensor InputReader::read_value(const TensorInfo& input, FileKind kind, std::span<const std::byte> bytes) {
+Tensor InputReader::read_value(const InputSource& source, const TensorInfo& input, FileKind kind,
+                               std::span<const std::byte> bytes) {
   switch (kind) {
     case FileKind::Npy: return read_npy(bytes);
     case FileKind::Npz: return pick_entry(read_npz(bytes), input);
     case FileKind::OnnxTensor: return read_onnx_tensor(bytes).clone();
-    case FileKind::Raw: return read_raw_input(bytes, input);
+    case FileKind::Raw: return read_raw(source, input, bytes);
     case FileKind::Text: return read_text_input(bytes, input);
     case FileKind::Image: return read_picture(input, bytes);
     case FileKind::Unknown: break;
   }
   fail(ErrorCode::InvalidArgument,
-       "the file is not .npy, .npz, PNG, JPEG or text; name it .raw or .bin if it holds bare elements, or .pb if it "
+       "the file is not .npy, .npz, PNG, JPEG, BMP, WebP or text; name it .raw or .bin if it holds bare elements, or "
+       ".pb if it "
        "holds an ONNX tensor");
 }
 
-Tensor InputReader::read_picture(const TensorInfo& input, std::span<const std::byte> bytes) {
-  has_read_image_ = true;
-  for (const auto& [name, pixels] : camera_) {
-    if (!input.is_called(name) || pixels == PixelFormat::Unchanged) continue;
-    ImageOptions as_bytes{.bgr = pixels == PixelFormat::Bgr8};
-    if (pixels != PixelFormat::Rgb8 && pixels != PixelFormat::Bgr8 && pixels != PixelFormat::Gray8)
-      as_bytes.yuv_inputs = {input.name};
-    return read_image_input(bytes, input, as_bytes);
+Tensor InputReader::read_raw(const InputSource& source, const TensorInfo& input,
+                             std::span<const std::byte> bytes) const {
+  Tensor raw = source.is_listed ? read_float_or_native_input(bytes, input) : read_raw_input(bytes, input);
+  const std::optional<int> axis = image_channel_axis(declared_extents(input).value_or(Shape()));
+  if (!axis) return raw;
+  if (image_.raw_layout) return in_input_layout(raw, *axis, *image_.raw_layout);
+  const int64_t pixels_and_channels = raw.rank() == 4 && raw.size() > 0 ? raw.size() / raw.dim(0) : raw.size();
+  if (source.is_listed && raw.dim(*axis) > 1 && pixels_and_channels > raw.dim(*axis)) {
+    fail(ErrorCode::InvalidArgument,
+         "a list's raw images may be in either layout, and nothing in them says which. Add --layout nhwc for pixels "
+         "with their channels together, as qnn-onnx-converter's models take, or --layout nchw for a plane per channel");
   }
-  has_used_image_options_ = true;
-  return read_image_input(bytes, input, image_);
+  return raw;
+}
+
+Tensor InputReader::read_picture(const TensorInfo& input, std::span<const std::byte> bytes) {
+  const std::optional<PixelFormat> pixels = camera_format(input);
+  if (!pixels) return read_image_input(bytes, input, image_);
+  ImageOptions as_bytes{.bgr = pixels == PixelFormat::Bgr8};
+  if (pixels != PixelFormat::Rgb8 && pixels != PixelFormat::Bgr8 && pixels != PixelFormat::Gray8)
+    as_bytes.yuv_inputs = {input.name};
+  return read_image_input(bytes, input, as_bytes);
 }
 
 Tensor InputReader::narrowed(const std::string& name, const Tensor& tensor) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/camera_input.h"
+#include "compiler/fixed_shapes.h"
 #include "feed/file_kind.h"
 #include "io/image_input.h"
 #include "plumb/model.h"
@@ -15,8 +16,8 @@ namespace plumb {
 struct InputSource {
   std::optional<std::string> name;
   std::string path;
-  /// Whether a raw file may hold float32 for an input of another type, as in an input list.
-  bool raw_may_be_float = false;
+  /// In an input list, a raw file may hold float32 for an input of another type, and an image in either layout.
+  bool is_listed = false;
 };
 
 /// Turns files of any kind into values for a model's inputs.
@@ -37,12 +38,21 @@ class InputReader {
   /// Null for an unknown name.
   const TensorInfo* find_input(std::string_view name) const;
   const ImageOptions& image_options() const { return image_; }
-  bool has_read_image() const { return has_read_image_; }
-  bool has_used_image_options() const { return has_used_image_options_; }
+  /// By its name, or the only one. Null if that does not tell.
+  const TensorInfo* input_for(const InputSource& source) const;
+  /// The bytes that the input takes, if the model preprocesses pictures itself.
+  std::optional<PixelFormat> camera_format(const TensorInfo& input) const;
+
+  /// For `--shape`, of which the model knows nothing. Files without a shape of their own then take these.
+  void fix_shapes(const InputShapes& shapes);
+  /// Throws for a value that does not have the shape that `fix_shapes` gave its input.
+  void check_fixed_shapes(const NamedTensors& values) const;
 
  private:
   NamedTensors read_source(const InputSource& source, FileKind kind, std::span<const std::byte> bytes);
-  Tensor read_value(const TensorInfo& input, FileKind kind, std::span<const std::byte> bytes);
+  Tensor read_value(const InputSource& source, const TensorInfo& input, FileKind kind,
+                    std::span<const std::byte> bytes);
+  Tensor read_raw(const InputSource& source, const TensorInfo& input, std::span<const std::byte> bytes) const;
   Tensor read_picture(const TensorInfo& input, std::span<const std::byte> bytes);
   const TensorInfo& target_of(const InputSource& source, FileKind kind, std::span<const std::byte> bytes) const;
   Tensor narrowed(const std::string& name, const Tensor& tensor) const;
@@ -50,8 +60,7 @@ class InputReader {
   Signature signature_;
   ImageOptions image_;
   PixelFormats camera_;
-  bool has_read_image_ = false;
-  bool has_used_image_options_ = false;
+  InputShapes fixed_shapes_;
 };
 
 }  // namespace plumb

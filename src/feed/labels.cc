@@ -5,6 +5,7 @@
 #include "core/check.h"
 #include "core/convert.h"
 #include "core/file_reader.h"
+#include "feed/file_kind.h"
 #include "io/fit.h"
 #include "io/npy.h"
 #include "io/npz.h"
@@ -47,7 +48,7 @@ std::map<std::string, double> read_named_labels(std::span<const std::byte> bytes
   return labels;
 }
 
-Tensor read_text_labels(std::span<const std::byte> bytes, const std::vector<std::string>& files) {
+Tensor read_text_labels(std::span<const std::byte> bytes, int64_t samples, const std::vector<std::string>& files) {
   const std::map<std::string, double> named = read_named_labels(bytes);
   std::vector<double> labels;
   const std::string* unlabelled = nullptr;
@@ -56,14 +57,14 @@ Tensor read_text_labels(std::span<const std::byte> bytes, const std::vector<std:
     if (found != named.end()) labels.push_back(found->second);
     if (found == named.end()) unlabelled = &file;
   }
-  if (labels.empty()) return read_numbers(bytes);
+  if (labels.empty()) return read_numbers(bytes, ExpectedTable{.values = samples, .columns = 1});
   if (unlabelled != nullptr) fail(ErrorCode::InvalidArgument, "there is no label for '{}'", *unlabelled);
   return Tensor::from({std::ssize(labels)}, labels);
 }
 
 }  // namespace
 
-std::vector<int64_t> read_labels(const std::string& path, const SampleSet& samples) {
+std::vector<int64_t> read_labels(const std::string& path, int64_t samples, const std::vector<std::string>& files) {
   const SharedBytes file = read_file(path);
   try {
     const FileKind kind = recognize_file(path, file.bytes);
@@ -72,10 +73,10 @@ std::vector<int64_t> read_labels(const std::string& path, const SampleSet& sampl
     }
     const Tensor labels = kind == FileKind::Npy   ? read_npy(file.bytes)
                           : kind == FileKind::Npz ? pick_labels(read_npz(file.bytes))
-                                                  : read_text_labels(file.bytes, samples.file_names());
-    if (labels.size() != samples.size()) {
+                                                  : read_text_labels(file.bytes, samples, files);
+    if (labels.size() != samples) {
       fail(ErrorCode::InvalidArgument, "there are {} labels for {} samples; give one class number for each",
-           labels.size(), samples.size());
+           labels.size(), samples);
     }
     return to_ints(fit_dtype(labels, DType::Int64));
   } catch (const Error& error) {

@@ -6,50 +6,12 @@
 #include "core/check.h"
 #include "core/overwrite_guard.h"
 #include "feed/input_list.h"
-#include "feed/test_data.h"
+#include "feed/sample_files.h"
+#include "io/fit.h"
 #include "io/folder.h"
 
 namespace plumb {
 namespace {
-
-/// Text files count only where there is nothing else, since notes and class lists often lie beside the samples.
-std::vector<std::string> list_samples(const std::string& folder, const std::string& labels_file) {
-  std::vector<std::string> binary;
-  std::vector<std::string> text;
-  for (const std::string& path : list_files(folder)) {
-    if (is_same_file(path, labels_file)) continue;
-    const std::string extension = extension_of(path);
-    if (extension == ".txt" || extension == ".csv") text.push_back(path);
-    if (has_binary_extension(path)) binary.push_back(path);
-  }
-  if (binary.empty() && text.empty()) {
-    fail(ErrorCode::InvalidArgument, "the folder '{}' holds no images and no .npy, .npz, .pb, .raw, .bin or .txt files",
-         folder);
-  }
-  return binary.empty() ? text : binary;
-}
-
-std::vector<std::vector<InputSource>> files_by_sample(const InputSource& source, const Signature& signature,
-                                                      const std::string& labels_file) {
-  if (!is_folder(source.path)) {
-    Signature wanted = signature;
-    if (source.name)
-      std::erase_if(wanted.inputs, [&](const TensorInfo& input) { return !input.is_called(*source.name); });
-    std::vector<std::vector<InputSource>> runs = read_input_list(source.path, wanted).runs;
-    for (std::vector<InputSource>& run : runs) run[0].name = source.name ? source.name : run[0].name;
-    return runs;
-  }
-  std::vector<std::vector<InputSource>> samples;
-  std::vector<std::string> data_sets = run_folders(source.path);
-  if (data_sets.empty()) data_sets = {source.path};
-  for (const std::string& folder : data_sets) {
-    std::vector<InputSource> files = test_data_inputs(folder, signature);
-    if (!files.empty() && !source.name) samples.push_back(std::move(files));
-  }
-  if (!samples.empty()) return samples;
-  for (const std::string& path : list_samples(source.path, labels_file)) samples.push_back({{source.name, path}});
-  return samples;
-}
 
 /// How many more axes `tensor` has than its input.
 int extra_axes(const Tensor& tensor, const TensorInfo* input) {
@@ -85,7 +47,7 @@ SampleSet::SampleSet(InputReader& reader, const std::vector<InputSource>& source
   std::vector<InputSource> files;
   for (const InputSource& source : sources) {
     if (is_set(source.path)) {
-      folders_.push_back(files_by_sample(source, reader.signature(), labels_file));
+      folders_.push_back(list_sample_files(source, reader.signature(), labels_file).runs);
       agree_on_size(std::ssize(folders_.back()), source.path);
     } else {
       files.push_back(source);
@@ -128,8 +90,28 @@ void SampleSet::agree_on_size(int64_t samples, const std::string& source) {
   size_ = samples;
 }
 
-int64_t SampleSet::copies() const {
-  if (!reader_.has_read_image()) return 1;
+bool SampleSet::has_picture(int64_t first) const {
+  const auto is_picture = [](const InputSource& file) { return recognize_file(file.path) == FileKind::Image; };
+  return std::any_of(folders_.begin(), folders_.end(), [&](const Folder& folder) {
+    return std::any_of(folder[first].begin(), folder[first].end(), is_picture);
+  });
+}
+
+bool SampleSet::may_hold_batches() const { return !folders_.empty() && !has_picture(0); }
+
+bool SampleSet::is_batch_of(int64_t samples, int64_t first, const NamedTensors& inputs) const {
+  if (folders_.empty() || has_picture(first)) return false;
+  return std::any_of(inputs.begin(), inputs.end(), [&](const auto& input) {
+    const Tensor& value = input.second;
+    const bool is_one_image =
+        value.rank() == 3 && image_channel_axis(value.shape()) &&
+        declared_extents(*reader_.find_input(input.first)).value_or(value.shape())[0] != unknown_dim;
+    return !arrays_.contains(input.first) && value.rank() >= 2 && value.dim(0) == samples && !is_one_image;
+  });
+}
+
+int64_t SampleSet::copies(int64_t first) const {
+  if (!has_picture(first)) return 1;
   for (const TensorInfo& input : reader_.signature().inputs) {
     if (input.shape && input.shape->size() == 4) return std::max<int64_t>(input.shape->front().size, 1);
   }
@@ -151,6 +133,11 @@ NamedTensors SampleSet::inputs(int64_t first) const {
     values[name] = folders_.empty() && array.rank() > 0 ? rows_of(array, first, samples_per_run_) : array;
   }
   for (auto& [name, value] : values) value = with_input_rank(value, reader_.find_input(name));
+  try {
+    reader_.check_fixed_shapes(values);
+  } catch (const Error& error) {
+    rethrow_in(files.empty() ? format("sample {}", first) : files[0].path, error);
+  }
   return values;
 }
 

@@ -1,1 +1,1 @@
-plumb_layer(io USES plumb_core zip stb)
+plumb_layer(io USES plumb_core zip stb webp)

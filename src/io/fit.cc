@@ -30,6 +30,14 @@ Shape shape_for_count(int64_t count, const TensorInfo& input) {
   return shape;
 }
 
+ExpectedTable expected_table(const TensorInfo& input) {
+  const Shape shape = declared_extents(input).value_or(Shape(2, unknown_dim));
+  const auto free = std::find(shape.begin(), shape.end(), unknown_dim);
+  if (free == shape.end()) return {element_count(shape), shape.empty() ? 1 : shape.back()};
+  const Shape row(free + 1, shape.end());
+  return {std::nullopt, is_static(row) ? std::optional(element_count(row)) : std::nullopt};
+}
+
 /// The size tells, if the input's is fixed and its elements are not four bytes wide. Otherwise the values do: the
 /// bytes of small integers are subnormal floats or NaN, never whole numbers.
 bool holds_floats(std::span<const std::byte> bytes, const TensorInfo& input) {
@@ -101,6 +109,22 @@ Tensor dequantized(const Tensor& tensor, const TensorInfo& declared) {
                  [](double value, double scale, double zero_point) { return (value - zero_point) * scale; });
 }
 
+std::optional<int> image_channel_axis(const Shape& shape) {
+  constexpr int64_t least_side = 8;
+  if (shape.size() == 3) {
+    // Many other tensors have three axes, so only a colour picture of some size counts.
+    const auto is_side = [&](size_t axis) { return shape[axis] == unknown_dim || shape[axis] >= least_side; };
+    if (shape[0] == 3 && is_side(1) && is_side(2)) return 0;
+    if (shape[2] == 3 && shape[0] >= least_side && shape[1] >= least_side) return 2;
+  }
+  if (shape.size() != 4) return std::nullopt;
+  for (const int64_t channels : {3, 1, 4}) {
+    if (shape[1] == channels) return 1;
+    if (shape[3] == channels) return 3;
+  }
+  return std::nullopt;
+}
+
 Tensor read_raw_input(std::span<const std::byte> bytes, const TensorInfo& input) {
   const size_t width = size_of(input.dtype);
   if (bytes.size() % width != 0) {
@@ -117,7 +141,7 @@ Tensor read_float_or_native_input(std::span<const std::byte> bytes, const Tensor
 }
 
 Tensor read_text_input(std::span<const std::byte> bytes, const TensorInfo& input) {
-  Tensor numbers = fit_dtype(read_numbers(bytes), input.dtype);
+  Tensor numbers = fit_dtype(read_numbers(bytes, expected_table(input)), input.dtype);
   if (numbers.rank() == 2 && declared_extents(input) == Shape(2, unknown_dim)) return numbers;
   return numbers.reshaped(shape_for_count(numbers.size(), input));
 }

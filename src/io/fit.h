@@ -23,6 +23,9 @@ Tensor quantized(const Tensor& real, const TensorInfo& declared);
 /// Real numbers, if `declared` says how `tensor` is quantised. Otherwise `tensor` itself.
 Tensor dequantized(const Tensor& tensor, const TensorInfo& declared);
 
+/// Where the channels lie, if `shape` is that of an image or a batch of them, with the channels first or last.
+std::optional<int> image_channel_axis(const Shape& shape);
+
 /// Little-endian elements of the input's type, with no header. Their number decides one free dimension.
 Tensor read_raw_input(std::span<const std::byte> bytes, const TensorInfo& input);
 /// As `read_raw_input`, unless the elements are float32 although the input is not, as in Qualcomm's input lists.

@@ -1,6 +1,7 @@
 #include "io/image.h"
 
 #include <stb/stb_image.h>
+#include <webp/decode.h>
 
 #include <algorithm>
 #include <climits>
@@ -8,69 +9,11 @@
 #include <memory>
 
 #include "core/check.h"
+#include "io/exif.h"
 #include "io/text.h"
 
 namespace plumb {
 namespace {
-
-/// Reads an unsigned integer, or 0 past the end.
-size_t read_integer(std::string_view bytes, size_t at, size_t width, bool big_endian) {
-  if (at > bytes.size() || width > bytes.size() - at) return 0;
-  size_t value = 0;
-  for (size_t i = 0; i < width; ++i)
-    value = value << 8 | static_cast<uint8_t>(bytes[at + (big_endian ? i : width - 1 - i)]);
-  return value;
-}
-
-/// The TIFF structure in a JPEG's Exif segment, or nothing.
-std::string_view find_exif(std::string_view jpeg) {
-  constexpr std::string_view mark("Exif\0\0", 6);
-  constexpr size_t exif_segment = 0xffe1;
-  constexpr size_t start_of_scan = 0xffda;
-  for (size_t at = 2; at + 4 <= jpeg.size() && jpeg[at] == '\xff';) {
-    const size_t kind = read_integer(jpeg, at, 2, true);
-    const size_t length = read_integer(jpeg, at + 2, 2, true);
-    if (kind == start_of_scan || length < 2) break;
-    const std::string_view content = jpeg.substr(at + 4, length - 2);
-    if (kind == exif_segment && content.starts_with(mark)) return content.substr(mark.size());
-    at += 2 + length;
-  }
-  return {};
-}
-
-/// From 1 (upright) to 8. Cameras store the sensor's rows and leave the turning to the viewer.
-size_t exif_orientation(std::string_view jpeg) {
-  constexpr size_t orientation_tag = 0x0112;
-  constexpr size_t entry_size = 12;
-  const std::string_view tiff = find_exif(jpeg);
-  const auto read = [&](size_t at, size_t width) { return read_integer(tiff, at, width, tiff.starts_with("MM")); };
-  const size_t directory = read(4, 4);
-  for (size_t i = 0; i < read(directory, 2); ++i) {
-    const size_t entry = directory + 2 + i * entry_size;
-    if (read(entry, 2) == orientation_tag) return read(entry + 8, 2);
-  }
-  return 1;
-}
-
-Tensor turn_upright(const Tensor& image, size_t orientation) {
-  if (orientation < 2 || orientation > 8) return image;
-  const bool transposed = orientation >= 5;
-  const bool flip_rows = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  const bool flip_columns = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
-  const int64_t height = image.dim(0);
-  const int64_t width = image.dim(1);
-  const int64_t channels = image.dim(2);
-  Tensor upright = Tensor::uninitialized(DType::UInt8, transposed ? Shape{width, height, channels} : image.shape());
-  for (int64_t y = 0; y < height; ++y) {
-    for (int64_t x = 0; x < width; ++x) {
-      const int64_t row = flip_rows ? height - 1 - y : y;
-      const int64_t column = flip_columns ? width - 1 - x : x;
-      const int64_t target = transposed ? column * height + row : row * width + column;
-      std::copy_n(image.bytes() + (y * width + x) * channels, channels, upright.bytes() + target * channels);
-    }
-  }
-  return upright;
-}
 
 /// The two source pixels around one target pixel, along one axis.
 struct Tap {
@@ -92,45 +35,14 @@ std::vector<Tap> taps(int64_t from, int64_t to) {
 
 float blend(float low, float high, float high_share) { return low + (high - low) * high_share; }
 
-}  // namespace
-
-Tensor decode_image(std::span<const std::byte> bytes, int channels) {
-  const std::string_view content = as_text(bytes);
-  const bool is_jpeg = content.starts_with("\xff\xd8");
-  // stb knows more formats, whose decoders are less used and less tested.
-  if (!is_jpeg && !content.starts_with("\x89PNG")) fail(ErrorCode::InvalidArgument, "not a PNG or JPEG image");
-  if (bytes.size() > INT_MAX) fail(ErrorCode::LimitExceeded, "the image is past the limit of 2 GiB");
-
-  const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
-  const int size = static_cast<int>(bytes.size());
-  int width = 0;
-  int height = 0;
-  int stored_channels = 0;
-  if (stbi_info_from_memory(data, size, &width, &height, &stored_channels) != 0 &&
-      int64_t{width} * height > image_pixel_limit) {
-    fail(ErrorCode::LimitExceeded, "an image of {}x{} is past the limit of {} pixels", width, height,
-         image_pixel_limit);
-  }
-  const std::shared_ptr<stbi_uc> pixels(stbi_load_from_memory(data, size, &width, &height, &stored_channels, channels),
-                                        stbi_image_free);
-  if (!pixels) {
-    const char* reason = stbi_failure_reason();
-    fail(ErrorCode::InvalidArgument, "the image is truncated, damaged or too large ({})",
-         reason != nullptr ? reason : "unreadable");
-  }
-  const Tensor image = Tensor::borrow(DType::UInt8, {height, width, channels}, pixels.get(), pixels);
-  return is_jpeg ? turn_upright(image, exif_orientation(content)) : image;
-}
-
-Tensor resize_image(const Tensor& image, int64_t height, int64_t width) {
+template <class Sample>
+void resize_into(float* out, const Tensor& image, int64_t height, int64_t width) {
   const int64_t channels = image.dim(2);
   const int64_t row_length = image.dim(1) * channels;
-  Tensor resized = Tensor::uninitialized(DType::Float32, {height, width, channels});
   const std::vector<Tap> columns = taps(image.dim(1), width);
-  float* out = resized.values<float>().data();
   for (const Tap& row : taps(image.dim(0), height)) {
-    const uint8_t* upper = image.values<uint8_t>().data() + row.low * row_length;
-    const uint8_t* lower = image.values<uint8_t>().data() + row.high * row_length;
+    const Sample* upper = image.values<Sample>().data() + row.low * row_length;
+    const Sample* lower = image.values<Sample>().data() + row.high * row_length;
     for (const Tap& column : columns) {
       for (int64_t channel = 0; channel < channels; ++channel) {
         const int64_t left = column.low * channels + channel;
@@ -140,6 +52,102 @@ Tensor resize_image(const Tensor& image, int64_t height, int64_t width) {
       }
     }
   }
+}
+
+bool is_webp(std::string_view file) {
+  return file.size() >= 12 && file.starts_with("RIFF") && file.substr(8, 4) == "WEBP";
+}
+
+/// Text may begin with "BM" too, but not go on with the size of a header.
+bool is_bmp(std::string_view file) {
+  const size_t header_bytes = read_integer(file, 14, 4, false);
+  return file.starts_with("BM") && header_bytes >= 12 && header_bytes <= 124;
+}
+
+[[noreturn]] void refuse_damaged(const char* reason) {
+  fail(ErrorCode::InvalidArgument, "the image is truncated, damaged or of a rare kind ({}); save it again as PNG",
+       reason != nullptr ? reason : "unreadable");
+}
+
+void check_pixel_count(int64_t width, int64_t height) {
+  if (width * height > image_pixel_limit) {
+    fail(ErrorCode::LimitExceeded, "an image of {}x{} is past the limit of {} pixels", width, height,
+         image_pixel_limit);
+  }
+}
+
+/// stb would make the missing rows black.
+void check_bmp_is_whole(std::string_view file, int64_t width, int64_t height) {
+  const bool has_short_header = read_integer(file, 14, 4, false) == 12;
+  const size_t pixel_bits = read_integer(file, has_short_header ? 24 : 28, 2, false);
+  const size_t row_bytes = (width * pixel_bits + 31) / 32 * 4;
+  if (file.size() + 3 < read_integer(file, 10, 4, false) + row_bytes * height) refuse_damaged("rows are missing");
+}
+
+Tensor decode_with_stb(std::string_view file, int channels) {
+  const auto* data = reinterpret_cast<const stbi_uc*>(file.data());
+  const int size = static_cast<int>(file.size());
+  int width = 0;
+  int height = 0;
+  int stored_channels = 0;
+  // A BMP whose rows run downwards has a negative height.
+  if (stbi_info_from_memory(data, size, &width, &height, &stored_channels) != 0)
+    check_pixel_count(width, std::abs(int64_t{height}));
+  const bool has_16_bits = stbi_is_16_bit_from_memory(data, size) != 0;
+  void* decoded = nullptr;
+  if (has_16_bits) {
+    decoded = stbi_load_16_from_memory(data, size, &width, &height, &stored_channels, channels);
+  } else {
+    decoded = stbi_load_from_memory(data, size, &width, &height, &stored_channels, channels);
+  }
+  if (decoded == nullptr) refuse_damaged(stbi_failure_reason());
+  const std::shared_ptr<void> pixels(decoded, stbi_image_free);
+  if (is_bmp(file)) check_bmp_is_whole(file, width, height);
+  return Tensor::borrow(has_16_bits ? DType::UInt16 : DType::UInt8, {height, width, channels}, decoded, pixels);
+}
+
+/// With stb's weights, so that a picture gives the same grey in every format.
+Tensor to_grey(const Tensor& colour) {
+  Tensor grey = Tensor::uninitialized(DType::UInt8, {colour.dim(0), colour.dim(1), 1});
+  const uint8_t* rgb = colour.values<uint8_t>().data();
+  for (uint8_t& value : grey.values<uint8_t>()) {
+    value = static_cast<uint8_t>((77 * rgb[0] + 150 * rgb[1] + 29 * rgb[2]) >> 8);
+    rgb += 3;
+  }
+  return grey;
+}
+
+Tensor decode_webp(std::string_view file, int channels) {
+  const auto* data = reinterpret_cast<const uint8_t*>(file.data());
+  int width = 0;
+  int height = 0;
+  if (WebPGetInfo(data, file.size(), &width, &height) != 0) check_pixel_count(width, height);
+  const auto decode = channels == 4 ? WebPDecodeRGBA : WebPDecodeRGB;
+  const std::shared_ptr<uint8_t> pixels(decode(data, file.size(), &width, &height), WebPFree);
+  if (!pixels) refuse_damaged("it is no whole, still WebP");
+  const Tensor colour = Tensor::borrow(DType::UInt8, {height, width, std::max(channels, 3)}, pixels.get(), pixels);
+  return channels == 1 ? to_grey(colour) : colour;
+}
+
+}  // namespace
+
+bool looks_like_picture(std::span<const std::byte> bytes) {
+  const std::string_view file = as_text(bytes);
+  return file.starts_with("\xff\xd8\xff") || file.starts_with("\x89PNG") || is_bmp(file) || is_webp(file);
+}
+
+Tensor decode_image(std::span<const std::byte> bytes, int channels) {
+  // stb knows more formats, whose decoders are less used and less tested.
+  if (!looks_like_picture(bytes)) fail(ErrorCode::InvalidArgument, "not a {} image", picture_formats);
+  if (bytes.size() > INT_MAX) fail(ErrorCode::LimitExceeded, "the image is past the limit of 2 GiB");
+  const std::string_view file = as_text(bytes);
+  return turn_upright(is_webp(file) ? decode_webp(file, channels) : decode_with_stb(file, channels), file);
+}
+
+Tensor resize_image(const Tensor& image, int64_t height, int64_t width) {
+  Tensor resized = Tensor::uninitialized(DType::Float32, {height, width, image.dim(2)});
+  const auto resize = image.dtype() == DType::UInt16 ? resize_into<uint16_t> : resize_into<uint8_t>;
+  resize(resized.values<float>().data(), image, height, width);
   return resized;
 }
 

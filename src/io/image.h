@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #include "plumb/tensor.h"
 
@@ -10,8 +11,13 @@ namespace plumb {
 
 constexpr int64_t image_pixel_limit = int64_t{1} << 28;
 
-/// Decodes a PNG or JPEG as uint8 [height, width, channels], turned upright by its Exif tag. `channels` is 1 (grey),
-/// 3 (RGB) or 4 (RGBA), whatever the file holds.
+constexpr std::string_view picture_formats = "PNG, JPEG, BMP or WebP";
+
+/// Whether the bytes begin as one of `picture_formats` does.
+bool looks_like_picture(std::span<const std::byte> bytes);
+
+/// Decodes a picture as [height, width, channels], turned upright by its Exif tag: uint16 for a 16-bit PNG, otherwise
+/// uint8. `channels` is 1 (grey), 3 (RGB) or 4 (RGBA), whatever the file holds.
 Tensor decode_image(std::span<const std::byte> bytes, int channels);
 
 /// Bilinear, with half-pixel centres and no smoothing, as OpenCV's INTER_LINEAR. Gives float32 [height, width,

@@ -9,6 +9,7 @@
 #include "core/shape.h"
 #include "io/fit.h"
 #include "io/image.h"
+#include "io/normalization.h"
 
 namespace plumb {
 namespace {
@@ -79,8 +80,9 @@ std::vector<double> per_channel(const std::vector<double>& values, double fallba
   return values.size() > 1 ? values : std::vector<double>(channels, values.empty() ? fallback : values[0]);
 }
 
-/// Normalises float32 [height, width, channels] pixels into the layout's order, as float64 [batch, elements].
-Tensor arrange(const Tensor& pixels, const Layout& layout, const ImageOptions& options) {
+/// Normalises float32 [height, width, channels] pixels, over `divisor`, into the layout's order, as float64 [batch,
+/// elements].
+Tensor arrange(const Tensor& pixels, double divisor, const Layout& layout, const ImageOptions& options) {
   const std::vector<double> mean = per_channel(options.mean, 0, layout.channels, "--mean");
   const std::vector<double> deviation = per_channel(options.deviation, 1, layout.channels, "--std");
   if (std::count(deviation.begin(), deviation.end(), 0.0) > 0) fail(ErrorCode::InvalidArgument, "--std must not be 0");
@@ -93,7 +95,7 @@ Tensor arrange(const Tensor& pixels, const Layout& layout, const ImageOptions& o
     const int64_t source = options.bgr && layout.channels >= 3 && channel < 3 ? 2 - channel : channel;
     for (int64_t at = 0; at < area; ++at) {
       out[layout.channels_last ? at * layout.channels + channel : channel * area + at] =
-          (in[at * layout.channels + source] - mean[channel]) / deviation[channel];
+          (in[at * layout.channels + source] / divisor - mean[channel]) / deviation[channel];
     }
   }
   for (int64_t copy = 1; copy < layout.batch; ++copy)
@@ -101,17 +103,43 @@ Tensor arrange(const Tensor& pixels, const Layout& layout, const ImageOptions& o
   return result;
 }
 
-/// Plain pixels are the levels of an 8-bit input, centred for int8. Any other quantised input stores the values as the
-/// real numbers that they are.
+/// Whether the input takes a 16-bit picture's values as they are, and not from 0 to 255.
+bool takes_16_bits(const TensorInfo& input, const ImageOptions& options) {
+  if (input.quantization) return input.dtype == DType::UInt16 && !options.normalizes();
+  return is_integer(input.dtype) && size_of(input.dtype) > 1;
+}
+
+/// Plain pixels are the levels of a quantised input, centred for int8. Normalised ones are stored by its scale.
 Tensor stored_as(Tensor values, const TensorInfo& input, const ImageOptions& options) {
   if (is_float(input.dtype)) return fit_dtype(values, input.dtype);
-  if (input.quantization && (options.normalizes() || size_of(input.dtype) > 1)) return quantized(values, input);
+  if (input.quantization && options.normalizes()) return quantized(values, input);
   const double offset = input.dtype == DType::Int8 && !options.normalizes() ? -128 : 0;
   for (double& value : values.values<double>()) value = std::nearbyint(value) + offset;
   return fit_dtype(values, input.dtype);
 }
 
 }  // namespace
+
+Tensor in_input_layout(const Tensor& raw, int channel_axis, RawLayout layout) {
+  const bool input_is_nhwc = channel_axis == raw.rank() - 1;
+  if (raw.size() == 0 || input_is_nhwc == (layout == RawLayout::Nhwc)) return raw;
+  const int64_t images = raw.rank() == 4 ? raw.dim(0) : 1;
+  const int64_t channels = raw.dim(channel_axis);
+  const int64_t area = raw.size() / images / channels;
+  // Each image is a matrix in the file, and its transpose in the input.
+  const int64_t rows = input_is_nhwc ? channels : area;
+  const int64_t columns = input_is_nhwc ? area : channels;
+  const size_t width = size_of(raw.dtype());
+  Tensor result = Tensor::uninitialized(raw.dtype(), raw.shape());
+  std::byte* out = result.bytes();
+  for (int64_t image = 0; image < images; ++image) {
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = 0; row < rows; ++row)
+        out = std::copy_n(raw.bytes() + ((image * rows + row) * columns + column) * width, width, out);
+    }
+  }
+  return result;
+}
 
 Tensor read_image_input(std::span<const std::byte> bytes, const TensorInfo& input, const ImageOptions& options) {
   if (std::count(options.yuv_inputs.begin(), options.yuv_inputs.end(), input.name) > 0) {
@@ -120,6 +148,9 @@ Tensor read_image_input(std::span<const std::byte> bytes, const TensorInfo& inpu
   const Shape declared = declared_extents(input).value_or(Shape(4, unknown_dim));
   Layout layout = recognize_layout(declared);
   const Tensor image = decode_image(bytes, static_cast<int>(layout.channels));
+
+  const bool keeps_16_bits = image.dtype() == DType::UInt16 && takes_16_bits(input, options);
+  const double divisor = image.dtype() == DType::UInt16 && !keeps_16_bits ? 257 : 1;
 
   // [batch, features] takes the pixels as they are: squeezing a picture into one row would be silently wrong.
   const bool flattened = declared.size() == 2 && declared[0] <= 1 && declared[1] != unknown_dim;
@@ -130,7 +161,9 @@ Tensor read_image_input(std::span<const std::byte> bytes, const TensorInfo& inpu
   if (flattened || layout.height == unknown_dim) layout.height = image.dim(0);
   if (flattened || layout.width == unknown_dim) layout.width = image.dim(1);
 
-  const Tensor values = arrange(resize_image(image, layout.height, layout.width), layout, options);
+  const bool takes_reals = needs_normalization(input) || (options.inputs_were_float && input.quantization);
+  if (takes_reals && !keeps_16_bits && !options.normalizes()) refuse_missing_normalization();
+  const Tensor values = arrange(resize_image(image, layout.height, layout.width), divisor, layout, options);
   return stored_as(values.reshaped(flattened ? Shape{1, declared[1]} : shape_of(layout, declared)), input, options);
 }
 

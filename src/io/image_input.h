@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "plumb/signature.h"
 
 namespace plumb {
+
+enum class RawLayout { Nchw, Nhwc };
 
 /// value = (pixel - mean) / deviation, on pixels from 0 to 255.
 struct ImageOptions {
@@ -16,12 +19,19 @@ struct ImageOptions {
   bool bgr = false;
   /// Inputs that take a camera's YUV bytes, which a picture's pixels must not pass for.
   std::vector<std::string> yuv_inputs;
+  /// How raw files hold an image. Without it they are in the input's own order.
+  std::optional<RawLayout> raw_layout;
+  /// The 8-bit inputs were float before Plumb quantised them, so their levels are no pixels.
+  bool inputs_were_float = false;
 
   bool normalizes() const { return !mean.empty() || !deviation.empty(); }
 };
 
-/// A PNG or JPEG as a value for `input`, whose shape decides the layout, the channels and the size. A free height or
+/// A picture as a value for `input`, whose shape decides the layout, the channels and the size. A free height or
 /// width is the image's own, and a batch holds copies.
 Tensor read_image_input(std::span<const std::byte> bytes, const TensorInfo& input, const ImageOptions& options);
+
+/// `raw` has the input's shape, but its elements are in the order of `layout`. Returns them in the input's order.
+Tensor in_input_layout(const Tensor& raw, int channel_axis, RawLayout layout);
 
 }  // namespace plumb

@@ -35,14 +35,18 @@ Tensor parse_all(const std::vector<std::string_view>& words, const Shape& shape)
   return Tensor::from(shape, values);
 }
 
-bool is_heading(std::string_view line) {
-  const std::vector<std::string_view> words = split(line, separators);
-  const auto is_word = [](std::string_view word) {
-    return !parse_number(word) && std::string_view("0123456789+-.").find(word[0]) == std::string_view::npos;
-  };
-  // A title may hold a year, but a row of data with one bad cell is no heading.
-  return words.empty() ||
-         (is_word(words[0]) && 2 * std::count_if(words.begin(), words.end(), is_word) > std::ssize(words));
+Tensor tensor_of(const TableRows& rows) {
+  std::vector<std::string_view> words;
+  for (const auto& row : rows) words.insert(words.end(), row.begin(), row.end());
+  const bool is_table =
+      std::all_of(rows.begin(), rows.end(), [&](const auto& row) { return row.size() == rows[0].size(); });
+  const Shape shape = is_table ? Shape{std::ssize(rows), std::ssize(rows[0])} : Shape{std::ssize(words)};
+  if (Tensor integers = parse_all<int64_t>(words, shape)) return integers;
+  if (Tensor integers = parse_all<uint64_t>(words, shape)) return integers;
+  std::vector<double> values;
+  values.reserve(words.size());
+  for (const std::string_view word : words) values.push_back(parse_number(word).value_or(0));
+  return Tensor::from(shape, values);
 }
 
 /// What spreadsheets write for a failed formula, which must not pass for a comment.
@@ -51,15 +55,26 @@ bool is_failed_cell(std::string_view text) {
   return cell == "#N/A" || cell.ends_with('!') || cell.ends_with('?');
 }
 
-/// Empties the comments and the heading, so that the other lines keep their numbers.
-void drop_remarks(std::vector<std::string>& lines) {
-  bool above_data = true;
+void drop_comments(std::vector<std::string>& lines) {
   for (std::string& line : lines) {
     const size_t comment = line.find('#');
     if (comment != std::string::npos && !is_failed_cell(std::string_view(line).substr(comment))) line.resize(comment);
-    above_data = above_data && is_heading(line);
-    if (above_data) line.clear();
   }
+}
+
+/// Empties it, so that the other lines keep their numbers. Returns its last line.
+std::string drop_heading(std::vector<std::string>& lines) {
+  std::string last;
+  for (auto line = lines.begin(); line != lines.end() && is_heading(*line); ++line) {
+    if (!split(*line, separators).empty()) last = *line;
+    line->clear();
+  }
+  return last;
+}
+
+/// As opposed to a title.
+bool names_columns(std::string_view heading, size_t columns) {
+  return split(heading, ",;\t|").size() == columns || split(heading, separators).size() == columns;
 }
 
 /// In "0,5","1" only the comma between the quotes separates.
@@ -153,37 +168,44 @@ std::optional<double> parse_number(std::string_view word) {
   return std::nullopt;
 }
 
-Tensor read_numbers(std::span<const std::byte> bytes) {
+bool is_heading(std::string_view line) {
+  const std::vector<std::string_view> words = split(line, separators);
+  const auto is_word = [](std::string_view word) {
+    return !parse_number(word) && std::string_view("0123456789+-.").find(word[0]) == std::string_view::npos;
+  };
+  // A title may hold a year, but a row of data with one bad cell is no heading.
+  return words.empty() ||
+         (is_word(words[0]) && 2 * std::count_if(words.begin(), words.end(), is_word) > std::ssize(words));
+}
+
+Tensor read_numbers(std::span<const std::byte> bytes, const std::optional<ExpectedTable>& expected) {
   std::vector<std::string> lines = read_lines(bytes);
-  drop_remarks(lines);
+  drop_comments(lines);
+  const bool had_index = drop_index_column(lines);
+  const std::string heading = drop_heading(lines);
   for (std::string& line : lines) separate_quoted_cells(line);
   if (has_decimal_commas(lines)) {
     for (std::string& line : lines) std::replace(line.begin(), line.end(), ',', '.');
   }
 
-  std::vector<std::string_view> words;
-  std::vector<double> values;
+  TableRows table;
   std::vector<Row> rows;
   for (size_t i = 0; i < lines.size(); ++i) {
     refuse_ambiguous(lines[i], i + 1);
-    const std::vector<std::string_view> row = split(lines[i], separators);
+    std::vector<std::string_view> row = split(lines[i], separators);
     for (const std::string_view word : row) {
-      const std::optional<double> value = parse_number(word);
-      if (!value) fail(ErrorCode::InvalidArgument, "line {}: '{}' is not a number", i + 1, word.substr(0, 40));
-      words.push_back(word);
-      values.push_back(*value);
+      if (!parse_number(word))
+        fail(ErrorCode::InvalidArgument, "line {}: '{}' is not a number", i + 1, word.substr(0, 40));
     }
-    if (!row.empty()) rows.push_back(describe_row(lines[i], i + 1, std::ssize(row)));
+    if (row.empty()) continue;
+    rows.push_back(describe_row(lines[i], i + 1, std::ssize(row)));
+    table.push_back(std::move(row));
   }
-  if (values.empty()) fail(ErrorCode::InvalidArgument, "the file holds no numbers");
+  if (rows.empty()) fail(ErrorCode::InvalidArgument, "the file holds no numbers");
   refuse_empty_cells(rows);
-
-  const bool is_table =
-      std::all_of(rows.begin(), rows.end(), [&](const Row& row) { return row.numbers == rows[0].numbers; });
-  const Shape shape = is_table ? Shape{std::ssize(rows), rows[0].numbers} : Shape{std::ssize(values)};
-  if (Tensor integers = parse_all<int64_t>(words, shape)) return integers;
-  if (Tensor integers = parse_all<uint64_t>(words, shape)) return integers;
-  return Tensor::from(shape, values);
+  const bool has_heading = had_index || names_columns(heading, table[0].size());
+  drop_numeric_labels(table, has_heading ? std::string_view() : lines[rows[0].line_number - 1], expected);
+  return tensor_of(table);
 }
 
 Tensor read_labelled_numbers(std::span<const std::byte> bytes) {

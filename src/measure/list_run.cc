@@ -6,6 +6,7 @@
 #include "core/atomic_file.h"
 #include "core/check.h"
 #include "core/convert.h"
+#include "core/dtype.h"
 #include "io/fit.h"
 #include "io/folder.h"
 #include "io/named_array.h"
@@ -47,12 +48,21 @@ NamedArrays run_for_list(Session& session, const std::vector<Tensor>& inputs, co
   return wanted;
 }
 
+/// In float32, as Qualcomm's tools do, unless that would change an integer. Their name for the other form is "native".
+void write_result(const std::string& stem, const Tensor& tensor) {
+  const Tensor floats = convert(tensor, DType::Float32);
+  const bool is_native = is_integer(tensor.dtype()) && to_ints(convert(floats, tensor.dtype())) != to_ints(tensor);
+  const Tensor& stored = is_native ? tensor : floats;
+  write_file(stem + (is_native ? "_native.raw" : ".raw"), std::span(stored.bytes(), stored.byte_size()));
+}
+
 }  // namespace
 
 std::vector<Tensor> write_result_folders(Session& session, const SampleSet& samples, const InputList& list,
-                                         const std::string& folder, const std::function<void(int64_t)>& progress) {
+                                         const std::string& folder, const SetOptions& options) {
   std::vector<Tensor> outputs;
   for (int64_t sample = 0; sample < samples.size(); ++sample) {
+    if (!options.is_stream) session.reset_variables();
     const NamedArrays results =
         run_for_list(session, session.model().arrange_inputs(samples.inputs(sample)), list, outputs);
     const std::string result_folder = format("{}/Result_{}", folder, sample);
@@ -61,11 +71,9 @@ std::vector<Tensor> write_result_folders(Session& session, const SampleSet& samp
     std::set<std::string> written;
     for (const NamedArray& result : results) {
       if (!written.insert(result.name).second) continue;
-      const Tensor floats = convert(result.tensor, DType::Float32);
-      write_file(format("{}/{}.raw", result_folder, namer.next(result.name)),
-                 std::span(floats.bytes(), floats.byte_size()));
+      write_result(format("{}/{}", result_folder, namer.next(result.name)), result.tensor);
     }
-    progress(sample + 1);
+    options.on_progress(sample + 1);
   }
   return outputs;
 }

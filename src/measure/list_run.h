@@ -5,6 +5,7 @@
 
 #include "feed/input_list.h"
 #include "feed/sample_set.h"
+#include "measure/set_run.h"
 #include "plumb/session.h"
 
 namespace plumb {
@@ -12,6 +13,6 @@ namespace plumb {
 /// Runs each sample and writes `folder/Result_N/TENSOR.raw` in float32, as `qnn-net-run` does. The tensors are those
 /// that the list's header names, or else the model's outputs. Returns the outputs of the last run.
 std::vector<Tensor> write_result_folders(Session& session, const SampleSet& samples, const InputList& list,
-                                         const std::string& folder, const std::function<void(int64_t)>& progress);
+                                         const std::string& folder, const SetOptions& options);
 
 }  // namespace plumb

@@ -14,13 +14,22 @@ using Ranking = std::vector<int64_t>;
 struct SetResult {
   /// The outputs of all runs, joined along the first axis; of the last run only, unless they were to be kept.
   std::vector<Tensor> outputs;
-  std::vector<Ranking> rankings;  ///< By the model's first output.
-  int64_t classes = 0;            ///< 0 if the model gives a class instead of scores.
+  std::vector<Ranking> rankings;  ///< One for each sample, by the model's first output.
+  /// Where each sample comes from: "a.png", or "b.npy[3]" for a row of a batch. Empty for arrays.
+  std::vector<std::string> files;
+  bool has_classes = true;  ///< If not, the rankings are empty.
+  int64_t classes = 0;      ///< 0 if the model gives a class instead of scores.
 };
 
-/// `progress` is told how many samples are done.
-SetResult run_set(Session& session, const SampleSet& samples, bool keep_outputs,
-                  const std::function<void(int64_t)>& progress);
+struct SetOptions {
+  bool keeps_outputs = false;
+  /// Each sample starts with the variables that the one before left, and not with their initial values.
+  bool is_stream = false;
+  /// Told how much of `SampleSet::size` is done.
+  std::function<void(int64_t)> on_progress;
+};
+
+SetResult run_set(Session& session, const SampleSet& samples, const SetOptions& options);
 
 /// Shares of the samples, from 0 to 1.
 struct Accuracy {

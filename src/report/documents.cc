@@ -185,6 +185,7 @@ Json verify_json(const VerifyReport& report) {
                        {"backends", json_array(report.backends, backend_json)},
                        {"compared", json_array(report.comparisons, comparison_json)},
                        {"findings", json_array(report.findings, finding_json)},
+                       {"not_compared", report.not_compared},
                        {"notes", report.notes}});
 }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/format.h"
+#include "core/text.h"
 #include "io/text.h"
 #include "report/charts.h"
 #include "report/pages.h"
@@ -86,8 +87,10 @@ void add_fault(Page& page, const Fault& fault) {
 
 void write_verify_page(const std::string& path, const Model& model, const Signature& source, const VerifyReport& result,
                        const std::optional<Profile>& profile) {
+  const std::string uncompared =
+      result.not_compared.empty() ? "" : format(" Outputs not compared: {}.", quoted_list(result.not_compared));
   Page page(format("plumb verify: {}", model.name()), result.ok ? Tone::Good : Tone::Bad, result.ok ? "PASS" : "FAIL",
-            summary_of(result));
+            summary_of(result) + uncompared);
   add_findings(page, result);
   add_interfaces(page, source, model.signature(), result.interface_changes);
   for (const BackendReport& backend : result.backends) add_backend(page, backend);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/text.h"
+
 namespace plumb {
 namespace {
 
@@ -41,5 +43,12 @@ Finding& VerifyReport::add(const std::string& tensor, const Cause& cause) {
 }
 
 void VerifyReport::note(const std::string& sentence) { add_once(notes, sentence); }
+
+void VerifyReport::leave_uncompared(const std::string& output) { add_once(not_compared, output); }
+
+std::string VerifyReport::verdict() const {
+  const std::string word = ok ? "PASS" : "FAIL";
+  return not_compared.empty() ? word : word + " (outputs not compared: " + quoted_list(not_compared) + ")";
+}
 
 }  // namespace plumb

@@ -76,10 +76,16 @@ struct VerifyReport {
   std::optional<Fault> fault;  ///< The first one.
   /// What a reader should know that is no failure.
   std::vector<std::string> notes;
+  /// Outputs that the data from elsewhere lacks.
+  std::vector<std::string> not_compared;
 
-  // Neither repeats what the report has.
+  // None of these repeats what the report has.
   Finding& add(const std::string& tensor, const Cause& cause);
   void note(const std::string& sentence);
+  void leave_uncompared(const std::string& output);
+
+  /// "PASS" or "FAIL", with the outputs that it does not cover.
+  std::string verdict() const;
 };
 
 }  // namespace plumb

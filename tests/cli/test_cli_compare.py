@@ -279,3 +279,28 @@ def test_data_that_cannot_be_compared_is_an_error(real, plumb, tmp_path):
     assert "holds no tensors" in plumb.error(*given, "empty")
     assert "'boxes'" in plumb.error(*given, "other.npz")
     assert "add -i" in plumb.error("verify", model.path, "--compare", "right.npz")
+
+
+@pytest.fixture
+def one_of_two(plumb, tmp_path):
+    """The command for a folder that holds the first of two outputs."""
+    model = echo_model(tmp_path / "m.onnx", [2, 8], names=("a", "b"))
+    a, b = np.random.default_rng(0).normal(size=(2, 2, 8)).astype(np.float32)
+    save_arrays(tmp_path / "in.npz", {"a": a, "b": b})
+    write_raw(tmp_path / "device", {"a_out": a})
+    (tmp_path / "device" / "readme.txt").write_text("From the board")
+    return "verify", model, "-i", "in.npz", "--compare", "device"
+
+
+def test_the_verdict_names_the_outputs_that_were_not_compared(plumb, tmp_path, one_of_two):
+    assert plumb(*one_of_two).stdout.splitlines()[-1] == "PASS (outputs not compared: 'b_out')"
+    assert plumb.json(*one_of_two, "--report", "page.html")["not_compared"] == ["b_out"]
+    assert "Outputs not compared" in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["scores.raw", "scores.tensor", "scores.txt"])
+def test_an_unmatched_file_fails_beside_a_missing_output(plumb, tmp_path, one_of_two, name):
+    np.full(16, np.nan, np.float32).tofile(tmp_path / "device" / name)
+    assert "'b_out'" in only(plumb.json(*one_of_two, status=1)["findings"], "unmatched", name)
+    np.load(tmp_path / "in.npz")["b"].tofile(tmp_path / "device" / "b_out.raw")
+    assert plumb(*one_of_two).stdout.splitlines()[-1] == "PASS"

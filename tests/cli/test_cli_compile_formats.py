@@ -72,17 +72,16 @@ def test_a_picture_is_preprocessed_once(plumb, tmp_path, pixels):
     model = echo_model(tmp_path / "echo.onnx", [1, 4, 6, 3])
     artifact = plumb.compile(model, *NORMALISE, "--input-format", pixels, "--self-test", "photo.png")
     want = (PIXELS[:1] - MEAN) / STD
-    for flags in ([], [*NORMALISE, "--bgr"]):
-        messages = plumb("run", artifact, "-i", "photo.png", *flags, "-o", "out.npy").stderr
-        assert ("no effect" in messages) == bool(flags)
-        np.testing.assert_allclose(np.load(tmp_path / "out.npy"), want, atol=1e-4)
+    assert "itself" in plumb.error("run", artifact, "-i", "photo.png", *NORMALISE)
+    plumb("run", artifact, "-i", "photo.png", "-o", "out.npy")
+    np.testing.assert_allclose(np.load(tmp_path / "out.npy"), want, atol=1e-4)
     plumb("verify", artifact, "-b", "cpu", "--dump", "self_test")
     np.testing.assert_allclose(np.load(tmp_path / "self_test" / "x_out.npy"), want, atol=1e-4)
 
 
 def test_formats_that_do_not_fit(plumb, tmp_path):
     model = echo_model(tmp_path / "echo.onnx", [1, 3, "h", "w"])
-    compile_as = ("compile", model, "-o", "x.plumb", "--input-format")
+    compile_as = ("compile", model, "-o", "x.plumb", "--std", 1, "--input-format")
     assert "--shape" in plumb.error(*compile_as, "nv12")
     assert "'x'" in plumb.error(*compile_as, "y=rgb8")
     assert "one per channel" in plumb.error(*compile_as, "rgb8", "--mean", "1,2")
@@ -121,6 +120,7 @@ def test_own_options_equal_the_flags(plumb, project):
     ("text", "words"),
     [
         ("min-snr: 3", "'min-sqnr'"),
+        ("min-sqnr: 3\nMin_SQNR: 4", "twice"),
         ("int8: maybe", "line 1"),
         ("a: [", "YAML"),
         ("", "no options"),
@@ -154,7 +154,6 @@ calibration_parameters:
   calibration_type: '{kind}'
 compiler_parameters:
   optimize_level: 'O3'
-  optimise: 1
 """
 
 
@@ -167,7 +166,7 @@ def compile_horizon(plumb, project, kind, removed=""):
 @pytest.mark.parametrize(("kind", "least_db"), [("skip", 80), ("max", 30)])
 def test_horizon_file(plumb, project, kind, least_db):
     messages, info = compile_horizon(plumb, project, kind)
-    assert all(key in messages for key in ("march", "optimize_level", "'optimise' is unknown"))
+    assert all(key in messages for key in ("march", "optimize_level"))
     assert (info["int8"] is None) == (kind == "skip") == ("stays in float" in messages)
     seen = ((nv12_to_rgb(FRAMES[:1]) - MEAN) / STD).transpose(0, 3, 1, 2).astype(np.float32)
     got = plumb.run(project / "out" / "net.plumb", {"x": FRAMES[:1]})["y"]
@@ -204,3 +203,49 @@ def test_a_cut_artifact_gives_each_tensor_once_in_the_source_s_layout(plumb, tmp
 def test_output_nodes(plumb, project):
     info = plumb.json("info", plumb.compile(project / "net.onnx", "--output-nodes", "conv"))["models"][0]
     assert [output["name"] for output in info["outputs"]] == ["features"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("mean_value", "mean_vaule", "needs mean_value"),
+        ("norm_type:", "norm_typ:", "the nearest is 'norm_type'"),
+        ("optimize_level", "optimise_level", "the nearest is 'optimize_level'"),
+        ("data_mean_and_scale", "data_scale", "leaves it out"),
+        ("10 20 30", "10;20;30", "separates inputs"),
+        ("input_name: ''", "input_batch: 8", "'input_batch'"),
+        ("optimize_level: 'O3'", "quant_config: int16.json", "'quant_config'"),
+        ("optimize_level: 'O3'", "optimization: set_model_output_int16", "set_model_output_int16"),
+        ("optimize_level: 'O3'", "remove_node_name: sofmax", "'sofmax'"),
+        ("remove_node_type: ''", "remove_node_type: Sofmax", "'Sofmax'"),
+        ("'max'", "kl\n  max_percentile: 0.999", "'max_percentile'"),
+    ],
+)
+def test_a_horizon_key_is_applied_or_an_error(plumb, project, old, new, words):
+    (project / "hb.yaml").write_text(HORIZON.format(kind="max", removed="").replace(old, new))
+    assert words in plumb.error("compile", "--config", project / "hb.yaml")
+    assert not (project / "out" / "net.plumb").exists()
+
+
+def test_horizon_pictures_need_their_range(plumb, project):
+    (project / "photos").mkdir()
+    for i, pixels in enumerate(PIXELS):
+        Image.fromarray(pixels).save(project / "photos" / f"{i}.png")
+    lines = HORIZON.format(kind="max", removed="Cast").replace("./raw", "photos").splitlines()
+    text = "\n".join(line for line in lines if "_value" not in line)
+    (project / "hb.yaml").write_text(text.replace("data_mean_and_scale", ""))
+    assert "no_preprocess" in plumb.error("compile", "--config", project / "hb.yaml")
+    (project / "hb.yaml").write_text(text.replace("data_mean_and_scale", "no_preprocess"))
+    plumb("compile", "--config", project / "hb.yaml", "--min-sqnr", 0)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--strip-nodes Sofmax", "'Sofmax'"),
+        ("--input-format rgb8 --input-format x=bgr8 --std 1", "already has a format"),
+        ("--int8 --calibration project/samples.npz --calibration-method mse --percentile 99", "no percentile"),
+    ],
+)
+def test_a_flag_is_applied_or_an_error(plumb, project, flags, words):
+    assert words in plumb.error("compile", project / "net.onnx", "-o", "out.plumb", *flags.split())

@@ -147,7 +147,6 @@ def test_normalisation_is_in_the_models_channel_order(plumb, echo, photo):
     np.testing.assert_allclose(got[0], (PIXELS[..., ::-1] - np.array([104.0, 117, 123])) / 58, rtol=1e-6)
     assert "--mean has 2 values" in plumb.error("run", "echo.onnx", "-i", photo, "--mean", "1,2")
     assert "--std" in plumb.error("run", "echo.onnx", "-i", photo, "--std", 0)
-    assert "no effect" in plumb("run", "echo.onnx", "--mean", 1).stderr
 
 
 @pytest.mark.parametrize("size", [(5, 9), (23, 30), (7, 20)])
@@ -156,14 +155,14 @@ def test_resizing_is_onnx_runtimes_half_pixel_bilinear(echo, tmp_path, photo, si
     sizes = {"sizes": np.array([1, 3, *size])}
     model = save_model(tmp_path / "resize.onnx", [node], [declare("x", None)], [declare("y", None)], sizes)
     (want,) = onnxruntime.InferenceSession(model).run(None, {"x": PIXELS.transpose(2, 0, 1)[None].astype(np.float32)})
-    got = echo(["n", 3, "h", "w"], "-i", photo, "--shape", f"x=1x3x{size[0]}x{size[1]}")
+    got = echo(["n", 3, "h", "w"], "-i", photo, "--std", 1, "--shape", f"x=1x3x{size[0]}x{size[1]}")
     np.testing.assert_allclose(got, want, atol=1e-3)
 
 
 @pytest.mark.parametrize("shape", [[1, 1, 11, 14], [1, 11, 14, 1], ["n", 11, 14], [11, 14], ["n", 154]])
 def test_colour_becomes_grey(echo, photo, shape):
     want = np.asarray(Image.fromarray(PIXELS).convert("L"))
-    np.testing.assert_allclose(echo(shape, "-i", photo).reshape(11, 14), want, atol=1.5)
+    np.testing.assert_allclose(echo(shape, "-i", photo, "--std", 1).reshape(11, 14), want, atol=1.5)
 
 
 def test_an_image_is_not_squeezed_into_a_row(plumb, tmp_path, photo):
@@ -176,4 +175,4 @@ def test_a_jpeg_is_turned_upright(echo, tmp_path, orientation):
     exif[0x0112] = orientation
     Image.fromarray(PIXELS).save(tmp_path / "photo.JPG", "JPEG", exif=exif, quality=95, subsampling=0)
     want = np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / "photo.JPG")))
-    np.testing.assert_allclose(echo(["h", "w", 3], "-i", "photo.JPG"), want, atol=3)
+    np.testing.assert_allclose(echo(["h", "w", 3], "-i", "photo.JPG", "--std", 1), want, atol=3)

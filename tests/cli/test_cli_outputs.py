@@ -96,6 +96,6 @@ def test_labels_may_lie_in_the_archive_of_samples(plumb, tmp_path):
 @pytest.mark.parametrize("batch", [1, 4])
 def test_a_picture_that_fills_a_batch_is_ranked_once(plumb, tmp_path, batch):
     (tmp_path / "set").mkdir()
-    Image.fromarray(SCORES[0].reshape(2, 4).astype(np.uint8)).save(tmp_path / "set" / "scores.png")
-    report = plumb.json("run", echo_model(tmp_path / "m.onnx", [batch, 1, 2, 4]), "-i", "set")
+    Image.fromarray(SCORES[0].reshape(1, 8).astype(np.uint8)).save(tmp_path / "set" / "scores.png")
+    report = plumb.json("run", echo_model(tmp_path / "m.onnx", [batch, 1, 1, 8]), "-i", "set", "--std", 1)
     assert report["classes"] == [[0, 1, 2, 3, 4]]

@@ -71,7 +71,7 @@ def test_the_samples(plumb, tmp_path, artifact, model, backend):
         for run in range(2):
             save_arrays(tmp_path / "runs" / f"{run}.npz", inputs)
         inputs = "runs"
-    outputs = plumb.run(artifact, inputs, "--model-name", model, "-b", backend)
+    outputs = plumb.run(artifact, inputs, "--model-name", model, "-b", backend, "--stream")
     assert_outputs_match(outputs, arrays(artifact, "expected", model), 1e-4)
 
 

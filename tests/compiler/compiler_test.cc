@@ -74,8 +74,8 @@ TEST(Compile, RecordsTheSourceButNotWhereItLay) {
 TEST(Compile, BundlesSourcesAndArtifactsUnderTheirNames) {
   const ScratchFolder folder;
   const std::string both = folder.path("both.plumb");
-  compile({example}, both);
-  compile({folder.write("tiny.v2.onnx", chain_of({"Neg"})), both}, both);
+  compile({example}, folder.path("one.plumb"));
+  compile({folder.write("tiny.v2.onnx", chain_of({"Neg"})), folder.path("one.plumb")}, both);
   EXPECT_EQ(Artifact::open(both).model_names(), (std::vector<std::string>{"tiny.v2", "fashion_cnn"}));
   EXPECT_EQ(inspect(both).models.size(), 2U);
   EXPECT_EQ(inspect(both, {.model_name = "fashion_cnn"}).models.at(0).provenance.source_file, "fashion_cnn.onnx");
@@ -93,8 +93,8 @@ TEST(Compile, AFailureLeavesEveryFileAsItWas) {
   EXPECT_TRUE(fails_with([&] { compile({source, cut}, out); }, "cut.onnx': "));
   EXPECT_TRUE(fails_with([&] { compile({source, source}, out); }, "two models are named 'source'"));
   EXPECT_TRUE(fails_with([&] { compile({}, out); }, "at least one model"));
-  EXPECT_TRUE(fails_with([&] { compile({source}, folder.path("./source")); }, "would overwrite this source"));
-  EXPECT_TRUE(fails_with([&] { compile({cut}, cut); }, "would overwrite this source"));
+  EXPECT_TRUE(fails_with([&] { compile({source}, folder.path("./source")); }, "would overwrite an input"));
+  EXPECT_TRUE(fails_with([&] { compile({cut}, cut); }, "cut.onnx': "));
   EXPECT_EQ(folder.read("out.plumb"), "old");
   EXPECT_EQ(folder.read("source"), chain_of({"Neg"}));
   EXPECT_EQ(folder.names().size(), 3U);

@@ -76,7 +76,7 @@ def test_a_stale_output_shape_gives_way_to_the_computed_one(plumb, tmp_path, sta
     assert info["outputs"][0]["shape"] == [2, 3]
 
 
-@pytest.mark.parametrize(("flags", "levels"), [([], [0, 5100, 25500]), (["--std", "255"], [0, 20, 100])])
+@pytest.mark.parametrize(("flags", "levels"), [(["--std", "1"], [0, 5100, 25500]), (["--std", "255"], [0, 20, 100])])
 def test_a_16_bit_input_stores_an_image_by_its_scale(plumb, tmp_path, flags, levels):
     cv2.imwrite(str(tmp_path / "grey.png"), np.uint8([[0, 51, 255]] * 2))
     source = one_op("DEQUANTIZE", [fed(noise(1, 2, 3, 1, dtype="int16"), scale=0.01)]).save(tmp_path)

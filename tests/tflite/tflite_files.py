@@ -200,5 +200,5 @@ def assert_stream_like_litert(plumb, graph, runs, steps=0, tolerance=2e-5):
     outputs = litert_runs(path, runs)
     want = {name: np.concatenate([each[name] for each in outputs]) for name in outputs[0]}
     for model in (path, plumb.compile(path)):
-        assert_outputs_match(plumb.run(model, samples), want, tolerance, steps)
+        assert_outputs_match(plumb.run(model, samples, "--stream"), want, tolerance, steps)
     assert_outputs_match(run_exported(plumb, path, runs[0]), outputs[0], tolerance, steps)

@@ -7,6 +7,7 @@
 #include "core/check.h"
 #include "core/convert.h"
 #include "core/text.h"
+#include "quantize/level_names.h"
 #include "verify/conversion.h"
 #include "verify/diagnosis/layout_causes.h"
 #include "verify/diagnosis/pairing.h"
@@ -57,8 +58,8 @@ class Diagnosis {
         truth_(source.provenance.int8 ? with_real_inner_tensors(source) : *source.graph, graph_inputs(source, inputs)),
         report_(report) {}
 
-  void run(const std::vector<Dump>& dumps, const ImageOptions& image) {
-    open_cases(dumps);
+  void run(const Dumps& dumps, const ImageOptions& image) {
+    open_cases(dumps.tensors, dumps.unread);
     for (Case& one : cases_) examine(one);
     blame_inputs(image);
     blame_rounding();
@@ -70,7 +71,7 @@ class Diagnosis {
   }
 
  private:
-  void open_cases(const std::vector<Dump>& dumps) {
+  void open_cases(const std::vector<Dump>& dumps, const std::vector<std::string>& unread) {
     const Pairing pairing = pair_dumps(dumps, signature_, truth_);
     std::vector<std::string> strangers;
     for (size_t i = 0; i < dumps.size(); ++i) {
@@ -91,27 +92,38 @@ class Diagnosis {
     std::stable_sort(cases_.begin(), cases_.end(), [](const Case& a, const Case& b) { return a.place < b.place; });
     known_ = outputs_ = pairing.outputs;
     for (const Case& one : cases_) known_.push_back(one.target);
-    report_strangers(dumps, pairing);
+    report_strangers(dumps, unread, pairing);
   }
 
-  void report_strangers(const std::vector<Dump>& dumps, const Pairing& pairing) {
+  void report_strangers(const std::vector<Dump>& dumps, const std::vector<std::string>& unread,
+                        const Pairing& pairing) {
+    std::vector<std::string> absent;
+    for (const Target& output : outputs_) {
+      const auto gives_it = [&](const Case& one) { return one.target.value == output.value; };
+      if (std::any_of(cases_.begin(), cases_.end(), gives_it)) continue;
+      absent.push_back(output.name);
+      report_.leave_uncompared(output.name);
+    }
+    // A converter names tensors of its own making. But while an output is missing, any stranger may be that output.
+    const auto report = [&](const std::string& file, std::string_view problem, bool may_be_output) {
+      if (absent.empty() || !may_be_output) return report_.note(format("'{}' was not compared: {}", file, problem));
+      report_.add(file,
+                  {"unmatched", format("{}, and the data lacks the output {}", problem, quoted_list(absent)),
+                   "if it is that output, save it under the output's name; if not, add the output or remove the file"});
+    };
     for (size_t i = 0; i < dumps.size(); ++i) {
       if (pairing.targets[i].value != no_value) continue;
-      // A converter names tensors of its own making, but a numbered file claims to be one of the model's.
+      // A numbered file claims to be one of the model's.
       if (dumps[i].number) {
         report_.add(dumps[i].label,
                     {"unexplained", "it resembles none of the model's tensors", "name the file after its tensor"});
       } else {
-        report_.note(
-            format("'{}' was not compared: it has neither the name nor the values of a tensor", dumps[i].label));
+        report(dumps[i].label, "it has neither the name nor the values of a tensor",
+               !dumps[i].names.front().ends_with(equalized_suffix));
       }
     }
-    std::vector<std::string> absent;
-    for (const Target& output : outputs_) {
-      const auto gives_it = [&](const Case& one) { return one.target.value == output.value; };
-      if (std::none_of(cases_.begin(), cases_.end(), gives_it)) absent.push_back(output.name);
-    }
-    if (!absent.empty()) report_.note(format("the data lacks these outputs: {}", quoted_list(absent)));
+    for (const std::string& file : unread)
+      report(file, "it is no .npy, .npz, .pb, .raw, .bin or text of numbers", true);
   }
 
   /// Tries each reading of the dump, and keeps the first that `explain` accounts for.
@@ -281,8 +293,8 @@ class Diagnosis {
 
 }  // namespace
 
-void diagnose(const Network& source, std::span<const Tensor> inputs, const std::vector<Dump>& dumps,
-              const ImageOptions& image, VerifyReport& report) {
+void diagnose(const Network& source, std::span<const Tensor> inputs, const Dumps& dumps, const ImageOptions& image,
+              VerifyReport& report) {
   Diagnosis(source, inputs, report).run(dumps, image);
   report.ok = report.ok && report.findings.empty();
 }

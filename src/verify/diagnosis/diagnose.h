@@ -11,7 +11,7 @@ namespace plumb {
 
 /// Compares the tensors of one run elsewhere with the true ones, and adds the rows and their causes to `report`.
 /// A finding that the report already has from an earlier run is not repeated.
-void diagnose(const Network& source, std::span<const Tensor> inputs, const std::vector<Dump>& dumps,
-              const ImageOptions& image, VerifyReport& report);
+void diagnose(const Network& source, std::span<const Tensor> inputs, const Dumps& dumps, const ImageOptions& image,
+              VerifyReport& report);
 
 }  // namespace plumb

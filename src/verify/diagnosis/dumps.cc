@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "compiler/paths.h"
 #include "core/check.h"
@@ -90,19 +91,31 @@ bool holds_numbers(const std::string& path) {
   }
 }
 
-std::vector<std::string> dump_files(const std::string& folder) {
+/// Notes, reports, pictures and models.
+bool is_no_tensor(const std::string& path) {
+  const std::string name = lowercase(stem_of(path));
+  const std::set<std::string> types = {".json", ".md", ".log",  ".html",   ".yaml", ".yml",  ".ini",
+                                       ".py",   ".sh", ".onnx", ".tflite", ".pt2",  ".plumb"};
+  return name == "readme" || name == "about" || name.ends_with("list") || name.ends_with("log") ||
+         types.contains(extension_of(path)) || recognize_file(path) == FileKind::Image;
+}
+
+std::vector<std::string> dump_files(const std::string& folder, std::vector<std::string>& unread) {
   std::vector<std::string> files;
-  std::vector<std::string> texts;
+  std::vector<std::string> others;
   for (const std::string& path : list_files(folder)) {
     const std::string type = extension_of(path);
-    if (type == ".npy" || type == ".npz" || type == ".pb" || type == ".raw" || type == ".bin") files.push_back(path);
-    if (type == ".txt" || type == ".csv" || type == ".dat") texts.push_back(path);
+    const bool is_array = type == ".npy" || type == ".npz" || type == ".pb" || type == ".raw" || type == ".bin";
+    if (is_array || !is_no_tensor(path)) (is_array ? files : others).push_back(path);
   }
   const bool only_text = files.empty();
-  for (const std::string& path : texts) {
-    const std::string name = lowercase(stem_of(path));
-    const bool is_note = name == "readme" || name == "about" || name.ends_with("list") || name.ends_with("log");
-    if (!is_note && (only_text || holds_numbers(path))) files.push_back(path);
+  for (const std::string& path : others) {
+    const std::string type = extension_of(path);
+    if ((type == ".txt" || type == ".csv" || type == ".dat") && (only_text || holds_numbers(path))) {
+      files.push_back(path);
+    } else {
+      unread.push_back(file_name_of(path));
+    }
   }
   return files;
 }
@@ -130,21 +143,21 @@ std::vector<Values> Dump::readings(const Tensor& wanted) const {
   return all;
 }
 
-std::vector<Dump> read_dumps(const std::string& path) {
+Dumps read_dumps(const std::string& path) {
   std::map<std::string, std::string> name_by_file;
   if (const std::string index = path + "/index.json"; path_exists(index)) {
     for (auto& [name, file] : read_json_texts(read_file(index).bytes)) name_by_file[file] = name;
   }
-  std::vector<Dump> dumps;
-  for (const std::string& file : is_folder(path) ? dump_files(path) : std::vector{path}) {
+  Dumps dumps;
+  for (const std::string& file : is_folder(path) ? dump_files(path, dumps.unread) : std::vector{path}) {
     const auto indexed = name_by_file.find(file_name_of(file));
     try {
-      add_dumps(file, indexed != name_by_file.end() ? indexed->second : stem_of(file), dumps);
+      add_dumps(file, indexed != name_by_file.end() ? indexed->second : stem_of(file), dumps.tensors);
     } catch (const Error& error) {
       rethrow_in(file, error);
     }
   }
-  if (dumps.empty())
+  if (dumps.tensors.empty())
     fail(ErrorCode::InvalidArgument, "'{}' holds no tensors: no .npy, .npz, .pb, .raw, .bin or .txt files", path);
   return dumps;
 }

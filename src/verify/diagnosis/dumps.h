@@ -23,7 +23,13 @@ struct Dump {
   std::vector<Values> readings(const Tensor& wanted) const;
 };
 
+struct Dumps {
+  std::vector<Dump> tensors;
+  /// The names of a folder's files that may be tensors in a form that Plumb does not read.
+  std::vector<std::string> unread;
+};
+
 /// Reads a `.npz`, one file, or a folder of `.npy`, `.npz`, `.pb`, `.raw`, `.bin` and text files.
-std::vector<Dump> read_dumps(const std::string& path);
+Dumps read_dumps(const std::string& path);
 
 }  // namespace plumb
