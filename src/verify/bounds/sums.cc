@@ -8,21 +8,22 @@
 #include "ops/reduce.h"
 #include "ops/window_rules.h"
 #include "verify/bounds/rules.h"
-#include "verify/compare.h"
 
 // A sum may be off by the tolerance times the sum of its terms' magnitudes. The operator itself adds those up.
 namespace plumb::bounds {
 namespace {
 
+/// About 170 roundings. A sum that does not cancel has the type's own tolerance besides.
+constexpr float tolerance = 1e-5F;
 /// Whole numbers up to this are exact in float32.
 constexpr double largest_whole = 0x1p24;
 
-/// tolerance * |value| + error.
-Tensor share_of(const Bounded& input, float tolerance) {
+/// share * |value| + error.
+Tensor share_of(const Bounded& input, float share) {
   Tensor result = input.error.clone();
   const std::span<const float> values = input.value.values<float>();
   const std::span<float> shares = result.values<float>();
-  for (size_t i = 0; i < shares.size(); ++i) shares[i] += tolerance * std::abs(values[i]);
+  for (size_t i = 0; i < shares.size(); ++i) shares[i] += share * std::abs(values[i]);
   return result;
 }
 
@@ -64,7 +65,6 @@ std::optional<double> divisor_of(const Op& op, const Tensor& input, const Tensor
 void bound_sums(const Op& op, std::span<const Bounded> inputs, Bounded& result) {
   const std::optional<double> divisor = divisor_of(op, inputs[0].value, result.value);
   if (!divisor || inputs[0].value.size() == 0) return;
-  const auto tolerance = static_cast<float>(tolerance_of(DType::Float32));
   const bool has_weights = op.as<Pool>() == nullptr && op.as<Reduce>() == nullptr;
   std::vector<Tensor> terms{share_of(inputs[0], tolerance)};
   double grain = grain_of(inputs[0]);
