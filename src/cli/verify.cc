@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/describe.h"
 #include "cli/dump.h"
+#include "cli/input_survey.h"
 #include "cli/setup.h"
 #include "core/check.h"
 #include "core/text.h"
@@ -85,6 +86,7 @@ VerifyReport verify_backends(const Options& options, const Subject& subject, std
   const SelfTest& test = network_of(subject.model).self_test;
   const bool uses_stored = options.inputs.empty() && options.shapes.empty() && !test.empty();
   how.made_up_inputs = options.inputs.empty() && !uses_stored;
+  if (uses_stored) InputSurvey(options).check_flags();
   if (uses_stored) print_note("no -i was given, so the inputs are those of the stored self-test");
   const std::vector<Tensor> inputs =
       uses_stored ? self_test_inputs(test) : gather_inputs(options, subject.model, Filling::Random, Reals::Accepted);
@@ -111,6 +113,9 @@ void save_repro(const Options& options, const VerifyReport& report) {
 Status verify_command(const Options& options) {
   if (!options.compare.empty() && !options.dump.empty())
     fail(ErrorCode::InvalidArgument, "--compare runs no backend, so it has nothing to --dump; use `plumb run --dump`");
+  if (!options.compare.empty() && session_options(options).precision != Precision::Float32)
+    fail(ErrorCode::InvalidArgument,
+         "--compare runs no backend, so it takes no --precision; it recognises fp16 itself");
   const Subject subject = load_subject(options.model, options.against, load_options(options));
   std::optional<Profile> profile;
   const VerifyReport report =

@@ -298,6 +298,10 @@ def test_the_verdict_names_the_outputs_that_were_not_compared(plumb, tmp_path, o
     assert "Outputs not compared" in (tmp_path / "page.html").read_text()
 
 
+def test_a_precision_has_nothing_to_apply_to(plumb, one_of_two):
+    assert "--precision" in plumb.error(*one_of_two, "--precision", "fp16")
+
+
 @pytest.mark.parametrize("name", ["scores.raw", "scores.tensor", "scores.txt"])
 def test_an_unmatched_file_fails_beside_a_missing_output(plumb, tmp_path, one_of_two, name):
     np.full(16, np.nan, np.float32).tofile(tmp_path / "device" / name)
