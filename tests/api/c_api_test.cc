@@ -11,6 +11,7 @@
 #include "artifact/writer.h"
 #include "core/dtype.h"
 #include "plumb/version.h"
+#include "support/scratch_folder.h"
 
 namespace plumb::test {
 namespace {
@@ -66,6 +67,21 @@ class CApi : public testing::Test {
   std::array<plumb_tensor*, 2> inputs = {&b, &a};
   std::array<plumb_tensor*, 2> outputs = {};
 };
+
+TEST_F(CApi, OnlyAMappedFileGoesUnchecked) {
+  const ScratchFolder folder;
+  const std::vector<Network> networks = {dense_network(Tensor::zeros(DType::Float32, {2, 100}), "dense")};
+  write_artifact(networks, folder.path("whole.plumb"));
+  std::string damaged = folder.read("whole.plumb");
+  damaged.back() ^= 1;
+  const std::string path = folder.write("damaged.plumb", damaged);
+  plumb_model* opened = nullptr;
+  EXPECT_EQ(plumb_model_open(path.c_str(), nullptr, &opened, nullptr), PLUMB_INVALID_MODEL);
+  EXPECT_EQ(plumb_model_from_bytes(damaged.data(), damaged.size(), nullptr, &opened, nullptr), PLUMB_INVALID_MODEL);
+  ASSERT_EQ(plumb_model_map(path.c_str(), nullptr, &opened, nullptr), PLUMB_OK);
+  EXPECT_STREQ(plumb_model_name(opened), "dense");
+  plumb_model_free(opened);
+}
 
 TEST_F(CApi, RunsByPositionAfterItsModelIsFreed) {
   plumb_model_free(std::exchange(model, nullptr));
