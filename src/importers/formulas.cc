@@ -1,7 +1,9 @@
 #include "importers/formulas.h"
 
+#include <cmath>
 #include <limits>
 #include <numbers>
+#include <set>
 
 #include "importers/subgraph.h"
 #include "ops/indexing.h"
@@ -38,12 +40,50 @@ Expr sample_linearly(Expr planes, const Exprs& points, const Exprs& extents) {
   return sum;
 }
 
+/// Whether a division that leaves `rest` has rounded up, by rounding toward zero.
+Expr was_rounded_up(Expr rest, Expr divisor) { return ((rest < 0) & (divisor > 0)) | ((rest > 0) & (divisor < 0)); }
+
 }  // namespace
 
+// The reciprocal tells -0 from 0.
+Expr has_minus_sign(Expr x) { return (x < 0) | (1 / x < 0); }
+
+Expr floor_quotient(Expr a, Expr b) {
+  const Expr quotient = a / b;
+  const Expr rest = a.binary(BinaryKind::FMod, b);
+  const Expr excess = was_rounded_up(rest, b).cast(a.dtype());
+  if (!is_float(a.dtype())) return quotient - excess;
+  const Expr near = (a - rest) / b - excess;
+  const Expr below = near.unary(UnaryKind::Floor);
+  const Expr whole = below + (near - below > 0.5).cast(a.dtype());
+  return where(equal(b, 0), quotient, where(equal(whole, 0), quotient * 0, whole));
+}
+
+Expr floor_remainder(Expr a, Expr b) {
+  if (!is_float(a.dtype())) return a % b;
+  const Expr rest = a.binary(BinaryKind::FMod, b);
+  return where(was_rounded_up(rest, b), rest + b, rest);
+}
+
+Expr distinct_axes(Expr axes, Expr x) {
+  const std::optional<Ints> listed = axes ? axes.known_ints() : std::nullopt;
+  if (!listed) return axes;
+  Ints distinct;
+  std::set<int64_t> seen;
+  for (const int64_t axis : *listed) {
+    if (seen.insert(axis < 0 && x.rank() > 0 ? axis + x.rank() : axis).second) distinct.push_back(axis);
+  }
+  return distinct.size() == listed->size() ? axes : axes.ints(distinct);
+}
+
 Expr angle_of(Expr y, Expr x) {
-  const Expr angle = where(equal(y, 0), y, (y / x).unary(UnaryKind::Atan));
-  const Expr turn = where(y < 0, y.number(-std::numbers::pi), y.number(std::numbers::pi));
-  return where(x < 0, angle + turn, angle);
+  const auto is_infinite = [](Expr value) { return equal(value.unary(UnaryKind::Abs), HUGE_VAL); };
+  // Two zeros and two infinities have no quotient.
+  const Expr diagonal = y.unary(UnaryKind::Sign) * x.unary(UnaryKind::Sign);
+  const Expr slope = where(equal(y, 0) & equal(x, 0), y, where(is_infinite(y) & is_infinite(x), diagonal, y / x));
+  const Expr angle = slope.unary(UnaryKind::Atan);
+  const Expr turn = where(has_minus_sign(y), y.number(-std::numbers::pi), y.number(std::numbers::pi));
+  return where(has_minus_sign(x), angle + turn, angle);
 }
 
 Expr cosine_window(Expr size, bool periodic, std::initializer_list<double> terms) {

@@ -7,6 +7,17 @@
 // Lowerings that several formats share.
 namespace plumb {
 
+/// Whether the sign of a float is set, as it is for -0.
+Expr has_minus_sign(Expr x);
+
+/// a / b rounded down, as Python has it: for floats, what goes with the exact remainder.
+Expr floor_quotient(Expr a, Expr b);
+/// The remainder of that. A zero keeps the sign of `a`.
+Expr floor_remainder(Expr a, Expr b);
+
+/// A constant list of axes of `x` without repeats. A computed one stays as it is.
+Expr distinct_axes(Expr axes, Expr x);
+
 /// The angle of the point (x, y).
 Expr angle_of(Expr y, Expr x);
 

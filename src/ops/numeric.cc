@@ -92,11 +92,15 @@ void Dft::reference(const Inputs& in, Outputs out) const {
   std::vector<Fft::Complex> signal(length);
   for (int64_t line = 0; line < lines.count(); ++line) {
     load_signal(*this, x.data() + line * lines.length(), input.dim(axis), input.dim(-1), signal);
+    const bool is_real = std::all_of(signal.begin(), signal.end(), [](Fft::Complex x) { return x.imag() == 0; });
     fft.transform(signal);
+    // These bins of a real signal are real. A rounding error or a -0 there would turn a phase of pi into -pi.
+    if (is_real) signal[0].imag(0);
+    if (is_real && length % 2 == 0) signal[length / 2].imag(0);
     for (int64_t i = 0; i < kept; ++i) {
       const Fft::Complex value = inverse ? std::conj(signal[i]) / static_cast<double>(length) : signal[i];
-      *next++ = value.real();
-      if (is_complex) *next++ = value.imag();
+      *next++ = value.real() + 0.0;
+      if (is_complex) *next++ = value.imag() + 0.0;
     }
   }
   lines.scatter(y.tensor(), out[0]);

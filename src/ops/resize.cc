@@ -136,7 +136,9 @@ void add_filter_taps(const Resize& op, double x, double sharpness, ResizeAxis& a
     double weight =
         op.mode == ResizeMode::Linear ? std::max(1 - distance, 0.0) : cubic_weight(distance, op.cubic_coefficient);
     if (op.exclude_outside && (pixel < 0 || pixel >= static_cast<double>(axis.input))) weight = 0;
-    axis.indices.push_back(clamp_pixel(pixel, axis.input));
+    // A tap outside the widened filter reads its middle, so that a NaN from there does not come in.
+    const bool is_spare = op.antialias && distance >= (op.mode == ResizeMode::Linear ? 1 : 2);
+    axis.indices.push_back(clamp_pixel(is_spare ? std::floor(x + 0.5) : pixel, axis.input));
     axis.weights.push_back(weight);
     sum += weight;
   }

@@ -10,6 +10,11 @@ from support.onnx_runtime import run_exported
 
 FIXTURES = Path(__file__).parent / "fixtures"
 PROGRAM = "models/model.json"
+BEYOND_ONNX_RUNTIME = {
+    "in_float64": "ONNX Runtime has no float64 Erf",
+    "phases": "ONNX Runtime's DFT leaves rounding errors in bins that are real",
+    "signed_zeros": "ONNX Runtime's Where turns -0 into 0",
+}
 
 
 def members_of(path):
@@ -43,7 +48,11 @@ def check_answers(plumb, archive, model, *flags):
 
 
 def check_export(plumb, archive):
-    check_runs(archive, lambda inputs: run_exported(plumb, archive, inputs))
+    if archive.name.partition(".")[0] not in BEYOND_ONNX_RUNTIME:
+        check_runs(archive, lambda inputs: run_exported(plumb, archive, inputs))
+    else:
+        plumb("compile", archive, "-o", "exported.onnx")
+        check_answers(plumb, archive, "exported.onnx")
 
 
 def check_runs(archive, compute):

@@ -17,7 +17,9 @@ pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 PYTHON = Path(os.environ.get("PLUMB_BENCH_PYTHON", ROOT / ".cache" / "bench-env" / "bin" / "python"))
 ZOO = Path(os.environ.get("PLUMB_ZOO", ROOT / ".cache" / "zoo"))
-CASES = re.findall(r"^@case\ndef (\w+)", (HERE / "torch_cases.py").read_text(), re.MULTILINE)
+CASES = re.findall(
+    r"^@case\ndef (\w+)", "".join(path.read_text() for path in sorted(HERE.glob("*_cases.py"))), re.MULTILINE
+)
 MODELS = re.findall(r'^    "(\w+)": \w+\(', (ROOT / "bench" / "zoo" / "recipes.py").read_text(), re.MULTILINE)
 
 

@@ -12,7 +12,7 @@ const SourceOperator* find_exactly(std::string_view name) {
          {activation_operators(), arithmetic_operators(), control_operators(), creation_operators(), image_operators(),
           indexing_operators(), linear_algebra_operators(), lookup_operators(), movement_operators(),
           normalization_operators(), product_operators(), quantization_operators(), recurrent_operators(),
-          reduction_operators(), resize_operators(), shape_operators(), signal_operators()}) {
+          reduction_operators(), resize_operators(), shape_operators(), signal_operators(), special_operators()}) {
       for (const SourceOperator& entry : family) table.emplace(entry.name, &entry);
     }
     return table;

@@ -72,13 +72,17 @@ Results rsub(Call& call) {
 }
 
 Expr truncated(Expr x) {
-  return is_float(x.dtype()) ? x.unary(UnaryKind::Abs).unary(UnaryKind::Floor) * x.unary(UnaryKind::Sign) : x;
+  return is_float(x.dtype()) ? where(x < 0, x.unary(UnaryKind::Ceil), x.unary(UnaryKind::Floor)) : x;
 }
 
 Results floor_divide(Call& call) {
   const auto [a, b] = operands(call, call.dtype());
-  const Expr quotient = (a - a % b) / b;
-  return is_float(a.dtype()) ? quotient.unary(UnaryKind::Round) : quotient;
+  return floor_quotient(a.widened(), b.widened());
+}
+
+Results remainder(Call& call) {
+  const auto [a, b] = operands(call, call.dtype());
+  return floor_remainder(a, b);
 }
 
 Results divide(Call& call) {
@@ -88,71 +92,31 @@ Results divide(Call& call) {
   return rounding == "trunc" ? truncated(a / b) : a / b;
 }
 
-Results atan2(Call& call) {
-  const auto [y, x] = operands(call, call.dtype());
-  return angle_of(y, x);
-}
-
-Results hypot(Call& call) {
-  const auto [a, b] = operands(call, call.dtype());
-  return (a * a + b * b).unary(UnaryKind::Sqrt);
-}
-
-Results logaddexp(Call& call) {
-  const auto [a, b] = operands(call, call.dtype());
-  // Equal infinities have no difference.
-  const Expr gap = where(equal(a, b), a.number(0), minimum(a, b) - maximum(a, b));
-  return maximum(a, b) + gap.unary(UnaryKind::Softplus);
-}
-
-Results xlogy(Call& call) {
-  const auto [x, y] = operands(call, call.dtype());
-  return where(equal(x, 0) & equal(y, y), x.number(0), x * y.unary(UnaryKind::Log));
-}
-
 Results copysign(Call& call) {
-  const auto [size, sign] = operands(call, call.dtype());
-  // The reciprocal tells -0 from 0.
-  return size.unary(UnaryKind::Abs) * where(sign + 1 / sign < 0, size.number(-1), size.number(1));
-}
-
-Results sinc(Call& call) {
-  const Expr x = input_of(call) * std::numbers::pi;
-  return where(equal(x, 0), x.number(1), x.unary(UnaryKind::Sin) / x);
+  const auto [size, model] = operands(call, call.dtype());
+  return size.unary(UnaryKind::Abs) * where(has_minus_sign(model), size.number(-1), size.number(1));
 }
 
 template <UnaryKind kind>
 Results rounding(Call& call) {
   const Expr x = call.self();
-  const double factor = std::pow(10.0, static_cast<double>(call.integer("decimals", 0)));
+  const auto decimals = static_cast<double>(call.integer("decimals", 0));
   if (!is_float(x.dtype())) return x;
-  return factor == 1 ? x.unary(kind) : (x * factor).unary(kind) / factor;
+  if (decimals == 0) return x.unary(kind);
+  const double factor = std::pow(10.0, std::abs(decimals));
+  return decimals > 0 ? (x.widened() * factor).unary(kind) / factor : (x.widened() / factor).unary(kind) * factor;
 }
 
 Results trunc(Call& call) { return truncated(call.self()); }
 Results frac(Call& call) { return call.self() - truncated(call.self()); }
 Results square(Call& call) { return input_of(call) * input_of(call); }
 Results rsqrt(Call& call) { return input_of(call).unary(UnaryKind::Sqrt).unary(UnaryKind::Reciprocal); }
-Results exp2(Call& call) { return power(2, input_of(call)); }
-Results erfc(Call& call) { return 1 - input_of(call).unary(UnaryKind::Erf); }
-Results log2(Call& call) { return input_of(call).unary(UnaryKind::Log) * std::numbers::log2e; }
-Results log10(Call& call) { return input_of(call).unary(UnaryKind::Log) * std::numbers::log10e; }
 
-// Through tanh and atanh, these two stay exact near 0.
-Results expm1(Call& call) {
-  const Expr x = input_of(call);
-  return (x * 0.5).unary(UnaryKind::Tanh) * (x.unary(UnaryKind::Exp) + 1);
-}
-
-Results log1p(Call& call) {
-  const Expr x = input_of(call);
-  return where(x.unary(UnaryKind::Abs) < 0.5, (x / (x + 2)).unary(UnaryKind::Atanh) * 2, (x + 1).unary(UnaryKind::Log));
-}
-
-Results logit(Call& call) {
-  Expr x = input_of(call);
-  if (call.has("eps")) x = x.unary(UnaryKind::Clip, call.real("eps"), 1 - call.real("eps"));
-  return (x / (1 - x)).unary(UnaryKind::Log);
+/// PyTorch gives 0 for NaN.
+Results sign(Call& call) {
+  const Expr x = call.self();
+  if (!is_float(x.dtype())) return x.dtype() == DType::Bool ? x : x.unary(UnaryKind::Sign);
+  return where(x.unary(UnaryKind::IsNan), x.number(0), x.unary(UnaryKind::Sign));
 }
 
 Expr as_float(Expr x) { return is_float(x.dtype()) ? x : x.cast(DType::Float32); }
@@ -214,7 +178,15 @@ Results where_self(Call& call) {
 
 Results masked_fill(Call& call) { return where(call.value("mask"), call.operand("value"), call.self()); }
 
-Results lerp(Call& call) { return input_of(call) + (call.operand("end") - input_of(call)) * call.operand("weight"); }
+/// From the nearer end, so that a weight of 1 gives that end exactly.
+Results lerp(Call& call) {
+  const Expr end = call.operand("end");
+  const Expr weight = call.operand("weight");
+  const Expr is_early = weight.unary(UnaryKind::Abs) < 0.5;
+  const Expr share = where(is_early, weight, weight - 1) * (end - input_of(call));
+  if (const std::optional<double> known = is_early.known_scalar()) return (*known != 0 ? input_of(call) : end) + share;
+  return where(is_early, input_of(call), end) + share;
+}
 
 template <BinaryKind kind>
 Results add_combined(Call& call) {
@@ -286,12 +258,10 @@ constexpr SourceOperator operators[] = {
     {"aten.arccos", unary<UnaryKind::Acos>},
     {"aten.arcsin", unary<UnaryKind::Asin>},
     {"aten.arctan", unary<UnaryKind::Atan>},
-    {"aten.arctan2", atan2},
     {"aten.arctanh", unary<UnaryKind::Atanh>},
     {"aten.asin", unary<UnaryKind::Asin>},
     {"aten.asinh", unary<UnaryKind::Asinh>},
     {"aten.atan", unary<UnaryKind::Atan>},
-    {"aten.atan2", atan2},
     {"aten.atanh", unary<UnaryKind::Atanh>},
     {"aten.bitwise_and", binary<BinaryKind::And>},
     {"aten.bitwise_left_shift", binary<BinaryKind::ShiftLeft>},
@@ -308,10 +278,7 @@ constexpr SourceOperator operators[] = {
     {"aten.divide", divide},
     {"aten.eq", compare<BinaryKind::Equal>},
     {"aten.erf", unary<UnaryKind::Erf>},
-    {"aten.erfc", erfc},
     {"aten.exp", unary<UnaryKind::Exp>},
-    {"aten.exp2", exp2},
-    {"aten.expm1", expm1},
     {"aten.fix", trunc},
     {"aten.float_power", binary<BinaryKind::Pow>},
     {"aten.floor", rounding<UnaryKind::Floor>},
@@ -324,7 +291,6 @@ constexpr SourceOperator operators[] = {
     {"aten.greater", compare<BinaryKind::Greater>},
     {"aten.greater_equal", compare<BinaryKind::GreaterEqual>},
     {"aten.gt", compare<BinaryKind::Greater>},
-    {"aten.hypot", hypot},
     {"aten.isclose", isclose},
     {"aten.isfinite", isfinite},
     {"aten.isinf", isinf},
@@ -336,15 +302,10 @@ constexpr SourceOperator operators[] = {
     {"aten.less", compare<BinaryKind::Less>},
     {"aten.less_equal", compare<BinaryKind::LessEqual>},
     {"aten.log", unary<UnaryKind::Log>},
-    {"aten.log10", log10},
-    {"aten.log1p", log1p},
-    {"aten.log2", log2},
-    {"aten.logaddexp", logaddexp},
     {"aten.logical_and", logical<BinaryKind::And>},
     {"aten.logical_not", logical_not},
     {"aten.logical_or", logical<BinaryKind::Or>},
     {"aten.logical_xor", logical<BinaryKind::Xor>},
-    {"aten.logit", logit},
     {"aten.lt", compare<BinaryKind::Less>},
     {"aten.masked_fill", masked_fill},
     {"aten.max.other", binary<BinaryKind::Max>},
@@ -361,14 +322,13 @@ constexpr SourceOperator operators[] = {
     {"aten.pow", binary<BinaryKind::Pow>},
     {"aten.rad2deg", degrees},
     {"aten.reciprocal", unary<UnaryKind::Reciprocal>},
-    {"aten.remainder", binary<BinaryKind::Mod>},
+    {"aten.remainder", remainder},
     {"aten.round", rounding<UnaryKind::Round>},
     {"aten.rsqrt", rsqrt},
     {"aten.rsub", rsub},
-    {"aten.sgn", unary<UnaryKind::Sign>},
-    {"aten.sign", unary<UnaryKind::Sign>},
+    {"aten.sgn", sign},
+    {"aten.sign", sign},
     {"aten.sin", unary<UnaryKind::Sin>},
-    {"aten.sinc", sinc},
     {"aten.sinh", unary<UnaryKind::Sinh>},
     {"aten.special_erf", unary<UnaryKind::Erf>},
     {"aten.sqrt", unary<UnaryKind::Sqrt>},
@@ -379,7 +339,6 @@ constexpr SourceOperator operators[] = {
     {"aten.true_divide", divide},
     {"aten.trunc", trunc},
     {"aten.where", where_self},
-    {"aten.xlogy", xlogy},
     {"math.ceil", rounding<UnaryKind::Ceil>},
     {"math.floor", rounding<UnaryKind::Floor>},
     {"math.trunc", convert_number},

@@ -42,8 +42,12 @@ Results arange(Call& call) {
 Results linspace(Call& call) {
   const Expr start = call.value("start").cast(DType::Float64);
   const Expr steps = call.extents("steps");
-  const Expr step = (call.value("end").cast(DType::Float64) - start) / maximum(steps - 1, 1).cast(DType::Float64);
-  return steps.iota().cast(DType::Float64) * step + start;
+  const Expr end = call.value("end").cast(DType::Float64);
+  const Expr last = maximum(steps - 1, 1).cast(DType::Float64);
+  const Expr index = steps.iota().cast(DType::Float64);
+  const Expr step = (end - start) / last;
+  // From the nearer end, so that both ends are exact.
+  return where(index * 2 < last, start + step * index, end - step * (last - index));
 }
 
 Results eye(Call& call) {

@@ -58,7 +58,7 @@ Results pool(Call& call) {
   return results;
 }
 
-/// Bins of unequal sizes along one axis. The short ones repeat their last element, which an average weighs with 0.
+/// Bins of unequal sizes along one axis. The short ones repeat their last element, which an average leaves out.
 Expr pooled_into_bins(Expr x, int axis, Expr bins, PoolKind kind) {
   const Expr extent = x.extent(axis);
   const Expr bin = bins.iota().unsqueeze({1});
@@ -67,8 +67,10 @@ Expr pooled_into_bins(Expr x, int axis, Expr bins, PoolKind kind) {
   const Expr places = first + (extent / bins + 2).iota();
   const Expr members = x.gather(axis, minimum(places, end - 1));
   if (kind == PoolKind::Max) return members.reduce(ReduceKind::Max, {axis + 1}, false);
-  const Expr weights = (places < end).cast(x.dtype()) / (end - first).cast(x.dtype());
-  return (members * weights.with_trailing_axes(x.rank() - 1 - axis)).reduce(ReduceKind::Sum, {axis + 1}, false);
+  const int trailing = x.rank() - 1 - axis;
+  const Expr terms = where((places < end).with_trailing_axes(trailing), members, x.number(0)).widened();
+  const Expr counts = (end - first).as_vector().cast(terms.dtype()).with_trailing_axes(trailing);
+  return terms.reduce(ReduceKind::Sum, {axis + 1}, false) / counts;
 }
 
 template <PoolKind kind, int rank>

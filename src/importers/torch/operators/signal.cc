@@ -1,5 +1,7 @@
 // Fourier transforms, windows, and the operators that make complex tensors and take them apart.
 
+#include <numbers>
+
 #include "importers/formulas.h"
 #include "importers/torch/operator_table.h"
 #include "importers/torch/operators/complex.h"
@@ -178,6 +180,10 @@ Results conjugate(Call& call) {
 Results resolved(Call& call) { return call.self(); }
 
 Results angle(Call& call) {
+  if (!call.self_meta().is_complex) {
+    const Expr x = input_of(call);
+    return where(x < 0, x.number(std::numbers::pi), where(x >= 0, x.number(0), x));
+  }
   const Complex z = complex_self(call);
   return angle_of(z.imaginary, z.real);
 }
