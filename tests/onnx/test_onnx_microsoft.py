@@ -21,7 +21,6 @@ from peer import (
     stored,
     weights,
 )
-from support.command import assert_outputs_match
 
 F32, I32, U8, I8 = np.float32, np.int32, np.uint8, np.int8
 TOKENS = noise(2, 5, 8)
@@ -262,7 +261,7 @@ def test_files_from_the_dynamic_quantiser(plumb):
 
 
 @pytest.mark.parametrize("per_channel", [False, True])
-def test_a_quantised_lstm_differs_only_by_the_rounding_of_activations(plumb, per_channel):
+def test_a_quantised_lstm_rounds_its_activations_too(plumb, per_channel):
     model = parse(
         """g (float[2,5,8] x) => (float[2,2,5,6] y) {
             y = LSTM <hidden_size = 6, direction = "bidirectional"> (x, w, r, b)
@@ -274,4 +273,15 @@ def test_a_quantised_lstm_differs_only_by_the_rounding_of_activations(plumb, per
     path = plumb.folder / "quantized.onnx"
     quantization.quantize_dynamic(save(plumb, model), path, per_channel=per_channel, **SEVEN_BITS)
     assert "DynamicQuantizeLSTM" in operators_in(path)
-    assert_outputs_match(plumb.run(path, {"x": TOKENS}), peer_outputs(path, {"x": TOKENS}), 0.02)
+    assert_like_peer(plumb, path, {"x": TOKENS})
+
+
+def test_a_quantised_lstm_with_lengths_states_and_peepholes(plumb):
+    def levels(*shape):
+        return Stored(noise(*shape, dtype=np.int8) // 2)
+
+    scales = [stored([0.01, 0.02], np.float32), stored([0, 0], np.int8)]
+    states = [np.int32([2, 4, 3]), noise(2, 3, 6), noise(2, 3, 6, seed=1), weights(2, 18)]
+    operands = [noise(5, 3, 8), levels(2, 8, 24), levels(2, 6, 24), weights(2, 48), *states, *scales, *scales]
+    options = {"outputs": 3, "hidden_size": 6, "direction": "bidirectional"}
+    check_case(plumb, case("com.microsoft.DynamicQuantizeLSTM", *operands, **options))

@@ -79,7 +79,7 @@ Bindings unroll(OnnxNode& node, const GraphProto& body, Bindings carried) {
     if (static_cast<double>(i) >= trips || condition.known_scalar() == 0) break;
     carried.insert(carried.begin(), {Binding(node.ints({i}).as_scalar()), Binding(condition)});
     const Bindings outputs = node.scope().lower_nested(body, body_inputs(body, carried), nullptr, format("{}/", i));
-    if (node.has(1) || !node.has(0)) condition = as_tensor(outputs[0]).as_scalar();
+    condition = as_tensor(outputs[0]).as_scalar();
     carried.assign(outputs.begin() + 1, outputs.end() - std::ssize(slices));
     for (size_t s = 0; s < slices.size(); ++s) slices[s].push_back(as_tensor(outputs[1 + carried.size() + s]));
   }
@@ -100,8 +100,8 @@ Results loop(OnnxNode& node) {
                   [](const Binding& value) { return value.kind != Binding::Kind::Tensor; })) {
     return unroll(node, body, carried);
   }
-  // With neither a count nor a condition, only the body can end the loop.
-  const Expr condition = node.has(0) || node.has(1) ? node.optional(1) : node.scalar(DType::Bool, 1);
+  // The body can end a counted loop too: that is how exporters write a `break`, and ONNX Runtime obeys it.
+  const Expr condition = node.has(1) ? node.input(1) : node.scalar(DType::Bool, 1);
   return build_loop(node.builder(), node.optional(0), condition, as_tensors(carried),
                     [&](Subgraph& target, const Exprs& inputs) {
                       const Bindings bound = body_inputs(body, {inputs.begin(), inputs.end()});

@@ -1,5 +1,6 @@
 #include "ops/movement.h"
 
+#include "importers/formulas.h"
 #include "importers/onnx/operator_table.h"
 #include "ops/reshape.h"
 
@@ -24,15 +25,27 @@ Results shape(OnnxNode& node) { return node.input(0).shape(node.integer("start",
 
 Results squeeze(OnnxNode& node) {
   const Expr axes = unless_empty(attribute_or_input(node, "axes", 1, 13));
-  return node.input(0).apply(Squeeze{}, {axes ? axes.as_vector() : axes});
+  return node.input(0).apply(Squeeze{}, {axes ? distinct_axes(axes.as_vector(), node.input(0)) : axes});
 }
 
 Results unsqueeze(OnnxNode& node) {
   return node.input(0).apply(Unsqueeze{}, {attribute_or_input(node, "axes", 1, 13).as_vector()});
 }
 
+/// Exporters write the largest int32 or int64 for "as far as it goes", also where the step is negative.
+Expr slice_ends(Expr ends, Expr steps) {
+  if (!steps || (steps.as_vector() < 0).cast(DType::Int32).reduce(ReduceKind::Sum, {0}).known_scalar() == 0)
+    return ends;
+  ends = ends.cast(DType::Int64);
+  return where((steps < 0) & (equal(ends, INT32_MAX) | equal(ends, INT64_MAX)), ends.ints({INT64_MIN}), ends);
+}
+
 Results slice(OnnxNode& node) {
-  if (node.opset() >= 10) return node.apply(Slice{});
+  if (node.opset() >= 10) {
+    const Expr steps = node.shape_input(4);
+    return node.input(0).apply(
+        Slice{}, {node.shape_input(1), slice_ends(node.shape_input(2), steps), node.shape_input(3), steps});
+  }
   return node.input(0).apply(Slice{},
                              {attribute_or_input(node, "starts", 1, 10), attribute_or_input(node, "ends", 2, 10),
                               attribute_or_input(node, "axes", 3, 10)});

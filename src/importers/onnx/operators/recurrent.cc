@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "importers/onnx/operator_table.h"
+#include "importers/onnx/operators/quantized_lstm.h"
 
 namespace plumb::onnx {
 namespace {
@@ -66,8 +67,11 @@ std::vector<Recurrent> read_directions(OnnxNode& node, CellKind cell) {
   return ops;
 }
 
+/// The results of one direction, from the inputs of `Recurrent`.
+using DirectionRunner = std::function<Exprs(const Recurrent& op, const Exprs& inputs, int64_t direction)>;
+
 /// `w` is [directions, inputs, gates * hidden], and `r` is [directions, hidden, gates * hidden].
-Exprs run_directions(OnnxNode& node, CellKind cell, Expr w, Expr r) {
+Exprs run_directions(OnnxNode& node, CellKind cell, Expr w, Expr r, const DirectionRunner& run) {
   const std::vector<Recurrent> ops = read_directions(node, cell);
   require(w.dim(0) < 0 || w.dim(0) == std::ssize(ops), "it has {} directions, but weights for {}", ops.size(),
           w.dim(0));
@@ -85,9 +89,16 @@ Exprs run_directions(OnnxNode& node, CellKind cell, Expr w, Expr r) {
   for (int64_t d = 0; d < std::ssize(ops); ++d) {
     const auto own = [&](Expr all, int64_t axis) { return all ? all.at(axis, d) : all; };
     const Exprs bias = biases ? biases.at(0, d).split(0, 2) : Exprs(2);
-    const Exprs results =
-        x.apply_all(ops[d], {w.at(0, d), r.at(0, d), bias[0], bias[1], node.optional(4),
-                             own(node.optional(5), state_axis), own(cells, state_axis), own(peepholes, 0)});
+    const Exprs inputs{x,
+                       w.at(0, d),
+                       r.at(0, d),
+                       bias[0],
+                       bias[1],
+                       node.optional(4),
+                       own(node.optional(5), state_axis),
+                       own(cells, state_axis),
+                       own(peepholes, 0)};
+    const Exprs results = run(ops[d], inputs, d);
     for (size_t i = 0; i < per_output.size(); ++i) per_output[i].push_back(results[i]);
   }
   Exprs outputs(per_output.size());
@@ -101,17 +112,20 @@ Exprs run_directions(OnnxNode& node, CellKind cell, Expr w, Expr r) {
 template <CellKind cell>
 Results recurrent(OnnxNode& node) {
   const Expr w = node.weight(1).transpose({0, 2, 1});
-  return run_directions(node, cell, w, node.weight(2).transpose({0, 2, 1}));
+  return run_directions(
+      node, cell, w, node.weight(2).transpose({0, 2, 1}),
+      [&](const Recurrent& op, const Exprs& inputs, int64_t) { return add_node(node.builder(), op, inputs); });
 }
 
-/// Only the weights are quantised here. ONNX Runtime also rounds the activations to 8 bits at every step.
 Results dynamic_quantize_lstm(OnnxNode& node) {
-  const auto dequantized = [&](size_t weights, size_t scale) {
-    const auto per_column = [&](size_t i) { return node.weight(i).cast(DType::Float32).reshape({0, 1, -1}); };
-    return (node.weight(weights).cast(DType::Float32) - per_column(scale + 1)) * per_column(scale);
+  enum { WScale = 8, WZeroPoint, RScale, RZeroPoint };
+  const auto run = [&](const Recurrent& op, const Exprs& inputs, int64_t direction) {
+    const auto own = [&](size_t i) { return node.weight(i).at(0, direction); };
+    return quantized_lstm(op, inputs, {inputs[Recurrent::W], own(WScale), own(WZeroPoint)},
+                          {inputs[Recurrent::R], own(RScale), own(RZeroPoint)});
   };
-  const Expr w = dequantized(1, 8);
-  return run_directions(node, CellKind::Lstm, w, dequantized(2, 10));
+  const Expr w = node.weight(1);
+  return run_directions(node, CellKind::Lstm, w, node.weight(2), run);
 }
 
 constexpr SourceOperator operators[] = {

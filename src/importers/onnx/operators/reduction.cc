@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "importers/formulas.h"
 #include "importers/onnx/operator_table.h"
 #include "importers/subgraph.h"
 #include "ops/numeric.h"
@@ -11,9 +12,9 @@ namespace {
 Expr reduced_axes(OnnxNode& node, int64_t input_since) {
   if (node.opset() < input_since) {
     const Ints axes = node.integers("axes");
-    return axes.empty() ? Expr() : node.ints(axes);
+    return axes.empty() ? Expr() : distinct_axes(node.ints(axes), node.input(0));
   }
-  const Expr axes = node.has(1) ? node.shape_input(1).as_vector() : node.ints({});
+  const Expr axes = node.has(1) ? distinct_axes(node.shape_input(1).as_vector(), node.input(0)) : node.ints({});
   if (node.flag("noop_with_empty_axes") || axes.known_size() > 0) return axes;
   if (axes.known_size() == 0) return {};
   const Expr is_empty = equal(axes.extent(0), 0).cast(DType::Int64);

@@ -14,21 +14,33 @@ ResizeMode read_mode(OnnxNode& node, std::string_view fallback) {
   fail(ErrorCode::Unsupported, "mode '{}' is not supported", mode);
 }
 
+/// Scales that leave the whole shape as it is copy the input, as in PyTorch and ONNX Runtime. PyTorch's plain cubic
+/// kernel still interpolates, and so does the specification.
+Expr effective_scales(Expr x, const Resize& op, Expr scales) {
+  if ((op.mode == ResizeMode::Cubic && !op.antialias) || scales.rank() != 1) return scales;
+  const Expr changes = ((scales < 1) | (scales >= 2)).cast(DType::Int32).reduce(ReduceKind::Sum, {0});
+  if (changes.known_scalar() > 0.0) return scales;
+  const Expr extents = op.axes.empty() ? x.shape() : x.shape().gather(0, x.ints(op.axes));
+  const Expr growth = (extents.cast(scales.dtype()) * scales).cast(DType::Int64) - extents;
+  return where(equal(growth.unary(UnaryKind::Abs).reduce(ReduceKind::Sum, {0}), 0), scales.number(1), scales);
+}
+
 Resize legacy_resize(OnnxNode& node) {
   return {read_mode(node, "nearest"), ResizeCoordinates::Asymmetric, ResizeRounding::Floor};
 }
 
 Results upsample(OnnxNode& node) {
   const Expr x = node.input(0);
-  if (node.opset() >= 9) return x.apply(legacy_resize(node), {{}, node.shape_input(1)});
+  const Resize op = legacy_resize(node);
+  if (node.opset() >= 9) return x.apply(op, {{}, effective_scales(x, op, node.shape_input(1))});
   const std::vector<float> scales = node.reals("scales");
-  return x.apply(legacy_resize(node), {{}, x.constant(Tensor::from({std::ssize(scales)}, scales))});
+  return x.apply(op, {{}, effective_scales(x, op, x.constant(Tensor::from({std::ssize(scales)}, scales)))});
 }
 
 /// In opset 10 the nearest pixel is the earlier one along an axis that grows, and the later one where it shrinks.
 Expr resize_10(OnnxNode& node) {
   Resize op = legacy_resize(node);
-  const Expr scales = node.shape_input(1);
+  const Expr scales = effective_scales(node.input(0), op, node.shape_input(1));
   const bool never_shrinks = scales.reduce(ReduceKind::Min, {0}).known_scalar() >= 1.0;
   if (op.mode != ResizeMode::Nearest || never_shrinks) return node.input(0).apply(op, {{}, scales});
   const Expr grown = node.input(0).apply(op, {{}, maximum(scales, 1)});
@@ -65,6 +77,8 @@ Results resize(OnnxNode& node) {
   for (Expr& parameter : parameters) {
     if (parameter && parameter.known_size() == 0) parameter = {};
   }
+  if (!parameters[0] && parameters[1] && !parameters[2])
+    parameters[1] = effective_scales(node.input(0), op, parameters[1]);
   return node.input(0).apply(op, parameters);
 }
 
