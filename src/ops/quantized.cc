@@ -104,7 +104,7 @@ void product(const Product& op, const Op& plain, const Inputs& in, int weight_ax
   }
   std::vector<Multiplier> multipliers(scales.size());
   for (size_t c = 0; c < scales.size(); ++c) {
-    multipliers[c] = product_multiplier(in[At::Input].dtype(), op.input.scale, scales[c], op.result);
+    multipliers[c] = product_multiplier(op.input.scale, scales[c], op.result);
   }
   for_each_channel(y, result_axis,
                    [&](int64_t i, int64_t c) { values[i] = op.result.level(multipliers[c](values[i])); });
@@ -155,7 +155,7 @@ void QuantizedMatMul::reference(const Inputs& in, Outputs out) const {
 QuantizedBinary::Multipliers QuantizedBinary::multipliers() const {
   const double to = single(result.quantization.scale);
   const auto of = [&](double real) { return Multiplier::of(real, result.rounding); };
-  if (kind == BinaryKind::Mul) return {{}, {}, of(single(single(single(a.scale) * single(b.scale)) / to))};
+  if (kind == BinaryKind::Mul) return {{}, {}, product_multiplier(a.scale, b.scale, result)};
   if (result.rounding != Rounding::FixedPoint) {
     return {of(single(single(a.scale) / to)), of(single(single(b.scale) / to)), {}};
   }

@@ -97,7 +97,7 @@ struct QuantizedMean {
 };
 
 /// (x, table [256]) -> table[x - the lowest level of x's type], in the type of the table. Any function of one level is
-/// a table: see `all_levels` and `requantize_table`.
+/// a table: see `all_levels`.
 struct Lookup {
   static constexpr std::string_view name = "Lookup";
 

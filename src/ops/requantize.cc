@@ -80,10 +80,10 @@ int32_t Multiplier::operator()(int32_t sum) const {
   return static_cast<int32_t>(std::clamp<double>(steps, INT32_MIN, INT32_MAX));
 }
 
-Multiplier product_multiplier(DType operand, double a, double b, const QuantizedResult& result) {
+Multiplier product_multiplier(double a, double b, const QuantizedResult& result) {
   const double product = single(a) * single(b);
-  // TFLite's int8 kernels alone keep the product of the scales in float64.
-  const bool is_exact = result.rounding != Rounding::HalfEven && operand == DType::Int8;
+  // TFLite keeps the product of the scales in float64.
+  const bool is_exact = result.rounding != Rounding::HalfEven;
   return Multiplier::of((is_exact ? product : single(product)) / single(result.quantization.scale), result.rounding);
 }
 
@@ -106,15 +106,6 @@ Tensor all_levels(DType dtype) {
   WideBuffer<int32_t> levels(Shape{256});
   for (int i = 0; i < 256; ++i) levels[i] = lowest_level(dtype) + i;
   return convert(levels.tensor(), dtype);
-}
-
-Tensor requantize_table(DType dtype, const LevelScale& from, const QuantizedResult& to) {
-  from.check(dtype);
-  to.check();
-  const Multiplier multiplier = Multiplier::of(single(from.scale) / single(to.quantization.scale), to.rounding);
-  WideBuffer<int32_t> table(all_levels(dtype));
-  for (int i = 0; i < 256; ++i) table[i] = to.level(multiplier(table[i] - static_cast<int32_t>(from.zero_point)));
-  return convert(table.tensor(), to.dtype);
 }
 
 }  // namespace plumb

@@ -58,13 +58,11 @@ struct Multiplier {
   int32_t operator()(int32_t sum) const;
 };
 
-/// For sums of products of levels of type `operand`, whose scales are `a` and `b`.
-Multiplier product_multiplier(DType operand, double a, double b, const QuantizedResult& result);
+/// For sums of products of levels whose scales are `a` and `b`.
+Multiplier product_multiplier(double a, double b, const QuantizedResult& result);
 /// For the sum of `count` levels of scale `scale`.
 Multiplier mean_multiplier(double scale, int64_t count, const QuantizedResult& result);
 
-/// The table with which `Lookup` takes levels of type `dtype` from one quantisation to another.
-Tensor requantize_table(DType dtype, const LevelScale& from, const QuantizedResult& to);
 /// The 256 levels of int8 or uint8, in rising order.
 Tensor all_levels(DType dtype);
 

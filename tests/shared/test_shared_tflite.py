@@ -25,7 +25,7 @@ def test_outputs_from_source_and_artifact(plumb, model, backend):
     want = load_arrays(model.parent / "expected.npz")
     for path in [model, plumb.compile(model)]:
         got = plumb.run(path, model.parent / "inputs.npz", "-b", backend)
-        assert_outputs_match(got, want, REAL_MODEL_TOLERANCE, steps=1)
+        assert_outputs_match(got, want, REAL_MODEL_TOLERANCE)
 
 
 def declared(details, signature_names):

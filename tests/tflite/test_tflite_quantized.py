@@ -1,4 +1,4 @@
-"""Quantised operators against LiteRT's reference kernels: to the bit where Plumb has their integer form."""
+"""Quantised operators against LiteRT's reference kernels: to the bit."""
 
 import numpy as np
 import pytest
@@ -22,7 +22,6 @@ BORDER = const([[0, 0], [1, 2], [2, 0], [0, 0]])
 
 
 def cases_of(dtype):
-    """The exact cases, and those that may be one step off."""
     middle = 128 if dtype == "uint8" else 0
 
     def levels(*shape, scale=0.047, zero_point=-9, seed=0):
@@ -74,27 +73,27 @@ def cases_of(dtype):
         exact.append(("TRANSPOSE_CONV", [const([2, *size, 5]), filters, x, bias], result(), table))
     exact.append(("PRELU", [x, const(noise(8, dtype=dtype), scale=0.005, zero_point=middle + 3)], result()))
     exact.append(("SUM", [x, const([2])], result(0.2), options("Reducer")))
-    close = [
+    exact += [
         ("SOFTMAX", [x], result(1 / 256, -128), options("Softmax", beta=1.0)),
         ("L2_NORMALIZATION", [x], result(1 / 128, 0), options("L2Norm")),
     ]
     for flags in ({}, {"alignCorners": True}, {"halfPixelCenters": True}):
         for size in ([10, 333], [3, 40]):
             resize = ("RESIZE_BILINEAR", [levels(1, 7, 100, 2), const(size)], same, options("ResizeBilinear", **flags))
-            (exact if dtype == "int8" else close).append(resize)
+            exact.append(resize)
     if dtype == "uint8":
-        close.append(("CONCATENATION", [levels(2, 8), other], result(), options("Concatenation")))
+        exact.append(("CONCATENATION", [levels(2, 8), other], result(), options("Concatenation")))
     else:
         exact.append(("BATCH_MATMUL", [x, other], result(0.3), options("BatchMatMul", adjY=True)))
         exact.append(("GELU", [x], result(), options("Gelu")))
         exact.append(("SQUARED_DIFFERENCE", [x, other], result(0.4, -128)))
-        close.append(("RSQRT", [fed(np.arange(-127, 128), dtype, scale=0.02, zero_point=-128)], result(0.03, -128)))
-    return [pytest.param(case, steps, id=f"{case[0]}-{dtype}") for steps in (0, 1) for case in (exact, close)[steps]]
+        exact.append(("RSQRT", [fed(np.arange(-127, 128), dtype, scale=0.02, zero_point=-128)], result(0.03, -128)))
+    return [pytest.param(case, id=f"{case[0]}-{dtype}") for case in exact]
 
 
-@pytest.mark.parametrize(("case", "steps"), [*cases_of("int8"), *cases_of("uint8")])
-def test_8_bit_operator(plumb, case, steps):
-    assert_like_litert(plumb, one_op(*case), steps=steps)
+@pytest.mark.parametrize("case", [*cases_of("int8"), *cases_of("uint8")])
+def test_8_bit_operator(plumb, case):
+    assert_like_litert(plumb, one_op(*case))
 
 
 def test_16_bit_activations(plumb):
@@ -102,7 +101,7 @@ def test_16_bit_activations(plumb):
     filters = const(noise(3, 3, 3, 4, dtype="int8"), scale=[0.001, 0.002, 0.003])
     bias = const([90000, -5000, 0], np.int64, scale=[1e-7, 2e-7, 3e-7])
     graph = one_op("CONV_2D", [x, filters, bias], Tensor("int16", 1e-3), options("Conv2D", **WINDOW))
-    assert_like_litert(plumb, graph, steps=1)
+    assert_like_litert(plumb, graph)
 
 
 def test_4_bit_weights(plumb):

@@ -93,17 +93,6 @@ Tensor hard_swish_table(DType dtype, const LevelScale& from, const QuantizedResu
   });
 }
 
-Tensor leaky_relu_table(DType dtype, const LevelScale& from, const QuantizedResult& to, float alpha) {
-  const auto multiplier = [&](float slope) {
-    const float real = static_cast<float>(from.scale) * slope / static_cast<float>(to.quantization.scale);
-    return Multiplier::of(real, Rounding::FixedPoint);
-  };
-  const Multiplier rising = multiplier(1);
-  const Multiplier leaking = multiplier(std::abs(alpha));
-  return tabulate_levels(dtype, from, to,
-                         [&](int steps) { return steps >= 0 ? rising(steps) : leaking(alpha < 0 ? -steps : steps); });
-}
-
 Tensor logistic_table(int integer_bits) {
   return tabulate(DType::Int16, INT16_MIN, 2 * one, [&](int x) {
     if (x == 0) return one / 2;
@@ -118,27 +107,6 @@ Tensor tanh_table(int integer_bits) {
     const int of_positive = shifted(twice_reciprocal(exp_of_negative(-std::abs(x), integer_bits + 1)) - fixed(1, 2), 2);
     return x > 0 ? of_positive : -of_positive;
   });
-}
-
-Expr rounded_shift(Expr x, Expr shift) {
-  const Expr half = (1 << shift) >> 1;
-  return (x + half + ((x >> 63) & (0 - minimum(shift, 1)))) >> shift;
-}
-
-Expr times_multipliers(Expr x, const std::vector<double>& factors) {
-  Ints mantissas;
-  Ints shifts;
-  for (const double factor : factors) {
-    const Multiplier multiplier = Multiplier::of(factor, Rounding::FixedPoint);
-    mantissas.push_back(int64_t{multiplier.mantissa} << std::max(multiplier.exponent, 0));
-    shifts.push_back(std::max(-multiplier.exponent, 0));
-  }
-  return rounded_shift((x * x.ints(mantissas) + (int64_t{1} << 30)) >> 31, x.ints(shifts));
-}
-
-Expr requantized(Expr sums, double scale, const QuantizedResult& to) {
-  const Expr steps = times_multipliers(sums, {scale / to.quantization.scale}).view({sums.shape()});
-  return (steps + to.quantization.zero_point).unary(UnaryKind::Clip, to.lowest(), to.highest()).cast(to.dtype);
 }
 
 }  // namespace plumb::tflite

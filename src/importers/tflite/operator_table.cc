@@ -14,8 +14,9 @@ const SourceOperator* find_operator(const OperatorDef& op) {
     std::unordered_map<std::string_view, const SourceOperator*> table;
     for (const Family family :
          {activation_operators(), arithmetic_operators(), control_flow_operators(), convolution_operators(),
-          detection_operators(), indexing_operators(), matmul_operators(), movement_operators(), pooling_operators(),
-          recurrent_operators(), reduction_operators(), signal_operators()}) {
+          detection_operators(), indexing_operators(), matmul_operators(), movement_operators(),
+          normalization_operators(), pooling_operators(), recurrent_operators(), reduction_operators(),
+          signal_operators()}) {
       for (const SourceOperator& entry : family) table.emplace(entry.name, &entry);
     }
     return table;

@@ -22,6 +22,7 @@ Family detection_operators();
 Family indexing_operators();
 Family matmul_operators();
 Family movement_operators();
+Family normalization_operators();
 Family pooling_operators();
 Family recurrent_operators();
 Family reduction_operators();

@@ -7,6 +7,7 @@
 #include "core/dtype.h"
 #include "ops/quantize.h"
 #include "ops/quantized.h"
+#include "ops/wide.h"
 
 namespace plumb::tflite {
 namespace {
@@ -21,9 +22,21 @@ Bounds bounds_of(Activation activation) {
     case Activation::Relu: return {0, HUGE_VAL};
     case Activation::ReluN1To1: return {-1, 1};
     case Activation::Relu6: return {0, 6};
+    case Activation::Relu0To1: return {0, 1};
     default: return {-HUGE_VAL, HUGE_VAL};
   }
 }
+
+/// The levels of `tensor` between which the activation clamps. They may lie outside its type.
+Bounds level_bounds(const TensorDef& tensor, Activation activation) {
+  if (activation == Activation::Tanh) unsupported("a fused TANH is not supported on quantised values");
+  const auto level = [&](double real) {
+    return std::round(static_cast<float>(real) / scale_of(tensor)) + static_cast<double>(tensor.zero_points[0]);
+  };
+  return {level(bounds_of(activation).low), level(bounds_of(activation).high)};
+}
+
+bool has_8_or_16_bits(DType dtype) { return is_8_bit(dtype) || dtype == DType::Int16; }
 
 Shape parameter_shape(const TensorDef& tensor) {
   return tensor.scales.size() == 1 ? Shape{} : Shape{std::ssize(tensor.scales)};
@@ -64,20 +77,40 @@ bool works_on_bytes(const TfliteNode& node, size_t inputs) {
   return holds_bytes(node.result());
 }
 
+bool works_on_levels(const TfliteNode& node, size_t inputs) {
+  const auto fits = [](const TensorDef& tensor) {
+    return tensor.scales.size() == 1 && has_8_or_16_bits(tensor.dtype());
+  };
+  for (size_t i = 0; i < inputs; ++i) {
+    if (!fits(node.tensor(i))) return false;
+  }
+  return fits(node.result());
+}
+
 LevelScale quantization_of(const TensorDef& tensor) {
   require(tensor.scales.size() == 1 && tensor.scales[0] > 0 && std::isfinite(tensor.scales[0]),
           "tensor '{}' must be quantised with one positive scale", tensor.name);
   return {tensor.scales[0], tensor.zero_points[0]};
 }
 
+Expr steps_of(Expr levels, const TensorDef& tensor) {
+  const int64_t zero_point = quantization_of(tensor).zero_point;
+  return zero_point == 0 ? levels.cast(DType::Int64) : levels.cast(DType::Int64) - zero_point;
+}
+
+Expr result_levels(const TfliteNode& node, Expr steps, Activation activation) {
+  const TensorDef& to = node.result();
+  const Bounds bounds = level_bounds(to, activation);
+  const double low = std::max(bounds.low, lowest_value<double>(to.dtype()));
+  const double high = std::min(bounds.high, highest_value<double>(to.dtype()));
+  const Expr levels = to.zero_points[0] == 0 ? steps : steps + to.zero_points[0];
+  return levels.unary(UnaryKind::Clip, low, high).cast(to.dtype());
+}
+
 QuantizedResult quantized_result(const TfliteNode& node, Activation activation, Rounding rounding) {
-  if (activation == Activation::Tanh) unsupported("a fused TANH is not supported on quantised values");
-  const LevelScale to = quantization_of(node.result());
-  const auto level = [&](double real) {
-    const double steps = std::round(static_cast<float>(real) / static_cast<float>(to.scale));
-    return static_cast<int64_t>(std::clamp(steps + static_cast<double>(to.zero_point), -128.0, 255.0));
-  };
-  return {node.result().dtype(), to, rounding, level(bounds_of(activation).low), level(bounds_of(activation).high)};
+  const Bounds bounds = level_bounds(node.result(), activation);
+  const auto byte = [](double level) { return static_cast<int64_t>(std::clamp(level, -128.0, 255.0)); };
+  return {node.result().dtype(), quantization_of(node.result()), rounding, byte(bounds.low), byte(bounds.high)};
 }
 
 Expr round_half_away(Expr x) {
@@ -114,7 +147,11 @@ Expr in_result_levels(const TfliteNode& node, size_t i) {
     return x;
   }
   if (!holds_bytes(from)) return as_declared(node.real(i), to);
-  return x.apply(Lookup{}, {quantized_exactly(dequantized(x.constant(all_levels(x.dtype())), from), to)});
+  // As CONCATENATION does, in float32.
+  const float scale = scale_of(from) * (1 / scale_of(to));
+  const float shift = -static_cast<float>(from.zero_points[0]) * scale;
+  const Expr steps = round_half_away(x.constant(all_levels(x.dtype())).cast(DType::Float32) * scale + shift);
+  return x.apply(Lookup{}, {result_levels(node, steps.cast(DType::Int64))});
 }
 
 DynamicLevels::DynamicLevels(Expr x, const Ints& axes, bool asymmetric) {
@@ -147,6 +184,11 @@ bool Weights::is_integer() const {
          is_8_bit(weights.dtype());
 }
 
+bool Weights::is_on_levels() const {
+  const auto fits = [](const TensorDef& tensor) { return tensor.is_quantized() && has_8_or_16_bits(tensor.dtype()); };
+  return fits(node_.tensor(input_)) && fits(node_.tensor(weights_)) && fits(node_.result());
+}
+
 Expr Weights::levels() const {
   const Expr stored = node_.input(weights_);
   // The first converters declared dynamic-range weights as uint8, although they are signed.
@@ -159,6 +201,15 @@ Expr Weights::zero_points() const {
   const Ints& points = node_.tensor(weights_).zero_points;
   if (is_dynamic_range() || points == Ints(points.size(), 0)) return {};
   return zero_points_of(node_.input(weights_), node_.tensor(weights_));
+}
+
+Expr Weights::bias_levels() const { return node_.has(bias_) ? node_.input(bias_).as_vector() : Expr(); }
+
+std::vector<double> Weights::output_factors() const {
+  std::vector<double> factors;
+  for (const double scale : node_.tensor(weights_).scales)
+    factors.push_back(quantization_of(node_.tensor(input_)).scale * scale / quantization_of(node_.result()).scale);
+  return factors;
 }
 
 Expr Weights::real() const {

@@ -5,8 +5,8 @@
 
 namespace plumb::tflite {
 
-/// The schema's `ActivationFunctionType`.
-enum class Activation { None, Relu, ReluN1To1, Relu6, Tanh };
+/// The schema's `ActivationFunctionType`, up to `Tanh`.
+enum class Activation { None, Relu, ReluN1To1, Relu6, Tanh, Relu0To1 };
 
 /// The activation in an operator's options.
 Activation activation_of(const TfliteNode& node, int field);
@@ -18,9 +18,17 @@ bool holds_levels(const TensorDef& tensor);
 bool holds_bytes(const TensorDef& tensor);
 /// Whether the first `inputs` inputs and the output do, so that an integer operator fits.
 bool works_on_bytes(const TfliteNode& node, size_t inputs);
+/// The same for levels of 8 or 16 bits.
+bool works_on_levels(const TfliteNode& node, size_t inputs);
 
 /// Of a tensor with one scale.
 LevelScale quantization_of(const TensorDef& tensor);
+inline float scale_of(const TensorDef& tensor) { return static_cast<float>(quantization_of(tensor).scale); }
+/// The tensor's levels less their zero point, as int64.
+Expr steps_of(Expr levels, const TensorDef& tensor);
+inline Expr steps_of(const TfliteNode& node, size_t i) { return steps_of(node.input(i), node.tensor(i)); }
+/// The node's output for integers that count from its zero point, with the activation as a clamp.
+Expr result_levels(const TfliteNode& node, Expr steps, Activation activation = Activation::None);
 /// The node's output, with the activation as a clamp.
 QuantizedResult quantized_result(const TfliteNode& node, Activation activation = Activation::None,
                                  Rounding rounding = Rounding::FixedPoint);
@@ -58,11 +66,17 @@ class Weights {
   bool is_dynamic_range() const;
   /// Whether the input, the weights and the output have 8 bits.
   bool is_integer() const;
+  /// Whether they are all levels, of 8 bits or 16.
+  bool is_on_levels() const;
 
   Expr levels() const;
   Expr scales() const;
   /// Left out if all are 0.
   Expr zero_points() const;
+  /// Left out if there is no bias.
+  Expr bias_levels() const;
+  /// From the sums to the output's levels: one, or one for each output channel.
+  std::vector<double> output_factors() const;
   Expr real() const;
   Expr real_bias() const;
 

@@ -12,6 +12,5 @@ def check_stored_answers(plumb, model, *flags):
     """Returns all that the command printed."""
     result = plumb("run", model, "-i", model.parent / "inputs.npz", "-o", "out.npz", *flags)
     want = load_arrays(model.parent / "expected.npz")
-    steps = 1 if model.suffix == ".tflite" else 0
-    assert_outputs_match(load_arrays(plumb.folder / "out.npz"), want, tolerance_of(model.parent), steps)
+    assert_outputs_match(load_arrays(plumb.folder / "out.npz"), want, tolerance_of(model.parent))
     return result.stdout + result.stderr

@@ -114,7 +114,7 @@ LayerScaling Layer::scaling(Lowering& plan, const Packed& packed, int offset) co
   std::vector<Multiplier> multipliers;
   for (const double scale : per_output(constant_tensor(plan, node->input(At::WeightScale)), outputs, 1)) {
     multipliers.push_back(is_8_bit(result.dtype)
-                              ? product_multiplier(zero_point.dtype, input.scale, scale, result)
+                              ? product_multiplier(input.scale, scale, result)
                               : Multiplier{.real = static_cast<float>(input.scale) * static_cast<float>(scale)});
   }
   std::vector<int32_t> bias(outputs);

@@ -125,8 +125,7 @@ void finish_product(Lowering& plan, const Node& node, const LevelScale& input, c
                      {sums, plan.hold(Tensor::from(shape, products)), plan.filled(DType::Int32, 0, {}), y}, 0, 0);
   }
   Factors factors;
-  for (const double scale : scales)
-    factors.add(product_multiplier(plan.dtype(node.inputs[ProductOperand::Input]), input.scale, scale, result));
+  for (const double scale : scales) factors.add(product_multiplier(input.scale, scale, result));
   factors.rescale(plan, shape, result, y);
 }
 

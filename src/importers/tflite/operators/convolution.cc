@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "importers/tflite/int16_layers.h"
 #include "importers/tflite/operator_table.h"
 #include "importers/tflite/operators/windows.h"
 #include "importers/tflite/quantization.h"
@@ -31,6 +32,14 @@ class Convolution {
     if (weights_.is_integer()) {
       const QuantizedConv op{conv, quantization_of(node_.tensor(0)), quantized_result(node_, activation_)};
       return x.apply(op, {filter(weights_.levels()), node_.optional(2), weights_.scales(), weights_.zero_points()});
+    }
+    if (weights_.is_on_levels()) {
+      enum { QuantizedBiasType = 6 };
+      const int64_t zero_point = quantization_of(node_.tensor(0)).zero_point;
+      const Expr sums = exact_sums(x, zero_point, filter(weights_.levels()), weights_.zero_points(), conv);
+      const Rescaling rescaling =
+          is_depthwise_ ? Rescaling::Sums64 : convolution_rescaling(node_, weights_, QuantizedBiasType);
+      return layer_levels(node_, weights_, sums, rescaling, activation_);
     }
     if (weights_.is_dynamic_range()) return activated(with_dynamic_range(x, conv), activation_);
     return activated(dequantized(x, node_.tensor(0)).apply(conv, {filter(weights_.real()), weights_.real_bias()}),
@@ -156,19 +165,25 @@ Expr transposed_levels(const TfliteNode& node, const Weights& weights, const Win
   const auto for_each_place = [&](Expr values) {
     return values && values.rank() > 0 ? values.expand({strides[0], strides[1], outputs}).as_vector() : values;
   };
-  const QuantizedConv op{conv, quantization_of(node.tensor(2)), quantized_result(node, activation)};
-  Expr y = x.apply(op, {filter, for_each_place(node.optional(3)), for_each_place(weights.scales()),
-                        for_each_place(weights.zero_points())});
+  const LevelScale from = quantization_of(node.tensor(2));
+  const Expr zero_points = for_each_place(weights.zero_points());
+  Expr y = weights.is_integer()
+               ? x.apply(QuantizedConv{conv, from, quantized_result(node, activation)},
+                         {filter, for_each_place(node.optional(3)), for_each_place(weights.scales()), zero_points})
+               : exact_sums(x, from.zero_point, filter, zero_points, conv);
   const Extents image{y.extent(0), y.shape(1, 3) * y.ints(strides), outputs};
   y = y.view({y.shape(0, 3), strides[0], outputs * strides[1]}).transpose({0, 1, 3, 2, 4}).view(image);
-  return y.apply(Slice{}, {before, before + size, y.ints({1, 2})});
+  y = y.apply(Slice{}, {before, before + size, y.ints({1, 2})});
+  if (weights.is_integer()) return y;
+  enum { QuantizedBiasType = 4 };
+  return layer_levels(node, weights, y, convolution_rescaling(node, weights, QuantizedBiasType), activation);
 }
 
 Results transpose_conv(const TfliteNode& node) {
   enum { Padding, StrideW, StrideH, FusedActivation };
   const Weights weights(node, 2, 1, 3);
   const Window window = window_of(node, {node.options().integer(StrideH), node.options().integer(StrideW)}, {1, 1});
-  if (weights.is_integer()) return transposed_levels(node, weights, window, activation_of(node, FusedActivation));
+  if (weights.is_on_levels()) return transposed_levels(node, weights, window, activation_of(node, FusedActivation));
   const Expr x = weights.is_dynamic_range() ? DynamicLevels(node.input(2), {1, 2, 3}, true).real() : node.real(2);
   const Expr y =
       transposed(x, weights.real().transpose({3, 0, 1, 2}), weights.real_bias(), window, transposed_size(node, 2));

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "importers/integer_math.h"
 #include "importers/tflite/fixed_point.h"
 #include "importers/tflite/operators/cells.h"
 #include "importers/tflite/quantization.h"
@@ -20,7 +21,6 @@ Expr wide(Expr x) { return x.cast(DType::Int64); }
 Expr within(Expr x, double low, double high) { return x.unary(UnaryKind::Clip, low, high); }
 Expr saturated(Expr x) { return within(x, INT16_MIN, INT16_MAX); }
 Expr as_int8(Expr x, int64_t zero_point) { return within(x + zero_point, INT8_MIN, INT8_MAX).cast(DType::Int8); }
-float scale_of(const TensorDef& tensor) { return static_cast<float>(quantization_of(tensor).scale); }
 
 Expr sums_of(Expr x, int64_t zero_point, Expr weights, Expr bias = {}) {
   return wide(x.apply(QuantizedMatMul{{1, zero_point}, {DType::Int32}}, {weights, bias}));
@@ -138,7 +138,7 @@ Expr integer_svdf(const TfliteNode& node, int64_t rank) {
   enum { Input, FeatureWeights, TimeWeights, Bias, State };
   if (node.tensor(State).dtype() != DType::Int16) unsupported("an integer SVDF must have an int16 state");
   const auto factor = [&](size_t a, size_t b, const TensorDef& to) {
-    return std::vector<double>{scale_of(node.tensor(a)) * scale_of(node.tensor(b)) / scale_of(to)};
+    return std::vector<double>{double{scale_of(node.tensor(a))} * scale_of(node.tensor(b)) / scale_of(to)};
   };
   const Expr features = sums_of(node.input(Input), quantization_of(node.tensor(Input)).zero_point,
                                 node.input(FeatureWeights).transpose({1, 0}));

@@ -1,5 +1,6 @@
 #include "importers/tflite/operators/matmul.h"
 
+#include "importers/tflite/int16_layers.h"
 #include "importers/tflite/operator_table.h"
 #include "importers/tflite/quantization.h"
 #include "ops/quantized.h"
@@ -13,6 +14,13 @@ Expr integer_product(const TfliteNode& node, Expr x, Expr levels, const Weights&
                  {levels, node.has(2) ? node.input(2).as_vector() : Expr(), weights.scales(), weights.zero_points()});
 }
 
+Expr int16_sums(const TfliteNode& node, Expr x, Expr levels, const Weights& weights) {
+  return exact_sums(x, quantization_of(node.tensor(0)).zero_point, levels, weights.zero_points(),
+                    [](Expr a, const LevelScale& from, Expr b, Expr zero_points) {
+                      return a.apply(QuantizedMatMul{from, {DType::Int32}}, {b, {}, {}, zero_points});
+                    });
+}
+
 Results fully_connected(const TfliteNode& node) {
   enum { FusedActivation, WeightsFormat, KeepNumDims, AsymmetricQuantizeInputs };
   if (node.options().choice(WeightsFormat) != 0) unsupported("shuffled weights are not supported");
@@ -24,6 +32,11 @@ Results fully_connected(const TfliteNode& node) {
   if (weights.is_integer()) {
     return integer_product(node, x, weights.levels().transpose({1, 0}), weights,
                            quantized_result(node, activation, Rounding::HalfAway));
+  }
+  if (weights.is_on_levels()) {
+    const Expr levels = weights.levels().transpose({1, 0});
+    return layer_levels(node, weights, int16_sums(node, x, levels, weights),
+                        is_8_bit(levels.dtype()) ? Rescaling::Float64 : Rescaling::Sums64, activation);
   }
   if (weights.is_dynamic_range()) {
     const Expr y = dynamic_range_product(x, weights.levels().transpose({1, 0}), weights.scales(),
@@ -48,6 +61,10 @@ Results batch_matmul(const TfliteNode& node) {
   const Expr x = oriented(node.input(0), 0);
   if (weights.is_integer())
     return integer_product(node, x, oriented(weights.levels(), 1), weights, quantized_result(node));
+  if (weights.is_on_levels()) {
+    const Expr sums = int16_sums(node, x, oriented(weights.levels(), 1), weights);
+    return layer_levels(node, weights, sums, Rescaling::Sums64, Activation::None);
+  }
   if (weights.is_dynamic_range()) {
     return dynamic_range_product(x, oriented(weights.levels(), 1), weights.scales(),
                                  node.options().flag(AsymmetricQuantizeInputs));

@@ -1,4 +1,6 @@
 #include "core/dtype.h"
+#include "importers/integer_math.h"
+#include "importers/tflite/int16_layers.h"
 #include "importers/tflite/operator_table.h"
 #include "importers/tflite/operators/windows.h"
 #include "importers/tflite/quantization.h"
@@ -18,10 +20,25 @@ Pool pool_of(const TfliteNode& node, PoolKind kind) {
           Layout::ChannelsLast};
 }
 
+/// The sum of a window may be past what float32 holds, so it is that of a convolution with ones.
+Expr int16_average(const TfliteNode& node, const Pool& pool) {
+  const Expr x = node.input(0);
+  const int64_t channels = node.dim(0, 3);
+  if (channels == unknown_dim) unsupported("an int16 average needs a fixed number of channels");
+  const auto window_sums = [&](Expr levels, int64_t groups) {
+    const Expr ones = x.constant(Tensor::scalar<int8_t>(1)).expand({groups, 1, pool.kernel[0], pool.kernel[1]});
+    return exact_sums(levels, 0, ones, {}, Conv{pool.window, groups, pool.layout});
+  };
+  const Expr sums = window_sums(x, channels);
+  return rounded_quotient(sums, window_sums(x.constant(Tensor::scalar<int8_t>(1)).expand({1, x.shape(1, 3), 1}), 1));
+}
+
 Results average_pool(const TfliteNode& node) {
   const Pool pool = pool_of(node, PoolKind::Average);
   const Activation activation = activation_of(node, FusedActivation);
-  if (!works_on_bytes(node, 1)) return activated(node.real(0).apply(pool), activation);
+  if (!works_on_levels(node, 1)) return activated(node.real(0).apply(pool), activation);
+  if (!works_on_bytes(node, 1))
+    return result_levels(node, int16_average(node, pool) - node.result().zero_points[0], activation);
   const QuantizedResult result = quantized_result(node, activation);
   return node.input(0).apply(QuantizedAveragePool{pool, result.quantization, result});
 }
@@ -29,7 +46,12 @@ Results average_pool(const TfliteNode& node) {
 Results max_pool(const TfliteNode& node) {
   const Pool pool = pool_of(node, PoolKind::Max);
   const Activation activation = activation_of(node, FusedActivation);
-  if (!works_on_bytes(node, 1)) return activated(node.real(0).apply(pool), activation);
+  if (!works_on_levels(node, 1)) return activated(node.real(0).apply(pool), activation);
+  if (!works_on_bytes(node, 1)) {
+    // Every backend pools float32, which holds each level.
+    const Expr largest = node.input(0).cast(DType::Float32).apply(pool).cast(DType::Int32);
+    return result_levels(node, largest - node.result().zero_points[0], activation);
+  }
   const Expr y = node.input(0).apply(pool);
   const QuantizedResult result = quantized_result(node, activation);
   return activation == Activation::None ? y : y.unary(UnaryKind::Clip, result.lowest(), result.highest());
@@ -78,6 +100,36 @@ Expr resize_in_fixed_point(Expr levels, Expr size, ResizeCoordinates coordinates
   return ((x + x.unary(UnaryKind::Sign) * (pixel * pixel / 2)) / (pixel * pixel)).cast(levels.dtype());
 }
 
+/// The float32 distance between two outputs, in pixels of the input.
+Expr pixel_step(Expr from, Expr to, bool aligns) {
+  return aligns ? where(to > 1, (from - 1) / maximum(to - 1, 1), from) : from / to;
+}
+
+/// For uint8 levels. Their rounding depends on that of each float32 step, so this follows TFLite's formula.
+Expr resize_in_float(Expr levels, Expr size, ResizeCoordinates coordinates) {
+  struct Tap {
+    Expr pixels;
+    Expr weights;
+  };
+  const auto taps_along = [&](int64_t axis) {
+    const Expr from = levels.extent(axis).cast(DType::Float32);
+    const Expr to = size.slice(0, axis - 1, axis).cast(DType::Float32);
+    const Expr step = pixel_step(from, to, coordinates == ResizeCoordinates::AlignCorners);
+    const Expr at = coordinates == ResizeCoordinates::HalfPixel ? (to.iota() + 0.5) * step - 0.5 : to.iota() * step;
+    const Expr before = minimum(maximum(at.unary(UnaryKind::Floor), 0), from - 1);
+    const Expr after = minimum(at.unary(UnaryKind::Ceil), from - 1);
+    const Expr share = (at - before).with_trailing_axes(3 - axis);
+    return std::array{Tap{before.cast(DType::Int64), 1 - share}, Tap{after.cast(DType::Int64), share}};
+  };
+  Exprs rows;
+  for (const Tap& tap : taps_along(1)) rows.push_back(levels.cast(DType::Float32).gather(1, tap.pixels) * tap.weights);
+  Expr sum;
+  for (const Tap& tap : taps_along(2)) {
+    for (const Expr row : rows) sum = plus(row.gather(2, tap.pixels) * tap.weights, sum);
+  }
+  return (sum + 0.5).cast(levels.dtype());
+}
+
 /// For an enlargement of bytes by a small power of two, float32 is exact, and faster.
 bool is_exact_in_float(Expr levels, Expr size, bool aligns) {
   const std::optional<Ints> from = levels.shape(1, 3).known_ints();
@@ -100,9 +152,10 @@ Results resize_bilinear(const TfliteNode& node) {
                   .axes = {1, 2}};
   const Exprs operands{{}, {}, node.indices(1).as_vector()};
   if (!is_integer(node.input(0).dtype())) return node.input(0).apply(op, operands);
-  if (!is_unsigned(node.input(0).dtype()) &&
-      !is_exact_in_float(node.input(0), operands[2], node.options().flag(AlignCorners)))
-    return resize_in_fixed_point(node.input(0), operands[2], op.coordinates);
+  if (!is_exact_in_float(node.input(0), operands[2], node.options().flag(AlignCorners))) {
+    const auto resize = is_unsigned(node.input(0).dtype()) ? resize_in_float : resize_in_fixed_point;
+    return resize(node.input(0), operands[2], op.coordinates);
+  }
   return round_half_away(node.input(0).cast(DType::Float32).apply(op, operands)).cast(node.result().dtype());
 }
 
@@ -119,7 +172,7 @@ Results resize_nearest(const TfliteNode& node) {
   for (const int64_t axis : {1, 2}) {
     const Expr from = x.extent(axis).cast(DType::Float32);
     const Expr to = size.slice(0, axis - 1, axis).cast(DType::Float32);
-    const Expr scale = aligns ? where(to > 1, (from - 1) / maximum(to - 1, 1), from) : from / to;
+    const Expr scale = pixel_step(from, to, aligns);
     const Expr positions = (to.iota() + (node.options().flag(HalfPixelCenters) ? 0.5 : 0)) * scale;
     x = x.gather(axis, minimum(aligns ? round_half_away(positions) : positions, from - 1).cast(DType::Int64));
   }

@@ -1,6 +1,9 @@
+#include <algorithm>
+#include <cmath>
 #include <set>
 
-#include "importers/tflite/fixed_point.h"
+#include "importers/integer_math.h"
+#include "importers/subgraph.h"
 #include "importers/tflite/operator_table.h"
 #include "importers/tflite/quantization.h"
 #include "ops/quantized.h"
@@ -44,16 +47,46 @@ Results of_flags(const TfliteNode& node) {
 }
 
 Results sum(const TfliteNode& node) {
-  if (!works_on_bytes(node, 1)) return of_numbers<ReduceKind::Sum>(node);
+  if (!works_on_levels(node, 1)) return of_numbers<ReduceKind::Sum>(node);
   const LevelScale from = quantization_of(node.tensor(0));
   const Expr sums = reduced(node, node.input(0).cast(DType::Int32) - from.zero_point, ReduceKind::Sum);
-  return requantized(sums.cast(DType::Int64), from.scale, quantized_result(node));
+  return result_levels(node, times_multipliers(sums.cast(DType::Int64), {from.scale / scale_of(node.result())}));
 }
 
 Results mean(const TfliteNode& node) {
-  if (!works_on_bytes(node, 1)) return of_numbers<ReduceKind::Mean>(node);
-  const QuantizedMean op{keeps_dims(node), quantization_of(node.tensor(0)), quantized_result(node)};
-  return node.input(0).apply(op, {axes_of(node)});
+  if (!works_on_levels(node, 1)) return of_numbers<ReduceKind::Mean>(node);
+  const LevelScale from = quantization_of(node.tensor(0));
+  const Expr x = node.input(0);
+  if (works_on_bytes(node, 1))
+    return x.apply(QuantizedMean{keeps_dims(node), from, quantized_result(node)}, {axes_of(node)});
+  const Expr sums = reduced(node, steps_of(node, 0), ReduceKind::Sum);
+  const Expr count = product(x.shape().gather(0, axes_of(node)));
+  return result_levels(node, fixed_point_mean(sums, count, from.scale / scale_of(node.result())));
+}
+
+/// Each factor takes its share of the change of scale, and the product is rounded after each.
+Results product_of(const TfliteNode& node) {
+  if (!works_on_levels(node, 1)) return of_numbers<ReduceKind::Prod>(node);
+  const Expr x = steps_of(node, 0);
+  const std::optional<Ints> axes = axes_of(node).known_ints();
+  int64_t factors = axes && x.rank() >= 0 ? 1 : 0;
+  Ints order = axes.value_or(Ints());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (std::ranges::count(order, axis) == 0) {
+      order.push_back(axis);
+    } else {
+      factors = checked_mul(factors, std::max<int64_t>(x.dim(axis), 0));
+    }
+  }
+  if (factors == 0) unsupported("a quantised product must be over constant axes of fixed extents");
+  const double share =
+      scale_of(node.tensor(0)) / std::pow(double{scale_of(node.result())}, 1 / static_cast<double>(factors));
+  const Expr rows = x.transpose(order).view({factors, -1});
+  const auto next = [&](Subgraph& body, const Exprs& in) {
+    return Exprs{in[1], times_short_multipliers(in[2] * body.capture(rows).gather(0, in[0] + 1), {share})};
+  };
+  const Expr all = build_loop(x.builder(), x.ints({factors - 1}), {}, {rows.at(0, 0)}, next)[0];
+  return result_levels(node, times_short_multipliers(all, {share})).view({reduced(node, x, ReduceKind::Max).shape()});
 }
 
 template <bool largest>
@@ -68,12 +101,6 @@ Results cumsum(const TfliteNode& node) {
   return node.real(0).apply(op, {node.indices(1).as_scalar()});
 }
 
-Results l2_normalization(const TfliteNode& node) {
-  constexpr double epsilon = 1e-6;
-  const Expr x = node.real(0);
-  return x / maximum(x.reduce(ReduceKind::L2, {-1}), epsilon);
-}
-
 Results top_k(const TfliteNode& node) { return node.input(0).apply_all(TopK{}, {node.indices(1).as_vector()}); }
 
 Results unique(const TfliteNode& node) {
@@ -85,13 +112,12 @@ constexpr SourceOperator operators[] = {
     {"ARG_MAX", arg_reduce<true>},
     {"ARG_MIN", arg_reduce<false>},
     {"CUMSUM", cumsum},
-    {"L2_NORMALIZATION", l2_normalization},
     {"MEAN", mean},
     {"REDUCE_ALL", of_flags<ReduceKind::Min>},
     {"REDUCE_ANY", of_flags<ReduceKind::Max>},
     {"REDUCE_MAX", of_levels<ReduceKind::Max>},
     {"REDUCE_MIN", of_levels<ReduceKind::Min>},
-    {"REDUCE_PROD", of_numbers<ReduceKind::Prod>},
+    {"REDUCE_PROD", product_of},
     {"SUM", sum},
     {"TOPK_V2", top_k},
     {"UNIQUE", unique},
