@@ -6,6 +6,7 @@
 
 #include "api/internal.h"
 #include "core/check.h"
+#include "graph/size_formula.h"
 
 namespace plumb {
 namespace {
@@ -20,6 +21,22 @@ void check_input(const TensorInfo& declared, const Tensor& given) {
     fail(ErrorCode::InvalidArgument, "input '{}' is {}, but the model expects {}", declared.name, given,
          describe_type(declared));
   }
+}
+
+[[noreturn, gnu::cold]] void refuse_sizes(const Signature& signature, const Condition& broken,
+                                          std::span<const Tensor> inputs) {
+  std::string given;
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    for (const SizeTerm& term : broken.formula->terms) {
+      if (!term.reads_input() || term.input != i) continue;
+      given += format("{}input '{}' is ", given.empty() ? "" : " and ", signature.inputs[i].name);
+      given += term.operation == SizeOperation::Value ? format("{}", inputs[i].values<int64_t>()[0])
+                                                      : format("{}", inputs[i]);
+      break;
+    }
+  }
+  fail(ErrorCode::InvalidArgument, "{}, but the model was exported for {}; export it again for these sizes", given,
+       broken.text);
 }
 
 [[noreturn]] void refuse_name(const Network& network, const std::string& name) {
@@ -70,6 +87,9 @@ void check_inputs(const Signature& signature, std::span<const Tensor> inputs) {
   }
   for (size_t i = required; i < inputs.size(); ++i) {
     if (inputs[i]) check_input(signature.overridable[i - required], inputs[i]);
+  }
+  for (const Condition& condition : signature.conditions) {
+    if (condition.formula->evaluate(inputs) == 0) refuse_sizes(signature, condition, inputs);
   }
 }
 

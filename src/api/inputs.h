@@ -11,7 +11,7 @@ namespace plumb {
 /// Whether the rank and the fixed extents agree. Symbols need not: exporters give one symbol to different sizes.
 bool shape_fits(const TensorInfo& declared, const Shape& shape);
 
-/// Throws unless positional inputs fit the signature. It allocates nothing when they do.
+/// Throws unless positional inputs fit the signature and meet its conditions. It allocates nothing when they do.
 void check_inputs(const Signature& signature, std::span<const Tensor> inputs);
 
 /// Checked, and in positional order, with a null tensor for each stored value that is not overridden.

@@ -6,6 +6,7 @@
 #include "artifact/attributes.h"
 #include "core/check.h"
 #include "core/limits.h"
+#include "graph/size_formula.h"
 #include "ops/registry.h"
 
 namespace plumb::artifact {
@@ -36,6 +37,7 @@ class Decoder {
   }
 
   std::vector<TensorInfo> tensor_infos(const Tables<stored::TensorInfo>* stored_infos);
+  Condition condition(const stored::Condition& stored_condition, const Signature& signature);
   Int8Report int8_report(const stored::Int8Report& stored_report);
   const ConstantPtr& constant(uint32_t index);
   Tensor storage(const stored::Constant& constant, DType dtype, Shape shape);
@@ -57,6 +59,10 @@ Network Decoder::network(size_t index) {
   Network network;
   network.name = copy_(model.name());
   network.signature = {tensor_infos(model.inputs()), tensor_infos(model.outputs()), tensor_infos(model.overridable())};
+  if (model.conditions() != nullptr) {
+    for (const stored::Condition* stored_condition : *model.conditions())
+      network.signature.conditions.push_back(condition(*stored_condition, network.signature));
+  }
   for (const uint32_t stored_index : copy_(model.defaults())) network.defaults.push_back(constant(stored_index));
   if (model.self_test_inputs() != nullptr && model.self_test_outputs() != nullptr) {
     for (const uint32_t index : copy_(model.self_test_inputs())) network.self_test.inputs.push_back(constant(index));
@@ -77,6 +83,19 @@ Network Decoder::network(size_t index) {
     network.variables.push_back({copy_(variable->name()), constant(variable->initial())});
   }
   return network;
+}
+
+Condition Decoder::condition(const stored::Condition& stored_condition, const Signature& signature) {
+  auto formula = std::make_shared<SizeFormula>();
+  formula->terms = std::vector<SizeTerm>(stored_condition.terms()->size());
+  auto term = formula->terms.begin();
+  for (const stored::Term* stored_term : *stored_condition.terms()) {
+    *term = {static_cast<SizeOperation>(stored_term->operation()), stored_term->number(), stored_term->input(),
+             stored_term->axis()};
+    if (term++->operation > SizeOperation::Choose) fail_as_unknown("an operation in a condition");
+  }
+  formula->check(signature.inputs);
+  return {copy_(stored_condition.text()), std::move(formula)};
 }
 
 Int8Report Decoder::int8_report(const stored::Int8Report& stored_report) {

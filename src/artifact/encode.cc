@@ -6,6 +6,7 @@
 #include "artifact/attributes.h"
 #include "core/check.h"
 #include "core/limits.h"
+#include "graph/size_formula.h"
 
 namespace plumb::artifact {
 namespace {
@@ -82,6 +83,10 @@ class Encoder {
   }
   Offset<stored::Quantization> encode(const Quantization& quantization);
   Offset<stored::TensorInfo> encode(const TensorInfo& info);
+  Offset<stored::Term> encode(const SizeTerm& term) {
+    return stored::CreateTerm(builder_, static_cast<uint8_t>(term.operation), term.number, term.input, term.axis);
+  }
+  Offset<stored::Condition> encode(const Condition& condition);
   Offset<stored::Variable> encode(const Variable& variable);
   Offset<stored::Int8Layer> encode(const Int8Layer& layer);
   Offset<stored::Int8Output> encode(const Int8Output& output);
@@ -116,6 +121,11 @@ Offset<stored::TensorInfo> Encoder::encode(const TensorInfo& info) {
   const auto signature_name = info.signature_name.empty() ? 0 : builder_.CreateString(info.signature_name);
   return stored::CreateTensorInfo(builder_, name, static_cast<uint8_t>(info.dtype), shape, quantization,
                                   signature_name);
+}
+
+Offset<stored::Condition> Encoder::encode(const Condition& condition) {
+  const auto text = builder_.CreateString(condition.text);
+  return stored::CreateCondition(builder_, text, encode_all(condition.formula->terms));
 }
 
 Offset<stored::Variable> Encoder::encode(const Variable& variable) {
@@ -169,8 +179,9 @@ Offset<stored::Model> Encoder::encode(const Network& network) {
   const auto test_inputs = test.empty() ? 0 : encode_each(test.inputs, pooled);
   const auto test_outputs = test.empty() ? 0 : encode_each(test.outputs, pooled);
   const auto variables = network.variables.empty() ? 0 : encode_all(network.variables);
+  const auto conditions = network.signature.conditions.empty() ? 0 : encode_all(network.signature.conditions);
   return stored::CreateModel(builder_, name, inputs, outputs, overridable, defaults, fixed_initializers,
-                             interface_changes, provenance, graph, test_inputs, test_outputs, variables);
+                             interface_changes, provenance, graph, test_inputs, test_outputs, variables, conditions);
 }
 
 Offset<stored::Constant> Encoder::encode(const ConstantPool::Entry& entry) {

@@ -40,6 +40,7 @@ void print_interface(const ModelInfo& model) {
   add("overridable", model.signature.overridable);
   add("output", model.signature.outputs);
   table.print();
+  for (const Condition& condition : model.signature.conditions) print("  condition: {}", condition.text);
   for (const std::string& change : model.interface_changes) print("  interface change: {}", change);
   for (const auto& [backend, bytes] : model.backend_blobs) print("  stored for backend {}: {} bytes", backend, bytes);
 }

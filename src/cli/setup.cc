@@ -49,7 +49,10 @@ void announce_made_up(const NamedTensors& inputs, const Signature& signature, Fi
   if (described.empty()) return;
   print_note(format("no -i was given, so the inputs are {}: {}{}",
                     filling == Filling::Zeros ? "zeros" : "seeded random values", join(described, ", "),
-                    any_free ? "; free dimensions are 1 unless --shape sets them" : ""));
+                    !any_free ? ""
+                    : signature.conditions.empty()
+                        ? "; free dimensions are 1 unless --shape sets them"
+                        : "; free dimensions meet the model's conditions, and --shape sets them"));
 }
 
 std::vector<Tensor> arrange(const Model& model, const NamedTensors& inputs, Reals reals) {

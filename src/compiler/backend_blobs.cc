@@ -5,6 +5,7 @@
 #include "api/blobs.h"
 #include "api/internal.h"
 #include "api/self_test.h"
+#include "compiler/input_conditions.h"
 #include "compiler/transform.h"
 #include "core/check.h"
 #include "io/fit.h"
@@ -17,21 +18,18 @@ namespace {
 std::vector<Tensor> planning_inputs(const Network& network, const CompileOptions& options) {
   if (!network.self_test.empty()) return self_test_inputs(network.self_test);
   std::vector<Tensor> inputs;
-  for (const TensorInfo& input : network.signature.inputs) {
-    const std::optional<Shape> declared = declared_extents(input);
-    if (!declared) {
+  for (const auto& [shape, value] : trial_inputs(network.signature)) {
+    const TensorInfo& input = network.signature.inputs[inputs.size()];
+    if (!shape) {
       fail(ErrorCode::InvalidArgument, "a backend needs the rank of input '{}'; add --shape or --self-test",
            input.name);
     }
-    Shape shape = *declared;
-    const bool is_free = !is_static(shape);
-    std::replace(shape.begin(), shape.end(), unknown_dim, int64_t{1});
-    if (is_free) {
+    if (declared_extents(input) != shape) {
       warn(options, format("input '{}' has free dimensions, so backends compile ahead for {}; --shape or --self-test "
                            "sets another shape",
-                           input.name, shape));
+                           input.name, *shape));
     }
-    inputs.push_back(Tensor::zeros(input.dtype, shape));
+    inputs.push_back(value ? Tensor::scalar(*value) : Tensor::zeros(input.dtype, *shape));
   }
   return inputs;
 }

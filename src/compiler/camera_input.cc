@@ -7,6 +7,7 @@
 #include "api/device_io.h"
 #include "api/inputs.h"
 #include "api/internal.h"
+#include "compiler/input_conditions.h"
 #include "core/check.h"
 #include "core/text.h"
 #include "graph/interpreter.h"
@@ -220,6 +221,17 @@ Enum named(std::span<const std::string_view> names, std::string_view word) {
   return static_cast<Enum>(found - names.begin());
 }
 
+/// For each axis of the camera's tensor, the axis of `source` that it stands for, or -1.
+Ints source_axes(TensorInfo source, const InputFormat& format) {
+  std::vector<Dimension>& dimensions = source.shape.value();
+  for (size_t axis = 0; axis < dimensions.size(); ++axis) dimensions[axis].symbol = std::to_string(axis);
+  const TensorInfo camera = camera_info(source, format);
+  Ints axes;
+  for (const Dimension& dimension : camera.shape.value())
+    axes.push_back(dimension.symbol.empty() ? -1 : std::stoll(dimension.symbol));
+  return axes;
+}
+
 void apply_input_format(Network& network, size_t position, const TensorInfo& source, const InputFormat& wanted) {
   TensorInfo& input = network.signature.inputs[position];
   if (!is_float(input.dtype) && !input.quantization && !(wanted.mean.empty() && wanted.deviation.empty())) {
@@ -239,6 +251,8 @@ void apply_input_format(Network& network, size_t position, const TensorInfo& sou
   network.provenance.options.emplace_back("input-format", format("{}={}", input.name, enum_name(wanted.pixels)));
   record_details(network.provenance, input.name, wanted);
   input = outer;
+  if (wanted.pixels != PixelFormat::Unchanged)
+    move_condition_axes(network.signature, position, source_axes(source, wanted));
 }
 
 Tensor evaluate(const Tensor& tensor, const Adapter& adapt) {

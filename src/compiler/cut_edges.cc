@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/internal.h"
+#include "compiler/input_conditions.h"
 #include "core/check.h"
 #include "core/text.h"
 #include "graph/copy.h"
@@ -105,6 +106,10 @@ bool strip_input(Network& network, size_t position, const std::string& word) {
   // Only a whole source node can go, and its result has a name.
   if (graph.value(first->outputs[0]).sources.empty()) return false;
   inputs[position] = first->outputs[0];
+  const bool keeps_extents = first->op.as<Quantize>() != nullptr || first->op.as<Dequantize>() != nullptr ||
+                             first->op.as<Cast>() != nullptr || first->op.as<Unary>() != nullptr;
+  const int kept_axes = keeps_extents ? std::max(graph.type(inputs[position]).rank(), 0) : 0;
+  move_condition_axes(network.signature, position, identity_permutation(kept_axes));
   record_removal(network, "input", network.signature.inputs[position], *first, inputs[position]);
   move_ends(network, inputs, graph.outputs());
   return true;

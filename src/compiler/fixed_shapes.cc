@@ -4,6 +4,7 @@
 
 #include "api/inputs.h"
 #include "api/internal.h"
+#include "compiler/input_conditions.h"
 #include "core/check.h"
 #include "core/text.h"
 #include "io/numbers.h"
@@ -41,6 +42,9 @@ InputShapes shapes_for(const Signature& signature, const InputShapes& shapes) {
     }
     own.emplace(input.name, found->second);
   }
+  // For its error, which is clearer than that of a graph that is built for such shapes.
+  Signature trial = signature;
+  settle_conditions(trial, own);
   return own;
 }
 
@@ -69,6 +73,7 @@ InputShapes recorded_shapes(const Provenance& provenance) {
 void fix_shapes(Network& network, const InputShapes& shapes) {
   std::vector<std::string>& changes = network.interface_changes;
   const size_t earlier_changes = changes.size();
+  settle_conditions(network.signature, shapes);
   for (TensorInfo& input : network.signature.inputs) {
     const auto found = shapes.find(input.name);
     if (found == shapes.end()) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "compiler/input_conditions.h"
 #include "core/check.h"
 #include "core/convert.h"
 #include "core/dtype.h"
@@ -38,15 +39,17 @@ void randomize(Tensor& tensor, std::mt19937& engine) {
 NamedTensors make_up_inputs(const Signature& signature, Filling filling) {
   std::mt19937 engine;
   NamedTensors inputs;
-  for (const TensorInfo& input : signature.inputs) {
-    std::optional<Shape> shape = declared_extents(input);
+  const std::vector<TrialInput> trials = trial_inputs(signature);
+  for (size_t i = 0; i < trials.size(); ++i) {
+    const TensorInfo& input = signature.inputs[i];
+    const auto& [shape, value] = trials[i];
     if (!shape) {
       fail(ErrorCode::InvalidArgument, "the model does not declare the rank of input '{}'; add --shape or -i",
            input.name);
     }
-    std::replace(shape->begin(), shape->end(), unknown_dim, int64_t{1});
     Tensor& tensor = inputs[input.name] = Tensor::zeros(input.dtype, *shape);
     if (filling == Filling::Random) randomize(tensor, engine);
+    if (value) tensor = Tensor::scalar(*value);
   }
   return inputs;
 }

@@ -23,6 +23,8 @@ std::optional<std::vector<Tensor>> try_fold(const Graph& graph, const Op& op, co
   // Nothing bounds the time that these take.
   if (op.as<Loop>() != nullptr || op.as<If>() != nullptr) return std::nullopt;
   if (op.as<Random>() != nullptr) return std::nullopt;
+  // It may fail only if its branch is taken.
+  if (op.as<Assert>() != nullptr) return std::nullopt;
 
   int64_t budget = spare_elements;
   for (const ValueId input : inputs) {

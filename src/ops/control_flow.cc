@@ -110,6 +110,23 @@ void If::reference(const Inputs& in, Outputs out) const {
   std::move(results.begin(), results.end(), out.begin());
 }
 
+void Assert::check(const Tensor& condition) const {
+  if (!is_true(condition)) fail(ErrorCode::InvalidArgument, "{}", message);
+}
+
+void Assert::fields(FieldVisitor& visit) { visit("message", message); }
+
+Types Assert::infer(const Operands& in) const {
+  expect_inputs(in, 2, 2);
+  expect_type(in, 0, DType::Bool, {});
+  return one_output(in[1].dtype, in[1].shape);
+}
+
+void Assert::reference(const Inputs& in, Outputs out) const {
+  check(in[0]);
+  out[0] = in[1];
+}
+
 std::vector<Tensor> Loop::iterate(const Inputs& in, const BodyRunner& run_body) const {
   const size_t first_slice = 1 + carried;
   std::vector<SliceStack> stacks;

@@ -20,6 +20,20 @@ struct If {
   void reference(const Inputs& in, Outputs out) const;
 };
 
+/// (condition, x) -> x, or an error with `message` if the condition is false. Plans bind the condition, so no backend
+/// sees this operator.
+struct Assert {
+  static constexpr std::string_view name = "Assert";
+  static constexpr uint32_t shape_operands = operand_set(0);
+  std::string message;
+
+  void check(const Tensor& condition) const;
+
+  void fields(FieldVisitor& visit);
+  Types infer(const Operands& in) const;
+  void reference(const Inputs& in, Outputs out) const;
+};
+
 /// (trip count?, condition?, carried..., captured...) -> (carried..., stacked...).
 /// The body maps (iteration, condition, carried..., captured...) to (condition, carried..., slices...), and the
 /// slices of all iterations are stacked along a new first axis. The runtime runs it, so no backend sees it.

@@ -57,6 +57,7 @@ const std::vector<Op>& registered_ops() {
       ScatterElements{},
       ScatterNd{},
       If{},
+      Assert{},
       Loop{},
       Range{},
       Random{},

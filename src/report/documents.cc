@@ -125,10 +125,12 @@ Json model_json(const ModelInfo& model) {
   const auto unsupported_json = [](const UnsupportedNode& node) {
     return Json::object({{"op", node.op}, {"node", node.node}, {"reason", node.reason}});
   };
+  const auto condition_json = [](const Condition& condition) { return Json(condition.text); };
   return Json::object({{"name", model.name},
                        {"inputs", json_array(model.signature.inputs, tensor_json)},
                        {"outputs", json_array(model.signature.outputs, tensor_json)},
                        {"overridable", json_array(model.signature.overridable, tensor_json)},
+                       {"conditions", json_array(model.signature.conditions, condition_json)},
                        {"operators", object_of(model.operator_counts)},
                        {"unsupported", json_array(model.unsupported, unsupported_json)},
                        {"interface_changes", model.interface_changes},

@@ -96,6 +96,10 @@ class Binder {
   }
 
   Places bind_node(const Node& node, const Places& inputs) {
+    if (const auto* assertion = node.op.as<Assert>()) {
+      assertion->check(bound_.constant(inputs[0].id)->tensor());
+      return {inputs[1]};
+    }
     ValueIds ids(inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) ids[i] = inputs[i].id;
     Types types = bound_.infer(node.op, ids);

@@ -94,6 +94,7 @@ std::vector<Sample> samples() {
       {ScatterElements{1}, {x, ints({1, 2, 1}, {3, 0}), counting({1, 2, 1})}},
       {ScatterNd{ScatterMode::Add}, {x, ints({1, 2}, {1, 3}), counting({1, 3})}},
       {If{branch, branch}, {bools({1}), x}},
+      {Assert{"it holds"}, {Tensor::scalar(true), x}},
       {Loop{summing_body(), 1}, {ints({4}), bools({1}), ints({}, {0}), ints({}, {5})}},
       {Range{}, {ints({1}), ints({9}), ints({2})}},
       {Random{}, {ints({2, 3})}},

@@ -6,6 +6,7 @@
 NAME.pt2 comes with NAME.npz, whose keys are RUN/in/POSITION and RUN/out/POSITION.
 """
 
+import contextlib
 import io
 import json
 import sys
@@ -13,13 +14,16 @@ import warnings
 import zipfile
 from pathlib import Path
 
+import exact_cases  # noqa: F401 (it adds to CASES)
+import guarded_cases
 import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 from torch_cases import CASES
 
 FIXTURES = ["classifier", "in_place", "attention", "attention.core", "recurrent", "symbolic", "control_flow"]
-FIXTURES += ["fractional_resizes", "quantised"]
+FIXTURES += ["fractional_resizes", "quantised", "resize_ties", "free_resize_ties", "byte_resizes", "special_values"]
+FIXTURES += ["signed_zeros", "in_float64", "phases"]
 
 
 def without_metadata(value):
@@ -53,12 +57,29 @@ def export(name, folder, variants, save):
         save(program.run_decompositions() if variant.endswith(".core") else program, folder / f"{variant}.pt2")
 
 
+def export_guarded(folder):
+    """A run that PyTorch's checks refuse has no output."""
+    folder.mkdir(exist_ok=True)
+    torch.manual_seed(0)
+    for name, module, calls, options in guarded_cases.cases():
+        program = torch.export.export(module, *calls[0], **options)
+        arrays = {}
+        for run, (args, kwargs) in enumerate(calls):
+            inputs = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor | int)]
+            arrays |= {f"{run}/in/{i}": np.asarray(leaf) for i, leaf in enumerate(inputs)}
+            with contextlib.suppress(AssertionError, RuntimeError):
+                arrays[f"{run}/out/0"] = program.module()(*args, **kwargs).numpy()
+        np.savez_compressed(folder / f"{name}.npz", **arrays)
+        save_small(program, folder / f"{name}.pt2")
+
+
 def main():
     torch.set_num_threads(1)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         if len(sys.argv) == 1:
             for variant in FIXTURES:
                 export(variant.removesuffix(".core"), Path(__file__).parent / "fixtures", [variant], save_small)
+            export_guarded(Path(__file__).parent / "fixtures" / "guarded")
             return
         for name in sys.argv[2:] or CASES:
             export(name, Path(sys.argv[1]), [name, f"{name}.core"], torch.export.save)

@@ -156,7 +156,12 @@ FxGraph read_graph(const Json& json, int depth) {
        {std::pair("sym_int_values", DType::Int64), std::pair("sym_bool_values", DType::Bool),
         std::pair("sym_float_values", DType::Float64)}) {
     if (!json.contains(table)) continue;
-    for (const auto& value : members(json.at(table))) graph.values[value.first] = {dtype};
+    for (const auto& [name, value] : members(json.at(table))) {
+      TensorMeta& meta = graph.values[name] = {dtype};
+      if (dtype != DType::Int64 || !value.contains("as_expr")) continue;
+      meta.formula = text(value.at("as_expr").at("expr_str"));
+      meta.example = example_of(value);
+    }
   }
   return graph;
 }
@@ -171,6 +176,61 @@ std::vector<Role> read_roles(const Json& json) {
     }
   }
   return roles;
+}
+
+std::vector<SymbolRange> read_ranges(const Json& json) {
+  std::vector<SymbolRange> ranges;
+  for (const auto& [formula, range] : members(json)) {
+    const auto bound = [](const Json& value, double open) { return value.is_null() ? open : real(value); };
+    ranges.push_back({formula, bound(range.at("min_val"), -HUGE_VAL), bound(range.at("max_val"), HUGE_VAL)});
+  }
+  return ranges;
+}
+
+/// The keys of a dictionary or the fields of a class, in a node of a pytree. Null for a list.
+Json keys_of(const Json& node, const Json& module) {
+  const Json& context = node.at("context");
+  if (node.at("type") == "collections.namedtuple") {
+    const bool is_known = module.contains("treespec_namedtuple_fields") && context.is_string() &&
+                          module.at("treespec_namedtuple_fields").contains(text(context));
+    return is_known ? module.at("treespec_namedtuple_fields").at(text(context)).at("field_names") : Json();
+  }
+  if (context.contains("dict_context")) return context.at("dict_context");
+  Json keys = context.is_string() ? Json::parse(text(context), nullptr, false) : Json();
+  if (!keys.is_array()) return {};
+  // A dataclass lists its fields, and then those that are None.
+  return !keys.empty() && keys[0].is_array() ? std::move(keys[0]) : std::move(keys);
+}
+
+void add_paths(const Json& node, const std::string& path, const Json& module, int depth,
+               std::vector<std::string>& paths) {
+  constexpr size_t longest_path = 4096;
+  if (depth > limits::nesting || path.size() > longest_path) {
+    fail(ErrorCode::LimitExceeded, "the arguments are nested past the limit of {} levels, or their keys past {} bytes",
+         limits::nesting, longest_path);
+  }
+  if (node.at("type").is_null()) return paths.push_back(path);
+  const Json keys = keys_of(node, module);
+  const Json::array_t& children = list(node.at("children_spec"));
+  for (size_t i = 0; i < children.size(); ++i) {
+    const bool has_key = i < keys.size() && keys[i].is_primitive();
+    const std::string key = !has_key ? std::to_string(i) : keys[i].is_string() ? text(keys[i]) : keys[i].dump();
+    add_paths(children[i], format("{}_{}", path, key), module, depth + 1, paths);
+  }
+}
+
+std::vector<std::string> read_argument_paths(const Json& module) {
+  const Json& signature = module.at("module_call_graph").at(0).at("signature");
+  if (!signature.contains("forward_arg_names") || signature.at("forward_arg_names").is_null()) return {};
+  const Json spec = Json::parse(text(signature.at("in_spec")));
+  std::vector<std::string> paths;
+  size_t position = 0;
+  // The positional arguments, and then the keywords.
+  for (const Json& group : list(spec.at(1).at("children_spec"))) {
+    for (const Json& argument : list(group.at("children_spec")))
+      add_paths(argument, text(signature.at("forward_arg_names").at(position++)), module, 0, paths);
+  }
+  return paths;
 }
 
 template <class Read>
@@ -189,6 +249,13 @@ auto read_document(std::span<const std::byte> bytes, const Read& read) {
 }
 
 }  // namespace
+
+std::string symbol_of(std::string_view formula) {
+  constexpr std::string_view opening = "Symbol('";
+  if (!formula.starts_with(opening)) return "";
+  formula.remove_prefix(opening.size());
+  return std::string(formula.substr(0, formula.find('\'')));
+}
 
 Type TensorMeta::type() const {
   Shape shape;
@@ -216,6 +283,11 @@ Program parse_program(std::span<const std::byte> json) {
     require(program.input_roles.size() == program.graph.inputs.size() &&
                 program.output_roles.size() == program.graph.outputs.size(),
             "the program's signature does not fit its graph");
+    if (document.contains("range_constraints")) program.ranges = read_ranges(document.at("range_constraints"));
+    if (document.contains("guards_code")) {
+      for (const Json& guard : list(document.at("guards_code"))) program.guards.push_back(text(guard));
+    }
+    if (!program.guards.empty()) program.argument_paths = read_argument_paths(module);
     return program;
   });
 }

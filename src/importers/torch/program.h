@@ -20,6 +20,9 @@ struct Size {
   bool operator==(const Size&) const = default;
 };
 
+/// "s31" for "Symbol('s31', positive=True, integer=True)". Any other formula has no name.
+std::string symbol_of(std::string_view formula);
+
 /// What PyTorch recorded of a tensor.
 struct TensorMeta {
   std::optional<DType> dtype;  ///< Absent if Plumb has no such type.
@@ -31,6 +34,9 @@ struct TensorMeta {
   int64_t offset = 0;
   /// A complex64, whose `dtype` is the uint64 that holds its bits.
   bool is_complex = false;
+  /// For an integer that is no tensor: its formula, and its value for the example inputs.
+  std::string formula;
+  int64_t example = 0;
 
   int rank() const { return static_cast<int>(sizes.size()); }
   Type type() const;
@@ -79,10 +85,22 @@ struct Role {
   std::string path;  ///< The name in the module, such as "head.weight".
 };
 
+/// An end that is open is infinite.
+struct SymbolRange {
+  std::string formula;
+  double least = 0;
+  double most = 0;
+};
+
 struct Program {
   FxGraph graph;
   std::vector<Role> input_roles;
   std::vector<Role> output_roles;
+  std::vector<SymbolRange> ranges;
+  /// Python expressions of the inputs' sizes, which the traced path through the model relies on.
+  std::vector<std::string> guards;
+  /// Where each flattened argument lies among those of `forward`: "batch_image" for `batch["image"]`.
+  std::vector<std::string> argument_paths;
 };
 
 /// Where a parameter, buffer or constant is stored.

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "core/limits.h"
+#include "core/text.h"
 #include "importers/torch/operator_table.h"
 #include "importers/torch/operators/indexing.h"
+#include "ops/control_flow.h"
 #include "ops/indexing.h"
 
 namespace plumb::torch {
@@ -250,11 +252,54 @@ void Scope::lower_node(const FxNode& node) {
   }
 }
 
+std::vector<std::string> Scope::inputs_behind(const FxNode& node) const {
+  std::unordered_set<std::string> seen;
+  std::vector<const Argument*> pending{&node.inputs[0].second};
+  while (!pending.empty()) {
+    const Argument& argument = *pending.back();
+    pending.pop_back();
+    for (const Argument& item : argument.items) pending.push_back(&item);
+    if (!argument.is_named() || !seen.insert(argument.text).second || producer(argument) == nullptr) continue;
+    for (const auto& input : producer(argument)->inputs) pending.push_back(&input.second);
+  }
+  std::vector<std::string> names;
+  for (const Argument& input : graph_.inputs) {
+    if (input.is_named() && seen.contains(input.text) && !slot_of(input.text).stored) names.push_back(input.text);
+  }
+  return names;
+}
+
+void Scope::add_assertion(const FxNode& node, Expr condition, std::string_view claim) {
+  condition = condition.cast(DType::Bool).as_scalar();
+  if (state_.checked_in_signature.contains(&node) || condition.known_scalar() == 1) return;
+  const std::vector<std::string> inputs = inputs_behind(node);
+  const std::string who = inputs.empty()       ? "the inputs break"
+                          : inputs.size() == 1 ? format("input '{}' breaks", inputs[0])
+                                               : format("inputs {} break", quoted_list(inputs));
+  const std::string message = format("{} an assertion of the model: {}", who, claim);
+  // A subgraph may never run.
+  if (prefix_.empty() && condition.is_constant()) fail(ErrorCode::InvalidArgument, "{}", message);
+  assertions_.push_back({condition, message, builder_.origin()});
+}
+
+/// A node that no output depends on would be removed.
+Expr Scope::asserted(Expr output) {
+  for (const Assertion& assertion : assertions_) {
+    builder_.set_origin(assertion.origin);
+    output = assertion.condition.apply(Assert{assertion.message}, {output});
+  }
+  return output;
+}
+
 Exprs Scope::lower() {
   const Origin origin = builder_.origin();
   for (const FxNode& node : graph_.nodes) lower_node(node);
   Exprs outputs;
   for (const Argument& output : graph_.outputs) outputs.push_back(value(output));
+  // The changes to a caller's inputs come first, and are dropped.
+  const auto last =
+      std::find_if(outputs.rbegin(), outputs.rend(), [](Expr output) { return static_cast<bool>(output); });
+  if (last != outputs.rend()) *last = asserted(*last);
   builder_.set_origin(origin);
   return outputs;
 }

@@ -17,6 +17,8 @@ struct SourceOperator;
 struct ProgramState {
   std::vector<UnsupportedNode> unsupported;
   std::set<const FxNode*> refused;
+  /// Assertions that the graph need not make.
+  std::set<const FxNode*> checked_in_signature;
   int64_t steps = 0;
 };
 
@@ -36,6 +38,9 @@ class Scope {
   Exprs lower();
   /// Lowers a subgraph of the current node into `target`, which `inputs` belong to.
   Exprs lower_nested(const FxGraph& graph, const Exprs& inputs, Builder& target) const;
+
+  /// Makes the graph refuse to give its outputs unless `condition`, which `node` asserts, is true.
+  void add_assertion(const FxNode& node, Expr condition, std::string_view claim);
 
   /// A tensor, a symbol, or a number as a tensor of rank 0.
   Expr value(const Argument& argument);
@@ -57,6 +62,16 @@ class Scope {
     /// How many writes to the owner's memory `value` has seen.
     int64_t version = 0;
   };
+
+  struct Assertion {
+    Expr condition;
+    std::string message;
+    Origin origin;
+  };
+
+  /// The inputs that the first argument of `node` is computed from.
+  std::vector<std::string> inputs_behind(const FxNode& node) const;
+  Expr asserted(Expr output);
 
   void mark_used(const Argument& argument);
   void bind(const std::string& name, Slot& slot);
@@ -80,6 +95,7 @@ class Scope {
   std::unordered_map<std::string, Slot*> names_;
   std::unordered_map<std::string, const FxNode*> producers_;
   std::unordered_set<std::string> used_;
+  std::vector<Assertion> assertions_;
 };
 
 }  // namespace plumb::torch

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "importers/interface.h"
+#include "importers/torch/guards.h"
 #include "importers/torch/scope.h"
 #include "importers/torch/weights.h"
 #include "io/text.h"
@@ -10,14 +11,6 @@
 namespace plumb {
 namespace torch {
 namespace {
-
-/// "s31" for "Symbol('s31', positive=True, integer=True)". Any other formula has no name.
-std::string symbol_of(std::string_view formula) {
-  constexpr std::string_view opening = "Symbol('";
-  if (!formula.starts_with(opening)) return "";
-  formula.remove_prefix(opening.size());
-  return std::string(formula.substr(0, formula.find('\'')));
-}
 
 TensorInfo declared_info(const std::string& name, const TensorMeta& meta) {
   TensorInfo info{name, meta.type().dtype, std::vector<Dimension>()};
@@ -50,6 +43,7 @@ class ProgramImporter {
         add_weight(source.inputs[i].text, program_.input_roles[i]);
       }
     }
+    state_.checked_in_signature = add_conditions(program_, network_.signature, state_.unsupported);
     const Exprs outputs = scope_.lower();
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i]) add_output(source.outputs[i], program_.output_roles[i], outputs[i]);

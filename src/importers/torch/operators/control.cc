@@ -4,9 +4,31 @@
 namespace plumb::torch {
 namespace {
 
-/// The export's own checks of its assumptions.
-Results assertion(Call& call) {
+/// Every value is checked against its recorded type anyway.
+Results assert_metadata(Call& call) {
   for (size_t i = 0; i < call.node().inputs.size(); ++i) call.positional(i);
+  return {};
+}
+
+Results assertion(Call& call) {
+  constexpr std::string_view opening = "Runtime assertion failed for expression ";
+  std::string_view claim = call.text("assert_msg", "a value must not be zero");
+  if (claim.starts_with(opening)) claim.remove_prefix(opening.size());
+  claim = claim.substr(0, claim.rfind(" on node '"));
+  call.scope().add_assertion(call.node(), call.self(), claim);
+  return {};
+}
+
+Results constrain_range(Call& call) {
+  const Expr size = call.self();
+  if (call.has("min")) {
+    const int64_t least = call.integer("min");
+    call.scope().add_assertion(call.node(), size >= least, format("a size must be at least {}", least));
+  }
+  if (call.has("max")) {
+    const int64_t most = call.integer("max");
+    call.scope().add_assertion(call.node(), size <= most, format("a size must be at most {}", most));
+  }
   return {};
 }
 
@@ -65,9 +87,9 @@ Results while_loop(Call& call) {
 constexpr SourceOperator operators[] = {
     {"aten._assert_async", assertion},
     {"aten._assert_scalar", assertion},
-    {"aten._assert_tensor_metadata", assertion},
-    {"aten.sym_constrain_range", assertion},
-    {"aten.sym_constrain_range_for_size", assertion},
+    {"aten._assert_tensor_metadata", assert_metadata},
+    {"aten.sym_constrain_range", constrain_range},
+    {"aten.sym_constrain_range_for_size", constrain_range},
     {"higher_order.cond", cond},
     {"higher_order.while_loop", while_loop},
     {"higher_order.wrap_with_autocast", with_autocast},
