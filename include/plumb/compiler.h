@@ -51,6 +51,8 @@ struct CompileOptions {
   /// For `backends`, as in `SessionOptions`.
   int device = 0;
   Precision precision = Precision::Float32;
+  /// For ONNX output: a quantised TFLite model becomes QDQ, and takes ONNX's rounding in place of its own.
+  bool qdq = false;
 };
 
 struct ModelInfo {

@@ -88,14 +88,15 @@ class PythonFailure {
 };
 
 nb::object compile_file(const Path& source, const Path& output, const LoadOptions& load, const SessionOptions& target,
-                        const Int8Options* int8, int64_t count, nb::handle read, nb::handle spread) {
+                        bool qdq, const Int8Options* int8, int64_t count, nb::handle read, nb::handle spread) {
   Warnings warnings;
   PythonFailure failure;
   CompileOptions options = {.load = load,
                             .on_warning = warnings.sink(),
                             .backends = target.backends,
                             .device = target.device,
-                            .precision = target.precision};
+                            .precision = target.precision,
+                            .qdq = qdq};
   if (int8 != nullptr) {
     options.int8 = *int8;
     const Signature signature = without_gil([&] { return load_unoptimized(source, load).signature; });
@@ -200,8 +201,8 @@ void bind_compiler(nb::module_& module) {
   module.def("devices", [](const std::vector<std::string>& plugins) {
     return to_python(report::devices_json(without_gil([&] { return devices(plugins); })));
   });
-  module.def("compile", compile_file, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-             nb::arg().none(), nb::arg().none());
+  module.def("compile", compile_file, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg(), nb::arg().none(), nb::arg().none());
   module.def("tally", tally);
   module.def("onnx_metadata", onnx_metadata);
 }

@@ -71,6 +71,7 @@ def compile(
     backends: Names = (),
     device: int = 0,
     precision: str = "fp32",
+    qdq: bool = False,
 ) -> dict[str, Any]:
     """Writes a .plumb file, or ONNX if `output` ends in ".onnx", and returns what `info` would say of it.
 
@@ -92,14 +93,14 @@ def compile(
     load = load_options(model_name, shapes, weights, plugins)
     with as_file(source, example_inputs) as path:
         if not int8:
-            return _native.compile(path, output, load, target, None, 0, None, None)
+            return _native.compile(path, output, load, target, qdq, None, 0, None, None)
         options = _native.Int8Options()
         for name, value in given.items():
             setattr(options, name, value)
         options.keep_float = names_of(keep_float)
         options.int8_inputs, options.int8_outputs = _INT8_EDGES[io]
         inputs = declared(_native.info(path, load)["models"][0], "inputs")
-        return _native.compile(path, output, load, target, options, *_open_calibration(calibration, inputs))
+        return _native.compile(path, output, load, target, qdq, options, *_open_calibration(calibration, inputs))
 
 
 def _open_calibration(data: Inputs, inputs: Sequence[TensorInfo]) -> Calibration:

@@ -74,6 +74,7 @@ def compile(
     output: PathLike,
     load: LoadOptions,
     target: SessionOptions,
+    qdq: bool,
     int8: Int8Options | None,
     count: int,
     read: Callable[[int], Arranged] | None,

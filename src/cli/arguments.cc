@@ -39,6 +39,7 @@ void add_interface_flags(CLI::App& app, CompileFlags& flags) {
                      "Remove these nodes or operators at the inputs and outputs")
           ->type_name("NAME,...")};
   for (CLI::Option* option : added) option->group("Changes to the interface");
+  app.add_flag("--qdq", flags.qdq, "For OUT.onnx: write a quantised TFLite model as QDQ, with ONNX's rounding");
 }
 
 void add_target_flags(CLI::App& app, Options& options) {

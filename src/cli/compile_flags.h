@@ -33,6 +33,7 @@ struct CompileFlags {
   std::vector<std::string> input_formats;
   std::vector<std::string> output_nodes;
   std::vector<std::string> strip_nodes;
+  bool qdq = false;
 
   /// Operators that an `hb_compile` file strips if the model has them.
   std::vector<std::string> strip_types;

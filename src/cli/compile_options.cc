@@ -193,6 +193,7 @@ void add_transform_options(const Options& options, CompileOptions& result) {
   result.on_warning = print_warning;
   result.output_nodes = parse_names(flags.output_nodes);
   result.strip_nodes = parse_names(flags.strip_nodes);
+  result.qdq = flags.qdq;
   InputSurvey survey(options);
   if (flags.int8 || !flags.input_formats.empty() || !flags.recipes.empty()) add_input_options(options, result, survey);
   if (!options.inputs.empty()) survey_self_test(options, result, survey);

@@ -144,6 +144,7 @@ void add_networks(const std::string& source, const std::string& output, const Co
 void write_output(Compilation& made, const std::string& output, const CompileOptions& options) {
   std::vector<Network>& networks = made.networks;
   if (!is_onnx_path(output)) {
+    if (options.qdq) fail(ErrorCode::InvalidArgument, "--qdq is for an .onnx output; a .plumb file needs no QDQ");
     for (size_t i = 0; i < networks.size(); ++i) {
       if (options.self_test_inputs) add_self_test(networks[i], options.self_test_inputs(networks[i].signature));
       add_backend_blobs(networks[i], options, made.blobs[i]);

@@ -5,29 +5,22 @@
 #include "compiler/camera_input.h"
 #include "compiler/cut_edges.h"
 #include "core/check.h"
+#include "exporters/onnx/exact_levels.h"
 #include "exporters/onnx/onnx_exporter.h"
 #include "io/normalization.h"
 #include "ops/quantize.h"
-#include "ops/quantized.h"
 #include "passes/optimize.h"
 #include "quantize/quantizer.h"
 
 namespace plumb {
 namespace {
 
-template <class... Integer>
-bool rounds_unlike_onnx(const Op& op) {
-  return ((op.as<Integer>() != nullptr && op.as<Integer>()->result.rounding != Rounding::HalfEven) || ...);
-}
-
 void warn_of_other_rounding(const std::vector<Node>& nodes, const CompileOptions& options) {
-  const auto count = std::count_if(nodes.begin(), nodes.end(), [](const Node& node) {
-    return rounds_unlike_onnx<QuantizedConv, QuantizedMatMul, QuantizedBinary, QuantizedAveragePool, QuantizedMean>(
-        node.op);
-  });
+  const auto count = std::count_if(nodes.begin(), nodes.end(),
+                                   [](const Node& node) { return onnx_export::rounds_unlike_onnx(node.op); });
   if (count == 0) return;
-  warn(options, format("ONNX lacks TFLite's rounding, so {} of the layers may differ by a step, which later ones can "
-                       "amplify; `plumb verify OUT.onnx --against SOURCE` measures it",
+  warn(options, format("--qdq gives {} of the layers ONNX's rounding instead of TFLite's; `plumb verify OUT.onnx "
+                       "--against SOURCE` measures the difference",
                        count));
 }
 
@@ -97,12 +90,12 @@ Network transform(Network network, const CompileOptions& options, const quantize
 std::string onnx_bytes(Network network, const CompileOptions& options) {
   expose_variables(network, options);
   const std::vector<Node>& nodes = network.graph->nodes();
-  warn_of_other_rounding(nodes, options);
+  if (options.qdq) warn_of_other_rounding(nodes, options);
   // Simplifying would turn QDQ into tables and folded weights, which a vendor's compiler cannot read scales from.
   if (std::none_of(nodes.begin(), nodes.end(), [](const Node& node) { return node.op.as<Dequantize>() != nullptr; })) {
     network.graph = std::make_shared<const Graph>(simplify(*network.graph));
   }
-  return export_onnx(network);
+  return export_onnx(network, options.qdq);
 }
 
 }  // namespace plumb

@@ -60,18 +60,19 @@ def test_other_formats_keep_their_interface_and_answers(plumb, source):
     for side in ("inputs", "outputs"):
         for key in ("name", "dtype", "shape"):
             assert [edge[key] for edge in exported[side]] == [edge[key] for edge in own[side]]
-    if source.parent.name == "mobilenet_v1_uint8":
-        # QDQ rounds once where TFLite rounds twice, and this network amplifies that, as it does under XNNPACK.
-        (ours,), (theirs,) = got.values(), want.values()
-        assert list(np.argsort(ours[0])[-2:]) == list(np.argsort(theirs[0])[-2:])
-    else:
-        assert_outputs_match(got, want, tolerance_of(source.parent), steps=1)
+    assert_outputs_match(got, want, tolerance_of(source.parent))
 
 
-@pytest.mark.parametrize(("name", "warns"), [("vww_int8", True), ("blazeface_fp16", False)])
-def test_a_change_of_rounding_is_announced(plumb, shared, name, warns):
+@pytest.mark.parametrize(("name", "changes"), [("vww_int8", True), ("blazeface_fp16", False)])
+def test_only_a_request_for_qdq_changes_the_rounding(plumb, shared, name, changes):
     (source,) = (shared / "models" / name).glob("*.tflite")
-    assert ("TFLite's rounding" in plumb("compile", source, "-o", "exported.onnx").stderr) == warns
+    assert "rounding" not in plumb("compile", source, "-o", "exported.onnx").stderr
+    assert ("ONNX's rounding" in plumb("compile", source, "-o", "qdq.onnx", "--qdq").stderr) == changes
+    operators = {node.op_type for node in onnx.load(plumb.folder / "qdq.onnx").graph.node}
+    assert ("QuantizeLinear" in operators, "ConvInteger" in operators) == (changes, False)
+    inputs, want = (load_arrays(source.parent / name) for name in ("inputs.npz", "expected.npz"))
+    assert_outputs_match(run_onnx(plumb.folder / "qdq.onnx", inputs), want, tolerance_of(source.parent), steps=1)
+    assert ".onnx" in plumb.error("compile", source, "-o", "model.plumb", "--qdq")
 
 
 @pytest.mark.parametrize("name", ["vww_int8", "blazeface_fp16"])

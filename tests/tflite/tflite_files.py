@@ -186,9 +186,7 @@ def assert_like_litert(plumb, graph, inputs=None, steps=0, tolerance=2e-5, resol
     (want,) = litert_runs(path, [inputs], resolver)
     for backend in ("cpu", "reference"):
         assert_outputs_match(plumb.run(path, inputs, "-b", backend), want, tolerance, steps)
-    # QDQ cannot express TFLite's rounding.
-    is_quantized = any(tensor.quantization for tensor in graph.table.tensors)
-    assert_outputs_match(run_exported(plumb, path, inputs), want, tolerance, 1 if is_quantized else steps)
+    assert_outputs_match(run_exported(plumb, path, inputs), want, tolerance, steps)
 
 
 def assert_stream_like_litert(plumb, graph, runs, steps=0, tolerance=2e-5):

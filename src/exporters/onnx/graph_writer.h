@@ -40,6 +40,7 @@ class GraphWriter {
 
   Ids add_node(std::string_view op, Ids inputs, size_t outputs, Attributes attributes = {});
   Id add(std::string_view op, Ids inputs, Attributes attributes = {});
+  void name_last_node(std::string name) { target_.nodes.back().name = std::move(name); }
   Id constant(Tensor tensor);
   Id ints(const Ints& values);
   /// In the type of the node's first input.

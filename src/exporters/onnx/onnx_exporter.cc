@@ -1,6 +1,8 @@
 #include "exporters/onnx/onnx_exporter.h"
 
 #include "core/format.h"
+#include "exporters/onnx/asserted_conditions.h"
+#include "exporters/onnx/exact_levels.h"
 #include "exporters/onnx/graph_writer.h"
 #include "exporters/onnx/standard_operators.h"
 #include "passes/optimize.h"
@@ -58,8 +60,10 @@ Document build(const Network& network, const Graph& graph, int64_t opset) {
 
 }  // namespace
 
-std::string export_onnx(const Network& network) {
-  const Graph graph = in_standard_operators(to_channels_first(*network.graph));
+std::string export_onnx(const Network& network, bool as_qdq) {
+  Graph graph = to_channels_first(*network.graph);
+  if (!as_qdq) graph = with_exact_levels(graph);
+  graph = in_standard_operators(with_conditions_asserted(graph, network.signature));
   Document document = build(network, graph, usual_opset);
   if (document.needed_opset > document.opset) document = build(network, graph, document.needed_opset);
   return serialize(std::move(document));

@@ -128,9 +128,20 @@ Ids loop(GraphWriter& out, const Loop& op) {
   return out.add_node("Loop", inputs, out.node().outputs.size(), {{"body", body}});
 }
 
+/// ONNX has no assertion. A Gather fails in its place if the condition is false, and has the message for a name.
+Id assertion(GraphWriter& out, const Assert& op) {
+  const Id row = out.cast(out.add("Not", {out.input(0)}), DType::Int64);
+  const Id one = out.add("Gather", {out.constant(Tensor::from<int64_t>({1, 1}, {1})), row});
+  out.name_last_node(op.message);
+  const Id same = out.add("Expand", {out.input(1), one});
+  if (out.type(1).rank() > 0) return same;
+  return out.add("Reshape", {same, out.add("Shape", {out.input(1)})}, {{"allowzero", flag(true)}});
+}
+
 }  // namespace
 
 std::optional<Ids> write_sequence(GraphWriter& out, const Op& op) {
+  if (const auto* it = op.as<Assert>()) return Ids{assertion(out, *it)};
   if (const auto* it = op.as<Recurrent>()) return recurrent(out, *it);
   if (const auto* it = op.as<Loop>()) return loop(out, *it);
   const auto* choice = op.as<If>();

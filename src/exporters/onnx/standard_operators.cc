@@ -58,6 +58,25 @@ Expr signed_shift(BinaryKind kind, Expr x, Expr count) {
   return shifted(x.binary(BinaryKind::Xor, sign)).binary(BinaryKind::Xor, sign);
 }
 
+/// ONNX Runtime's sums are exact on every processor only if both operands are unsigned.
+template <class Product>
+ValueId unsigned_sums(Builder& builder, Product op, ValueIds inputs) {
+  using At = ProductOperand;
+  const auto make_unsigned = [&](size_t i) {
+    if (inputs[i] != no_value) inputs[i] = (Expr(builder, inputs[i]).cast(DType::Int32) + 128).cast(DType::UInt8).id();
+  };
+  inputs.resize(At::Count, no_value);
+  op.input.zero_point += 128;
+  make_unsigned(At::Input);
+  make_unsigned(At::InputZeroPoint);
+  if (builder.type(inputs[At::Weights]).dtype == DType::Int8) {
+    if (inputs[At::WeightZeroPoint] == no_value) inputs[At::WeightZeroPoint] = builder.scalar(DType::Int8, 0);
+    make_unsigned(At::Weights);
+    make_unsigned(At::WeightZeroPoint);
+  }
+  return builder.add(op, std::move(inputs));
+}
+
 /// Nothing if the node can stay as it is.
 ValueIds respelled(Builder& builder, const Graph& graph, const Node& node, ValueMap& map) {
   const Op& op = node.op;
@@ -66,6 +85,11 @@ ValueIds respelled(Builder& builder, const Graph& graph, const Node& node, Value
   const ValueId data = node.input(op.as<Where>() != nullptr ? 1 : 0);
   if (data == no_value) return {};
   const DType dtype = graph.type(data).dtype;
+  if (gives_sums(op) && dtype == DType::Int8) {
+    const ValueIds inputs = map.get(node.inputs);
+    if (const auto* conv = op.as<QuantizedConv>()) return {unsigned_sums(builder, *conv, inputs)};
+    return {unsigned_sums(builder, *op.as<QuantizedMatMul>(), inputs)};
+  }
   if (is_binary(op, BinaryKind::ShiftLeft, BinaryKind::ShiftRight) && !is_unsigned(dtype)) {
     const Expr x(builder, map.get(data));
     return {signed_shift(op.as<Binary>()->kind, x, {builder, map.get(node.inputs[1])}).id()};
