@@ -1,6 +1,7 @@
 #include "api/c/handles.h"
 #include "api/samples.h"
 #include "artifact/writer.h"
+#include "graph/size_formula.h"
 #include "plumb/error.h"
 #include "support/counting_new.h"
 #include "support/tensors.h"
@@ -33,6 +34,17 @@ TEST(Allocations, AWarmRunMakesNone) {
 TEST(Allocations, NorWithStoredValuesOverriddenOrNot) {
   Session session(arithmetic_model());
   EXPECT_EQ(warm_allocations(session, {{row(1, 2), row(3, 4)}, {row(1, 2), row(3, 4), row(5, 6).reshaped({2})}}), 0);
+}
+
+TEST(Allocations, NorToCheckAConditionThatAnArtifactHolds) {
+  Rng rng(1);
+  Network network = dense_network(random_tensor(rng, {4, 3}));
+  const SizeFormula few_rows{{{SizeOperation::Extent}, {SizeOperation::Number, 8}, {SizeOperation::LessEqual}}};
+  network.signature.conditions = {{"x.shape[0] <= 8", std::make_shared<SizeFormula>(few_rows)}};
+  const std::vector<std::byte> bytes = artifact_bytes({&network, 1});
+  Session session(Artifact::from_bytes(bytes).model());
+  EXPECT_EQ(warm_allocations(session, {{random_tensor(rng, {1, 4})}, {random_tensor(rng, {8, 4})}}), 0);
+  EXPECT_THROW(session.run({random_tensor(rng, {9, 4})}), Error);
 }
 
 TEST(Allocations, EachFailureIsAnErrorThatASessionSurvives) {

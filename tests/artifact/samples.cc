@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "graph/size_formula.h"
 #include "ops/control_flow.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
@@ -66,6 +67,8 @@ Network elaborate_network() {
   Network network = network_around(elaborate_graph(), "mod\xC3\xA8le 1/../x");
   Signature& signature = network.signature;
   signature.inputs[0].name = "";
+  const SizeFormula small_batch{{{SizeOperation::Extent, 2}, {SizeOperation::Number, 8}, {SizeOperation::LessEqual}}};
+  signature.conditions = {{".shape[0] <= 8", std::make_shared<SizeFormula>(small_batch)}};
   signature.inputs[2].quantization = {{0.5F, 0.25F}, {-3, 7}, 0};
   signature.outputs[3].quantization = {{0.5F}, {0}, std::nullopt};
   signature.overridable = {signature.inputs.back()};

@@ -259,3 +259,13 @@ def test_the_manual_s_examples_run(monkeypatch, tmp_path):
     examples = [block for block in examples_of("python.md") if "torch" not in block and "BackendTest" not in block]
     run_examples(examples, tmp_path, monkeypatch)
     assert (tmp_path / "fashion.plumb").is_file()
+
+
+def test_inputs_that_break_an_exports_conditions_are_refused():
+    archive = ROOT / "tests" / "torch" / "fixtures" / "guarded" / "crop.pt2"
+    session = plumbnn.Session(archive)
+    session.run(np.zeros((1, 3, 4, 8), np.float32))
+    with pytest.raises(plumbnn.Error, match=r"input 'image' .* image.shape\[3\] <= 8"):
+        session.run(np.zeros((1, 3, 4, 9), np.float32))
+    with pytest.raises(plumbnn.Error, match=r"image.shape\[3\] <= 8"):
+        plumbnn.compile(archive, "unwritten.plumb", shapes={"image": (1, 3, 4, 9)})

@@ -8,7 +8,6 @@
 #include "importers/tflite/level_tables.h"
 #include "importers/tflite/operator_table.h"
 #include "ops/normalize.h"
-#include "ops/quantized.h"
 
 namespace plumb::tflite {
 namespace {
@@ -20,7 +19,7 @@ class ByteExponentials {
  public:
   ByteExponentials(const TfliteNode& node, double beta) {
     const Expr x = node.input(0).cast(DType::Int32);
-    gaps_ = (x.reduce(ReduceKind::Max, {-1}) - x).cast(DType::UInt8);
+    gaps_ = x.reduce(ReduceKind::Max, {-1}) - x;
     // To Q5. Past 31, it would overflow.
     const double factor = std::min<double>(beta * scale_of(node.tensor(0)) * (1 << 26), INT32_MAX);
     require(factor > 0, "its beta must be positive");
@@ -41,7 +40,7 @@ class ByteExponentials {
   Expr sums() const { return minimum(row_sums(look_up(rounded_shift(powers_, 12))), INT32_MAX); }
 
  private:
-  Expr look_up(Expr table) const { return gaps_.apply(Lookup{}, {table}); }
+  Expr look_up(Expr table) const { return table.gather(0, gaps_); }
 
   Expr gaps_;
   Expr counts_;
