@@ -1,6 +1,7 @@
 #include "importers/integer_math.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -10,7 +11,9 @@ namespace {
 constexpr int64_t one = int64_t{1} << 31;
 
 int64_t fixed(double real, int integer_bits) { return std::llround(std::ldexp(real, 31 - integer_bits)); }
-Expr saturated(Expr x) { return x.unary(UnaryKind::Clip, INT32_MIN, INT32_MAX); }
+Expr saturated(Expr x) { return clamped(x, INT32_MIN, INT32_MAX); }
+/// 1 for 0.
+Expr sign_of(Expr x) { return (x >> 63) | 1; }
 
 /// One value broadcasts as a scalar.
 Expr per_channel(Expr near, Tensor values, int trailing) {
@@ -26,7 +29,7 @@ Expr per_channel(Expr near, const Ints& values, int trailing = 0) {
 /// In float64, with halves away from zero.
 Expr rounded_product(Expr x, Expr factors) {
   const Expr halves = (x.cast(DType::Float64) * (factors * 2)).cast(DType::Int64);
-  return (halves + halves.unary(UnaryKind::Sign)) / 2;
+  return (halves + sign_of(halves)) / 2;
 }
 
 /// 1 / (1 + x) for x in [0, 1), both Q0, by three of Newton's steps.
@@ -57,9 +60,11 @@ Expr rounded_shift(Expr x, Expr shift) {
 Expr high_product(const Term& a, const Term& b) { return (a * b + one / 2) >> 31; }
 
 Expr bit_length(Expr x) {
-  Ints powers(32);
-  for (size_t bit = 0; bit < powers.size(); ++bit) powers[bit] = int64_t{1} << bit;
-  return (x.unsqueeze({-1}) >= x.ints(powers)).cast(DType::Int64).reduce(ReduceKind::Sum, {-1}, false);
+  Ints of_bytes(256);
+  for (size_t byte = 0; byte < of_bytes.size(); ++byte) of_bytes[byte] = static_cast<int64_t>(std::bit_width(byte));
+  const Expr halves = minimum(x >> 16, 1) * 16;
+  const Expr below_top_byte = halves + minimum((x >> halves) >> 8, 1) * 8;
+  return below_top_byte + x.ints(of_bytes).gather(0, (x >> below_top_byte) & 255);
 }
 
 Expr times_multiplier(Expr x, Expr mantissa, Expr exponent) {
@@ -106,7 +111,7 @@ Expr fixed_point_mean(Expr sums, Expr count, double factor) {
   return times_multiplier(sums, (whole.mantissa << shift) / count, whole.exponent - shift);
 }
 
-Expr rounded_quotient(Expr sums, Expr count) { return (sums + sums.unary(UnaryKind::Sign) * (count / 2)) / count; }
+Expr rounded_quotient(Expr sums, Expr count) { return (sums + sign_of(sums) * (count / 2)) / count; }
 
 ScaledMantissa fixed_point_reciprocal(Expr x) {
   const Expr bits = bit_length(x);

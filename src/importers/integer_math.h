@@ -7,6 +7,8 @@
 // 32-bit number with n integer bits.
 namespace plumb {
 
+/// For integers, these two steps are several times faster than a `Clip`.
+inline Expr clamped(Expr x, int64_t low, int64_t high) { return minimum(maximum(x, low), high); }
 /// x / 2^shift with halves away from zero.
 Expr rounded_shift(Expr x, Expr shift);
 inline Expr rounded_shift(Expr x, int shift) { return shift == 0 ? x : rounded_shift(x, x.number(shift)); }

@@ -9,6 +9,7 @@ from torch.export import Dim
 from torch_cases import case, formula
 
 FREE_IMAGE = dict.fromkeys((2, 3), Dim.DYNAMIC)
+RESIZES = {"resize_ties", "free_resize_ties", "byte_resizes"}
 NEAREST = ["nearest", "nearest-exact"]
 
 

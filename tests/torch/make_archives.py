@@ -14,7 +14,7 @@ import warnings
 import zipfile
 from pathlib import Path
 
-import exact_cases  # noqa: F401 (it adds to CASES)
+import exact_cases
 import guarded_cases
 import numpy as np
 import torch
@@ -43,18 +43,26 @@ def save_small(program, path):
                 target.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
+def answers(module, runs):
+    arrays = {}
+    for run, inputs in enumerate(runs):
+        outputs = tree_leaves(module(*[tensor.clone() for tensor in inputs]))
+        for role, tensors in (("in", inputs), ("out", outputs)):
+            arrays |= {f"{run}/{role}/{i}": torch.as_tensor(tensor).numpy() for i, tensor in enumerate(tensors)}
+    return arrays
+
+
 def export(name, folder, variants, save):
     torch.manual_seed(0)
     case = CASES[name]()
-    arrays = {}
-    for run, inputs in enumerate(case.runs):
-        outputs = tree_leaves(case.module(*[tensor.clone() for tensor in inputs]))
-        for role, tensors in (("in", inputs), ("out", outputs)):
-            arrays |= {f"{run}/{role}/{i}": torch.as_tensor(tensor).numpy() for i, tensor in enumerate(tensors)}
     program = torch.export.export(case.module, case.runs[0], dynamic_shapes=case.dynamic_shapes)
     for variant in variants:
-        np.savez_compressed(folder / f"{variant}.npz", **arrays)
-        save(program.run_decompositions() if variant.endswith(".core") else program, folder / f"{variant}.pt2")
+        is_core = variant.endswith(".core")
+        saved = program.run_decompositions() if is_core else program
+        # PyTorch's decompositions of resizes break ties otherwise than its kernels do.
+        module = saved.module() if is_core and name in exact_cases.RESIZES else case.module
+        np.savez_compressed(folder / f"{variant}.npz", **answers(module, case.runs))
+        save(saved, folder / f"{variant}.pt2")
 
 
 def export_guarded(folder):

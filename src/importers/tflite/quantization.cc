@@ -5,6 +5,7 @@
 
 #include "core/convert.h"
 #include "core/dtype.h"
+#include "importers/integer_math.h"
 #include "ops/quantize.h"
 #include "ops/quantized.h"
 #include "ops/wide.h"
@@ -101,10 +102,9 @@ Expr steps_of(Expr levels, const TensorDef& tensor) {
 Expr result_levels(const TfliteNode& node, Expr steps, Activation activation) {
   const TensorDef& to = node.result();
   const Bounds bounds = level_bounds(to, activation);
-  const double low = std::max(bounds.low, lowest_value<double>(to.dtype()));
-  const double high = std::min(bounds.high, highest_value<double>(to.dtype()));
   const Expr levels = to.zero_points[0] == 0 ? steps : steps + to.zero_points[0];
-  return levels.unary(UnaryKind::Clip, low, high).cast(to.dtype());
+  return clamped(levels, saturate_to<int64_t>(to.dtype(), bounds.low), saturate_to<int64_t>(to.dtype(), bounds.high))
+      .cast(to.dtype());
 }
 
 QuantizedResult quantized_result(const TfliteNode& node, Activation activation, Rounding rounding) {

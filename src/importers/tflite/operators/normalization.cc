@@ -65,7 +65,7 @@ Expr softmax_of_int16(const TfliteNode& node, double beta) {
       int16_samples<double>([](double x) { return std::exp(x); }, 10 / range, INT16_MAX, 2 / range);
   const Ints reciprocal_samples =
       int16_samples<double>([](double x) { return 1 / (1 + x); }, 1 / range, INT16_MIN, 2 / range);
-  const auto saturated = [](Expr x) { return x.unary(UnaryKind::Clip, INT16_MIN, INT16_MAX); };
+  const auto saturated = [](Expr x) { return clamped(x, INT16_MIN, INT16_MAX); };
 
   const Expr x = node.input(0).cast(DType::Int32);
   const Expr gaps = (x - x.reduce(ReduceKind::Max, {-1})).cast(DType::Int64);
@@ -90,7 +90,7 @@ Results log_softmax(const TfliteNode& node) {
   const ByteExponentials row(node, 1);
   // The output has 4 integer bits, and its highest level stands for 0.
   const Expr steps = rounded_shift(row.logarithms() - fixed_point_log(row.sums()), 22);
-  return steps.unary(UnaryKind::Clip, -255, 0) + (lowest_level(node.result().dtype()) + 255);
+  return clamped(steps, -255, 0) + (lowest_level(node.result().dtype()) + 255);
 }
 
 Results l2_normalization(const TfliteNode& node) {
@@ -103,8 +103,8 @@ Results l2_normalization(const TfliteNode& node) {
   const ScaledMantissa factor = fixed_point_inverse_root(minimum(row_sums(x * x), INT32_MAX));
   // The output's scale is 1 / 128, which the two types apply on either side of the first rounding.
   if (node.result().dtype() == DType::Int8)
-    return times_multiplier(x, factor.mantissa, factor.exponent + 7).unary(UnaryKind::Clip, -128, 127);
-  return times_multiplier(x * 128, factor.mantissa, factor.exponent).unary(UnaryKind::Clip, -128, 127) + 128;
+    return clamped(times_multiplier(x, factor.mantissa, factor.exponent + 7), -128, 127);
+  return clamped(times_multiplier(x * 128, factor.mantissa, factor.exponent), -128, 127) + 128;
 }
 
 constexpr SourceOperator operators[] = {
