@@ -81,16 +81,29 @@ void record_removal(Network& network, std::string_view role, TensorInfo& edge, c
   edge = std::move(moved);
 }
 
+/// A source node may have become several core nodes, which also read constants such as tables. This is the first
+/// other value that they read.
+ValueId operand_of_source_node(const Graph& graph, const Node& last) {
+  std::vector<bool> seen(graph.value_count());
+  ValueIds pending(last.inputs.rbegin(), last.inputs.rend());
+  while (!pending.empty()) {
+    const ValueId value = pending.back();
+    pending.pop_back();
+    if (value == no_value || seen[value] || graph.constant(value) != nullptr) continue;
+    seen[value] = true;
+    const Node* node = graph.producer(value);
+    if (node == nullptr || node->origin != last.origin || last.origin[0].name.empty()) return value;
+    pending.insert(pending.end(), node->inputs.rbegin(), node->inputs.rend());
+  }
+  return last.inputs[0];
+}
+
 bool strip_output(Network& network, size_t position, const std::string& word) {
   const Graph& graph = *network.graph;
   ValueIds outputs = graph.outputs();
   const Node* last = graph.producer(outputs[position]);
   if (last == nullptr || !matches(*last, word)) return false;
-  ValueId before = last->inputs[0];
-  while (graph.producer(before) != nullptr && graph.producer(before)->origin == last->origin &&
-         !last->origin[0].name.empty()) {
-    before = graph.producer(before)->inputs[0];
-  }
+  const ValueId before = operand_of_source_node(graph, *last);
   outputs[position] = before;
   record_removal(network, "output", network.signature.outputs[position], *last, before);
   move_ends(network, graph.inputs(), outputs);

@@ -309,3 +309,13 @@ def test_floor_division_of_floats_is_that_of_float64(plumb):
     ((want,),) = (outputs.values() for outputs in litert_runs(path, [graph.samples]))
     (got,) = plumb.run(path, graph.samples).values()
     np.testing.assert_array_equal(got, want)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("SOFTMAX", "int8"), ("SOFTMAX", "int16"), ("LOGISTIC", "int16")])
+def test_stripping_an_operator_of_many_steps_leaves_its_input(plumb, name, dtype):
+    draw, graph = Draw(dtype, 1), new_graph()
+    x = draw.levels(3, 5)
+    before = graph.op("NEG", [x], like(x))
+    graph.give(graph.op(name, [before], draw.fraction(), options("Softmax", beta=1.0) if name == "SOFTMAX" else None))
+    (got,) = plumb.run(plumb.compile(graph.save(plumb.folder), "--strip-nodes", name), graph.samples).values()
+    np.testing.assert_array_equal(got, -x.value)

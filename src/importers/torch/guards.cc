@@ -38,7 +38,8 @@ class ConditionReader {
   /// The first size that is a bare symbol defines it, and every other size must equal its formula.
   void read_symbols() {
     std::vector<FreeSize> sizes = free_sizes();
-    std::ranges::stable_partition(sizes, [](const FreeSize& size) { return !symbol_of(size.formula).empty(); });
+    std::stable_partition(sizes.begin(), sizes.end(),
+                          [](const FreeSize& size) { return !symbol_of(size.formula).empty(); });
     for (const FreeSize& size : sizes) {
       try_to_read("size", size.formula, [&] {
         const std::string name = symbol_of(size.formula);
