@@ -1,0 +1,65 @@
+"""The cases in ../shared/faults that must give the right answer, or be refused."""
+
+import shlex
+
+import numpy as np
+import pytest
+from support.command import SHARED, available_backends, load_arrays, tolerance_of
+
+pytestmark = pytest.mark.usefixtures("shared")
+every_backend = pytest.mark.parametrize("backend", available_backends())
+from_both = pytest.mark.parametrize("compiled", [False, True], ids=["source", "artifact"])
+
+
+def cases(kind):
+    """Without the data one placeholder remains, so that the `shared` fixture can say why it is skipped."""
+    folders = sorted(path.parent for path in SHARED.glob(f"faults/{kind}/*/about.txt"))
+    return pytest.mark.parametrize("case", folders or [SHARED], ids=lambda path: path.name)
+
+
+def model_of(plumb, case, compiled):
+    (source,) = case.glob("model.*")
+    return plumb.compile(source) if compiled else source
+
+
+def input_flags(case):
+    """The case's own flags if they name inputs. Those that choose a backend give way to the test's."""
+    words = shlex.split((case / "flags.txt").read_text()) if (case / "flags.txt").exists() else []
+    if "-i" not in words:
+        return ["-i", case / "inputs.npz"]
+    return [word.replace("=", f"={case}/") for word in words]
+
+
+@every_backend
+@from_both
+@cases("wrong")
+def test_the_answer_is_the_source_frameworks(plumb, case, compiled, backend):
+    plumb("run", model_of(plumb, case, compiled), *input_flags(case), "-b", backend, "--seed", 1, "-o", "out.npz")
+    got, want = load_arrays(plumb.folder / "out.npz"), load_arrays(case / "expected.npz")
+    assert list(got) == list(want)
+    for name, wanted in want.items():
+        assert (got[name].dtype, got[name].shape) == (wanted.dtype, wanted.shape)
+        scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0) if wanted.dtype.kind == "f" else 0
+        np.testing.assert_allclose(got[name], wanted, rtol=0, atol=tolerance_of(case) * scale, err_msg=name)
+
+
+@cases("wrong")
+def test_verify_agrees(plumb, case):
+    source = model_of(plumb, case, compiled=False)
+    assert plumb.json("verify", plumb.compile(source), "--against", source, *input_flags(case))["ok"]
+
+
+@every_backend
+@from_both
+@cases("guards")
+def test_inputs_that_break_a_guard_are_refused(plumb, case, compiled, backend):
+    message = plumb.error("run", model_of(plumb, case, compiled), *input_flags(case), "-b", backend)
+    assert any(f"'{name}'" in message for name in load_arrays(case / "inputs.npz"))
+
+
+@every_backend
+@from_both
+@cases("sets")
+def test_each_sample_of_a_set_starts_afresh(plumb, case, compiled, backend):
+    flags = ["-i", case / "samples.npy", "--labels", case / "labels.npy", "-b", backend]
+    assert "100.0" in plumb("run", model_of(plumb, case, compiled), *flags).stdout
