@@ -62,17 +62,21 @@ class Inputs {
 /// its shape. A kernel may fill a tensor or replace it.
 using Outputs = std::span<Tensor>;
 
-/// A set of input positions, for `shape_operands`.
+/// A set of input positions, for `shape_operands` and `moved_operands`.
 template <class... Position>
 constexpr uint32_t operand_set(Position... positions) {
   return ((1U << positions) | ...);
 }
+
+constexpr uint32_t all_operands = UINT32_MAX;
 
 /// An operator is a struct of attributes with:
 /// - `name`;
 /// - `fields(FieldVisitor&)`, if it has attributes;
 /// - `shape_operands`, if the elements of some inputs decide an output's shape. Plans bind these inputs, so a backend
 ///   always finds them constant;
+/// - `moved_operands`, if it only moves data: each element of its results is then an element of one of these inputs, or
+///   a zero in place of one that is left out. Passes, backends and `verify` carry types and errors through such a node;
 /// - `infer`, the shape rule. It checks all that a damaged file could get wrong, and given static types and the shape
 ///   operands it returns static types, unless a size depends on the data;
 /// - `reference`, the plain kernel that defines its meaning.
@@ -98,7 +102,9 @@ class Op {
     return name() == T::name ? static_cast<const T*>(self_->attributes) : nullptr;
   }
 
-  bool is_shape_operand(size_t input) const { return input < 32 && ((self_->shape_operands >> input) & 1U) != 0; }
+  bool is_shape_operand(size_t input) const { return holds(self_->shape_operands, input); }
+  bool moves_only() const { return self_->moved_operands != 0; }
+  bool is_moved_operand(size_t input) const { return holds(self_->moved_operands, input); }
   Types infer(const Operands& operands) const { return self_->infer(operands); }
   /// Checks the inputs with the shape rule and runs the reference kernel. Results may share memory with inputs.
   std::vector<Tensor> evaluate(std::span<const Tensor> inputs, Draw draw = {}) const;
@@ -106,10 +112,15 @@ class Op {
   Op visit(FieldVisitor& visitor) const { return self_->visit(visitor); }
 
  private:
+  static bool holds(uint32_t set, size_t input) {
+    return input < 32 ? ((set >> input) & 1U) != 0 : set == all_operands;
+  }
+
   struct Interface {
     const std::string_view* name = nullptr;
     const void* attributes = nullptr;
     uint32_t shape_operands = 0;
+    uint32_t moved_operands = 0;
 
     virtual ~Interface() = default;
     virtual Types infer(const Operands& operands) const = 0;
@@ -125,6 +136,7 @@ class Op {
       name = &T::name;
       attributes = &op;
       if constexpr (requires { T::shape_operands; }) shape_operands = T::shape_operands;
+      if constexpr (requires { T::moved_operands; }) moved_operands = T::moved_operands;
     }
     Types infer(const Operands& operands) const override { return op.infer(operands); }
     void reference(const Inputs& inputs, Outputs outputs) const override { op.reference(inputs, outputs); }

@@ -2,22 +2,12 @@
 
 #include <map>
 
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/reshape.h"
-
 namespace plumb {
 namespace {
 
 constexpr int64_t half_bits = 32;
 
 Expr widened_bits(Expr part) { return part.apply(Cast{DType::UInt32, true}).cast(DType::UInt64); }
-
-bool only_moves(const Op& op) {
-  return only_reshapes(op) || op.as<Transpose>() != nullptr || op.as<Slice>() != nullptr ||
-         op.as<Gather>() != nullptr || op.as<Concat>() != nullptr || op.as<Split>() != nullptr ||
-         op.as<Expand>() != nullptr || op.as<Tile>() != nullptr;
-}
 
 class Unpacker {
  public:
@@ -32,7 +22,7 @@ class Unpacker {
       const ValueIds halves = producer->inputs;
       return {low_half(halves[0]), high_half(halves[1])};
     }
-    if (producer == nullptr || !only_moves(producer->op)) return {low_half(bits), high_half(bits)};
+    if (producer == nullptr || !producer->op.moves_only()) return {low_half(bits), high_half(bits)};
     move_parts(Node(*producer));
     return parts_.at(bits);
   }
@@ -63,7 +53,8 @@ class Unpacker {
   void move_parts(const Node& node) {
     ValueIds reals = node.inputs;
     ValueIds imaginaries = node.inputs;
-    for (size_t i = 0; i < (node.op.as<Concat>() != nullptr ? node.inputs.size() : 1); ++i) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!node.op.is_moved_operand(i) || node.inputs[i] == no_value) continue;
       const Complex parts = parts_of(node.inputs[i]);
       reals[i] = parts.real.id();
       imaginaries[i] = parts.imaginary.id();

@@ -93,6 +93,7 @@ struct Binary {
 /// (condition, a, b) -> condition ? a : b, with broadcasting.
 struct Where {
   static constexpr std::string_view name = "Where";
+  static constexpr uint32_t moved_operands = operand_set(1, 2);
 
   Types infer(const Operands& in) const;
   void reference(const Inputs& in, Outputs out) const;

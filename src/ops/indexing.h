@@ -8,6 +8,7 @@ namespace plumb {
 /// (data, indices) -> the slices of data along `axis` that the indices pick.
 struct Gather {
   static constexpr std::string_view name = "Gather";
+  static constexpr uint32_t moved_operands = operand_set(0);
   int64_t axis = 0;
 
   void fields(FieldVisitor& visit);
@@ -18,6 +19,7 @@ struct Gather {
 /// (data, indices of the same rank) -> one element per index, picked along `axis`.
 struct GatherElements {
   static constexpr std::string_view name = "GatherElements";
+  static constexpr uint32_t moved_operands = operand_set(0);
   int64_t axis = 0;
 
   void fields(FieldVisitor& visit);
@@ -28,6 +30,7 @@ struct GatherElements {
 /// (data, indices [..., depth]) -> one slice per tuple of indices, below `batch_dims` shared axes.
 struct GatherNd {
   static constexpr std::string_view name = "GatherND";
+  static constexpr uint32_t moved_operands = operand_set(0);
   int64_t batch_dims = 0;
 
   void fields(FieldVisitor& visit);

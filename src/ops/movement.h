@@ -9,6 +9,7 @@ namespace plumb {
 /// (x) -> y, whose axis i is axis permutation[i] of x. An empty permutation reverses the axes.
 struct Transpose {
   static constexpr std::string_view name = "Transpose";
+  static constexpr uint32_t moved_operands = operand_set(0);
   Ints permutation;
 
   /// The permutation spelled out for an input of this rank.
@@ -30,6 +31,7 @@ struct SliceAxis {
 struct Slice {
   static constexpr std::string_view name = "Slice";
   static constexpr uint32_t shape_operands = operand_set(1, 2, 3, 4);
+  static constexpr uint32_t moved_operands = operand_set(0);
 
   /// One entry for every axis of `shape`. Empty `axes` or `steps` take their defaults.
   static std::vector<SliceAxis> resolve(const Shape& shape, const Ints& starts, const Ints& ends, const Ints& axes,
@@ -42,6 +44,7 @@ struct Slice {
 /// (x...) -> y.
 struct Concat {
   static constexpr std::string_view name = "Concat";
+  static constexpr uint32_t moved_operands = all_operands;
   int64_t axis = 0;
 
   void fields(FieldVisitor& visit);
@@ -53,6 +56,7 @@ struct Concat {
 struct Split {
   static constexpr std::string_view name = "Split";
   static constexpr uint32_t shape_operands = operand_set(1);
+  static constexpr uint32_t moved_operands = operand_set(0);
   int64_t axis = 0;
   int64_t count = 1;
 
@@ -65,6 +69,7 @@ struct Split {
 struct Expand {
   static constexpr std::string_view name = "Expand";
   static constexpr uint32_t shape_operands = operand_set(1);
+  static constexpr uint32_t moved_operands = operand_set(0);
 
   Types infer(const Operands& in) const;
   void reference(const Inputs& in, Outputs out) const;
@@ -74,6 +79,7 @@ struct Expand {
 struct Tile {
   static constexpr std::string_view name = "Tile";
   static constexpr uint32_t shape_operands = operand_set(1);
+  static constexpr uint32_t moved_operands = operand_set(0);
 
   Types infer(const Operands& in) const;
   void reference(const Inputs& in, Outputs out) const;
@@ -87,6 +93,7 @@ std::span<const std::string_view> enum_names(PadMode);
 struct Pad {
   static constexpr std::string_view name = "Pad";
   static constexpr uint32_t shape_operands = operand_set(1, 3);
+  static constexpr uint32_t moved_operands = operand_set(0, 2);
   PadMode mode = PadMode::Constant;
 
   /// `pads` spelled out for every axis: 2 * rank amounts. Empty `axes` means all.

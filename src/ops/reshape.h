@@ -8,6 +8,7 @@ namespace plumb {
 struct Reshape {
   static constexpr std::string_view name = "Reshape";
   static constexpr uint32_t shape_operands = operand_set(1);
+  static constexpr uint32_t moved_operands = operand_set(0);
   bool allow_zero = false;
 
   void fields(FieldVisitor& visit);
@@ -18,6 +19,7 @@ struct Reshape {
 /// (x) -> a matrix whose rows are the axes before `axis`, which lies in [-rank, rank].
 struct Flatten {
   static constexpr std::string_view name = "Flatten";
+  static constexpr uint32_t moved_operands = operand_set(0);
   int64_t axis = 1;
 
   void fields(FieldVisitor& visit);
@@ -29,6 +31,7 @@ struct Flatten {
 struct Squeeze {
   static constexpr std::string_view name = "Squeeze";
   static constexpr uint32_t shape_operands = operand_set(1);
+  static constexpr uint32_t moved_operands = operand_set(0);
 
   Types infer(const Operands& in) const;
   void reference(const Inputs& in, Outputs out) const;
@@ -38,6 +41,7 @@ struct Squeeze {
 struct Unsqueeze {
   static constexpr std::string_view name = "Unsqueeze";
   static constexpr uint32_t shape_operands = operand_set(1);
+  static constexpr uint32_t moved_operands = operand_set(0);
 
   Types infer(const Operands& in) const;
   void reference(const Inputs& in, Outputs out) const;

@@ -4,11 +4,9 @@
 #include <numeric>
 
 #include "ops/builder.h"
-#include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
-#include "ops/reshape.h"
 #include "ops/resize.h"
 #include "quantize/layer.h"
 
@@ -26,8 +24,7 @@ bool only_moves(const Graph& graph, const Node& node) {
   if (const auto* pool = op.as<Pool>()) return pool->kind == PoolKind::Max && !pool->with_indices;
   if (const auto* resize = op.as<Resize>()) return resize->mode == ResizeMode::Nearest && resize->extrapolation == 0;
   if (op.as<Pad>() != nullptr) return node.input(2) == no_value || constant_scalar(graph, node.input(2)) == 0.0;
-  return only_reshapes(op) || op.as<Transpose>() != nullptr || op.as<Slice>() != nullptr || op.as<Split>() != nullptr ||
-         op.as<Concat>() != nullptr || op.as<Gather>() != nullptr;
+  return op.is_moved_operand(0);
 }
 
 bool has_integer_arithmetic(const Op& op) {
@@ -109,7 +106,7 @@ ValueIds scale_owners(const Graph& graph, const std::vector<bool>& integer_nodes
 }  // namespace
 
 size_t data_input_count(const Node& node) {
-  return node.op.as<Concat>() != nullptr || node.op.as<Binary>() != nullptr ? node.inputs.size() : 1;
+  return node.op.is_moved_operand(1) || node.op.as<Binary>() != nullptr ? node.inputs.size() : 1;
 }
 
 Int8Placement place(const Graph& graph, const Choice& choice) {

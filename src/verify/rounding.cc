@@ -7,8 +7,6 @@
 #include "core/dtype.h"
 #include "graph/interpreter.h"
 #include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
 #include "ops/quantize.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
@@ -33,12 +31,8 @@ bool is_exact(const Op& op) {
     return !is_among(binary->kind, {Add, Sub, Mul, Div, Pow, PRelu});
   }
   if (const auto* reduce = op.as<Reduce>()) return is_among(reduce->kind, {ReduceKind::Max, ReduceKind::Min});
-  return is_among(op.name(),
-                  {Where::name,     Cast::name,    Gather::name,           GatherElements::name, GatherNd::name,
-                   Transpose::name, Slice::name,   Concat::name,           Split::name,          Expand::name,
-                   Tile::name,      Pad::name,     Quantize::name,         ArgReduce::name,      Reshape::name,
-                   Flatten::name,   Squeeze::name, Unsqueeze::name,        ShapeOf::name,        TopK::name,
-                   NonZero::name,   Unique::name,  NonMaxSuppression::name});
+  return op.moves_only() || is_among(op.name(), {Cast::name, Quantize::name, ArgReduce::name, ShapeOf::name, TopK::name,
+                                                 NonZero::name, Unique::name, NonMaxSuppression::name});
 }
 
 /// Well inside the tolerance, and for the short types about one step.

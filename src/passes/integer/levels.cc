@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "ops/indexing.h"
 #include "ops/movement.h"
-#include "ops/reshape.h"
 #include "ops/resize.h"
 #include "ops/wide.h"
 
@@ -80,8 +78,7 @@ bool only_selects(const Op& op) {
     return resize->mode == ResizeMode::Nearest && resize->coordinates != ResizeCoordinates::TfCropAndResize;
   }
   if (const auto* pad = op.as<Pad>()) return pad->mode != PadMode::Constant;
-  return only_reshapes(op) || op.as<Transpose>() != nullptr || op.as<Slice>() != nullptr || op.as<Split>() != nullptr ||
-         op.as<Gather>() != nullptr || op.as<Tile>() != nullptr;
+  return op.is_moved_operand(0) && !op.is_moved_operand(1);
 }
 
 }  // namespace plumb::passes

@@ -3,11 +3,8 @@
 #include "core/convert.h"
 #include "core/dtype.h"
 #include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
-#include "ops/reshape.h"
 #include "verify/bounds/rules.h"
 #include "verify/compare.h"
 
@@ -24,11 +21,7 @@ constexpr float largest_judged = 1e36F;
 bool picks_elements(const Op& op) {
   if (const auto* pool = op.as<Pool>()) return pool->kind == PoolKind::Max && !pool->with_indices;
   if (const auto* reduce = op.as<Reduce>()) return reduce->kind == ReduceKind::Max;
-  constexpr std::string_view names[] = {
-      Where::name, Gather::name,  GatherElements::name, GatherNd::name, Transpose::name,
-      Slice::name, Concat::name,  Split::name,          Expand::name,   Tile::name,
-      Pad::name,   Reshape::name, Flatten::name,        Squeeze::name,  Unsqueeze::name};
-  return std::find(std::begin(names), std::end(names), op.name()) != std::end(names);
+  return op.moves_only();
 }
 
 void bound_picks(const Op& op, std::span<const Bounded> inputs, std::span<Bounded> results) {

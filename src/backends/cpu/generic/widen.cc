@@ -5,14 +5,11 @@
 #include "backends/cpu/generic/convert.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
-#include "ops/indexing.h"
 #include "ops/matmul.h"
-#include "ops/movement.h"
 #include "ops/normalize.h"
 #include "ops/pool.h"
 #include "ops/recurrent.h"
 #include "ops/reduce.h"
-#include "ops/reshape.h"
 #include "ops/sampling.h"
 
 namespace plumb::cpu {
@@ -34,12 +31,6 @@ bool is_arithmetic(const Op& op) {
   if (const auto* pool = op.as<Pool>()) return !pool->with_indices;
   return is_among(op.name(), {Conv::name, ConvTranspose::name, MatMul::name, Attention::name, Softmax::name, Norm::name,
                               Recurrent::name, Reduce::name, Cumulative::name, Resize::name, GridSample::name});
-}
-
-bool only_moves(const Op& op) {
-  return only_reshapes(op) ||
-         is_among(op.name(), {Transpose::name, Slice::name, Concat::name, Split::name, Expand::name, Tile::name,
-                              Pad::name, Where::name, Gather::name, GatherElements::name, GatherNd::name});
 }
 
 /// Weights are widened straight into the panels that the kernels read, so that no plain copy is kept beside them.
@@ -73,7 +64,7 @@ class Widener::Pass {
     };
     if (!holds_halves(node.outputs[0])) return false;
     return is_arithmetic(node.op) ||
-           (only_moves(node.op) && std::any_of(node.inputs.begin(), node.inputs.end(), is_only_wide));
+           (node.op.moves_only() && std::any_of(node.inputs.begin(), node.inputs.end(), is_only_wide));
   }
 
   void copy_node(NodeId id) {
