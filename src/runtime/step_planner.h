@@ -51,6 +51,8 @@ class StepPlanner {
 
   /// Makes the step copy elements, unless they are already there.
   virtual void copy(const View& from, const View& to) = 0;
+  /// One element that is 0.
+  virtual View zero(DType dtype) = 0;
 
  protected:
   /// Where `plan_memory` or the like has put a buffer.
@@ -98,8 +100,13 @@ class StepPlanner {
   int step_count_ = 0;
 };
 
-/// Lowers a reshape, Transpose, Slice, Split or Expand. Returns false for any other node.
-bool define_views(StepPlanner& plan, const Node& node);
+/// Lowers a node that views and strided copies can do: a reshape, Transpose, Slice, Split, Expand, Concat, Pad or Tile.
+/// Returns false for any other.
+bool lower_movement(StepPlanner& plan, const Node& node);
+bool is_strided_movement(const Op& op);
+
+/// Copies `from` into `to` at the corner `before`, and sets the rest of `to` to the one element of `fill`.
+void copy_padded(StepPlanner& plan, const View& from, const View& to, const Ints& before, const View& fill);
 
 /// An activation and a residual Add after a value, in either order, which the value's kernel can do as well.
 struct Tail {

@@ -1,8 +1,6 @@
 #include "backends/cpu/cpu_backend.h"
 
-#include "backends/cpu/generic/generic.h"
 #include "backends/cpu/generic/wide_program.h"
-#include "backends/cpu/int8/steps.h"
 #include "backends/cpu/isa.h"
 #include "backends/cpu/steps/steps.h"
 #include "core/check.h"
@@ -10,20 +8,6 @@
 namespace plumb {
 namespace cpu {
 namespace {
-
-/// The first that takes a node lowers it, so fusions come before the plain forms.
-constexpr Lower lowerings[] = {
-    lower_image_norm, lower_view,           lower_shuffle,        lower_concat,  lower_pad,         lower_tile,
-    lower_gather,     lower_convolution,    lower_conv_transpose, lower_matmul,  lower_elementwise, lower_reduce,
-    lower_arg_reduce, lower_column_softmax, lower_softmax,        lower_norm,    lower_attention,   lower_recurrent,
-    lower_resize,     lower_integer,        lower_generic,        lower_on_host,
-};
-
-void lower_node(Lowering& plan, const Node& node) {
-  for (const Lower lower : lowerings) {
-    if (lower(plan, node)) return;
-  }
-}
 
 class CpuBackend final : public Backend {
  public:

@@ -1,22 +1,12 @@
 #include "backends/gpu/gpu_backend.h"
 
 #include "backends/gpu/library.h"
-#include "backends/gpu/steps/steps.h"
+#include "backends/gpu/steps/operator_table.h"
 #include "core/check.h"
 #include "runtime/partition.h"
 
 namespace plumb::gpu {
 namespace {
-
-constexpr Lower lowerings[] = {lower_movement, lower_indexing, lower_elementwise, lower_levels,   lower_window,
-                               lower_product,  lower_lines,    lower_resize,      lower_recurrent};
-
-void lower_node(Lowering& plan, const Node& node) {
-  for (const Lower lower : lowerings) {
-    if (lower(plan, node)) return;
-  }
-  fail(ErrorCode::Internal, "it was accepted, but has no GPU kernel");
-}
 
 std::string cache_identity(const DeviceFacts& facts) {
   std::string identity = format("{}\n{}\n", facts.name, facts.driver);
@@ -39,7 +29,7 @@ class GpuBackend final : public Backend, public TransferCost {
   std::string_view name() const override { return api_; }
 
   std::optional<std::string> refusal(const Graph& graph, const Node& node) const override {
-    return refusal_of(graph, node, memory_.largest_block());
+    return refusal_of({graph, node, memory_.largest_block()});
   }
 
   bool pays_for(double flops, double bytes) const override {

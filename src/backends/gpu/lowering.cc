@@ -184,7 +184,7 @@ View Lowering::check(const Node& node, std::string_view complaint) {
 }
 
 void Lowering::copy(const View& from, const View& to) {
-  if (!from.same_elements(to)) emit_elementwise(*this, OP_COPY, from, {}, to);
+  if (to.size() > 0 && !from.same_elements(to)) emit_elementwise(*this, OP_COPY, from, {}, to);
 }
 
 void Lowering::add_dispatch(Variant variant, std::span<const std::byte> parameters, int64_t threads,

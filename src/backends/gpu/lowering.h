@@ -46,6 +46,7 @@ class Lowering final : public StepPlanner {
   View check(const Node& node, std::string_view complaint);
 
   void copy(const View& from, const View& to) override;
+  View zero(DType dtype) override { return filled(dtype, 0, {}); }
 
   template <class Parameters>
   void dispatch(const Variant& variant, const Parameters& parameters, int64_t threads,

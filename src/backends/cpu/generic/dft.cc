@@ -37,7 +37,7 @@ bool lower_dft(Lowering& plan, const Node& node) {
   constexpr int64_t fewest_lines = 32;
   constexpr int64_t longest_line = 1100;
   const auto* op = node.op.as<Dft>();
-  if (op == nullptr || !plan.is_float32(node.inputs[0])) return false;
+  if (!plan.is_float32(node.inputs[0])) return false;
   const Shape& shape = plan.shape(node.inputs[0]);
   const Shape& result = plan.shape(node.outputs[0]);
   const int rank = static_cast<int>(shape.size());

@@ -23,11 +23,4 @@ bool lower_roi_align(Lowering& plan, const Node& node);
 bool lower_dft(Lowering& plan, const Node& node);
 bool lower_range(Lowering& plan, const Node& node);
 
-/// Tries each of those above.
-inline bool lower_generic(Lowering& plan, const Node& node) {
-  return lower_any_elementwise(plan, node) || lower_along_axis(plan, node) || lower_picks(plan, node) ||
-         lower_nearest(plan, node) || lower_any_pool(plan, node) || lower_grid_sample(plan, node) ||
-         lower_roi_align(plan, node) || lower_dft(plan, node) || lower_range(plan, node);
-}
-
 }  // namespace plumb::cpu

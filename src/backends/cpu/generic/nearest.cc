@@ -9,7 +9,7 @@ namespace plumb::cpu {
 
 bool lower_nearest(Lowering& plan, const Node& node) {
   const auto* resize = node.op.as<Resize>();
-  if (resize == nullptr || resize->mode != ResizeMode::Nearest) return false;
+  if (resize->mode != ResizeMode::Nearest) return false;
   const std::vector<ResizeAxis> axes = resize_axes(plan.graph(), node);
   if (std::any_of(axes.begin(), axes.end(), [](const ResizeAxis& axis) { return !axis.outside.empty(); })) return false;
 

@@ -59,7 +59,6 @@ struct PoolJob {
 
 bool lower_any_pool(Lowering& plan, const Node& node) {
   const auto* pool = node.op.as<Pool>();
-  if (pool == nullptr) return false;
   const DType dtype = plan.graph().type(node.inputs[0]).dtype;
   if (dtype != DType::Float32 && size_of(dtype) > 2) return false;
 

@@ -6,7 +6,6 @@ namespace plumb::cpu {
 bool lower_range(Lowering& plan, const Node& node) {
   constexpr double cycles_per_element = 2;
   const auto* op = node.op.as<Range>();
-  if (op == nullptr) return false;
   std::vector<Tensor> inputs;
   for (const ValueId input : node.inputs) inputs.push_back(plan.graph().constant(input)->tensor());
   const View out = plan.result(node.outputs[0], Fit::Dense);

@@ -64,7 +64,7 @@ struct RoiAlignJob {
 
 bool lower_roi_align(Lowering& plan, const Node& node) {
   const auto* op = node.op.as<RoiAlign>();
-  if (op == nullptr || op->maximum || !plan.is_float32(node.inputs[0])) return false;
+  if (op->maximum || !plan.is_float32(node.inputs[0])) return false;
   const Ints order = {0, 2, 3, 1};
   const View image = plan.fitted(plan.view(node.inputs[0]).permuted(order), Fit::Dense);
   const View batch_indices = dense_as(plan, plan.view(node.inputs[2]), DType::Int64);

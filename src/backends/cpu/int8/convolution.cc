@@ -151,7 +151,7 @@ View padded_operand(Lowering& plan, const Convolution& conv, const OperandForm& 
 
 bool lower_convolution(Lowering& plan, const Node& node) {
   const auto* op = node.op.as<QuantizedConv>();
-  if (op == nullptr || !Layer::has_known_parameters(plan, node) || !is_known(plan, node.inputs[1])) return false;
+  if (!Layer::has_known_parameters(plan, node) || !is_known(plan, node.inputs[1])) return false;
   const Shape& filter = plan.shape(node.inputs[1]);
   const Shape kernel = spatial_extents(filter, Layout::ChannelsFirst);
   if (kernel.empty()) return false;

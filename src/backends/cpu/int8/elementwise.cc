@@ -92,7 +92,6 @@ struct Parameters {
 
 bool lower_binary(Lowering& plan, const Node& node) {
   const auto* op = node.op.as<QuantizedBinary>();
-  if (op == nullptr) return false;
   const QuantizedBinary::Multipliers by = op->multipliers();
   const Arithmetic kind = op->kind == BinaryKind::Mul   ? Arithmetic::Mul
                           : op->kind == BinaryKind::Add ? Arithmetic::Add
@@ -109,8 +108,7 @@ bool lower_binary(Lowering& plan, const Node& node) {
 }
 
 bool lower_lookup(Lowering& plan, const Node& node) {
-  if (node.op.as<Lookup>() == nullptr || !is_known(plan, node.inputs[1]) ||
-      size_of(plan.graph().type(node.outputs[0]).dtype) != 1) {
+  if (!is_known(plan, node.inputs[1]) || size_of(plan.graph().type(node.outputs[0]).dtype) != 1) {
     return false;
   }
   const View in = plan.view(node.inputs[0]);
@@ -125,7 +123,7 @@ bool lower_lookup(Lowering& plan, const Node& node) {
 }
 
 bool lower_quantize(Lowering& plan, const Node& node) {
-  if (node.op.as<Quantize>() == nullptr || !Parameters::fit(plan, node, node.outputs[0], node.inputs[0])) return false;
+  if (!Parameters::fit(plan, node, node.outputs[0], node.inputs[0])) return false;
   plan.describe("quantize");
   emit_blocks(plan, node.outputs[0], {plan.view(node.inputs[0])}, false,
               [to = Parameters::of(plan, node, node.outputs[0])](const Context& context, const Block& block) {
@@ -139,8 +137,7 @@ bool lower_quantize(Lowering& plan, const Node& node) {
 }
 
 bool lower_dequantize(Lowering& plan, const Node& node) {
-  if (node.op.as<Dequantize>() == nullptr || !Parameters::fit(plan, node, node.inputs[0], node.outputs[0]))
-    return false;
+  if (!Parameters::fit(plan, node, node.inputs[0], node.outputs[0])) return false;
   plan.describe("dequantize");
   emit_blocks(plan, node.outputs[0], {plan.view(node.inputs[0])}, false,
               [from = Parameters::of(plan, node, node.inputs[0])](const Context& context, const Block& block) {

@@ -170,7 +170,7 @@ void emit_product(Lowering& plan, const Layer& layer, ProductRows rows, const Pa
 
 bool lower_matmul(Lowering& plan, const Node& node) {
   const auto* op = node.op.as<QuantizedMatMul>();
-  if (op == nullptr || !Layer::has_known_parameters(plan, node)) return false;
+  if (!Layer::has_known_parameters(plan, node)) return false;
   const Shape& weights = plan.shape(node.inputs[1]);
   const bool is_batch = weights.size() > 2;
   // Each matrix of a batch is an action of its own.

@@ -76,7 +76,7 @@ void clamp_like(const Node& clip, const Node& quantize, const Lowering& plan, Qu
 }  // namespace
 
 bool lower_rescale(Lowering& plan, const Node& node) {
-  if (node.op.as<Dequantize>() == nullptr || plan.shape(node.inputs[0]).empty()) return false;
+  if (plan.shape(node.inputs[0]).empty()) return false;
   const std::optional<LevelScale> from = known_scale(plan, node, node.inputs[0]);
   if (!from) return false;
   Chain chain(plan, node.outputs[0]);

@@ -2,17 +2,6 @@
 
 namespace plumb::cpu {
 
-bool lower_integer(Lowering& plan, const Node& node) {
-  const auto is_empty = [&](ValueId value) { return value != no_value && element_count(plan.shape(value)) == 0; };
-  if (is_empty(node.input(0)) || is_empty(node.outputs[0])) return false;
-  for (const auto lower :
-       {int8::lower_convolution, int8::lower_matmul, int8::lower_pool, int8::lower_mean, int8::lower_binary,
-        int8::lower_lookup, int8::lower_quantize, int8::lower_rescale, int8::lower_dequantize}) {
-    if (lower(plan, node)) return true;
-  }
-  return false;
-}
-
 void emit_interleaved_bytes(Lowering& plan, const std::vector<View>& parts, const View& out) {
   const std::vector<RowsRef> rows(parts.begin(), parts.end());
   plan.emit([rows, out = RowsRef(out), extent = Extent{parts[0].rows(), parts[0].columns()},

@@ -6,9 +6,6 @@
 
 namespace plumb::cpu {
 
-/// The integer operators, Quantize and Dequantize, and the pooling of levels.
-bool lower_integer(Lowering& plan, const Node& node);
-
 /// Interleaves the columns of two or three views of bytes that fit `Fit::Rows`.
 void emit_interleaved_bytes(Lowering& plan, const std::vector<View>& parts, const View& out);
 

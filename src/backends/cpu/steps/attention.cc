@@ -102,8 +102,7 @@ struct AttentionJob {
 
 bool lower_attention(Lowering& plan, const Node& node) {
   const auto* attention = node.op.as<Attention>();
-  if (attention == nullptr || !plan.is_float32(node.inputs[0]) || element_count(plan.shape(node.inputs[1])) == 0)
-    return false;
+  if (!plan.is_float32(node.inputs[0]) || element_count(plan.shape(node.inputs[1])) == 0) return false;
   const auto operand = [&](size_t i) { return plan.fitted(plan.view(node.inputs[i]), Fit::Inner); };
   const View q = operand(0);
   const View v = operand(2);

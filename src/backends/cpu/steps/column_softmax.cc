@@ -53,7 +53,7 @@ struct ColumnSoftmax {
 
 bool lower_column_softmax(Lowering& plan, const Node& node) {
   const auto* softmax = node.op.as<Softmax>();
-  if (softmax == nullptr || softmax->log || !plan.is_float32(node.inputs[0])) return false;
+  if (softmax->log || !plan.is_float32(node.inputs[0])) return false;
   const View input = plan.view(node.inputs[0]);
   const AxisGroups groups = group_axes(input, {softmax->axis}, true);
   const int64_t length = groups.extents[1];

@@ -170,7 +170,7 @@ struct Transposed {
 
 bool lower_conv_transpose(Lowering& plan, const Node& node) {
   const auto* conv = node.op.as<ConvTranspose>();
-  if (conv == nullptr || !plan.is_float32(node.inputs[0])) return false;
+  if (!plan.is_float32(node.inputs[0])) return false;
   const View input = plan.view(node.inputs[0]);
   if (input.size() == 0) return false;
   const std::vector<WindowAxis> axes = conv->resolve(

@@ -144,14 +144,17 @@ void aim_at_result(Lowering& plan, const ImageNode& conv, const Epilogue& epilog
   }
 }
 
+bool lower_scaled_pointwise(Lowering& plan, const Node& node) {
+  const std::optional<ChannelScaling> scaling = find_channel_scaling(plan, node);
+  if (!scaling) return false;
+  for (const Node* later : scaling->later_nodes) plan.absorb(*later);
+  plan.describe("scale");
+  const Epilogue epilogue = absorb_epilogue(plan, scaling->conv.node->outputs[0]);
+  finish_direct(plan, scaling->conv, scaled_pointwise(plan, *scaling), epilogue);
+  return true;
+}
+
 bool lower_convolution(Lowering& plan, const Node& node) {
-  if (const std::optional<ChannelScaling> scaling = find_channel_scaling(plan, node)) {
-    for (const Node* later : scaling->later_nodes) plan.absorb(*later);
-    plan.describe("scale");
-    const Epilogue epilogue = absorb_epilogue(plan, scaling->conv.node->outputs[0]);
-    finish_direct(plan, scaling->conv, scaled_pointwise(plan, *scaling), epilogue);
-    return true;
-  }
   const std::optional<ImageNode> conv = ImageNode::of(plan, &node);
   if (!conv) return false;
   if (conv->is_per_channel()) {

@@ -86,20 +86,6 @@ void emit_copy(Lowering& plan, const View& from, const View& to) {
   });
 }
 
-void emit_padded_copy(Lowering& plan, const View& from, const View& to, const Ints& before, const View& fill) {
-  View inside = to;
-  const auto emit_fill = [&](const View& border) {
-    emit_copy(plan, {fill.start, fill.dtype, border.shape, Ints(border.rank())}, border);
-  };
-  for (int axis = 0; axis < to.rank(); ++axis) {
-    const int64_t end = before[axis] + from.shape[axis];
-    emit_fill(inside.sliced(axis, 0, before[axis]));
-    emit_fill(inside.sliced(axis, end, to.shape[axis] - end));
-    inside = inside.sliced(axis, before[axis], from.shape[axis]);
-  }
-  emit_copy(plan, from, inside);
-}
-
 void copy_now(const Kernels& kernels, const View& from, const std::byte* from_base, const View& to,
               std::byte* to_base) {
   if (from.size() == 0) return;

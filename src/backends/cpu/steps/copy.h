@@ -8,9 +8,6 @@ namespace plumb::cpu {
 /// the same elements.
 void emit_copy(Lowering& plan, const View& from, const View& to);
 
-/// Copies `from` into `to` at the corner `before`, and sets the rest of `to` to the one element of `fill`.
-void emit_padded_copy(Lowering& plan, const View& from, const View& to, const Ints& before, const View& fill);
-
 /// Copies at once, between views whose offsets count from the given addresses.
 void copy_now(const Kernels& kernels, const View& from, const std::byte* from_base, const View& to, std::byte* to_base);
 

@@ -42,7 +42,6 @@ Ref emit_picks(Lowering& plan, const Node& node, int64_t extent) {
 
 bool lower_gather(Lowering& plan, const Node& node) {
   const auto* gather = node.op.as<Gather>();
-  if (gather == nullptr) return false;
   const ValueId result = node.outputs[0];
   const View data = plan.view(node.inputs[0]);
   const int axis = normalize_axis(gather->axis, data.rank());

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "backends/cpu/steps/copy.h"
 #include "ops/convolution.h"
 #include "ops/pool.h"
 #include "ops/window_rules.h"
@@ -121,7 +120,7 @@ View padded_input(Lowering& plan, const View& input, const std::vector<WindowAxi
   if (shape == input.shape) return planar ? input : plan.fitted(input, Fit::Inner);
   const Ints order = planar ? input.memory_order() : identity_permutation(input.rank());
   View padded = plan.temporary(DType::Float32, permute(shape, order)).permuted(inverse_permutation(order));
-  emit_padded_copy(plan, input, padded, before, plan.hold(Tensor::scalar(0.0F)));
+  copy_padded(plan, input, padded, before, plan.zero(DType::Float32));
   return padded;
 }
 

@@ -27,7 +27,7 @@ void list_matrices(const View& left, const Shape& right_shape, Product& product)
 }  // namespace
 
 bool lower_matmul(Lowering& plan, const Node& node) {
-  if (node.op.as<MatMul>() == nullptr || !plan.is_float32(node.inputs[0])) return false;
+  if (!plan.is_float32(node.inputs[0])) return false;
   View left = plan.view(node.inputs[0]);
   if (left.columns() == 0) return false;
   if (left.rank() == 1) left = *left.reshaped({1, left.size()});

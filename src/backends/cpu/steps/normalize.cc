@@ -62,7 +62,7 @@ struct Factor {
 
 bool lower_softmax(Lowering& plan, const Node& node) {
   const auto* softmax = node.op.as<Softmax>();
-  if (softmax == nullptr || !plan.is_float32(node.inputs[0])) return false;
+  if (!plan.is_float32(node.inputs[0])) return false;
   const RowJob job(plan, node, {softmax->axis});
   plan.describe("softmax");
   plan.emit([job, log = softmax->log, tasks = plan.threads_for(2 * job.size())](const Context& context) {
@@ -76,7 +76,7 @@ bool lower_softmax(Lowering& plan, const Node& node) {
 
 bool lower_norm(Lowering& plan, const Node& node) {
   const auto* norm = node.op.as<Norm>();
-  if (norm == nullptr || !plan.is_float32(node.inputs[0])) return false;
+  if (!plan.is_float32(node.inputs[0])) return false;
   const RowJob job(plan, node, norm->axes);
   const Factor scale(plan, node.input(1), plan.shape(node.inputs[0]), job.groups);
   const Factor bias(plan, node.input(2), plan.shape(node.inputs[0]), job.groups);

@@ -199,7 +199,7 @@ Ref emit_initial_state(Lowering& plan, ValueId initial, ValueId last) {
 
 bool lower_recurrent(Lowering& plan, const Node& node) {
   const auto* op = node.op.as<Recurrent>();
-  if (op == nullptr || !plan.is_float32(node.inputs[0]) || element_count(plan.shape(node.inputs[0])) == 0) return false;
+  if (!plan.is_float32(node.inputs[0]) || element_count(plan.shape(node.inputs[0])) == 0) return false;
   const std::optional<Activation> gate = as_activation(op->gate_activation);
   const std::optional<Activation> candidate = as_activation(op->candidate_activation);
   const std::optional<Activation> output = as_activation(op->output_activation);

@@ -79,7 +79,7 @@ ReduceJob job_over(Lowering& plan, const Node& node, const View& in, const Ints&
 
 bool lower_reduce(Lowering& plan, const Node& node) {
   const auto* reduce = node.op.as<Reduce>();
-  if (reduce == nullptr || !plan.is_float32(node.inputs[0]) || !reduction_of(reduce->kind)) return false;
+  if (!plan.is_float32(node.inputs[0]) || !reduction_of(reduce->kind)) return false;
   const View in = plan.view(node.inputs[0]);
   if (in.size() == 0) return false;
   const Ints axes = constant_ints(plan.graph(), node.input(1)).value_or(identity_permutation(in.rank()));
@@ -98,7 +98,7 @@ bool lower_reduce(Lowering& plan, const Node& node) {
 
 bool lower_arg_reduce(Lowering& plan, const Node& node) {
   const auto* search = node.op.as<ArgReduce>();
-  if (search == nullptr || !plan.is_float32(node.inputs[0])) return false;
+  if (!plan.is_float32(node.inputs[0])) return false;
   const View in = plan.view(node.inputs[0]);
   if (in.size() == 0 || in.shape[normalize_axis(search->axis, in.rank())] > longest_search) return false;
   ReduceJob job = job_over(plan, node, in, {search->axis}, search->keep_dims);

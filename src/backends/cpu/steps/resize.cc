@@ -60,7 +60,7 @@ struct ResizePass {
 }  // namespace
 
 bool lower_resize(Lowering& plan, const Node& node) {
-  if (node.op.as<Resize>() == nullptr || !plan.is_float32(node.inputs[0])) return false;
+  if (!plan.is_float32(node.inputs[0])) return false;
   const View input = plan.view(node.inputs[0]);
   std::vector<ResizeAxis> axes = resize_axes(plan.graph(), node);
   if (std::any_of(axes.begin(), axes.end(), [](const ResizeAxis& axis) { return !axis.outside.empty(); })) return false;

@@ -7,17 +7,17 @@ namespace plumb::cpu {
 /// Makes a step of a node, perhaps with later ones, or returns false having changed nothing.
 using Lower = bool (*)(Lowering& plan, const Node& node);
 
-/// Reshapes, Transpose, Slice, Split and Expand.
-inline bool lower_view(Lowering& plan, const Node& node) { return define_views(plan, node); }
+/// Makes a step of any node, by the table of operators.
+void lower_node(Lowering& plan, const Node& node);
+
 /// A Concat of two halves that a channel shuffle interleaves.
 bool lower_shuffle(Lowering& plan, const Node& node);
-bool lower_concat(Lowering& plan, const Node& node);
-bool lower_pad(Lowering& plan, const Node& node);
-bool lower_tile(Lowering& plan, const Node& node);
 bool lower_gather(Lowering& plan, const Node& node);
 
 // These take float32 only.
-/// Conv, Pool, and a scaling of channels that only a pointwise Conv reads.
+/// A scaling of channels that only a pointwise Conv reads.
+bool lower_scaled_pointwise(Lowering& plan, const Node& node);
+/// Conv and Pool.
 bool lower_convolution(Lowering& plan, const Node& node);
 bool lower_conv_transpose(Lowering& plan, const Node& node);
 bool lower_matmul(Lowering& plan, const Node& node);

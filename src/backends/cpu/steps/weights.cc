@@ -61,7 +61,7 @@ Ref arranged_panels(Lowering& plan, ValueId value, const std::string& key, int m
     const View panels = plan.temporary(DType::Float32, panels_shape(from, matrix_axes));
     const View padding =
         fill_panels(from, matrix_axes, panels, [&](const View& a, const View& b) { emit_copy(plan, a, b); });
-    if (padding.size() > 0) emit_copy(plan, plan.hold(Tensor::scalar(0.0F)).broadcast(padding.shape), padding);
+    if (padding.size() > 0) emit_copy(plan, plan.zero(DType::Float32).broadcast(padding.shape), padding);
     return panels.start;
   }
   return plan.derived(value, key, [&] {

@@ -3,6 +3,7 @@
 
 #include "backends/gpu/steps/steps.h"
 #include "backends/gpu/steps/walk.h"
+#include "core/format.h"
 #include "ops/builder.h"
 #include "ops/reduce.h"
 
@@ -30,7 +31,8 @@ void lower_integer_clip(Lowering& plan, const Unary& unary, const View& x, const
   emit_elementwise(plan, OP_MIN, raised, plan.filled(DType::Int64, unary.beta, {}), y);
 }
 
-void lower_unary(Lowering& plan, const Node& node, const Unary& unary, const View& y) {
+void lower_unary(Lowering& plan, const Node& node, const Unary& unary) {
+  const View y = elementwise_result(plan, node, "elementwise");
   const View x = plan.view(node.inputs[0]);
   const UnaryKind kind = unary.kind;
   if (is_float(x.dtype)) {
@@ -46,7 +48,8 @@ void lower_unary(Lowering& plan, const Node& node, const Unary& unary, const Vie
 }
 
 /// Each pass adds what lies twice as far back as in the one before.
-void lower_cumulative(Lowering& plan, const Node& node, const Cumulative& cumulative, View y) {
+void lower_cumulative(Lowering& plan, const Node& node, const Cumulative& cumulative) {
+  View y = elementwise_result(plan, node, "cumulative");
   View x = plan.view(node.inputs[0]);
   const int axis = normalize_axis(constant_ints(plan.graph(), node.inputs[1])->front(), x.rank());
   const int64_t length = x.shape[axis];
@@ -66,6 +69,41 @@ void lower_cumulative(Lowering& plan, const Node& node, const Cumulative& cumula
   if (!cumulative.exclusive) return plan.copy(x, y);
   plan.copy(plan.filled(type, cumulative.product ? 1 : 0, {}), y.sliced(axis, 0, 1));
   plan.copy(x.sliced(axis, 0, length - 1), y.sliced(axis, 1, length - 1));
+}
+
+void lower_binary(Lowering& plan, const Node& node, const Binary& binary) {
+  const Epilogue epilogue = absorb_epilogue(plan, node, "elementwise", false);
+  emit_elementwise(plan, operation_of(binary.kind), plan.view(node.inputs[0]), plan.view(node.inputs[1]),
+                   result_like_input(plan, node, epilogue.result), plan.dtype(epilogue.result), epilogue.activation);
+}
+
+void lower_cast(Lowering& plan, const Node& node, const Cast& cast) {
+  emit_elementwise(plan, OP_COPY, plan.view(node.inputs[0]), {}, elementwise_result(plan, node, "cast"), cast.to);
+}
+
+void lower_where(Lowering& plan, const Node& node) {
+  const auto input = [&](int i) { return plan.view(node.inputs[i]); };
+  emit_walk(plan, {.code = &integer_code, .operation = OP_WHERE},
+            {input(1), input(2), input(0), elementwise_result(plan, node, "where")}, 0, 0);
+}
+
+Refusal unary_refusal(const Offer& offer) {
+  const UnaryKind kind = offer.node.op.as<Unary>()->kind;
+  const bool is_rare = kind >= UnaryKind::Tan && kind <= UnaryKind::Atanh && kind != UnaryKind::Tanh;
+  return unless(!is_rare, format("there is no GPU kernel for {}", enum_name(kind)));
+}
+
+Refusal binary_refusal(const Offer& offer) {
+  const BinaryKind kind = offer.node.op.as<Binary>()->kind;
+  const bool floats = is_float(offer.input(0).dtype);
+  if (kind == BinaryKind::Pow)
+    return unless(floats && is_float(offer.input(1).dtype), "the GPU kernel raises only floats to float powers");
+  return unless(!floats || (kind != BinaryKind::Mod && kind != BinaryKind::FMod),
+                "a GPU has no exact remainder of floats");
+}
+
+Refusal cast_refusal(const Offer& offer) {
+  return unless(!offer.node.op.as<Cast>()->keep_bits, "the GPU kernels do not reinterpret bits");
 }
 
 }  // namespace
@@ -120,27 +158,13 @@ void emit_elementwise(Lowering& plan, int operation, const View& a, const View& 
             is_integer(result_type) && !is_unsigned(result_type) ? 1 : 0);
 }
 
-bool lower_elementwise(Lowering& plan, const Node& node) {
-  const Op& op = node.op;
-  const auto input = [&](int i) { return plan.view(node.inputs[i]); };
-  const auto output = [&](std::string_view kernel) { return elementwise_result(plan, node, kernel); };
-  if (const auto* binary = op.as<Binary>()) {
-    const Epilogue epilogue = absorb_epilogue(plan, node, "elementwise", false);
-    emit_elementwise(plan, operation_of(binary->kind), input(0), input(1),
-                     result_like_input(plan, node, epilogue.result), plan.dtype(epilogue.result), epilogue.activation);
-  } else if (const auto* unary = op.as<Unary>()) {
-    lower_unary(plan, node, *unary, output("elementwise"));
-  } else if (const auto* cast = op.as<Cast>()) {
-    emit_elementwise(plan, OP_COPY, input(0), {}, output("cast"), cast->to);
-  } else if (op.as<Where>() != nullptr) {
-    emit_walk(plan, {.code = &integer_code, .operation = OP_WHERE}, {input(1), input(2), input(0), output("where")}, 0,
-              0);
-  } else if (const auto* cumulative = op.as<Cumulative>()) {
-    lower_cumulative(plan, node, *cumulative, output("cumulative"));
-  } else {
-    return false;
-  }
-  return true;
+Rows elementwise_rows() {
+  static constexpr Row rows[] = {
+      row<Unary, lower_unary>(unary_refusal), row<Binary, lower_binary>(binary_refusal),
+      row<Cast, lower_cast>(cast_refusal),    {Where::name, lower_where},
+      row<Cumulative, lower_cumulative>(),
+  };
+  return rows;
 }
 
 }  // namespace plumb::gpu

@@ -21,7 +21,9 @@ void gather_flat(Lowering& plan, const View& elements, const View& offsets, cons
 }
 
 /// Each index of a tuple looks up its part of the offset, which also checks it.
-void lower_gather_nd(Lowering& plan, const Node& node, int batch_axes) {
+void lower_gather_nd(Lowering& plan, const Node& node, const GatherNd& op) {
+  plan.describe("gather");
+  const int batch_axes = narrow(op.batch_dims);
   const View data = plan.fitted(plan.view(node.inputs[0]), Fit::Dense);
   const View tuples = plan.view(node.inputs[1]);
   const Ints strides = contiguous_strides(data.shape);
@@ -43,6 +45,7 @@ void lower_gather_nd(Lowering& plan, const Node& node, int batch_axes) {
 
 /// With constant indices, the reference kernel can say in advance where each element of the result comes from.
 void lower_scatter(Lowering& plan, const Node& node) {
+  plan.describe("scatter");
   const View data = plan.view(node.inputs[0]);
   const View updates = plan.view(node.inputs[2]);
   const View y = plan.result(node.outputs[0], Fit::Any);
@@ -54,19 +57,25 @@ void lower_scatter(Lowering& plan, const Node& node) {
   gather_flat(plan, both.sliced(0, 0, 1), plan.hold(node.op.evaluate(places)[0]), y);
 }
 
+template <class Scatter>
+Refusal scatter_refusal(const Offer& offer) {
+  if (offer.node.op.as<Scatter>()->mode != ScatterMode::Replace ||
+      offer.graph.constant(offer.node.inputs[1]) == nullptr)
+    return "the GPU scatters only by replacing, at constant indices";
+  const Type& data = offer.input(0);
+  const int64_t count = element_count(*data.shape) + element_count(*offer.input(2).shape);
+  return offer.tensor_refusal({size_of(data.dtype) < 4 ? DType::Int32 : data.dtype, Shape{count}});
+}
+
 }  // namespace
 
-bool lower_indexing(Lowering& plan, const Node& node) {
-  if (const auto* gather = node.op.as<GatherNd>()) {
-    plan.describe("gather");
-    lower_gather_nd(plan, node, narrow(gather->batch_dims));
-  } else if (node.op.as<ScatterNd>() != nullptr || node.op.as<ScatterElements>() != nullptr) {
-    plan.describe("scatter");
-    lower_scatter(plan, node);
-  } else {
-    return false;
-  }
-  return true;
+Rows indexing_rows() {
+  static constexpr Row rows[] = {
+      row<GatherNd, lower_gather_nd>(),
+      {ScatterNd::name, lower_scatter, scatter_refusal<ScatterNd>},
+      {ScatterElements::name, lower_scatter, scatter_refusal<ScatterElements>},
+  };
+  return rows;
 }
 
 }  // namespace plumb::gpu

@@ -94,6 +94,26 @@ void lower_lookup(Lowering& plan, const Node& node) {
               elementwise_result(plan, node, "lookup"));
 }
 
+void lower_quantize(Lowering& plan, const Node& node, const Quantize& op) {
+  const int count = 1 << (8 * size_of(op.to));
+  const int lowest = is_unsigned(op.to) ? 0 : -count / 2;
+  emit_conversion(plan, node, OP_QUANTIZE, op.axis, lowest, lowest + count - 1);
+}
+
+Refusal quantize_refusal(const Offer& offer) {
+  const Quantize& op = *offer.node.op.as<Quantize>();
+  return unless(op.block_size == 0 && offer.input(0).dtype == DType::Float32 && size_of(op.to) <= 2,
+                "the GPU kernel quantises only float32 to 8 or 16 bits, without blocks");
+}
+
+void lower_dequantize(Lowering& plan, const Node& node, const Dequantize& op) {
+  emit_conversion(plan, node, OP_DEQUANTIZE, op.axis);
+}
+
+Refusal dequantize_refusal(const Offer& offer) {
+  return unless(offer.node.op.as<Dequantize>()->block_size == 0, "the GPU kernel takes no blocks of scales");
+}
+
 }  // namespace
 
 View centered(Lowering& plan, const View& levels, int64_t zero_point) {
@@ -155,21 +175,14 @@ void finish_mean(Lowering& plan, const QuantizedMean& op, int64_t count, const V
   factors.rescale(plan, {}, op.result, y);
 }
 
-bool lower_levels(Lowering& plan, const Node& node) {
-  if (const auto* quantize = node.op.as<Quantize>()) {
-    const int count = 1 << (8 * size_of(quantize->to));
-    const int lowest = is_unsigned(quantize->to) ? 0 : -count / 2;
-    emit_conversion(plan, node, OP_QUANTIZE, quantize->axis, lowest, lowest + count - 1);
-  } else if (const auto* dequantize = node.op.as<Dequantize>()) {
-    emit_conversion(plan, node, OP_DEQUANTIZE, dequantize->axis);
-  } else if (const auto* binary = node.op.as<QuantizedBinary>()) {
-    lower_level_pair(plan, node, *binary);
-  } else if (node.op.as<Lookup>() != nullptr) {
-    lower_lookup(plan, node);
-  } else {
-    return false;
-  }
-  return true;
+Rows level_rows() {
+  static constexpr Row rows[] = {
+      row<Quantize, lower_quantize>(quantize_refusal),
+      row<Dequantize, lower_dequantize>(dequantize_refusal),
+      row<QuantizedBinary, lower_level_pair>(),
+      {Lookup::name, lower_lookup},
+  };
+  return rows;
 }
 
 }  // namespace plumb::gpu

@@ -3,6 +3,7 @@
 #include "backends/gpu/steps/levels.h"
 #include "backends/gpu/steps/steps.h"
 #include "backends/gpu/steps/walk.h"
+#include "core/format.h"
 #include "ops/builder.h"
 #include "ops/normalize.h"
 #include "ops/reduce.h"
@@ -147,30 +148,54 @@ void lower_normalization(Lowering& plan, const Node& node, int operation, const 
              static_cast<float>(epsilon));
 }
 
+void lower_reduce(Lowering& plan, const Node& node, const Reduce& op) {
+  lower_reduction(plan, node, static_cast<int>(op.kind), 0, axes_to_reduce(plan, node));
+}
+
+void lower_search(Lowering& plan, const Node& node, const ArgReduce& op) {
+  if (!is_float(plan.dtype(node.inputs[0]))) return lower_integer_search(plan, node, op);
+  lower_reduction(plan, node, op.largest ? LINE_ARG_MAX : LINE_ARG_MIN, op.last_of_ties ? LAST_OF_TIES : 0, {op.axis});
+}
+
+void lower_softmax(Lowering& plan, const Node& node, const Softmax& op) {
+  lower_normalization(plan, node, op.log ? LINE_LOG_SOFTMAX : LINE_SOFTMAX, {op.axis}, 0);
+}
+
+void lower_norm(Lowering& plan, const Node& node, const Norm& op) {
+  lower_normalization(plan, node, op.center ? LINE_NORM : LINE_RMS_NORM, op.axes, op.epsilon);
+}
+
+Refusal lines_refusal(const Offer& offer) {
+  // Some drivers reset a device that takes too long.
+  constexpr int64_t longest_line = int64_t{1} << 20;
+  const Type& x = offer.input(0);
+  if (!is_float(x.dtype)) {
+    const auto* reduce = offer.node.op.as<Reduce>();
+    return unless(reduce == nullptr || (reduce->kind <= ReduceKind::Prod && reduce->kind != ReduceKind::Mean),
+                  "the GPU kernels reduce integers only to a sum, product, minimum or maximum");
+  }
+  int64_t length = element_count(*x.shape) / element_count(*offer.output().shape);
+  if (const auto* softmax = offer.node.op.as<Softmax>()) length = x.dim(softmax->axis);
+  if (const auto* norm = offer.node.op.as<Norm>()) {
+    for (const int64_t axis : norm->axes) length *= x.dim(axis);
+  }
+  return unless(length <= longest_line,
+                format("a line of {} elements is too long for one group of GPU threads", length));
+}
+
 }  // namespace
 
 void emit_softmax(Lowering& plan, const View& scores) {
   emit_lines(plan, LINE_SOFTMAX, 0, {scores, {}, {}, scores}, {scores.rank() - 1});
 }
 
-bool lower_lines(Lowering& plan, const Node& node) {
-  if (const auto* reduce = node.op.as<Reduce>()) {
-    lower_reduction(plan, node, static_cast<int>(reduce->kind), 0, axes_to_reduce(plan, node));
-  } else if (const auto* mean = node.op.as<QuantizedMean>()) {
-    lower_quantized_mean(plan, node, *mean);
-  } else if (const auto* arg = node.op.as<ArgReduce>(); arg != nullptr && !is_float(plan.dtype(node.inputs[0]))) {
-    lower_integer_search(plan, node, *arg);
-  } else if (arg != nullptr) {
-    lower_reduction(plan, node, arg->largest ? LINE_ARG_MAX : LINE_ARG_MIN, arg->last_of_ties ? LAST_OF_TIES : 0,
-                    {arg->axis});
-  } else if (const auto* softmax = node.op.as<Softmax>()) {
-    lower_normalization(plan, node, softmax->log ? LINE_LOG_SOFTMAX : LINE_SOFTMAX, {softmax->axis}, 0);
-  } else if (const auto* norm = node.op.as<Norm>()) {
-    lower_normalization(plan, node, norm->center ? LINE_NORM : LINE_RMS_NORM, norm->axes, norm->epsilon);
-  } else {
-    return false;
-  }
-  return true;
+Rows line_rows() {
+  static constexpr Row rows[] = {
+      row<Reduce, lower_reduce>(lines_refusal),   row<ArgReduce, lower_search>(lines_refusal),
+      row<Softmax, lower_softmax>(lines_refusal), row<Norm, lower_norm>(lines_refusal),
+      row<QuantizedMean, lower_quantized_mean>(),
+  };
+  return rows;
 }
 
 }  // namespace plumb::gpu

@@ -60,7 +60,8 @@ void lower_quantized_matmul(Lowering& plan, const Node& node, const QuantizedMat
   finish_product(plan, node, op.input, op.result, sums, y);
 }
 
-void lower_attention(Lowering& plan, const Node& node, double scale) {
+void lower_attention(Lowering& plan, const Node& node, const Attention& op) {
+  const double scale = op.scale;
   plan.describe("attention");
   const View keys = plan.view(node.inputs[1]);
   const View y = plan.result(node.outputs[0], Fit::Inner);
@@ -76,6 +77,16 @@ void lower_attention(Lowering& plan, const Node& node, double scale) {
               static_cast<float>(scale));
   emit_softmax(plan, scores);
   emit_matmul(plan, scores, factor_of_view(plan, plan.view(node.inputs[2])), y);
+}
+
+Refusal product_refusal(const Offer& offer) { return offer.sum_refusal(offer.input(0).dim(-1)); }
+
+Refusal attention_refusal(const Offer& offer) {
+  const Type& keys = offer.input(1);
+  Shape scores = *offer.output().shape;
+  scores.back() = round_up(keys.dim(-2), 4);
+  const Refusal size = offer.tensor_refusal({DType::Float32, scores});
+  return size ? size : offer.sum_refusal(std::max(keys.dim(-2), keys.dim(-1)));
 }
 
 }  // namespace
@@ -153,17 +164,13 @@ void emit_matmul(Lowering& plan, const View& a, const Factor& b, const View& y, 
   });
 }
 
-bool lower_product(Lowering& plan, const Node& node) {
-  if (const auto* attention = node.op.as<Attention>()) {
-    lower_attention(plan, node, attention->scale);
-  } else if (node.op.as<MatMul>() != nullptr) {
-    lower_matmul(plan, node);
-  } else if (const auto* quantized = node.op.as<QuantizedMatMul>()) {
-    lower_quantized_matmul(plan, node, *quantized);
-  } else {
-    return false;
-  }
-  return true;
+Rows product_rows() {
+  static constexpr Row rows[] = {
+      {MatMul::name, lower_matmul, product_refusal},
+      row<QuantizedMatMul, lower_quantized_matmul>(product_refusal),
+      row<Attention, lower_attention>(attention_refusal),
+  };
+  return rows;
 }
 
 }  // namespace plumb::gpu

@@ -56,20 +56,16 @@ CellParameters parameters_of(const Recurrent& op, int64_t sequences, int64_t uni
   return p;
 }
 
-}  // namespace
-
-bool lower_recurrent(Lowering& plan, const Node& node) {
-  const auto* op = node.op.as<Recurrent>();
-  if (op == nullptr) return false;
+void lower_recurrent(Lowering& plan, const Node& node, const Recurrent& op) {
   plan.describe("recurrent");
   const Shape& shape = plan.shape(node.outputs[0]);
   const int64_t steps = shape[0];
   const int64_t sequences = shape[1];
   const int64_t units = shape[2];
-  const View projected = plan.temporary(DType::Float32, {steps, sequences, op->gates() * units});
+  const View projected = plan.temporary(DType::Float32, {steps, sequences, op.gates() * units});
   emit_matmul(plan, plan.view(node.inputs[Recurrent::X]),
               factor_of(plan, node.inputs[Recurrent::W], node.input(Recurrent::InputBias)), projected);
-  const View weights = packed_gates(plan, node, units, op->gates());
+  const View weights = packed_gates(plan, node, units, op.gates());
   const View lengths = checked_lengths(plan, node, steps);
 
   const View history = plan.temporary(DType::Float32, {steps + 1, sequences, StateRows, units});
@@ -80,15 +76,15 @@ bool lower_recurrent(Lowering& plan, const Node& node) {
     plan.copy(initial == no_value ? plan.filled(DType::Float32, 0, {}) : plan.view(initial), state(0, row));
   };
   start_from(node.input(Recurrent::InitialHidden), Hidden);
-  if (op->cell == CellKind::Lstm) start_from(node.input(Recurrent::InitialCell), Cell);
+  if (op.cell == CellKind::Lstm) start_from(node.input(Recurrent::InitialCell), Cell);
 
   const auto flag_if_given = [&](size_t input, int flag) { return node.input(input) != no_value ? flag : 0; };
   const int flags = flag_if_given(Recurrent::RecurrentBias, HAS_BIAS) | flag_if_given(Recurrent::Lengths, HAS_LENGTHS) |
-                    flag_if_given(Recurrent::Peepholes, HAS_PEEPHOLES) | (op->couple_input_forget ? COUPLED : 0);
-  CellParameters p = parameters_of(*op, sequences, units);
+                    flag_if_given(Recurrent::Peepholes, HAS_PEEPHOLES) | (op.couple_input_forget ? COUPLED : 0);
+  CellParameters p = parameters_of(op, sequences, units);
   for (int64_t step = 0; step < steps; ++step) {
-    p.time = narrow(op->reverse ? steps - 1 - step : step);
-    for (const int operation : operations_of(*op)) {
+    p.time = narrow(op.reverse ? steps - 1 - step : step);
+    for (const int operation : operations_of(op)) {
       plan.dispatch({.code = &cell_code, .operation = operation, .flags = flags}, p, sequences * units * DEPTH_SPLIT,
                     {{A, projected.sliced(0, p.time, 1), p.a_start},
                      {B, weights, p.b_start},
@@ -98,11 +94,25 @@ bool lower_recurrent(Lowering& plan, const Node& node) {
     }
   }
 
-  const View outputs = history.sliced(0, op->reverse ? steps : 1, steps, op->reverse ? -1 : 1).sliced(2, Output, 1);
+  const View outputs = history.sliced(0, op.reverse ? steps : 1, steps, op.reverse ? -1 : 1).sliced(2, Output, 1);
   plan.copy(*outputs.reshaped(shape), plan.result(node.outputs[0], Fit::Any));
   for (size_t i = 1; i < node.outputs.size(); ++i)
     plan.copy(state(steps, i == 1 ? Hidden : Cell), plan.result(node.outputs[i], Fit::Any));
-  return true;
+}
+
+Refusal recurrent_refusal(const Offer& offer) {
+  const Recurrent& op = *offer.node.op.as<Recurrent>();
+  return unless(as_fused(op.gate_activation) && as_fused(op.candidate_activation) && as_fused(op.output_activation),
+                "the GPU's recurrent kernel lacks one of its activations");
+}
+
+}  // namespace
+
+Rows recurrent_rows() {
+  static constexpr Row rows[] = {
+      row<Recurrent, lower_recurrent>(recurrent_refusal),
+  };
+  return rows;
 }
 
 }  // namespace plumb::gpu

@@ -21,10 +21,7 @@ View hold_taps(Lowering& plan, const ResizeAxis& resampling, const View& x, int 
   return table;
 }
 
-}  // namespace
-
-bool lower_resize(Lowering& plan, const Node& node) {
-  if (node.op.as<Resize>() == nullptr) return false;
+void lower_resize(Lowering& plan, const Node& node) {
   const std::vector<ResizeAxis> axes = resize_axes(plan.graph(), node);
   View x = plan.view(node.inputs[0]);
   std::vector<int> changed;
@@ -33,14 +30,14 @@ bool lower_resize(Lowering& plan, const Node& node) {
   }
   if (changed.empty()) {
     plan.define(node.outputs[0], x);
-    return true;
+    return;
   }
   plan.describe("resize");
   plan.result(node.outputs[0], Fit::Any, x.memory_order());
   if (!is_float(x.dtype)) {
     for (const int axis : changed) x = taken_along(plan, x, axis, axes[axis].indices);
     plan.copy(x, plan.view(node.outputs[0]));
-    return true;
+    return;
   }
   const ResizeAxis unchanged{1, 1, 1, {0}, {1}};
   for (size_t i = 0; i < changed.size(); i += 2) {
@@ -59,7 +56,24 @@ bool lower_resize(Lowering& plan, const Node& node) {
               narrow(axes[outer].taps), narrow(second.taps));
     x = y;
   }
-  return true;
+}
+
+Refusal resize_refusal(const Offer& offer) {
+  const bool floats = is_float(offer.input(0).dtype);
+  const auto is_plain = [&](const ResizeAxis& axis) {
+    return axis.outside.empty() && (floats ? axis.taps * axis.taps <= longest_sum : axis.taps == 1);
+  };
+  return unless(std::ranges::all_of(resize_axes(offer.graph, offer.node), is_plain),
+                "the GPU kernels resize with few taps and no extrapolation, and integers only to the nearest");
+}
+
+}  // namespace
+
+Rows resize_rows() {
+  static constexpr Row rows[] = {
+      {Resize::name, lower_resize, resize_refusal},
+  };
+  return rows;
 }
 
 }  // namespace plumb::gpu

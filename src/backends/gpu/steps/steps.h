@@ -1,33 +1,10 @@
 #pragma once
 
-#include "backends/gpu/lowering.h"
+#include "backends/gpu/steps/operator_table.h"
 #include "core/dtype.h"
 #include "ops/elementwise.h"
 
 namespace plumb::gpu {
-
-/// Why no kernel takes a node, or nothing if one does.
-std::optional<std::string> refusal_of(const Graph& graph, const Node& node, size_t largest_block);
-
-/// Makes a step of an accepted node, perhaps with later ones, or returns false having changed nothing.
-using Lower = bool (*)(Lowering& plan, const Node& node);
-
-/// Views, Concat, Pad, Tile and Gather.
-bool lower_movement(Lowering& plan, const Node& node);
-/// GatherND and scatters.
-bool lower_indexing(Lowering& plan, const Node& node);
-/// Also Cumulative.
-bool lower_elementwise(Lowering& plan, const Node& node);
-/// Quantize, Dequantize, and elementwise work on levels.
-bool lower_levels(Lowering& plan, const Node& node);
-/// Convolutions and pooling.
-bool lower_window(Lowering& plan, const Node& node);
-/// MatMul and Attention.
-bool lower_product(Lowering& plan, const Node& node);
-/// Reductions, softmax and norms.
-bool lower_lines(Lowering& plan, const Node& node);
-bool lower_resize(Lowering& plan, const Node& node);
-bool lower_recurrent(Lowering& plan, const Node& node);
 
 /// A function that a kernel can apply to its results.
 struct FusedActivation {

@@ -238,23 +238,33 @@ void lower_quantized_average(Lowering& plan, const Node& node, const QuantizedAv
   finish_average(plan, op, axes, images.y);
 }
 
+Refusal window_refusal(const Offer& offer) {
+  const Type& x = offer.input(0);
+  if (x.rank() != 3 && x.rank() != 4) return "the GPU kernels take one or two spatial axes";
+  const auto* average = offer.node.op.as<QuantizedAveragePool>();
+  if (const Pool* pool = average != nullptr ? &average->pool : offer.node.op.as<Pool>()) {
+    const bool takes_levels = is_8_bit(x.dtype) && (average != nullptr || pool->kind == PoolKind::Max);
+    if (pool->with_indices || !(is_float(x.dtype) || takes_levels))
+      return "the GPU kernel pools only floats and 8-bit levels, without indices";
+    const int64_t taps = element_count(pool->kernel);
+    return unless(2 * taps <= longest_sum, format("a window of {} elements is too large for one GPU thread", taps));
+  }
+  const Shape& filter = *offer.input(1).shape;
+  const int64_t taps = element_count({filter.begin() + 2, filter.end()});
+  return offer.sum_refusal(taps * (2 + filter[offer.node.op.as<ConvTranspose>() != nullptr ? 0 : 1]));
+}
+
 }  // namespace
 
-bool lower_window(Lowering& plan, const Node& node) {
-  if (const auto* conv = node.op.as<Conv>()) {
-    lower_convolution(plan, node, *conv);
-  } else if (const auto* transposed = node.op.as<ConvTranspose>()) {
-    lower_transposed(plan, node, *transposed);
-  } else if (const auto* pool = node.op.as<Pool>()) {
-    lower_pool(plan, node, *pool);
-  } else if (const auto* quantized = node.op.as<QuantizedConv>()) {
-    lower_quantized_convolution(plan, node, *quantized);
-  } else if (const auto* average = node.op.as<QuantizedAveragePool>()) {
-    lower_quantized_average(plan, node, *average);
-  } else {
-    return false;
-  }
-  return true;
+Rows window_rows() {
+  static constexpr Row rows[] = {
+      row<Conv, lower_convolution>(window_refusal),
+      row<ConvTranspose, lower_transposed>(window_refusal),
+      row<Pool, lower_pool>(window_refusal),
+      row<QuantizedConv, lower_quantized_convolution>(window_refusal),
+      row<QuantizedAveragePool, lower_quantized_average>(window_refusal),
+  };
+  return rows;
 }
 
 }  // namespace plumb::gpu
