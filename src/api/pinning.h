@@ -1,11 +1,11 @@
 #pragma once
 
-#include "api/backends.h"
+#include "plumb/session.h"
+#include "runtime/executor.h"
 
 namespace plumb {
 
-/// `choose_backends`, where every backend but the CPU refuses the nodes of `options.pinned_to_cpu`.
-/// Throws for a name that `graph` lacks.
-BackendChoice choose_pinned_backends(const Graph& graph, const SessionOptions& options);
+/// `options.pinned_to_cpu`. Throws for a name that `graph` lacks, and if the options rule out the CPU.
+PinnedNames checked_pins(const Graph& graph, const SessionOptions& options);
 
 }  // namespace plumb

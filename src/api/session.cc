@@ -35,12 +35,13 @@ uint64_t fresh_seed() {
 
 class PLUMB_HIDDEN Session::State {
  public:
-  State(Model shared_model, BackendChoice choice, std::function<void(const std::string&)> on_warning)
+  State(Model shared_model, BackendChoice choice, PinnedNames pinned,
+        std::function<void(const std::string&)> on_warning)
       : model(std::move(shared_model)),
         backends(names_of(choice.backends)),
         threads(choice.threads),
         isa(std::move(choice.isa)),
-        executor(network_of(model).graph, std::move(choice.backends)),
+        executor(network_of(model).graph, std::move(choice.backends), std::move(pinned)),
         variables(network_of(model)),
         binder_(network_of(model)),
         on_warning_(std::move(on_warning)),
@@ -108,9 +109,11 @@ Session::Session(Model model, SessionOptions options) {
         return run_repeatably(model, trial, self_test_inputs(network.self_test));
       });
     }
-    BackendChoice choice = choose_pinned_backends(*network.graph, options);
+    PinnedNames pinned = checked_pins(*network.graph, options);
+    BackendChoice choice = choose_backends(options);
     hand_out_blobs(blobs_of(model), options.trusted, choice);
-    state_ = std::make_unique<State>(std::move(model), std::move(choice), std::move(options.on_warning));
+    state_ =
+        std::make_unique<State>(std::move(model), std::move(choice), std::move(pinned), std::move(options.on_warning));
     state_->executor.draw_from(options.seed ? *options.seed : fresh_seed());
   });
   state_->report_warnings();

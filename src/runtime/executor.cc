@@ -64,8 +64,8 @@ class HostStep final : public StepView {
 
 class Executor::State {
  public:
-  State(GraphPtr graph, std::vector<std::unique_ptr<Backend>> backends)
-      : backends_(std::move(backends)), root_(make_plannable(std::move(graph))) {}
+  State(GraphPtr graph, std::vector<std::unique_ptr<Backend>> backends, PinnedNames pinned)
+      : backends_(std::move(backends)), pinned_(std::move(pinned)), root_(make_plannable(std::move(graph))) {}
 
   void draw_from(std::optional<uint64_t> seed) {
     next_draw_ = {seed.value_or(0), 0};
@@ -221,7 +221,7 @@ class Executor::State {
     auto plan = std::make_shared<CachedPlan>();
     plan->key = key_;
     plan->last_run = run_count_;
-    plan->bound.emplace(std::move(segment.bound), backends_, plan->placement);
+    plan->bound.emplace(std::move(segment.bound), backends_, pinned_, plan->placement);
     if (!segment.rest) return plan;
     plan->rest = make_plannable(std::move(segment.rest));
     plan->unsized = std::move(segment.unsized);
@@ -243,6 +243,7 @@ class Executor::State {
   }
 
   std::vector<std::unique_ptr<Backend>> backends_;
+  PinnedNames pinned_;
   int64_t next_id_ = 0;
   Plannable root_;
   std::unordered_map<const Graph*, Plannable> bodies_;
@@ -257,8 +258,8 @@ class Executor::State {
   size_t arena_bytes_ = 0;
 };
 
-Executor::Executor(GraphPtr graph, std::vector<std::unique_ptr<Backend>> backends)
-    : state_(std::make_unique<State>(std::move(graph), std::move(backends))) {}
+Executor::Executor(GraphPtr graph, std::vector<std::unique_ptr<Backend>> backends, PinnedNames pinned)
+    : state_(std::make_unique<State>(std::move(graph), std::move(backends), std::move(pinned))) {}
 
 Executor::~Executor() = default;
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,12 +13,15 @@
 
 namespace plumb {
 
+/// The source nodes, by their own names or their results', that only the CPU backend may take.
+using PinnedNames = std::set<std::string>;
+
 /// Runs one graph on inputs of any shapes that fit it, through a bounded cache of plans that share one arena.
 /// One thread at a time may use it.
 class Executor {
  public:
   /// `backends` are in order of preference. A node that all of them refuse is an error.
-  Executor(GraphPtr graph, std::vector<std::unique_ptr<Backend>> backends);
+  Executor(GraphPtr graph, std::vector<std::unique_ptr<Backend>> backends, PinnedNames pinned = {});
   ~Executor();
 
   /// Makes the random operators draw new numbers in each run, from the start of the sequence that `seed` fixes. With no

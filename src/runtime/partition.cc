@@ -32,10 +32,19 @@ int choose_backend(const Node& node, Backends backends, Placement& placement, Re
        describe_node(node.op, node.origin), reasons);
 }
 
+std::optional<std::string> pin_of(const Graph& graph, const Node& node, const PinnedNames& pinned) {
+  if (pinned.empty()) return std::nullopt;
+  for (const std::string& name : pin_names_of(graph, node)) {
+    if (pinned.contains(name)) return format("'{}' is pinned to the CPU", name);
+  }
+  return std::nullopt;
+}
+
 /// Puts each node in the earliest piece of its backend that comes no sooner than its inputs. Dead nodes get -1.
 /// Those marked in `unprofitable` stay on the host.
-std::vector<int> assign_pieces(const Graph& graph, Backends backends, const std::vector<bool>& unprofitable,
-                               Placement& placement, std::vector<Partition>& pieces) {
+std::vector<int> assign_pieces(const Graph& graph, Backends backends, const PinnedNames& pinned,
+                               const std::vector<bool>& unprofitable, Placement& placement,
+                               std::vector<Partition>& pieces) {
   std::vector<int> piece_of(graph.node_count(), -1);
   std::vector<std::vector<int>> pieces_by_backend(backends.size());
   const std::vector<bool> live = live_nodes(graph);
@@ -43,7 +52,8 @@ std::vector<int> assign_pieces(const Graph& graph, Backends backends, const std:
     if (!live[id]) continue;
     const Node& node = graph.node(id);
     const int backend = choose_backend(node, backends, placement, [&](const Backend& candidate) {
-      std::optional<std::string> refusal = candidate.refusal(graph, node);
+      std::optional<std::string> refusal = candidate.name() == "cpu" ? std::nullopt : pin_of(graph, node, pinned);
+      if (!refusal) refusal = candidate.refusal(graph, node);
       if (!refusal && unprofitable[id] && !candidate.on_host())
         refusal = "its piece of the graph has too little work to pay for the transfers";
       return refusal;
@@ -140,17 +150,28 @@ void extract(const Graph& whole, const std::vector<NodeId>& nodes, const std::ve
 
 }  // namespace
 
-std::vector<Partition> partition_graph(const GraphPtr& graph, Backends backends, Placement& placement) {
+std::vector<std::string> pin_names_of(const Graph& graph, const Node& node) {
+  std::vector<std::string> names;
+  for (const SourceNode& source : node.origin) names.push_back(source.name);
+  for (const ValueId output : node.outputs) {
+    for (const SourceTensor& source : graph.value(output).sources) names.push_back(source.name);
+  }
+  std::erase(names, "");
+  return names;
+}
+
+std::vector<Partition> partition_graph(const GraphPtr& graph, Backends backends, const PinnedNames& pinned,
+                                       Placement& placement) {
   std::vector<Partition> pieces;
   const Placement before = placement;
   std::vector<int> piece_of =
-      assign_pieces(*graph, backends, std::vector<bool>(graph->node_count()), placement, pieces);
+      assign_pieces(*graph, backends, pinned, std::vector<bool>(graph->node_count()), placement, pieces);
   const auto is_on_host = [](const Partition& piece) { return piece.backend->on_host(); };
   if (pieces.size() > 1 && std::any_of(pieces.begin(), pieces.end(), is_on_host)) {
     const std::vector<bool> unprofitable = find_unprofitable(*graph, pieces, piece_of);
     placement = before;
     pieces.clear();
-    piece_of = assign_pieces(*graph, backends, unprofitable, placement, pieces);
+    piece_of = assign_pieces(*graph, backends, pinned, unprofitable, placement, pieces);
   }
   const bool all_in_one = pieces.size() == 1 && std::find(piece_of.begin(), piece_of.end(), -1) == piece_of.end();
   if (all_in_one && outputs_are_distinct_results(*graph)) {

@@ -27,9 +27,13 @@ struct Partition {
   ValueIds outputs;
 };
 
+/// The names that pin a node: those of the source nodes that it covers and, since these may be nameless, its results'.
+std::vector<std::string> pin_names_of(const Graph& graph, const Node& node);
+
 /// Gives each live node to the first backend that takes it, and cuts the graph into few pieces that run in order.
 /// Where the host has to take part anyway, it also takes the pieces that do not pay for their transfers.
-std::vector<Partition> partition_graph(const GraphPtr& graph, Backends backends, Placement& placement);
+std::vector<Partition> partition_graph(const GraphPtr& graph, Backends backends, const PinnedNames& pinned,
+                                       Placement& placement);
 
 /// Accounts for a node of data-dependent size, which only the host can run. Returns the backend that it counts for.
 const Backend& place_on_host(const Node& node, Backends backends, Placement& placement);

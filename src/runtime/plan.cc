@@ -16,8 +16,9 @@ bool overlap(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Plan::Plan(Graph bound, Backends backends, Placement& placement) : graph_(std::make_shared<Graph>(std::move(bound))) {
-  const std::vector<Partition> partitions = partition_graph(graph_, backends, placement);
+Plan::Plan(Graph bound, Backends backends, const PinnedNames& pinned, Placement& placement)
+    : graph_(std::make_shared<Graph>(std::move(bound))) {
+  const std::vector<Partition> partitions = partition_graph(graph_, backends, pinned, placement);
   const std::vector<Location> locations = place_values(partitions);
   size_t largest_program = 0;
   for (const Partition& partition : partitions) {

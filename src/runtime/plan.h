@@ -11,7 +11,7 @@ namespace plumb {
 /// A bound graph as a flat list of compiled programs, with a place for every tensor that passes between them.
 class Plan {
  public:
-  Plan(Graph bound, Backends backends, Placement& placement);
+  Plan(Graph bound, Backends backends, const PinnedNames& pinned, Placement& placement);
 
   size_t arena_bytes() const { return arena_bytes_; }
   size_t output_count() const { return graph_->outputs().size(); }
