@@ -27,7 +27,8 @@ enum {
   PLUMB_IO_ERROR = 4,          ///< A file cannot be read or written.
   PLUMB_LIMIT_EXCEEDED = 5,    ///< A stated limit, or the available memory, is too small.
   PLUMB_DEVICE_ERROR = 6,      ///< A backend is absent or its device failed.
-  PLUMB_INTERNAL_ERROR = 7     ///< A fault in Plumb.
+  PLUMB_INTERNAL_ERROR = 7,    ///< A fault in Plumb.
+  PLUMB_CANCELLED = 8          ///< The caller ended the run.
 };
 
 typedef int32_t plumb_dtype;
@@ -57,6 +58,8 @@ typedef struct plumb_model plumb_model;
 typedef struct plumb_tensor_info plumb_tensor_info;
 /// Holds all that a run changes. One thread at a time may use it.
 typedef struct plumb_session plumb_session;
+/// Worker threads and GPU devices for several sessions, whose runs take turns.
+typedef struct plumb_runtime plumb_runtime;
 
 /// The version of the library in use, such as "0.1.0".
 PLUMB_API const char* plumb_version(void);
@@ -82,6 +85,9 @@ PLUMB_API plumb_status plumb_options_set_shape(plumb_options* options, const cha
 PLUMB_API plumb_status plumb_options_on_warning(plumb_options* options,
                                                 void (*callback)(void* context, const char* message), void* context,
                                                 plumb_error** error);
+/// Makes the sessions that are created with these options share `runtime`.
+PLUMB_API plumb_status plumb_options_set_runtime(plumb_options* options, const plumb_runtime* runtime,
+                                                 plumb_error** error);
 PLUMB_API void plumb_options_free(plumb_options* options);
 
 // Tensors
@@ -134,6 +140,10 @@ PLUMB_API size_t plumb_info_quantization(const plumb_tensor_info* info, const fl
 
 // Sessions
 
+/// `threads` is for the sessions that set none; 0 takes the physical performance cores.
+PLUMB_API plumb_status plumb_runtime_create(int32_t threads, plumb_runtime** runtime, plumb_error** error);
+PLUMB_API void plumb_runtime_free(plumb_runtime* runtime);
+
 /// `options` is optional.
 PLUMB_API plumb_status plumb_session_create(const plumb_model* model, const plumb_options* options,
                                             plumb_session** session, plumb_error** error);
@@ -148,6 +158,12 @@ PLUMB_API plumb_status plumb_session_run(plumb_session* session, plumb_tensor* c
 PLUMB_API plumb_status plumb_session_run_named(plumb_session* session, const char* const* names,
                                                plumb_tensor* const* inputs, size_t input_count, plumb_tensor** outputs,
                                                size_t output_count, plumb_error** error);
+/// Plans for inputs like these, so that the first run need not.
+PLUMB_API plumb_status plumb_session_prepare(plumb_session* session, plumb_tensor* const* inputs, size_t input_count,
+                                             plumb_error** error);
+/// Makes the run that is in progress, if there is one, return `PLUMB_CANCELLED` when its current step ends. Any thread
+/// or signal handler may call it.
+PLUMB_API void plumb_session_cancel(plumb_session* session);
 /// Gives the variables that a streaming model keeps between runs their initial values again.
 PLUMB_API plumb_status plumb_session_reset_variables(plumb_session* session, plumb_error** error);
 PLUMB_API void plumb_session_free(plumb_session* session);

@@ -15,6 +15,7 @@ enum class ErrorCode {
   LimitExceeded = 5,    ///< A stated limit, or the available memory, is too small.
   Device = 6,           ///< A backend is absent or its device failed.
   Internal = 7,         ///< A fault in Plumb.
+  Cancelled = 8,        ///< The caller ended the run.
 };
 
 /// The one exception that Plumb throws. Its text names the file, node or tensor at fault.

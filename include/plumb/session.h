@@ -12,6 +12,7 @@
 #include "plumb/layer.h"
 #include "plumb/model.h"
 #include "plumb/placement.h"
+#include "plumb/runtime.h"
 #include "plumb/tensor.h"
 #include "plumb/trace.h"
 
@@ -48,6 +49,8 @@ struct SessionOptions {
   std::optional<std::uint64_t> seed;
   /// Lets backends load the compiled code that an artifact stores for them. Otherwise they compile from the graph.
   bool trusted = false;
+  /// Shares threads and GPU devices with other sessions. Without it the session has its own.
+  std::optional<Runtime> runtime;
 };
 
 /// Runs a model, and holds all that a run changes. One thread at a time may use it; give each thread its own.
@@ -69,11 +72,16 @@ class PLUMB_API Session {
   std::vector<Tensor> run_layers(const std::vector<Tensor>& inputs, const LayerCallbacks& callbacks);
 
   /// Writes into each of `outputs` that has the right type and shape and overlaps no input, and replaces the others.
-  /// With shapes that it has seen and outputs that fit, it allocates nothing, unless a size depends on the data.
+  /// With shapes that it has seen and outputs that fit, it allocates nothing, unless a size depends on the data or the
+  /// model draws random numbers.
   void run_into(std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
   /// Plans for inputs like these, so that the first run need not.
   void prepare(std::span<const Tensor> inputs);
+
+  /// Makes the run that is in progress, if there is one, throw `ErrorCode::Cancelled` when its current step ends.
+  /// Any thread or signal handler may call it. The session stays usable, and its variables keep their values.
+  void cancel() noexcept;
 
   /// Gives the variables that a streaming model keeps between runs their initial values again.
   void reset_variables();
@@ -92,7 +100,10 @@ class PLUMB_API Session {
   friend struct ApiAccess;
   class State;
 
-  std::unique_ptr<State> state_;
+  /// For a call that runs or changes the session.
+  State& state_in_this_process();
+
+  std::unique_ptr<State, void (*)(State*)> state_;
 };
 
 }  // namespace plumb

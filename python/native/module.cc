@@ -18,6 +18,7 @@ const char* code_name(ErrorCode code) {
     case ErrorCode::Io: return "io";
     case ErrorCode::LimitExceeded: return "limit_exceeded";
     case ErrorCode::Device: return "device";
+    case ErrorCode::Cancelled: return "cancelled";
     case ErrorCode::Internal: break;
   }
   return "internal";

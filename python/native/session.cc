@@ -1,18 +1,21 @@
 #include "plumb/session.h"
 
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <nanobind/stl/optional.h>
 #include <atomic>
 #include <mutex>
 #include <thread>
 #include <utility>
 
 #include "api/backends.h"
+#include "api/internal.h"
 #include "core/check.h"
+#include "core/process.h"
 #include "native/arrays.h"
+#include "native/interruption.h"
 
 namespace plumb::python {
 namespace {
@@ -25,6 +28,13 @@ class SharedSession {
     options.on_warning = warnings_.sink();
     session_ = without_gil([&] { return std::make_unique<Session>(model_, std::move(options)); });
     std::exchange(warnings_, {}).issue();
+  }
+
+  SharedSession(const SharedSession&) = delete;
+  SharedSession& operator=(const SharedSession&) = delete;
+  /// It waits for its runtime's turn, whose holder may need the GIL.
+  ~SharedSession() {
+    without_gil([&] { session_.reset(); });
   }
 
   const Model& model() const { return model_; }
@@ -42,6 +52,26 @@ class SharedSession {
     });
   }
 
+  /// `use`, for a run that Ctrl-C, `cancel` or the options may end.
+  template <class Action>
+  void use_until_interrupted(nb::handle run_options, const Action& action) {
+    Interruption interruption(run_options);
+    const uint64_t cancellations = cancellations_;
+    const auto should_stop = [&] { return cancellations_ != cancellations || interruption.should_stop(); };
+    try {
+      use([&](Session& session) {
+        stop_when(session, std::cref(should_stop));
+        action(session);
+      });
+    } catch (const Error&) {
+      interruption.rethrow();
+      throw;
+    }
+  }
+
+  /// Ends the runs that have been asked for so far. It leaves `session_` alone, which another thread may be closing.
+  void cancel() { ++cancellations_; }
+
   void close() {
     take_turn([&] { session_.reset(); });
   }
@@ -49,7 +79,7 @@ class SharedSession {
  private:
   template <class Action>
   void take_turn(const Action& action) {
-    if (user_ == std::this_thread::get_id())
+    if (user_ == std::this_thread::get_id() && mutex_.is_held_in_this_process())
       fail(ErrorCode::InvalidArgument, "a layer callback cannot use the session that it watches");
     without_gil([&] {
       // The lock is awaited without the GIL, which the thread that holds it may need for a callback.
@@ -64,16 +94,17 @@ class SharedSession {
 
   const Model model_;
   std::vector<nb::str> output_names_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
+  std::atomic<uint64_t> cancellations_ = 0;
   std::atomic<std::thread::id> user_;
   Warnings warnings_;
   std::unique_ptr<Session> session_;
 };
 
-void run(SharedSession& shared, nb::handle inputs, const nb::dict& results) {
+void run(SharedSession& shared, nb::handle inputs, const nb::dict& results, nb::handle run_options) {
   const std::vector<Tensor> tensors = positional_inputs(shared.model(), inputs);
   std::vector<Tensor> outputs;
-  shared.use([&](Session& session) { outputs = session.run(tensors); });
+  shared.use_until_interrupted(run_options, [&](Session& session) { outputs = session.run(tensors); });
   shared.store_by_name(std::move(outputs), results);
 }
 
@@ -104,7 +135,7 @@ void run_layers(SharedSession& shared, nb::handle inputs, const nb::dict& result
   const std::vector<Tensor> tensors = positional_inputs(shared.model(), inputs);
   const LayerCallbacks callbacks = {watcher(before), watcher(after), recompute_fused};
   std::vector<Tensor> outputs;
-  shared.use([&](Session& session) { outputs = session.run_layers(tensors, callbacks); });
+  shared.use_until_interrupted(nb::none(), [&](Session& session) { outputs = session.run_layers(tensors, callbacks); });
   shared.store_by_name(std::move(outputs), results);
 }
 
@@ -124,6 +155,8 @@ std::vector<std::string> backends(SharedSession& shared) {
 }  // namespace
 
 void bind_session(nb::module_& module) {
+  nb::class_<Runtime>(module, "Runtime").def(nb::init<int>());
+
   nb::class_<SessionOptions>(module, "SessionOptions")
       .def(nb::init<>())
       .def_rw("backends", &SessionOptions::backends)
@@ -135,6 +168,7 @@ void bind_session(nb::module_& module) {
       .def_rw("self_test", &SessionOptions::self_test)
       .def_rw("seed", &SessionOptions::seed, nb::arg().none())
       .def_rw("trusted", &SessionOptions::trusted)
+      .def_rw("runtime", &SessionOptions::runtime, nb::arg().none())
       .def_rw("plugins", &SessionOptions::plugins)
       .def_prop_rw(
           "precision",
@@ -143,7 +177,8 @@ void bind_session(nb::module_& module) {
 
   nb::class_<SharedSession>(module, "Session")
       .def(nb::init<Model, SessionOptions>())
-      .def("run", run)
+      .def("run", run, nb::arg(), nb::arg(), nb::arg().none())
+      .def("cancel", &SharedSession::cancel)
       .def("run_layers", run_layers, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
       .def("reset_variables",
            [](SharedSession& shared) { shared.use([](Session& session) { session.reset_variables(); }); })

@@ -10,7 +10,7 @@ from . import _native
 from ._compile import compile, devices, info
 from ._errors import AccuracyError, Error, PlumbWarning
 from ._model import Model, TensorInfo
-from ._session import Layer, Outputs, Session
+from ._session import Layer, Outputs, Runtime, Session
 from ._verify import Report, verify
 
 __version__: str = _native.version
@@ -22,6 +22,7 @@ __all__ = [
     "Outputs",
     "PlumbWarning",
     "Report",
+    "Runtime",
     "Session",
     "TensorInfo",
     "compile",

@@ -10,7 +10,8 @@ from typing import Any
 class Error(RuntimeError):
     """The text names the file, node or tensor at fault.
 
-    `code` is "invalid_argument", "invalid_model", "unsupported", "io", "limit_exceeded", "device" or "internal".
+    `code` is "invalid_argument", "invalid_model", "unsupported", "io", "limit_exceeded", "device", "cancelled" or
+    "internal".
     """
 
     def __init__(self, message: str, code: str = "invalid_argument") -> None:

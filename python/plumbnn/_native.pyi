@@ -21,6 +21,9 @@ class Int8Options:
     int8_inputs: bool
     int8_outputs: bool
 
+class Runtime:
+    def __init__(self, threads: int, /) -> None: ...
+
 class SessionOptions:
     backends: list[str]
     fallback: bool
@@ -40,7 +43,8 @@ class Model:
 
 class Session:
     def __init__(self, model: Model, options: SessionOptions, /) -> None: ...
-    def run(self, inputs: Arranged, results: dict[str, Array], /) -> None: ...
+    def run(self, inputs: Arranged, results: dict[str, Array], run_options: object, /) -> None: ...
+    def cancel(self) -> None: ...
     def run_layers(
         self,
         inputs: Arranged,

@@ -43,11 +43,25 @@ class Layer:
     """The outputs that the step fused away, which the reference kernels computed from its inputs."""
 
 
+class Runtime:
+    """Worker threads and GPU devices for several sessions, whose runs then take turns.
+
+    `threads` is for the sessions that set none.
+    """
+
+    def __init__(self, threads: int = 0) -> None:
+        self._threads = threads
+        self._native = _native.Runtime(threads)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[int]]:
+        return type(self), (self._threads,)
+
+
 def session_options(settings: dict[str, Any]) -> _native.SessionOptions:
     options = _native.SessionOptions()
     for name, value in settings.items():
         try:
-            setattr(options, name, value)
+            setattr(options, name, value._native if isinstance(value, Runtime) else value)
         except TypeError:
             raise TypeError(f"{name} cannot be {value!r}") from None
     return options
@@ -75,6 +89,7 @@ class Session:
         plugins: Plugins = (),
         seed: int | None = None,
         trusted: bool = False,
+        runtime: Runtime | None = None,
     ) -> None:
         settings = {
             "backends": names_of(backends),
@@ -88,6 +103,7 @@ class Session:
             "plugins": plugin_paths(plugins),
             "seed": seed,
             "trusted": trusted,
+            "runtime": runtime,
         }
         if not isinstance(model, Model):
             model = Model(model, example_inputs, plugins=plugins)
@@ -104,7 +120,7 @@ class Session:
                 raise Error(f"input '{twice.pop()}' is given twice")
             given = earlier | named
         outputs = Outputs()
-        self._native.run(given, outputs)
+        self._native.run(given, outputs, None)
         return outputs
 
     def run_layers(
@@ -122,6 +138,10 @@ class Session:
         outputs = Outputs()
         self._native.run_layers(arranged(inputs), outputs, _watcher(before), _watcher(after), recompute_fused)
         return outputs
+
+    def cancel(self) -> None:
+        """Makes the runs that other threads have begun raise an `Error` whose code is "cancelled"."""
+        self._native.cancel()
 
     def reset_variables(self) -> None:
         """Gives the variables that a streaming model keeps between runs their initial values again."""

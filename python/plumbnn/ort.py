@@ -69,9 +69,10 @@ class SessionOptions:
 
 @dataclass
 class RunOptions:
-    """Has no effect."""
+    """Setting `terminate`, from any thread, ends each run that has these options."""
 
     log_severity_level: int = -1
+    terminate: bool = False
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ class InferenceSession:
             session = Session(self._model, **self._options)
         outputs: dict[str, Array] = {}
         try:
-            session._native.run(input_feed if type(input_feed) is dict else dict(input_feed), outputs)
+            session._native.run(input_feed if type(input_feed) is dict else dict(input_feed), outputs, run_options)
         finally:
             self._idle.append(session)
         try:

@@ -25,7 +25,7 @@ struct BackendEntry {
   /// Why this machine or build lacks the backend, or nothing. The functions below are called only if it is present.
   std::function<std::optional<std::string>()> absence;
   std::function<std::vector<DeviceInfo>()> devices;
-  std::function<std::unique_ptr<Backend>(const SessionOptions& options)> make;
+  std::function<std::unique_ptr<Backend>(const SessionOptions& options, Resources& resources)> make;
   bool has_float16 = false;
 };
 
@@ -38,22 +38,27 @@ std::vector<DeviceInfo> cpu_devices() {
            {{"isa", selected_isa({})}, {"isas", isas}, {"threads", std::to_string(default_thread_count())}}}};
 }
 
-std::unique_ptr<Backend> make_cpu(const SessionOptions& options) {
-  return make_cpu_backend({.threads = options.threads, .isa = options.isa});
+std::unique_ptr<Backend> make_cpu(const SessionOptions& options, Resources& resources) {
+  const auto make_pool = [&] { return make_thread_pool(options.threads); };
+  return make_cpu_backend(
+      {.isa = options.isa, .pool = resources.shared<cpu::ThreadPool>(format("cpu {}", options.threads), make_pool)});
 }
 
 std::vector<DeviceInfo> reference_devices() { return {{"plain interpreter", {}}}; }
-std::unique_ptr<Backend> make_reference(const SessionOptions& /*options*/) { return make_reference_backend(); }
+std::unique_ptr<Backend> make_reference(const SessionOptions& /*options*/, Resources& /*resources*/) {
+  return make_reference_backend();
+}
 
 template <GpuApi Api>
 BackendEntry gpu_entry(std::string_view name) {
   return {name, [] { return gpu_absence(Api); }, [] { return gpu_devices(Api); },
-          [](const SessionOptions& options) { return make_gpu_backend(Api, options); }, true};
+          [](const SessionOptions& options, Resources& resources) { return make_gpu_backend(Api, options, resources); },
+          true};
 }
 
 BackendEntry plugin_entry(const plumb_plugin_backend& backend) {
   return {backend.name, [=] { return plugin::absence(backend); }, [=] { return plugin::devices(backend); },
-          [=](const SessionOptions& options) { return plugin::make_backend(backend, options); },
+          [=](const SessionOptions& options, Resources&) { return plugin::make_backend(backend, options); },
           backend.has_float16 != 0};
 }
 
@@ -138,11 +143,20 @@ BackendInfo describe_backend(const std::string& name, const std::vector<std::str
   return info_of(find_entry(make_table(plugins), name));
 }
 
-BackendChoice choose_backends(const SessionOptions& options) {
-  if (options.threads < 0 || options.threads > most_threads) {
+void check_thread_count(int threads) {
+  if (threads < 0 || threads > most_threads) {
     fail(ErrorCode::InvalidArgument, "the number of threads is {}, but must be from 1 to {}, or 0 for the default",
-         options.threads, most_threads);
+         threads, most_threads);
   }
+}
+
+BackendChoice choose_backends(const SessionOptions& options) {
+  Resources own;
+  return choose_backends(options, own);
+}
+
+BackendChoice choose_backends(const SessionOptions& options, Resources& resources) {
+  check_thread_count(options.threads);
   BackendChoice choice;
   const Table table = make_table(options.plugins);
   const BackendEntry* last_resort = table.data();
@@ -158,10 +172,11 @@ BackendChoice choose_backends(const SessionOptions& options) {
     choice.warnings.push_back(format("precision fp16 has no effect on backend '{}', which keeps fp32", preferred.name));
   }
   resolved.isa = lowercase(options.isa);
-  resolved.threads = options.threads > 0 ? options.threads : default_thread_count();
+  if (resolved.threads == 0) resolved.threads = resources.default_threads();
+  if (resolved.threads == 0) resolved.threads = default_thread_count();
   choice.isa = selected_isa(resolved.isa);
   for (const BackendEntry* entry : entries) {
-    choice.backends.push_back(entry->make(resolved));
+    choice.backends.push_back(entry->make(resolved, resources));
     choice.backends.back()->trace_to(options.on_trace);
     resolved.device = 0;
     if (entry == last_resort) choice.threads = resolved.threads;

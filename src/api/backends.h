@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "api/resources.h"
 #include "plumb/devices.h"
 #include "plumb/session.h"
 #include "runtime/backend.h"
@@ -28,6 +29,11 @@ BackendInfo describe_backend(const std::string& name, const std::vector<std::str
 void check_backend_names(const SessionOptions& options);
 
 /// Throws for a wrong option, and if none of the listed backends is present.
+BackendChoice choose_backends(const SessionOptions& options, Resources& resources);
+/// With threads and devices of their own.
 BackendChoice choose_backends(const SessionOptions& options);
+
+/// Throws for a number out of range.
+void check_thread_count(int threads);
 
 }  // namespace plumb

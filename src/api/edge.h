@@ -37,7 +37,9 @@ struct ApiAccess {
   static Model make_model(Network network, BackendBlobs blobs);
   static const Network& network(const Model& model);
   static const BackendBlobs& blobs(const Model& model);
-  static Session::State& state(const Session& session);
+  static Session::State& state(Session& session);
+  static const Session::State& state(const Session& session);
+  static const std::shared_ptr<Resources>& resources(const Runtime& runtime);
 };
 
 }  // namespace plumb

@@ -14,11 +14,13 @@ std::vector<DeviceInfo> gpu_devices(GpuApi api) {
   return api == GpuApi::Vulkan ? gpu::vulkan_devices() : gpu::opencl_devices();
 }
 
-std::unique_ptr<Backend> make_gpu_backend(GpuApi api, const SessionOptions& options) {
+std::unique_ptr<Backend> make_gpu_backend(GpuApi api, const SessionOptions& options, Resources& resources) {
   const std::string name = api == GpuApi::Vulkan ? "vulkan" : "opencl";
-  std::unique_ptr<gpu::Device> device = api == GpuApi::Vulkan
-                                            ? gpu::open_vulkan(options.device)
-                                            : gpu::open_opencl(options.device, static_cast<bool>(options.on_trace));
+  // OpenCL's queue must be made to keep times.
+  const bool timed = api == GpuApi::OpenCl && options.on_trace;
+  auto device = resources.shared<gpu::Device>(format("{} {} {}", name, options.device, timed), [&] {
+    return api == GpuApi::Vulkan ? gpu::open_vulkan(options.device) : gpu::open_opencl(options.device, timed);
+  });
   gpu::Options how = gpu::usual_options(name, *device);
   how.half_storage = options.precision == Precision::Float16;
   how.warn = options.on_warning;
@@ -31,7 +33,7 @@ std::vector<DeviceInfo> gpu_devices(GpuApi /*api*/) {
   fail(ErrorCode::Device, "this build of Plumb does not include it");
 }
 
-std::unique_ptr<Backend> make_gpu_backend(GpuApi /*api*/, const SessionOptions& /*options*/) {
+std::unique_ptr<Backend> make_gpu_backend(GpuApi /*api*/, const SessionOptions& /*options*/, Resources& /*resources*/) {
   fail(ErrorCode::Device, "this build of Plumb has no GPU backends");
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "api/resources.h"
 #include "plumb/devices.h"
 #include "plumb/session.h"
 #include "runtime/backend.h"
@@ -16,6 +17,6 @@ enum class GpuApi { Vulkan, OpenCl };
 /// Why this machine or build lacks the backend, or nothing. This is what loads its driver.
 std::optional<std::string> gpu_absence(GpuApi api);
 std::vector<DeviceInfo> gpu_devices(GpuApi api);
-std::unique_ptr<Backend> make_gpu_backend(GpuApi api, const SessionOptions& options);
+std::unique_ptr<Backend> make_gpu_backend(GpuApi api, const SessionOptions& options, Resources& resources);
 
 }  // namespace plumb

@@ -29,6 +29,8 @@ void repeat_draws(Session& session);
 /// A run of a new session that draws those numbers.
 std::vector<Tensor> run_repeatably(const Model& model, const SessionOptions& options,
                                    const std::vector<Tensor>& inputs);
+/// Cancels each later run as soon as `should_stop` says so. It is asked between steps, on the running thread.
+void stop_when(Session& session, std::function<bool()> should_stop);
 /// The working memory that the session's plans share.
 size_t arena_bytes(const Session& session);
 

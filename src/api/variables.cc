@@ -24,6 +24,10 @@ void Variables::reset() {
   }
 }
 
+void Variables::copy_values(const Variables& other) {
+  for (size_t i = first_input_; i < inputs_.size(); ++i) inputs_[i] = other.inputs_[i].clone();
+}
+
 void Variables::bind(std::span<const Tensor> inputs) { std::copy(inputs.begin(), inputs.end(), inputs_.begin()); }
 
 void Variables::release() {

@@ -16,6 +16,8 @@ class Variables {
   explicit Variables(const Network& network);
 
   void reset();
+  /// Goes on from the values of another session of the same model.
+  void copy_values(const Variables& other);
   /// As the executor's, for `inputs` and `outputs` that leave the variables out. A run that fails changes none.
   void prepare(Executor& executor, std::span<const Tensor> inputs);
   void run(Executor& executor, std::span<const Tensor> inputs, std::span<Tensor> outputs, Observer* observer);

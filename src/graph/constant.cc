@@ -4,11 +4,12 @@
 #include <mutex>
 
 #include "core/check.h"
+#include "core/process.h"
 
 namespace plumb {
 
 struct Constant::DerivedForms {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::map<std::string, Tensor> by_key;
 };
 

@@ -10,6 +10,7 @@
 
 #include "core/mapped_file.h"
 #include "graph/graph.h"
+#include "runtime/cancellation.h"
 #include "runtime/trace.h"
 
 namespace plumb {
@@ -49,6 +50,12 @@ struct RunArguments {
   std::span<std::byte* const> outputs;
   std::byte* arena = nullptr;  ///< `arena_bytes()` of aligned memory, which other programs use between runs.
   Observer* observer = nullptr;
+  const Cancellation* cancellation = nullptr;
+
+  /// Throws if the caller has cancelled the run. A program that can stop between its steps calls it there.
+  void check_cancellation() const {
+    if (cancellation != nullptr) cancellation->check();
+  }
 };
 
 /// A partition, compiled. Running it allocates nothing.

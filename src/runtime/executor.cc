@@ -103,6 +103,8 @@ class Executor::State {
     return total;
   }
 
+  Cancellation cancellation;
+
   size_t arena_bytes() const { return arena_bytes_; }
   size_t cached_plans() const { return cache_.size(); }
   int64_t plans_made() const { return plans_made_; }
@@ -133,12 +135,12 @@ class Executor::State {
       if (depth == handovers.size()) handovers.emplace_back();
       Handover& handover = handovers[depth];
       handover.bound_results.resize(plan->bound->output_count());
-      plan->bound->run(inputs, handover.bound_results, arena_.get(), observer);
+      plan->bound->run(inputs, handover.bound_results, arena_.get(), observer, cancellation);
       run_unsized(*plan, handover, draw, StepTracer(backends_.back()->trace(), observer).if_tracing());
       inputs = handover.rest_inputs;
       plan = find_plan(*plan->rest, inputs);
     }
-    plan->bound->run(inputs, outputs, arena_.get(), observer);
+    plan->bound->run(inputs, outputs, arena_.get(), observer, cancellation);
   }
 
   void run_unsized(const CachedPlan& plan, Handover& handover, Draw draw, Observer* observer) {
@@ -271,6 +273,7 @@ void Executor::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Ob
   state_->run(inputs, outputs, observer);
 }
 
+Cancellation& Executor::cancellation() { return state_->cancellation; }
 Placement Executor::placement() const { return state_->placement(); }
 size_t Executor::arena_bytes() const { return state_->arena_bytes(); }
 size_t Executor::cached_plans() const { return state_->cached_plans(); }

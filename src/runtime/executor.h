@@ -35,6 +35,8 @@ class Executor {
   /// others. A run that finds its plan and its outputs allocates nothing, unless a size depends on the data.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Observer* observer = nullptr);
 
+  Cancellation& cancellation();
+
   /// Of the latest run.
   Placement placement() const;
   size_t arena_bytes() const;

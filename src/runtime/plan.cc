@@ -81,7 +81,9 @@ void Plan::provide_outputs(std::span<const Tensor> inputs, std::span<Tensor> out
   }
 }
 
-void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::byte* arena, Observer* observer) {
+void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::byte* arena, Observer* observer,
+               const Cancellation& cancellation) {
+  cancellation.check();
   provide_outputs(inputs, outputs);
   const auto writable = [&](const Location& at) {
     return at.kind == Location::Kind::Output ? outputs[at.index].bytes() : arena + at.index;
@@ -96,7 +98,8 @@ void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::b
     // A device times its own steps, which an observer would force into separate submits.
     StepTracer tracer(stage.backend->trace(), observer);
     stage.program->run({stage.input_addresses, stage.output_addresses, arena + shared_bytes_,
-                        stage.backend->on_host() ? tracer.if_tracing() : observer});
+                        stage.backend->on_host() ? tracer.if_tracing() : observer, &cancellation});
+    cancellation.check();
   }
   // An output that is an input, a constant or another output gets its own copy.
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -17,7 +17,8 @@ class Plan {
   size_t output_count() const { return graph_->outputs().size(); }
 
   /// Keeps each of `outputs` that has the right type and shape and overlaps no other tensor, and replaces the others.
-  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::byte* arena, Observer* observer);
+  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::byte* arena, Observer* observer,
+           const Cancellation& cancellation);
 
  private:
   struct Location {

@@ -83,6 +83,23 @@ TEST_F(CApi, OnlyAMappedFileGoesUnchecked) {
   plumb_model_free(opened);
 }
 
+TEST_F(CApi, PreparesAndRunsOnARuntimeThatIsFreedFirst) {
+  plumb_runtime* runtime = nullptr;
+  EXPECT_TRUE(fails([&](plumb_error** error) { return plumb_runtime_create(-1, &runtime, error); }, "threads"));
+  ASSERT_EQ(plumb_runtime_create(2, &runtime, nullptr), PLUMB_OK);
+  ASSERT_EQ(plumb_options_set_runtime(options, runtime, nullptr), PLUMB_OK);
+  plumb_runtime_free(runtime);
+  plumb_session_free(session);
+  ASSERT_EQ(plumb_session_create(model, options, &session, nullptr), PLUMB_OK);
+  EXPECT_TRUE(
+      fails([&](plumb_error** error) { return plumb_session_prepare(session, inputs.data(), 1, error); }, "'a'"));
+  ASSERT_EQ(plumb_session_prepare(session, inputs.data(), 2, nullptr), PLUMB_OK);
+  plumb_session_cancel(session);
+  plumb_session_cancel(nullptr);
+  ASSERT_EQ(run(), PLUMB_OK);
+  EXPECT_EQ(values(outputs[1]), (Floats{4, 7}));
+}
+
 TEST_F(CApi, RunsByPositionAfterItsModelIsFreed) {
   plumb_model_free(std::exchange(model, nullptr));
   auto* error = reinterpret_cast<plumb_error*>(this);

@@ -6,20 +6,6 @@
 namespace plumb::test {
 namespace {
 
-/// Adds its input to a variable that starts as {10, 20}, and gives the variable as it was.
-Model running_sum() {
-  Graph graph;
-  const ValueId x = graph.add_input({DType::Float32, Shape{1, 2}});
-  const ValueId sum = graph.add_input({DType::Float32, Shape{1, 2}});
-  graph.add_output(sum);
-  graph.add_output(graph.add_node(Binary{BinaryKind::Add}, {sum, x}).front());
-  Network network = network_around(std::move(graph));
-  network.signature.inputs.pop_back();
-  network.signature.outputs.pop_back();
-  network.variables = {{"sum", std::make_shared<Constant>(row(10, 20))}};
-  return make_model(std::move(network));
-}
-
 float add(Session& session, float x) { return session.run({row(x, 0)}).at(0).values<float>()[0]; }
 
 TEST(Variables, LastFromRunToRunUntilAReset) {

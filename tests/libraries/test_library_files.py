@@ -9,7 +9,7 @@ from support.installed import output_of
 RUNTIME = ROOT / "build" / "libplumb.so"
 CPU_ONLY = ROOT / "build" / "tests" / "libraries" / "libplumb_cpu_only.so"
 COMPILER = ROOT / "build" / "libplumb_compiler.so"
-RUNTIME_API = {"Artifact", "Error", "Model", "Session", "Tensor", "devices", "name_of", "size_of", "version"}
+RUNTIME_API = {"Artifact", "Error", "Model", "Runtime", "Session", "Tensor", "devices", "name_of", "size_of", "version"}
 RUNTIME_API |= {"with_float_io", "with_padded_rows"}
 COMPILER_API = {"AccuracyError", "compile", "inspect", "load_model"}
 C_HEADER = (ROOT / "include" / "plumb" / "c_api.h").read_text()

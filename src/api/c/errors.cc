@@ -12,7 +12,8 @@ namespace plumb::c {
 namespace {
 
 static_assert(PLUMB_INVALID_ARGUMENT == static_cast<int>(ErrorCode::InvalidArgument) &&
-              PLUMB_INTERNAL_ERROR == static_cast<int>(ErrorCode::Internal));
+              PLUMB_INTERNAL_ERROR == static_cast<int>(ErrorCode::Internal) &&
+              PLUMB_CANCELLED == static_cast<int>(ErrorCode::Cancelled));
 
 void store(plumb_error** error, const char* message) noexcept try {
   if (error != nullptr) *error = new plumb_error{message};

@@ -11,6 +11,10 @@ struct plumb_session {
   std::vector<plumb::Tensor> outputs;
 };
 
+struct plumb_runtime {
+  plumb::Runtime runtime;
+};
+
 namespace plumb::c {
 namespace {
 
@@ -42,6 +46,8 @@ class Run {
     }
     state_.inputs = state_.session.model().arrange_inputs(named);
   }
+
+  void prepare() { state_.session.prepare(state_.inputs); }
 
   void give_outputs(std::span<plumb_tensor*> handles) {
     offer(handles);
@@ -102,6 +108,17 @@ class Run {
 
 using namespace plumb::c;
 
+plumb_status plumb_runtime_create(int32_t threads, plumb_runtime** runtime, plumb_error** error) {
+  return make_handle(runtime, error, [&] { return plumb_runtime{plumb::Runtime(threads)}; });
+}
+
+void plumb_runtime_free(plumb_runtime* runtime) { delete runtime; }
+
+plumb_status plumb_options_set_runtime(plumb_options* options, const plumb_runtime* runtime, plumb_error** error) {
+  return status_of(error,
+                   [&] { non_null(options, "options")->session.runtime = non_null(runtime, "runtime")->runtime; });
+}
+
 plumb_status plumb_session_create(const plumb_model* model, const plumb_options* options, plumb_session** session,
                                   plumb_error** error) {
   return make_handle(session, error, [&] {
@@ -127,6 +144,19 @@ plumb_status plumb_session_run_named(plumb_session* session, const char* const* 
     run.take_inputs(array_of(names, input_count, "names"), array_of(inputs, input_count, "inputs"));
     run.give_outputs(array_of(outputs, output_count, "outputs"));
   });
+}
+
+plumb_status plumb_session_prepare(plumb_session* session, plumb_tensor* const* inputs, size_t input_count,
+                                   plumb_error** error) {
+  return status_of(error, [&] {
+    Run run(session);
+    run.take_inputs(array_of(inputs, input_count, "inputs"));
+    run.prepare();
+  });
+}
+
+void plumb_session_cancel(plumb_session* session) {
+  if (session != nullptr) session->session.cancel();
 }
 
 plumb_status plumb_session_reset_variables(plumb_session* session, plumb_error** error) {

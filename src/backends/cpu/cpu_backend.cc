@@ -11,7 +11,8 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(const Kernels& kernels, int threads) : kernels_(kernels), pool_(threads), widener_(kernels) {}
+  CpuBackend(const Kernels& kernels, std::shared_ptr<ThreadPool> pool)
+      : kernels_(kernels), pool_(std::move(pool)), widener_(kernels) {}
 
   std::string_view name() const override { return "cpu"; }
   bool on_host() const override { return true; }
@@ -26,30 +27,34 @@ class CpuBackend final : public Backend {
 
  private:
   std::unique_ptr<Program> lower(GraphPtr partition) {
-    return make_program(Lowering(std::move(partition), kernels_, pool_.threads()).run(lower_node, trace()), kernels_,
-                        pool_);
+    return make_program(Lowering(std::move(partition), kernels_, pool_->threads()).run(lower_node, trace()), kernels_,
+                        *pool_);
   }
 
   const Kernels& kernels_;
-  ThreadPool pool_;
+  std::shared_ptr<ThreadPool> pool_;
   Widener widener_;
 };
 
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(const Kernels& kernels, int threads) {
-  constexpr int most_threads = 1024;
-  if (threads < 1 || threads > most_threads) {
-    fail(ErrorCode::InvalidArgument, "the number of threads must be from 1 to {}, not {}", most_threads, threads);
-  }
-  return std::make_unique<CpuBackend>(kernels, threads);
+  return std::make_unique<CpuBackend>(kernels, make_thread_pool(threads));
 }
 
 }  // namespace cpu
 
+std::shared_ptr<cpu::ThreadPool> make_thread_pool(int threads) {
+  constexpr int most_threads = 1024;
+  if (threads < 0 || threads > most_threads) {
+    fail(ErrorCode::InvalidArgument, "the number of threads must be from 0 to {}, not {}", most_threads, threads);
+  }
+  return std::make_shared<cpu::ThreadPool>(threads == 0 ? default_thread_count() : threads);
+}
+
 std::unique_ptr<Backend> make_cpu_backend(const CpuOptions& options) {
-  return cpu::make_backend(cpu::select_kernels(options.isa),
-                           options.threads == 0 ? default_thread_count() : options.threads);
+  return std::make_unique<cpu::CpuBackend>(cpu::select_kernels(options.isa),
+                                           options.pool ? options.pool : make_thread_pool(options.threads));
 }
 
 }  // namespace plumb

@@ -8,9 +8,18 @@
 
 namespace plumb {
 
+namespace cpu {
+class ThreadPool;
+}
+
+/// 0 takes `default_thread_count()`. Throws for a number out of range.
+std::shared_ptr<cpu::ThreadPool> make_thread_pool(int threads);
+
 struct CpuOptions {
   int threads = 0;  ///< 0 takes `default_thread_count()`.
   std::string isa;  ///< The best instruction set to use; empty for no cap.
+  /// Used instead of `threads` new ones. No two of its backends may run at once.
+  std::shared_ptr<cpu::ThreadPool> pool;
 };
 
 /// Takes every node. Throws for an unknown instruction set.

@@ -44,16 +44,21 @@ class CpuProgram final : public Program {
     pool_.set_busy(true);
     const std::unique_ptr<ThreadPool, void (*)(ThreadPool*)> rest(&pool_,
                                                                   [](ThreadPool* pool) { pool->set_busy(false); });
-    if (arguments.observer != nullptr) return run_observed(context, *arguments.observer);
-    for (const Action& action : schedule_.actions) action(context);
+    if (arguments.observer != nullptr) return run_observed(context, arguments);
+    for (const Action& action : schedule_.actions) {
+      arguments.check_cancellation();
+      action(context);
+    }
   }
 
  private:
-  void run_observed(const Context& context, Observer& observer) {
+  void run_observed(const Context& context, const RunArguments& arguments) {
+    Observer& observer = *arguments.observer;
     if (!infos_complete_) complete_infos();
     size_t action = 0;
     for (const Schedule::Step& step : schedule_.steps) {
       const CpuStepView view(schedule_, step.info, context);
+      arguments.check_cancellation();
       observer.before_step(view);
       for (; action < step.end_action; ++action) schedule_.actions[action](context);
       observer.after_step(view);

@@ -19,7 +19,7 @@ std::string cache_identity(const DeviceFacts& facts) {
 
 class GpuBackend final : public Backend, public TransferCost {
  public:
-  GpuBackend(std::string api, std::unique_ptr<Device> device, Options options)
+  GpuBackend(std::string api, std::shared_ptr<Device> device, Options options)
       : api_(std::move(api)),
         device_(std::move(device)),
         options_(std::move(options)),
@@ -78,7 +78,7 @@ class GpuBackend final : public Backend, public TransferCost {
   }
 
   std::string api_;
-  std::unique_ptr<Device> device_;
+  std::shared_ptr<Device> device_;
   Options options_;
   PipelineCache cache_;
   DeviceMemory memory_;
@@ -91,7 +91,7 @@ Options usual_options(std::string_view api, const Device& device) {
           .cache_path = PipelineCache::usual_path(api, device.facts().name)};
 }
 
-std::unique_ptr<Backend> make_backend(std::string api, std::unique_ptr<Device> device, Options options) {
+std::unique_ptr<Backend> make_backend(std::string api, std::shared_ptr<Device> device, Options options) {
   return std::make_unique<GpuBackend>(std::move(api), std::move(device), std::move(options));
 }
 

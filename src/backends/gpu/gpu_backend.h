@@ -26,6 +26,7 @@ struct Options {
 /// The options that the environment sets for a device of this API: the cache's path, and $PLUMB_GPU_POISON.
 Options usual_options(std::string_view api, const Device& device);
 
-std::unique_ptr<Backend> make_backend(std::string api, std::unique_ptr<Device> device, Options options);
+/// No two backends of one device may be in use at once.
+std::unique_ptr<Backend> make_backend(std::string api, std::shared_ptr<Device> device, Options options);
 
 }  // namespace plumb::gpu

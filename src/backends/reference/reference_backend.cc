@@ -52,6 +52,7 @@ class ReferenceProgram final : public Program {
     }
     std::vector<int> remaining_uses = uses_;
     for (NodeId id = 0; id < graph_->node_count(); ++id) {
+      arguments.check_cancellation();
       run_step(id, tensors, arguments.observer);
       for (const ValueId input : graph_->node(id).inputs) {
         if (input != no_value && --remaining_uses[input] == 0) tensors[input] = {};
