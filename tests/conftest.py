@@ -11,6 +11,28 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 
+# What `make test` does not install. With $PLUMB_TESTS_NEED_ALL, a skip for any other reason is a failure.
+OPTIONAL = [
+    "../shared",
+    "Git checkout",
+    "chromium",
+    "dataset-fashion-mnist",
+    "benchmark",
+    "instruction sets",
+    "not built here",
+]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("PLUMB_TESTS_NEED_ALL"):
+        reason = report.longrepr[2]
+        if not any(optional in reason for optional in OPTIONAL):
+            report.outcome, report.longrepr = "failed", f"{reason}, but `make test` installs that"
+    return report
+
+
 @pytest.fixture
 def plumb(tmp_path):
     command = Plumb(tmp_path)

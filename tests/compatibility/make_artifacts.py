@@ -1,4 +1,4 @@
-"""make_artifacts.py FOLDER: writes sample artifacts of build/plumb's format version, with others' answers to them.
+"""make_artifacts.py FOLDER [SET...]: writes sample artifacts of $PLUMB's format version, with others' answers to them.
 
 Run it once for each format version, and never replace a file that is committed. It needs dataset-fashion-mnist.
 """
@@ -17,7 +17,9 @@ sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in (".
 import tflite_files as tflite
 from sample_models import MODELS
 from support.command import ROOT, Plumb, save_arrays
+from support.installed import build_snake
 from support.onnx_runtime import run_onnx
+from support.small_models import cnn_model
 
 EXAMPLE = ROOT / "examples" / "fashion" / "fashion_cnn.onnx"
 IMAGES = Path("/usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz")
@@ -94,7 +96,41 @@ def publish_samples(plumb, folder):
     publish(plumb, folder, "samples", [path for path, _, _ in samples], [], inputs, expected)
 
 
+def publish_custom(plumb, folder):
+    text = "snake (float[n,8] x) => (float[n,8] y) { y = com.example.Snake <frequency = 2.0> (x) }"
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 20, "com.example": 1]> {text}')
+    onnx.save(model, plumb.folder / "snake.onnx")
+    x = tflite.noise(3, 8)
+    flags = ["--plugin", build_snake(plumb.folder)]
+    publish(plumb, folder, "custom", ["snake.onnx"], flags, {"x": x}, {"y": x + np.sin(2 * x) ** 2 / 2})
+
+
+def publish_blob(plumb, folder):
+    model = cnn_model(plumb.folder / "cnn.onnx", layers=1)
+    inputs = {"image": tflite.noise(1, 8, 12, 10)}
+    publish(
+        plumb, folder, "blob", [model], ["-b", "vulkan", "--shape", "image=1x8x12x10"], inputs, run_onnx(model, inputs)
+    )
+
+
+def publish_half_away(plumb, folder):
+    """With these scales the result is a quarter of each sum, so one sum in four is a tie."""
+    weights = tflite.const(tflite.noise(16, 2, dtype="int8") // 32, scale=0.5)
+    inputs = [tflite.fed(tflite.noise(8, 2, dtype="int8") // 2, scale=0.5), weights, None]
+    graph = tflite.one_op("FULLY_CONNECTED", inputs, tflite.Tensor("int8", 1.0), tflite.options("FullyConnected"))
+    path = graph.save(plumb.folder)
+    publish(plumb, folder, "half-away", [path], [], graph.samples, tflite.litert_runs(path, [graph.samples])[0])
+
+
+SETS = {
+    "samples": publish_samples,
+    "fashion": publish_example,
+    "custom": publish_custom,
+    "blob": publish_blob,
+    "half-away": publish_half_away,
+}
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as work:
-        for publish_some in (publish_samples, publish_example):
-            publish_some(Plumb(Path(work)), Path(sys.argv[1]))
+        for name in sys.argv[2:] or SETS:
+            SETS[name](Plumb(Path(work)), Path(sys.argv[1]))

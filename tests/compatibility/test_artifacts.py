@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from support.command import assert_outputs_match, load_arrays, save_arrays
+from support.command import assert_outputs_match, available_backends, load_arrays, save_arrays
+from support.installed import build_snake
 from support.onnx_runtime import sqnr
 
 HERE = Path(__file__).parent
@@ -73,6 +74,21 @@ def test_the_samples(plumb, tmp_path, artifact, model, backend):
         inputs = "runs"
     outputs = plumb.run(artifact, inputs, "--model-name", model, "-b", backend, "--stream")
     assert_outputs_match(outputs, arrays(artifact, "expected", model), 1e-4)
+
+
+@pytest.mark.parametrize("artifact", sorted(HERE.glob("custom-v*.plumb")), ids=lambda path: path.stem)
+def test_a_custom_node_runs_with_its_plugin(plumb, tmp_path, artifact):
+    outputs = plumb.run(artifact, arrays(artifact, "inputs"), "--plugin", build_snake(tmp_path))
+    assert_outputs_match(outputs, arrays(artifact, "expected"), 1e-5)
+
+
+@pytest.mark.parametrize("backend", available_backends())
+@pytest.mark.parametrize(
+    "artifact", sorted([*HERE.glob("blob-v*.plumb"), *HERE.glob("half-away-v*.plumb")]), ids=lambda path: path.stem
+)
+def test_stored_pipelines_and_rounding_rules(plumb, artifact, backend):
+    outputs = plumb.run(artifact, arrays(artifact, "inputs"), "-b", backend, "--trusted")
+    assert_outputs_match(outputs, arrays(artifact, "expected"), 1e-5)
 
 
 def test_a_fixed_initializer_is_known_by_name(plumb, tmp_path):

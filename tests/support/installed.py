@@ -31,3 +31,10 @@ def flags_for(prefix, *modules):
     """To compile and link a program that finds the libraries where they are."""
     (libraries,) = pkg_config(prefix, "--variable=libdir", "plumb")
     return [*pkg_config(prefix, "--cflags", "--libs", *modules), f"-Wl,-rpath,{libraries}"]
+
+
+def build_snake(folder):
+    """The example plugin with a custom operator."""
+    source, library = ROOT / "examples" / "custom_operator" / "snake.c", folder / "libsnake.so"
+    output_of("cc", "-shared", "-fPIC", "-I", ROOT / "include", source, "-o", library, "-lm")
+    return library
