@@ -20,7 +20,7 @@ include(cmake/layers.cmake)
 # A layer uses only those listed before it.
 set(runtime_layers core graph ops passes artifact runtime backends/reference backends/cpu backends/gpu
                    backends/plugin api)
-set(compiler_layers io importers exporters quantize compiler feed measure verify report cli)
+set(compiler_layers io importers exporters quantize compiler feed measure verify report verify_api cli)
 
 plumb_add_folders(src ${runtime_layers})
 if(PLUMB_COMPILER)

@@ -25,5 +25,5 @@ endfunction()
 plumb_shared_library(plumb runtime core api)
 if(PLUMB_COMPILER)
   # It holds the runtime too: to share it, libplumb would have to export the graph and every operator.
-  plumb_shared_library(plumb_compiler compiler core api compiler)
+  plumb_shared_library(plumb_compiler compiler core api compiler verify_api)
 endif()

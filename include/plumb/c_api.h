@@ -60,6 +60,10 @@ typedef struct plumb_tensor_info plumb_tensor_info;
 typedef struct plumb_session plumb_session;
 /// Worker threads and GPU devices for several sessions, whose runs take turns.
 typedef struct plumb_runtime plumb_runtime;
+/// The devices that this machine has, of every backend.
+typedef struct plumb_devices plumb_devices;
+/// What `plumb_verify` found.
+typedef struct plumb_report plumb_report;
 
 /// The version of the library in use, such as "0.1.0".
 PLUMB_API const char* plumb_version(void);
@@ -98,6 +102,10 @@ PLUMB_API plumb_status plumb_tensor_create(plumb_dtype dtype, const int64_t* sha
 /// Uses the caller's memory without a copy. It must have exactly the tensor's size, and outlive the tensor.
 PLUMB_API plumb_status plumb_tensor_borrow(plumb_dtype dtype, const int64_t* shape, size_t rank, void* data,
                                            size_t byte_size, plumb_tensor** tensor, plumb_error** error);
+/// The same for memory that must not change. It serves as an input, and is refused as an output.
+PLUMB_API plumb_status plumb_tensor_borrow_read_only(plumb_dtype dtype, const int64_t* shape, size_t rank,
+                                                     const void* data, size_t byte_size, plumb_tensor** tensor,
+                                                     plumb_error** error);
 PLUMB_API plumb_dtype plumb_tensor_dtype(const plumb_tensor* tensor);
 PLUMB_API size_t plumb_tensor_rank(const plumb_tensor* tensor);
 PLUMB_API const int64_t* plumb_tensor_shape(const plumb_tensor* tensor);
@@ -117,6 +125,10 @@ PLUMB_API plumb_status plumb_model_map(const char* path, const char* name, plumb
 /// `plumb_model_open` for a file in memory, which is copied.
 PLUMB_API plumb_status plumb_model_from_bytes(const void* bytes, size_t byte_size, const char* name,
                                               plumb_model** model, plumb_error** error);
+/// The same without a copy. The bytes must be aligned to 64, and stay unchanged while the model or a session of it
+/// lives.
+PLUMB_API plumb_status plumb_model_borrow_bytes(const void* bytes, size_t byte_size, const char* name,
+                                                plumb_model** model, plumb_error** error);
 PLUMB_API const char* plumb_model_name(const plumb_model* model);
 PLUMB_API size_t plumb_model_input_count(const plumb_model* model);
 PLUMB_API size_t plumb_model_output_count(const plumb_model* model);
@@ -137,6 +149,17 @@ PLUMB_API const char* plumb_info_symbol(const plumb_tensor_info* info, size_t ax
 /// more than 1 for an entry at each index of `axis`, which is otherwise -1. The last three arguments are optional.
 PLUMB_API size_t plumb_info_quantization(const plumb_tensor_info* info, const float** scales,
                                          const int32_t** zero_points, int64_t* axis);
+
+// Devices
+
+/// `options` is optional, and may name plugins.
+PLUMB_API plumb_status plumb_devices_list(const plumb_options* options, plumb_devices** devices, plumb_error** error);
+PLUMB_API size_t plumb_devices_count(const plumb_devices* devices);
+/// The values of the options "backend" and "device" that choose a device, and its name. Null or -1 past the end.
+PLUMB_API const char* plumb_devices_backend(const plumb_devices* devices, size_t position);
+PLUMB_API int32_t plumb_devices_index(const plumb_devices* devices, size_t position);
+PLUMB_API const char* plumb_devices_name(const plumb_devices* devices, size_t position);
+PLUMB_API void plumb_devices_free(plumb_devices* devices);
 
 // Sessions
 
@@ -173,9 +196,28 @@ PLUMB_API void plumb_session_free(plumb_session* session);
 /// Turns a source file, such as ONNX, or a `.plumb` file into an optimised model.
 PLUMB_API plumb_status plumb_model_load(const char* path, const plumb_options* options, plumb_model** model,
                                         plumb_error** error);
+/// The same for a file in memory, which is not needed afterwards.
+PLUMB_API plumb_status plumb_model_load_bytes(const void* bytes, size_t byte_size, const plumb_options* options,
+                                              plumb_model** model, plumb_error** error);
 /// Writes the models of all `sources` into one `.plumb` file. On failure an existing `output` is left as it was.
 PLUMB_API plumb_status plumb_compile(const char* const* sources, size_t source_count, const char* output,
                                      const plumb_options* options, plumb_error** error);
+/// Quantises one model. `samples` holds `sample_count` rows of `input_count` tensors, in the order of `names`. If an
+/// output cannot keep `min_sqnr_db` (usually 20), it fails with `PLUMB_INVALID_ARGUMENT` and writes nothing.
+PLUMB_API plumb_status plumb_compile_int8(const char* source, const char* output, const char* const* names,
+                                          size_t input_count, plumb_tensor* const* samples, size_t sample_count,
+                                          double min_sqnr_db, const plumb_options* options, plumb_error** error);
+
+/// Checks a model step by step, as the command does. `against` is optional. Without inputs it takes those of a stored
+/// self-test, or random ones. A model that fails the check still gives `PLUMB_OK`: ask the report.
+PLUMB_API plumb_status plumb_verify(const char* path, const char* against, const char* const* names,
+                                    plumb_tensor* const* inputs, size_t input_count, const plumb_options* options,
+                                    plumb_report** report, plumb_error** error);
+/// 1 if the check passed, otherwise 0.
+PLUMB_API int32_t plumb_report_ok(const plumb_report* report);
+/// The document that `plumb verify --json` prints.
+PLUMB_API const char* plumb_report_json(const plumb_report* report);
+PLUMB_API void plumb_report_free(plumb_report* report);
 
 #ifdef __cplusplus
 }

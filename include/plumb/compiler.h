@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -74,6 +75,10 @@ struct FileInfo {
 
 /// Turns a source file or an artifact into an optimised model. One error lists all the unsupported operators.
 PLUMB_API Model load_model(const std::string& path, const LoadOptions& options = {});
+
+/// The same for a file in memory, which is not needed afterwards. A source model is called "model". It has no folder,
+/// so ONNX's external data is refused, and Caffe's weights must be named.
+PLUMB_API Model load_model_from_bytes(std::span<const std::byte> bytes, const LoadOptions& options = {});
 
 /// Describes every model of a file, or the one that `options` names. Unsupported operators are listed, not thrown.
 PLUMB_API FileInfo inspect(const std::string& path, const LoadOptions& options = {});

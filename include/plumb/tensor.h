@@ -65,6 +65,9 @@ class PLUMB_API Tensor {
   static Tensor zeros(DType dtype, Shape shape);
   /// Uses the caller's memory without a copy. It must outlive the tensor, unless `owner` keeps it alive.
   static Tensor borrow(DType dtype, Shape shape, void* data, std::shared_ptr<const void> owner = nullptr);
+  /// `borrow`, for memory that must not change. No run writes into it, and neither may the caller through `bytes`.
+  static Tensor borrow_read_only(DType dtype, Shape shape, const void* data,
+                                 std::shared_ptr<const void> owner = nullptr);
   /// Copies `bytes`, whose size must fit the type and shape.
   static Tensor from_bytes(DType dtype, Shape shape, std::span<const std::byte> bytes);
 
@@ -78,6 +81,7 @@ class PLUMB_API Tensor {
   }
 
   explicit operator bool() const { return size_ >= 0; }
+  bool is_read_only() const { return read_only_; }
   DType dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
   int rank() const { return static_cast<int>(shape_.size()); }
@@ -110,6 +114,7 @@ class PLUMB_API Tensor {
   void expect_dtype(DType wanted) const;
 
   DType dtype_ = DType::Float32;
+  bool read_only_ = false;
   Shape shape_;
   int64_t size_ = -1;
   std::byte* data_ = nullptr;

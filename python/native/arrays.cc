@@ -48,9 +48,8 @@ Tensor dlpack_tensor(nb::handle value) {
   if (!nb::try_cast(value, *array, false)) return {};
   const std::optional<DType> dtype = plumb_type(array->dtype());
   if (!dtype || reinterpret_cast<uintptr_t>(array->data()) % size_of(*dtype) != 0) return {};
-  // A run only reads its inputs.
-  void* data = const_cast<void*>(array->data());
-  return Tensor::borrow(*dtype, {array->shape_ptr(), array->shape_ptr() + array->ndim()}, data, array);
+  return Tensor::borrow_read_only(*dtype, {array->shape_ptr(), array->shape_ptr() + array->ndim()}, array->data(),
+                                  array);
 }
 
 Tensor numpy_tensor(nb::handle value) {
@@ -128,6 +127,13 @@ Tensor to_tensor(nb::handle value, std::string_view name) {
   Tensor tensor = shared_tensor(copy[0]);
   if (!tensor) fail(ErrorCode::InvalidArgument, "'{}' is not an array of real numbers or booleans on the CPU", name);
   return nb::cast<bool>(copy[1]) ? retyped(std::move(tensor), DType::BFloat16) : tensor;
+}
+
+Tensor to_output(nb::handle array, std::string_view name) {
+  Tensor tensor = numpy_tensor(array);
+  if (!tensor || !PyArray_ISWRITEABLE(reinterpret_cast<PyArrayObject*>(array.ptr())))
+    fail(ErrorCode::InvalidArgument, "the buffer for output '{}' is not a writable, row-major NumPy array", name);
+  return tensor;
 }
 
 NamedTensors named_inputs(const Signature& signature, nb::handle inputs) {

@@ -14,6 +14,9 @@ void import_numpy();
 /// Shares the memory of a dense array on the CPU, and copies anything else. `name` is for errors.
 Tensor to_tensor(nb::handle value, std::string_view name);
 
+/// The memory of a writable, row-major NumPy array. Throws for anything else.
+Tensor to_output(nb::handle array, std::string_view name);
+
 /// `inputs` is a tuple by position or a dict by name. float64 and int64 data take their input's type.
 NamedTensors named_inputs(const Signature& signature, nb::handle inputs);
 /// As `named_inputs`, in the order that a session takes them.

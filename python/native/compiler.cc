@@ -134,9 +134,7 @@ nb::str text_field(std::string_view message, uint32_t tag) {
 
 /// What an ONNX file says about itself, under ONNX Runtime's names, and its initializers' names. Other formats give
 /// nothing.
-nb::dict onnx_metadata(const Path& path) {
-  if (is_artifact_file(path)) return {};
-  const ModelFile file(path);
+nb::dict onnx_metadata(const ModelFile& file) {
   if (file.format() != "onnx") return {};
   const std::string_view model = as_text(file.content());
   return wire::checked([&] {
@@ -194,6 +192,10 @@ void bind_compiler(nb::module_& module) {
   module.def("load", [](const Path& path, const LoadOptions& options) {
     return without_gil([&] { return load_model(path, options); });
   });
+  module.def("load_bytes", [](const nb::bytes& file, const LoadOptions& options) {
+    const std::span<const std::byte> bytes = span_of(file);
+    return without_gil([&] { return load_model_from_bytes(bytes, options); });
+  });
   module.def("restore", restore);
   module.def("info", [](const Path& path, const LoadOptions& options) {
     return to_python(report::file_json(without_gil([&] { return inspect(path, options); })));
@@ -204,7 +206,9 @@ void bind_compiler(nb::module_& module) {
   module.def("compile", compile_file, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg(), nb::arg().none(), nb::arg().none());
   module.def("tally", tally);
-  module.def("onnx_metadata", onnx_metadata);
+  module.def("onnx_metadata", [](const nb::bytes& file) { return onnx_metadata(ModelFile(span_of(file))); });
+  module.def("onnx_metadata",
+             [](const Path& path) { return is_artifact_file(path) ? nb::dict() : onnx_metadata(ModelFile(path)); });
 }
 
 }  // namespace plumb::python

@@ -108,6 +108,25 @@ void run(SharedSession& shared, nb::handle inputs, const nb::dict& results, nb::
   shared.store_by_name(std::move(outputs), results);
 }
 
+/// `buffers` has an array or None for each output.
+void run_into(SharedSession& shared, nb::handle inputs, const nb::list& buffers, const nb::dict& results) {
+  const std::vector<TensorInfo>& declared = shared.model().signature().outputs;
+  const std::vector<Tensor> tensors = positional_inputs(shared.model(), inputs);
+  std::vector<Tensor> given(declared.size());
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (!buffers[i].is_none()) given[i] = to_output(buffers[i], declared[i].name);
+  }
+  std::vector<Tensor> outputs = given;
+  shared.use_until_interrupted(nb::none(), [&](Session& session) { session.run_into(tensors, outputs); });
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (!given[i] || given[i].bytes() == outputs[i].bytes()) continue;
+    fail(ErrorCode::InvalidArgument,
+         "output '{}' is {}, but its buffer is {}; it must match, and overlap no input or other output",
+         declared[i].name, outputs[i], given[i]);
+  }
+  shared.store_by_name(std::move(outputs), results);
+}
+
 nb::dict by_name(const std::vector<LayerTensor>& tensors) {
   nb::dict arrays;
   for (const LayerTensor& one : tensors) arrays[to_text(one.name)] = to_array(one.tensor);
@@ -178,6 +197,7 @@ void bind_session(nb::module_& module) {
   nb::class_<SharedSession>(module, "Session")
       .def(nb::init<Model, SessionOptions>())
       .def("run", run, nb::arg(), nb::arg(), nb::arg().none())
+      .def("run_into", run_into)
       .def("cancel", &SharedSession::cancel)
       .def("run_layers", run_layers, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
       .def("reset_variables",

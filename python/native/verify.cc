@@ -3,10 +3,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
 
-#include "api/internal.h"
-#include "api/self_test.h"
 #include "core/overwrite_guard.h"
-#include "feed/made_up.h"
 #include "native/arrays.h"
 #include "report/documents.h"
 #include "report/pages.h"
@@ -44,13 +41,9 @@ nb::list arrange(const Subject& subject, nb::handle inputs) {
   return to_arrays(subject.model.arrange_inputs(named_inputs(subject.model.signature(), inputs)));
 }
 
-/// The inputs of the stored self-test, or else random ones, and whether they are random.
-nb::tuple default_inputs(const Subject& subject) {
-  const SelfTest& test = network_of(subject.model).self_test;
-  std::vector<Tensor> inputs =
-      test.empty() ? subject.model.arrange_inputs(make_up_inputs(subject.model.signature(), Filling::Random))
-                   : self_test_inputs(test);
-  return nb::make_tuple(to_arrays(std::move(inputs)), test.empty());
+nb::tuple default_arrays(const Subject& subject) {
+  DefaultInputs inputs = default_inputs(subject.model);
+  return nb::make_tuple(to_arrays(std::move(inputs.tensors)), inputs.are_random);
 }
 
 /// `foreign` holds what the source's own framework computes from `inputs`, by name.
@@ -63,7 +56,7 @@ nb::object check(const Subject& subject, nb::handle inputs, bool made_up, const 
     dumps.push_back({.label = name, .names = {name}, .tensor = to_tensor(value, name)});
   }
   Warnings warnings;
-  VerifyOptions options = {session, made_up};
+  CheckOptions options = {session, made_up};
   options.session.on_warning = warnings.sink();
   const Json document = without_gil([&] {
     VerifyReport result = verify(subject, tensors, options);
@@ -83,7 +76,7 @@ void bind_verify(nb::module_& module) {
       .def("is_artifact", [](const Subject& subject) { return subject.source_is_optimized; })
       .def("tensor_names", tensor_names)
       .def("arrange", arrange)
-      .def("default_inputs", default_inputs)
+      .def("default_inputs", default_arrays)
       .def("check", check);
   module.def("load_subject", [](const Path& path, const Path& against, const LoadOptions& options, const Path& page) {
     return without_gil([&] { return load_for_page(path, against, options, page); });

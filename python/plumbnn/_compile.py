@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from . import _native
 from ._arrays import Arranged, Inputs
 from ._errors import Error
+from ._files import as_file
 from ._model import TensorInfo, declared
 from ._samples import as_samples
 from ._session import session_options
-from ._sources import Names, PathLike, Plugins, Shapes, Source, as_file, load_options, names_of, plugin_paths
+from ._sources import Names, PathLike, Plugins, Shapes, Source, load_options, names_of, plugin_paths
 
 _INT8_EDGES = {
     "float": (False, False),

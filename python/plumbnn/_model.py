@@ -6,7 +6,8 @@ from typing import Any
 
 from . import _native
 from ._arrays import Inputs
-from ._sources import PathLike, Plugins, Shapes, Source, as_file, load_options
+from ._files import path_or_bytes
+from ._sources import PathLike, Plugins, Shapes, Source, load_options
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ class Model:
     ) -> None:
         options = load_options(model_name, shapes, weights, plugins)
         options.mmap = mmap
-        with as_file(source, example_inputs) as path:
-            self._native = _native.load(path, options)
+        file = path_or_bytes(source, example_inputs)
+        self._native = _native.load_bytes(file, options) if isinstance(file, bytes) else _native.load(file, options)
 
     @functools.cached_property
     def _described(self) -> dict[str, Any]:

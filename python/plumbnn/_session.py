@@ -1,6 +1,6 @@
 """Running a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -121,6 +121,20 @@ class Session:
             given = earlier | named
         outputs = Outputs()
         self._native.run(given, outputs, None)
+        return outputs
+
+    def run_into(self, inputs: Inputs, buffers: Mapping[str, Array] | Sequence[Array | None]) -> Outputs:
+        """`run`, which writes outputs into the caller's arrays, by name or by position. The others are new."""
+        names = [info.name for info in self._model.outputs]
+        if not isinstance(buffers, Mapping):
+            if len(buffers) != len(names):
+                raise Error(f"there are {len(buffers)} buffers, but the outputs are {names}")
+            buffers = {name: buffer for name, buffer in zip(names, buffers, strict=True) if buffer is not None}
+        if unknown := buffers.keys() - set(names):
+            raise Error(f"there is no output {unknown.pop()!r}; the outputs are {names}")
+        outputs = Outputs()
+        self._native.run_into(arranged(inputs), [buffers.get(name) for name in names], outputs)
+        outputs.update(buffers)
         return outputs
 
     def run_layers(

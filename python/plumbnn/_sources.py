@@ -1,16 +1,11 @@
-"""Whatever stands for a model, as a file that the importers read."""
+"""The forms in which callers name a model and its options."""
 
-import contextlib
 import os
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from . import _native
-from ._arrays import Inputs
-from ._errors import Error
 
 PathLike: TypeAlias = str | os.PathLike[str]
 # A path, a file's bytes, an onnx.ModelProto, a torch.nn.Module or a torch.export.ExportedProgram.
@@ -46,27 +41,3 @@ def load_options(
     options.weights = os.fspath(weights)
     options.plugins = plugin_paths(plugins)
     return options
-
-
-@contextlib.contextmanager
-def as_file(source: Source, example_inputs: Inputs = None) -> Iterator[PathLike]:
-    """A model does not need its file, so it outlives one that is made here."""
-    if example_inputs is not None and not is_module(source):
-        raise Error("example inputs are for a torch.nn.Module; other models declare their own")
-    if isinstance(source, str | os.PathLike):
-        yield source
-        return
-    with tempfile.TemporaryDirectory(prefix="plumb-") as folder:
-        path = Path(folder, "model")
-        if is_module(source) or is_exported_program(source):
-            from . import _torch
-
-            path = path.with_suffix(".pt2")
-            _torch.save(_torch.export(source, example_inputs) if is_module(source) else source, path)
-        elif isinstance(source, bytes | bytearray | memoryview):
-            path.write_bytes(source)
-        elif hasattr(source, "SerializeToString"):
-            path.write_bytes(source.SerializeToString())
-        else:
-            raise TypeError(f"a model is a path, bytes, a ModelProto or a torch.nn.Module, not {type(source).__name__}")
-        yield path

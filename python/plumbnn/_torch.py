@@ -2,8 +2,7 @@
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import torch
@@ -37,8 +36,8 @@ def export(module: Any, example_inputs: Inputs) -> Any:
         return torch.export.export(module, *as_call(example_inputs))
 
 
-def save(program: Any, path: Path) -> None:
-    torch.export.save(program, path)
+def save(program: Any, file: BinaryIO) -> None:
+    torch.export.save(program, file)
 
 
 def load(path: Any) -> Any:

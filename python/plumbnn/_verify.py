@@ -8,6 +8,7 @@ from typing import Any
 from . import _native
 from ._arrays import Inputs, arranged
 from ._errors import Error
+from ._files import as_file
 from ._frameworks import FRAMEWORKS, Framework
 from ._session import session_options
 from ._sources import (
@@ -15,7 +16,6 @@ from ._sources import (
     PathLike,
     Plugins,
     Source,
-    as_file,
     is_exported_program,
     is_module,
     load_options,

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import _native
+from . import _files, _native
 from ._arrays import Array
 from ._errors import Error, warn
 from ._model import Model, TensorInfo
 from ._ort_options import added_initializers, is_foreign, refuse_adapters, refuse_fixed
 from ._ort_values import IOBinding, OrtValue, own_value, tensor_type
 from ._session import Session
-from ._sources import Source, as_file
+from ._sources import Source
 
 __all__ = [
     "ExecutionMode",
@@ -113,9 +113,9 @@ class InferenceSession:
     ) -> None:
         self._session_options = sess_options or SessionOptions()
         self._options = {"threads": self._session_options.intra_op_num_threads, **options}
-        with as_file(path_or_bytes) as path:
-            self._model = Model(path, plugins=options.get("plugins", ()))
-            metadata = _native.onnx_metadata(path)
+        file = _files.path_or_bytes(path_or_bytes)
+        self._model = Model(file, plugins=options.get("plugins", ()))
+        metadata = _native.onnx_metadata(file)
         self._initializers = self._added_initializers(metadata.pop("initializers", []))
         self._metadata = ModelMetadata(**metadata)
         self._output_names = [output.name for output in self._model.outputs]

@@ -81,7 +81,7 @@ void print_report(const VerifyReport& report, bool compares_files) {
 
 /// Without `-i`, a stored self-test has better inputs than random ones.
 VerifyReport verify_backends(const Options& options, const Subject& subject, std::optional<Profile>& profile) {
-  VerifyOptions how = {session_options(options)};
+  CheckOptions how = {session_options(options)};
   if (options.backends.empty()) how.session.backends.clear();
   const SelfTest& test = network_of(subject.model).self_test;
   const bool uses_stored = options.inputs.empty() && options.shapes.empty() && !test.empty();

@@ -18,6 +18,7 @@ namespace {
 /// The .caffemodel files beside a prototxt, or just the one that shares its stem.
 std::vector<std::string> weights_beside(const std::string& prototxt) {
   std::vector<std::string> found;
+  if (prototxt.empty()) return found;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder_of(prototxt), error), end; !error && entry != end;
        entry.increment(error)) {

@@ -162,6 +162,12 @@ void write_output(Compilation& made, const std::string& output, const CompileOpt
   write_file(output, onnx_bytes(networks[0], options));
 }
 
+Model model_of(ModelFile file, const LoadOptions& options) {
+  Network network = read_network(file, options);
+  file.free_content();
+  return make_model(ready_to_run(file, std::move(network)), stored_blobs(file, options.model_name));
+}
+
 }  // namespace
 
 std::string detect_format(const std::string& path) {
@@ -185,11 +191,17 @@ Model optimized_model(Network network) {
 Model load_model(const std::string& path, const LoadOptions& options) {
   expect_one_release();
   check_weights_are_used({path}, options);
-  return guarded(path, [&] {
-    ModelFile file(path, options.mmap);
-    Network network = read_network(file, options);
-    file.free_content();
-    return make_model(ready_to_run(file, std::move(network)), stored_blobs(file, options.model_name));
+  return guarded(path, [&] { return model_of(ModelFile(path, options.mmap), options); });
+}
+
+Model load_model_from_bytes(std::span<const std::byte> bytes, const LoadOptions& options) {
+  expect_one_release();
+  return guarded([&] {
+    ModelFile file(bytes);
+    if (!options.weights.empty() && file.format() != "caffe")
+      fail(ErrorCode::InvalidArgument, "weights are given, but only a Caffe model takes them");
+    if (options.mmap) fail(ErrorCode::InvalidArgument, "mmap is for files, not for a model in memory");
+    return model_of(std::move(file), options);
   });
 }
 

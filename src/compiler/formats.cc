@@ -16,7 +16,7 @@ namespace plumb {
 namespace {
 
 Imported import_onnx_file(const SharedBytes& file, const std::string& path, const ImportOptions& options) {
-  return import_onnx(file, folder_of(path), options);
+  return import_onnx(file, path.empty() ? "" : folder_of(path), options);
 }
 
 Imported import_pt2_file(const SharedBytes& file, const std::string& /*path*/, const ImportOptions& options) {
@@ -49,6 +49,19 @@ ModelFile::ModelFile(std::string path, bool mapped) : path_(std::move(path)) {
     return;
   }
   content_ = mapped ? map_file(path_) : read_file(path_);
+  recognize_source();
+}
+
+ModelFile::ModelFile(std::span<const std::byte> bytes) {
+  if (artifact::has_magic(bytes)) {
+    artifact_ = std::make_unique<ArtifactReader>(ArtifactReader::checked({bytes, nullptr}));
+    return;
+  }
+  content_ = {bytes, nullptr};
+  recognize_source();
+}
+
+void ModelFile::recognize_source() {
   // A protobuf has no magic, so the files that have one are ruled out first.
   refuse_foreign_content(content_.bytes);
   for (const SourceFormat& candidate : source_formats) {

@@ -28,6 +28,8 @@ class ModelFile {
  public:
   /// Throws for any other file, and says what it is. `mapped` is `LoadOptions::mmap`.
   explicit ModelFile(std::string path, bool mapped = false);
+  /// A file in memory, which must outlive this. Its path is empty.
+  explicit ModelFile(std::span<const std::byte> bytes);
 
   const std::string& path() const { return path_; }
   bool is_artifact() const { return source_ == nullptr; }
@@ -47,6 +49,8 @@ class ModelFile {
   void free_content() { content_ = {}; }
 
  private:
+  void recognize_source();
+
   std::string path_;
   SharedBytes content_;
   const SourceFormat* source_ = nullptr;

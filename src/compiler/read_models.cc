@@ -34,7 +34,7 @@ class OperatorCounter final : public FieldVisitor {
 Imported read_source(const ModelFile& file, const LoadOptions& options) {
   std::vector<std::string> names = file.model_names();
   const bool holds_several = !names.empty();
-  if (!holds_several) names = {stem_of(file.path())};
+  if (!holds_several) names = {file.path().empty() ? "model" : stem_of(file.path())};
   const std::string name = options.model_name.empty() ? names.front() : options.model_name;
   if (std::find(names.begin(), names.end(), name) == names.end()) {
     fail(ErrorCode::InvalidArgument, "it has no model named '{}', only {}", name, quoted_list(names));

@@ -34,6 +34,12 @@ Tensor Tensor::borrow(DType dtype, Shape shape, void* data, std::shared_ptr<cons
   return tensor;
 }
 
+Tensor Tensor::borrow_read_only(DType dtype, Shape shape, const void* data, std::shared_ptr<const void> owner) {
+  Tensor tensor = borrow(dtype, std::move(shape), const_cast<void*>(data), std::move(owner));
+  tensor.read_only_ = true;
+  return tensor;
+}
+
 Tensor Tensor::from_bytes(DType dtype, Shape shape, std::span<const std::byte> bytes) {
   const size_t wanted = checked_byte_size(dtype, shape);
   if (bytes.size() != wanted) {
@@ -48,7 +54,9 @@ int64_t Tensor::dim(int64_t axis) const { return shape_[normalize_axis(axis, ran
 
 Tensor Tensor::reshaped(Shape shape) const {
   if (element_count(shape) != size_) fail(ErrorCode::InvalidArgument, "cannot reshape {} to {}", *this, shape);
-  return borrow(dtype_, std::move(shape), data_, owner_);
+  Tensor result = borrow(dtype_, std::move(shape), data_, owner_);
+  result.read_only_ = read_only_;
+  return result;
 }
 
 Tensor Tensor::clone() const { return *this ? from_bytes(dtype_, shape_, {data_, byte_size()}) : Tensor(); }

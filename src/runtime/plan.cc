@@ -74,8 +74,8 @@ void Plan::provide_outputs(std::span<const Tensor> inputs, std::span<Tensor> out
     const Type& type = graph_->type(graph_->outputs()[i]);
     Tensor& output = outputs[i];
     const auto overlaps = [&](const Tensor& other) { return overlap(output, other); };
-    const bool fits = output && output.dtype() == type.dtype && output.shape() == *type.shape &&
-                      std::none_of(inputs.begin(), inputs.end(), overlaps) &&
+    const bool fits = output && !output.is_read_only() && output.dtype() == type.dtype &&
+                      output.shape() == *type.shape && std::none_of(inputs.begin(), inputs.end(), overlaps) &&
                       std::none_of(outputs.data(), &output, overlaps);
     if (!fits) output = Tensor::uninitialized(type.dtype, *type.shape);
   }

@@ -252,7 +252,7 @@ void check_accuracy(const Network& model, const Truth& own, const Signature& sou
       report.note(
           format("output '{}' has {}{}", name, figures, made_up_inputs ? "; only real inputs (-i) judge that" : ""));
     } else if (const Clipping clipping = first_clipping(model.signature.inputs, given, own)) {
-      report.add(clipping->first, clipping->second).affect(name);
+      affect(report.add(clipping->first, clipping->second), name);
       row.verdict = "saturation";
     } else {
       report.add(name, {"precision", format("it is lost in quantisation noise: {}", figures),

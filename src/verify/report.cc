@@ -33,7 +33,7 @@ const Check* BackendReport::first_bad() const {
   return nullptr;
 }
 
-void Finding::affect(const std::string& other) { add_once(affects, other); }
+void affect(Finding& finding, const std::string& other) { add_once(finding.affects, other); }
 
 Finding& VerifyReport::add(const std::string& tensor, const Cause& cause) {
   const auto same = [&](const Finding& finding) { return finding.kind == cause.kind && finding.tensor == tensor; };

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/step_label.h"
+#include "plumb/verify.h"
 #include "verify/compare.h"
 #include "verify/diagnosis/cause.h"
 #include "verify/fault.h"
@@ -43,15 +44,8 @@ struct BackendReport {
   const Check* first_bad() const;
 };
 
-struct Finding {
-  std::string kind;
-  std::string tensor;
-  std::string message;
-  std::string fix;
-  std::vector<std::string> affects;  ///< For a cause before the compared tensors, those that it explains.
-
-  void affect(const std::string& other);
-};
+/// Adds a tensor that the finding explains, unless it is listed.
+void affect(Finding& finding, const std::string& other);
 
 /// A tensor from elsewhere, or of a quantised model, beside the true one.
 struct Comparison {

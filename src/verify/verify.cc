@@ -13,6 +13,7 @@
 #include "compiler/source.h"
 #include "core/check.h"
 #include "core/dtype.h"
+#include "feed/made_up.h"
 #include "io/fit.h"
 #include "measure/summary.h"
 #include "plumb/devices.h"
@@ -189,7 +190,7 @@ void check_self_test(const Model& model, SessionOptions options, VerifyReport& r
 
 /// `given` may hold real numbers where `inputs` holds their levels.
 void check_values(const Subject& subject, std::span<const Tensor> given, std::span<const Tensor> inputs,
-                  const VerifyOptions& options, const std::vector<SessionOptions>& sessions, VerifyReport& report) {
+                  const CheckOptions& options, const std::vector<SessionOptions>& sessions, VerifyReport& report) {
   const Network& network = network_of(subject.model);
   const std::optional<Network> preprocessing = with_preprocessing_of(network, subject.source);
   if (preprocessing) report.note("the source was given the preprocessing that the model records");
@@ -244,7 +245,13 @@ Subject load_subject(const std::string& path, const std::string& against, const 
   return subject;
 }
 
-VerifyReport verify(const Subject& subject, std::span<const Tensor> given, const VerifyOptions& options) {
+DefaultInputs default_inputs(const Model& model) {
+  const SelfTest& test = network_of(model).self_test;
+  if (!test.empty()) return {self_test_inputs(test), false};
+  return {model.arrange_inputs(make_up_inputs(model.signature(), Filling::Random)), true};
+}
+
+VerifyReport verify(const Subject& subject, std::span<const Tensor> given, const CheckOptions& options) {
   VerifyReport report;
   const std::vector<Tensor> inputs = in_declared_levels(given, subject.model.signature(), report);
   check_inputs(subject.model.signature(), inputs);

@@ -5,6 +5,7 @@
 #include <array>
 #include <functional>
 #include <thread>
+#include <utility>
 
 #include "api/c/handles.h"
 #include "api/samples.h"
@@ -98,6 +99,41 @@ TEST_F(CApi, PreparesAndRunsOnARuntimeThatIsFreedFirst) {
   plumb_session_cancel(nullptr);
   ASSERT_EQ(run(), PLUMB_OK);
   EXPECT_EQ(values(outputs[1]), (Floats{4, 7}));
+}
+
+TEST_F(CApi, ReadOnlyMemoryIsAnInputAndNeverAnOutput) {
+  static const float fixed[] = {3, 5};
+  plumb_tensor* borrowed = nullptr;
+  ASSERT_EQ(plumb_tensor_borrow_read_only(PLUMB_FLOAT32, one_row, 2, fixed, sizeof fixed, &borrowed, nullptr),
+            PLUMB_OK);
+  inputs[1] = borrowed;
+  ASSERT_EQ(run(), PLUMB_OK);
+  EXPECT_EQ(values(outputs[1]), (Floats{4, 7}));
+  inputs[1] = &a;
+  plumb_tensor_free(std::exchange(outputs[0], borrowed));
+  EXPECT_TRUE(fails([&](plumb_error** error) { return run(error); }, "writable"));
+}
+
+TEST_F(CApi, BorrowsAlignedBytes) {
+  const Tensor aligned = Tensor::from_bytes(DType::UInt8, {std::ssize(file)}, file);
+  plumb_model* borrowed = nullptr;
+  const auto borrow = [&](size_t offset, plumb_error** error) {
+    return plumb_model_borrow_bytes(aligned.bytes() + offset, file.size() - offset, nullptr, &borrowed, error);
+  };
+  EXPECT_TRUE(fails([&](plumb_error** error) { return borrow(1, error); }, "aligned"));
+  ASSERT_EQ(borrow(0, nullptr), PLUMB_OK);
+  EXPECT_EQ(plumb_model_output_count(borrowed), 2U);
+  plumb_model_free(borrowed);
+}
+
+TEST_F(CApi, ListsDevicesByTheOptionsThatChooseThem) {
+  plumb_devices* devices = nullptr;
+  ASSERT_EQ(plumb_devices_list(nullptr, &devices, nullptr), PLUMB_OK);
+  EXPECT_STREQ(plumb_devices_backend(devices, 0), "cpu");
+  EXPECT_EQ(plumb_devices_index(devices, 0), 0);
+  EXPECT_STRNE(plumb_devices_name(devices, 0), "");
+  EXPECT_EQ(plumb_devices_backend(devices, plumb_devices_count(devices)), nullptr);
+  plumb_devices_free(devices);
 }
 
 TEST_F(CApi, RunsByPositionAfterItsModelIsFreed) {

@@ -11,7 +11,7 @@ CPU_ONLY = ROOT / "build" / "tests" / "libraries" / "libplumb_cpu_only.so"
 COMPILER = ROOT / "build" / "libplumb_compiler.so"
 RUNTIME_API = {"Artifact", "Error", "Model", "Runtime", "Session", "Tensor", "devices", "name_of", "size_of", "version"}
 RUNTIME_API |= {"with_float_io", "with_padded_rows"}
-COMPILER_API = {"AccuracyError", "compile", "inspect", "load_model"}
+COMPILER_API = {"AccuracyError", "compile", "inspect", "load_model", "load_model_from_bytes", "verify"}
 C_HEADER = (ROOT / "include" / "plumb" / "c_api.h").read_text()
 C_RUNTIME = C_HEADER.split("In the compiler library only")[0]
 

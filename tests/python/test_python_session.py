@@ -269,3 +269,26 @@ def test_inputs_that_break_an_exports_conditions_are_refused():
         session.run(np.zeros((1, 3, 4, 9), np.float32))
     with pytest.raises(plumbnn.Error, match=r"image.shape\[3\] <= 8"):
         plumbnn.compile(archive, "unwritten.plumb", shapes={"image": (1, 3, 4, 9)})
+
+
+def test_outputs_go_into_the_callers_buffers(pair):
+    y, x, total = np.float32([5, 7]), np.float32([1, 2]), np.zeros(2, np.float32)
+    outputs = pair.run_into([y, x], {"add": total})
+    assert outputs["add"] is total
+    assert (list(outputs), total.tolist(), outputs["minus"].tolist()) == (["minus", "add"], [6, 9], [4, 5])
+    assert pair.run_into([y, x], [total, None])["minus"].tolist() == total.tolist() == [4, 5]
+    frozen = np.zeros(2, np.float32)
+    frozen.flags.writeable = False
+    for wrong in [np.zeros(3, np.float32), np.zeros(2), np.zeros(4, np.float32)[::2], frozen, y]:
+        with pytest.raises(plumbnn.Error, match="'add'"):
+            pair.run_into([y, x], {"add": wrong})
+    assert y.tolist() == [5, 7]
+
+
+def test_bytes_need_no_file_and_reach_none(cnn, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
+    assert_outputs_match(plumbnn.Session(cnn.read_bytes()).run(IMAGE), run_onnx(cnn, {"image": IMAGE}), 1e-4)
+    monkeypatch.chdir(tmp_path)
+    onnx.save(onnx.load(cnn), "outer.onnx", save_as_external_data=True, location="weights.bin")
+    with pytest.raises(plumbnn.Error, match="no folder"):
+        plumbnn.Session((tmp_path / "outer.onnx").read_bytes())

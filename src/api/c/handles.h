@@ -13,6 +13,8 @@
 struct plumb_options {
   plumb::SessionOptions session;
   plumb::LoadOptions load;
+  bool names_backends = false;
+  std::vector<std::string> keep_float;
 };
 
 struct plumb_tensor {
@@ -61,6 +63,8 @@ plumb_status make_handle(Handle** result, plumb_error** error, const Make& make)
     *result = new Handle(make());
   });
 }
+
+NamedTensors named_tensors(std::span<const char* const> names, std::span<plumb_tensor* const> handles);
 
 Shape shape_of(const int64_t* extents, size_t rank);
 

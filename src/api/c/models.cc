@@ -1,4 +1,6 @@
 #include "api/c/handles.h"
+#include "core/check.h"
+#include "core/memory.h"
 #include "plumb/version.h"
 
 namespace plumb::c {
@@ -41,6 +43,20 @@ plumb_status plumb_model_from_bytes(const void* bytes, size_t byte_size, const c
   return make_handle(model, error, [&] {
     const std::span<const std::byte> file = array_of(static_cast<const std::byte*>(bytes), byte_size, "bytes");
     return plumb_model{plumb::Artifact::from_bytes(file).model(name_or_empty(name))};
+  });
+}
+
+plumb_status plumb_model_borrow_bytes(const void* bytes, size_t byte_size, const char* name, plumb_model** model,
+                                      plumb_error** error) {
+  return make_handle(model, error, [&] {
+    const std::span<const std::byte> file = array_of(static_cast<const std::byte*>(bytes), byte_size, "bytes");
+    if (reinterpret_cast<uintptr_t>(bytes) % plumb::memory_alignment != 0) {
+      plumb::fail(plumb::ErrorCode::InvalidArgument,
+                  "the bytes are not aligned to {}; align them, or copy them with plumb_model_from_bytes",
+                  plumb::memory_alignment);
+    }
+    const std::shared_ptr<const void> callers(bytes, [](const void*) {});
+    return plumb_model{plumb::Artifact::from_bytes(file, callers).model(name_or_empty(name))};
   });
 }
 

@@ -46,7 +46,11 @@ struct Key {
 };
 
 constexpr Key keys[] = {
-    {"backend", [](plumb_options& to, Text value) { to.session.backends = backend_list(value); }},
+    {"backend",
+     [](plumb_options& to, Text value) {
+       to.session.backends = backend_list(value);
+       to.names_backends = true;
+     }},
     {"no-fallback", [](plumb_options& to, Text value) { to.session.allow_fallback = !is_on(value); }},
     {"device", [](plumb_options& to, Text value) { to.session.device = small_number(value); }},
     {"threads", [](plumb_options& to, Text value) { to.session.threads = small_number(value); }},
@@ -63,6 +67,7 @@ constexpr Key keys[] = {
     {"trusted", [](plumb_options& to, Text value) { to.session.trusted = is_on(value); }},
     {"mmap", [](plumb_options& to, Text value) { to.load.mmap = is_on(value); }},
     {"model-name", [](plumb_options& to, Text value) { to.load.model_name = value; }},
+    {"keep-float", [](plumb_options& to, Text value) { to.keep_float.push_back(value); }},
     {"weights", [](plumb_options& to, Text value) { to.load.weights = value; }},
     {"plugin",
      [](plumb_options& to, Text value) {

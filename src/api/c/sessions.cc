@@ -38,13 +38,7 @@ class Run {
   }
 
   void take_inputs(std::span<const char* const> names, std::span<plumb_tensor* const> handles) {
-    NamedTensors named;
-    for (size_t i = 0; i < handles.size(); ++i) {
-      if (!named.emplace(non_null(names[i], "an entry of names"), input(handles, i)).second) {
-        fail(ErrorCode::InvalidArgument, "input '{}' is given twice", names[i]);
-      }
-    }
-    state_.inputs = state_.session.model().arrange_inputs(named);
+    state_.inputs = state_.session.model().arrange_inputs(named_tensors(names, handles));
   }
 
   void prepare() { state_.session.prepare(state_.inputs); }
@@ -96,7 +90,7 @@ class Run {
   void expect_written_in_place(size_t i, const Tensor& given) const {
     if (is_same(given, state_.outputs[i])) return;
     fail(ErrorCode::InvalidArgument,
-         "output '{}' is {}, but the borrowed tensor for it is {}; it must match, and overlap no input",
+         "output '{}' is {}, but the borrowed tensor for it is {}; it must match, be writable, and overlap no input",
          declared()[i].name, state_.outputs[i], given);
   }
 

@@ -16,15 +16,26 @@ DType dtype_of(plumb_dtype number) {
   return static_cast<DType>(number);
 }
 
-Tensor borrowed(DType dtype, const Shape& shape, void* data, size_t byte_size) {
+template <class Data, class Borrow>
+plumb_tensor borrowed(DType dtype, const Shape& shape, Data* data, size_t byte_size, Borrow borrow) {
   const size_t wanted = checked_byte_size(dtype, shape);
   if (byte_size != wanted) {
     fail(ErrorCode::InvalidArgument, "byte_size is {}, but {}{} takes {}", byte_size, dtype, shape, wanted);
   }
-  return Tensor::borrow(dtype, shape, data);
+  return {borrow(dtype, shape, data, nullptr), true};
 }
 
 }  // namespace
+
+NamedTensors named_tensors(std::span<const char* const> names, std::span<plumb_tensor* const> handles) {
+  NamedTensors named;
+  for (size_t i = 0; i < handles.size(); ++i) {
+    if (handles[i] == nullptr) refuse_null(format("inputs[{}]", i));
+    if (!named.emplace(non_null(names[i], "an entry of names"), handles[i]->tensor).second)
+      fail(ErrorCode::InvalidArgument, "input '{}' is given twice", names[i]);
+  }
+  return named;
+}
 
 Shape shape_of(const int64_t* extents, size_t rank) {
   if (rank > limits::rank) fail(ErrorCode::LimitExceeded, "rank {} is past the limit of {}", rank, limits::rank);
@@ -50,7 +61,14 @@ plumb_status plumb_tensor_create(plumb_dtype dtype, const int64_t* shape, size_t
 plumb_status plumb_tensor_borrow(plumb_dtype dtype, const int64_t* shape, size_t rank, void* data, size_t byte_size,
                                  plumb_tensor** tensor, plumb_error** error) {
   return make_handle(tensor, error, [&] {
-    return plumb_tensor{borrowed(dtype_of(dtype), shape_of(shape, rank), data, byte_size), true};
+    return borrowed(dtype_of(dtype), shape_of(shape, rank), data, byte_size, plumb::Tensor::borrow);
+  });
+}
+
+plumb_status plumb_tensor_borrow_read_only(plumb_dtype dtype, const int64_t* shape, size_t rank, const void* data,
+                                           size_t byte_size, plumb_tensor** tensor, plumb_error** error) {
+  return make_handle(tensor, error, [&] {
+    return borrowed(dtype_of(dtype), shape_of(shape, rank), data, byte_size, plumb::Tensor::borrow_read_only);
   });
 }
 

@@ -47,8 +47,7 @@ class ReferenceProgram final : public Program {
     for (size_t i = 0; i < graph_->inputs().size(); ++i) {
       const ValueId input = graph_->inputs()[i];
       const Type& type = graph_->type(input);
-      // A reference kernel never writes to its inputs.
-      tensors[input] = Tensor::borrow(type.dtype, *type.shape, const_cast<std::byte*>(arguments.inputs[i]));
+      tensors[input] = Tensor::borrow_read_only(type.dtype, *type.shape, arguments.inputs[i]);
     }
     std::vector<int> remaining_uses = uses_;
     for (NodeId id = 0; id < graph_->node_count(); ++id) {

@@ -36,8 +36,11 @@ const FileReader& ExternalData::file(std::string_view location) {
   require(relative.is_relative() && *relative.begin() != "..",
           "the external data '{}' lies outside the model's folder; move it beside the model", location);
 
+  if (folder_.empty()) {
+    fail(ErrorCode::Io, "a model in memory has no folder for its external data '{}'; load it from its file", location);
+  }
   std::error_code error;
-  const fs::path folder = fs::canonical(folder_.empty() ? "." : folder_, error);
+  const fs::path folder = fs::canonical(folder_, error);
   const fs::path path = error ? fs::path() : fs::canonical(folder / relative, error);
   if (error) {
     fail(ErrorCode::Io, "cannot read the external data '{}': {}; it belongs beside the model", location,

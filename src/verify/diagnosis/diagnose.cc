@@ -228,7 +228,7 @@ class Diagnosis {
       open[i]->causes = found->rest[i];
       if (!found->rest[i]) continue;
       open[i]->verdict = finding.kind + " of the input";
-      finding.affect(open[i]->target.name);
+      affect(finding, open[i]->target.name);
     }
   }
 

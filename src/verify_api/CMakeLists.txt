@@ -1,0 +1,1 @@
+plumb_layer(verify_api USES plumb_report)
