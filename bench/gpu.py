@@ -11,10 +11,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 import catalog
-from outputs import TOLERANCE, reference_outputs, relative_error
+from outputs import TOLERANCE, relative_error
 from peer_process import PeerProcess
 from plumb_cli import PlumbArtifact
 from processes import RuntimeFailure, run_command
+from reference import reference_outputs
 from rounds import alternate
 
 TOLERANCES = {"fp32": TOLERANCE, "fp16": 0.05}

@@ -16,10 +16,11 @@ import catalog
 import numpy as np
 from catalog import Model
 from int8_models import calibration_samples, quantise_with_onnxruntime, quantise_with_plumb
-from outputs import Tensors, reference_outputs
+from outputs import Tensors
 from peer_process import PeerProcess
 from plumb_cli import PlumbArtifact
 from processes import RuntimeFailure
+from reference import reference_outputs
 from rounds import alternate, paired_speedup
 
 NOT_CONVOLUTIONAL = frozenset(

@@ -1,11 +1,10 @@
-"""What a model's right answer is, and how far another answer lies from it."""
+"""How far an answer lies from the right one."""
 
 import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import telemetry
 from numpy.typing import NDArray
 
 Tensors = dict[str, NDArray[Any]]
@@ -19,24 +18,6 @@ PEER_STEPS = 8
 def load_tensors(path: Path) -> Tensors:
     with np.load(path) as archive:
         return dict(archive)
-
-
-def reference_outputs(model: Path, inputs: Path) -> Tensors:
-    """The outputs of LiteRT's reference kernels, or of ONNX Runtime with graph optimisation off, in declared order."""
-    telemetry.switch_off()
-    if model.suffix == ".tflite":
-        from peers import Request, litert_peer
-
-        return litert_peer.load(Request(model, load_tensors(inputs), {}, 1, "reference")).infer_and_fetch()
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
-    names = [output.name for output in session.get_outputs()]
-    return dict(zip(names, session.run(names, load_tensors(inputs)), strict=True))
 
 
 def allowed_error(expected: Tensors, steps: int) -> float:

@@ -12,7 +12,7 @@ import catalog
 import report
 from compare import Options, compare
 from conditions import Conditions, current_conditions
-from outputs import reference_outputs
+from reference import reference_outputs
 from results import PLUMB, TITLES, Comparison, split_into_sections
 
 

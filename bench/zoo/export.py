@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import torch
 from catalog import Model
-from outputs import TOLERANCE, reference_outputs, relative_error
+from outputs import TOLERANCE, relative_error
+from reference import reference_outputs
 from torch import nn
 
 from zoo import weights
