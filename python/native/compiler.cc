@@ -13,6 +13,7 @@
 #include "compiler/source.h"
 #include "core/text.h"
 #include "importers/wire.h"
+#include "io/json.h"
 #include "io/text.h"
 #include "native/arrays.h"
 #include "quantize/quantizer.h"

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "io/json.h"
 #include "native/arrays.h"
 #include "plumb/int8.h"
 #include "plumb/version.h"
@@ -45,7 +46,7 @@ nb::str to_text(std::string_view text) {
 }
 
 nb::object to_python(const Json& document) {
-  return nb::module_::import_("json").attr("loads")(to_text(document.dump()));
+  return nb::module_::import_("json").attr("loads")(to_text(json_text(document)));
 }
 
 WithoutGil::~WithoutGil() {

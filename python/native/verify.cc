@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 
 #include "core/overwrite_guard.h"
+#include "io/json.h"
 #include "native/arrays.h"
 #include "report/documents.h"
 #include "report/pages.h"

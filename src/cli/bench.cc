@@ -5,6 +5,7 @@
 #include "cli/describe.h"
 #include "cli/dump.h"
 #include "cli/setup.h"
+#include "io/json.h"
 #include "measure/profile.h"
 #include "measure/timing.h"
 #include "report/documents.h"
@@ -26,11 +27,11 @@ double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 double arena_mb(const Session& session) { return static_cast<double>(arena_bytes(session)) / (1 << 20); }
 
 Json with_cost(Json object, const Cost& cost, const Profile& profile) {
-  object.add("ms", cost.ms);
-  object.add("share", ratio(cost.ms, profile.total.ms));
-  object.add("flops", cost.flops);
-  object.add("gflops", cost.gflops());
-  object.add("share_of_peak", ratio(cost.gflops(), profile.peak_gflops));
+  object["ms"] = cost.ms;
+  object["share"] = ratio(cost.ms, profile.total.ms);
+  object["flops"] = cost.flops;
+  object["gflops"] = cost.gflops();
+  object["share_of_peak"] = ratio(cost.gflops(), profile.peak_gflops);
   return object;
 }
 
@@ -59,7 +60,7 @@ Json bench_json(const Measurements& measured, const Session& session) {
                                 {"peak_rss_mb", measured.peak_rss_mb},
                                 {"arena_mb", arena_mb(session)}});
   add_placement(document, session.placement());
-  if (measured.profile) document.add("profile", profile_json(*measured.profile));
+  if (measured.profile) document["profile"] = profile_json(*measured.profile);
   return document;
 }
 

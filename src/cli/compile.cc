@@ -5,6 +5,7 @@
 #include "cli/setup.h"
 #include "core/check.h"
 #include "io/folder.h"
+#include "io/json.h"
 #include "report/documents.h"
 #include "report/int8_page.h"
 
@@ -42,8 +43,8 @@ void write_report(const Options& options, const Signature* made, const Int8Repor
 void print_result(const Options& options, const FileInfo& file) {
   if (options.json) {
     Json document = report::file_json(file);
-    document.add("ok", true);
-    document.add("output", options.output);
+    document["ok"] = true;
+    document["output"] = options.output;
     return print_json(document);
   }
   for (const ModelInfo& model : file.models) {

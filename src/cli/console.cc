@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "io/json.h"
 #include "io/text.h"
 
 namespace plumb::cli {
@@ -31,7 +32,7 @@ size_t width_of(const std::string& text) {
 }  // namespace
 
 void print_line(std::string_view line) { std::puts(escape_controls(line).c_str()); }
-void print_json(const Json& document) { std::puts(document.dump().c_str()); }
+void print_json(const Json& document) { std::puts(json_text(document).c_str()); }
 
 void print_error(std::string_view message) { print_message("error", 31, message); }
 void print_warning(std::string_view message) { print_message("warning", 33, message); }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/format.h"
-#include "io/json.h"
+#include "io/json_fwd.h"
 
 namespace plumb::cli {
 

@@ -2,6 +2,7 @@
 
 #include "api/internal.h"
 #include "cli/console.h"
+#include "io/json.h"
 #include "io/text.h"
 #include "report/documents.h"
 
@@ -48,14 +49,13 @@ void print_interface(const ModelInfo& model) {
 void add_placement(Json& document, const Placement& placement) {
   Json counts = Json::object();
   for (const auto& [backend, nodes] : placement.nodes_by_backend) {
-    if (nodes > 0) counts.add(backend, nodes);
+    if (nodes > 0) counts[backend] = nodes;
   }
-  document.add("placement", counts);
-  document.add(
-      "fallbacks", json_array(placement.fallbacks, [](const Fallback& fallback) {
-        return Json::object(
-            {{"node", fallback.node}, {"op", fallback.op}, {"backend", fallback.backend}, {"reason", fallback.reason}});
-      }));
+  document["placement"] = counts;
+  document["fallbacks"] = json_array(placement.fallbacks, [](const Fallback& fallback) {
+    return Json::object(
+        {{"node", fallback.node}, {"op", fallback.op}, {"backend", fallback.backend}, {"reason", fallback.reason}});
+  });
 }
 
 std::string describe_placement(const Placement& placement) {

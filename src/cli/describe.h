@@ -5,7 +5,7 @@
 #include <string>
 
 #include "api/step_label.h"
-#include "io/json.h"
+#include "io/json_fwd.h"
 #include "plumb/compiler.h"
 #include "plumb/placement.h"
 

@@ -2,6 +2,7 @@
 
 #include "cli/console.h"
 #include "cli/options.h"
+#include "io/json.h"
 #include "report/documents.h"
 
 namespace plumb::cli {

@@ -17,6 +17,7 @@
 #include "core/text.h"
 #include "io/fit.h"
 #include "io/folder.h"
+#include "io/json.h"
 #include "io/npy.h"
 #include "io/numbers.h"
 #include "io/text.h"
@@ -243,7 +244,7 @@ class NetworkRun {
                            {"values", to_doubles(tensor)}});
     };
     Json document = Json::object({{"outputs", json_array(outputs_, output_json)}, {"slowest_ms", slowest_ms}});
-    document.add("compared", errors_);
+    document["compared"] = errors_;
     add_placement(document, session_.placement());
     print_json(document);
   }
@@ -263,7 +264,7 @@ class NetworkRun {
   std::vector<size_t> outputs_;
   std::vector<std::string> files_;
   std::vector<std::pair<std::string, Session>> peers_;
-  Json::Array errors_;
+  Json::array_t errors_;
 };
 
 }  // namespace

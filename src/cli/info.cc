@@ -4,6 +4,7 @@
 #include "cli/describe.h"
 #include "cli/int8_report.h"
 #include "cli/setup.h"
+#include "io/json.h"
 #include "report/documents.h"
 
 namespace plumb::cli {

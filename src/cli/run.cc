@@ -11,6 +11,7 @@
 #include "core/dtype.h"
 #include "feed/labels.h"
 #include "io/folder.h"
+#include "io/json.h"
 #include "io/npy.h"
 #include "io/npz.h"
 #include "io/text.h"
@@ -151,10 +152,10 @@ void run_many(const Options& options, Session& session, Destination destination,
 
   if (options.json) {
     Json document = result_json(outputs, session);
-    document.add("samples", count);
-    document.add("files", result.files);
-    document.add("classes", result.rankings);
-    if (labelled) document.add("accuracy", Json::object({{"top1", accuracy.top1}, {"top5", accuracy.top5}}));
+    document["samples"] = count;
+    document["files"] = result.files;
+    document["classes"] = result.rankings;
+    if (labelled) document["accuracy"] = Json::object({{"top1", accuracy.top1}, {"top5", accuracy.top5}});
     print_json(document);
   } else if (labelled) {
     print("{}: top-1 {:.2f}%, top-5 {:.2f}%", count_of(count, "sample"), 100 * accuracy.top1, 100 * accuracy.top5);
@@ -172,8 +173,8 @@ void run_list(const Options& options, Session& session, InputReader& reader, con
                            set_options(options, samples));
   if (!options.json) return print("ran {}", count_of(samples.size(), "sample"));
   Json document = result_json(name_outputs(session.model().signature(), outputs), session);
-  document.add("samples", samples.size());
-  document.add("files", samples.file_names());
+  document["samples"] = samples.size();
+  document["files"] = samples.file_names();
   print_json(document);
 }
 

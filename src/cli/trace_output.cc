@@ -7,6 +7,7 @@
 #include "core/atomic_file.h"
 #include "core/check.h"
 #include "core/text.h"
+#include "io/json.h"
 #include "runtime/trace.h"
 
 namespace plumb::cli {
@@ -23,8 +24,8 @@ double on_grid(double microseconds) { return std::round(microseconds * 8) / 8; }
 
 Json event_json(const TraceEvent& event, int64_t track, double origin_us) {
   Json details = Json::object();
-  for (const auto& [key, word] : event.words) details.add(key, word);
-  for (const auto& [key, number] : event.numbers) details.add(key, number);
+  for (const auto& [key, word] : event.words) details[key] = word;
+  for (const auto& [key, number] : event.numbers) details[key] = number;
   const bool is_work = event.kind == "layer" || event.kind == "dispatch";
   const std::string name = is_work              ? event.name
                            : event.name.empty() ? event.kind
@@ -70,7 +71,7 @@ void TraceOutput::add(const TraceEvent& event) {
 
 void TraceOutput::write() const {
   if (path_.empty()) return;
-  Json::Array items;
+  Json::array_t items;
   std::map<std::string, int64_t> tracks;
   for (const TraceEvent& event : events_) {
     const auto [track, is_new] = tracks.try_emplace(track_of(event), std::ssize(tracks) + 1);
@@ -83,7 +84,7 @@ void TraceOutput::write() const {
     }
     items.push_back(event_json(event, track->second, origin_us_));
   }
-  write_file(path_, Json::object({{"traceEvents", std::move(items)}}).dump());
+  write_file(path_, json_text(Json::object({{"traceEvents", std::move(items)}})));
 }
 
 }  // namespace plumb::cli

@@ -10,6 +10,7 @@
 #include "cli/setup.h"
 #include "core/check.h"
 #include "core/text.h"
+#include "io/json.h"
 #include "report/documents.h"
 #include "report/pages.h"
 #include "verify/repro.h"

@@ -36,6 +36,8 @@ class TreeReader {
  private:
   void read_value(const YAML::Node& value, YamlEntry& entry, int depth) {
     if (depth > most_levels || --nodes_left_ < 0) entry.refuse("it nests too deeply or repeats too much");
+    if (value.IsScalar() && (value.Scalar().starts_with("\u201c") || value.Scalar().starts_with("\u2018")))
+      entry.refuse("its value has curly quotes; use straight ones");
     if (value.IsScalar() && !trim(value.Scalar(), " \t\n").empty())
       entry.values.emplace_back(trim(value.Scalar(), " \t\n"));
     if (value.IsMap()) {
@@ -48,26 +50,15 @@ class TreeReader {
   int64_t nodes_left_ = 100'000;
 };
 
-/// YAML forbids the tabs that editors indent with, and knows nothing of the quotes that word processors curl.
-std::string plain_text(std::span<const std::byte> bytes) {
+/// yaml-cpp would take a tab in the indentation for a part of the key.
+std::string text_of(std::span<const std::byte> bytes) {
   const std::vector<std::string> lines = read_lines(bytes);
-  // A tab is one level, as wide as the first that the file indents with blanks.
-  const auto indented = std::find_if(
-      lines.begin(), lines.end(), [](const std::string& line) { return line.starts_with(' ') && !trim(line).empty(); });
-  const std::string level(indented == lines.end() ? 2 : indented->find_first_not_of(' '), ' ');
-  std::string text;
-  for (std::string line : lines) {
-    for (size_t at = 0; at < line.size() && (line[at] == ' ' || line[at] == '\t'); ++at) {
-      if (line[at] == '\t') line.replace(at, 1, level);
-    }
-    for (const std::string_view curled : {"\u2018", "\u2019", "\u201c", "\u201d"}) {
-      const char* straight = curled < "\u201c" ? "'" : "\"";
-      for (size_t at = line.find(curled); at != std::string::npos; at = line.find(curled))
-        line.replace(at, curled.size(), straight);
-    }
-    text += line + "\n";
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const std::string_view content = trim(lines[i]);
+    if (trim(lines[i], " ").starts_with('\t') && !content.empty() && !content.starts_with('#'))
+      fail(ErrorCode::InvalidArgument, "line {} is indented with a tab, which YAML forbids; use spaces", i + 1);
   }
-  return text;
+  return join(lines, "\n");
 }
 
 }  // namespace
@@ -95,7 +86,7 @@ std::vector<YamlEntry> read_yaml(const std::string& path) {
   if (file.bytes.size() > most_bytes)
     fail(ErrorCode::LimitExceeded, "it is past the limit of 1 MiB for a file of options");
   try {
-    const YAML::Node root = YAML::Load(plain_text(file.bytes));
+    const YAML::Node root = YAML::Load(text_of(file.bytes));
     if (!root.IsMap()) fail(ErrorCode::InvalidArgument, "it holds no options; write one `name: value` on each line");
     return TreeReader().entries(root, 0);
   } catch (const YAML::Exception& error) {

@@ -14,7 +14,7 @@ namespace {
 Json encoding(const Graph& graph, const Node& dequantize, bool symmetric) {
   const std::vector<double> scales = to_doubles(graph.constant(dequantize.input(1))->tensor());
   const Ints zero_points = to_ints(graph.constant(dequantize.input(2))->tensor());
-  Json::Array entries;
+  Json::array_t entries;
   for (size_t i = 0; i < scales.size(); ++i) {
     const int64_t offset = -128 - zero_points[i];
     entries.push_back(Json::object({{"bitwidth", 8},
@@ -46,16 +46,16 @@ std::string aimet_encodings(const Graph& graph) {
   for (const Node& node : graph.nodes()) {
     if (const Node* weights = dequantizer_of(graph, node.input(1))) {
       const std::string name = weights_name(graph, node);
-      if (named.insert(name).second) parameters.add(name, encoding(graph, *weights, true));
+      if (named.insert(name).second) parameters[name] = encoding(graph, *weights, true);
     }
     if (dequantizer_of(graph, node.outputs[0]) == nullptr || graph.constant(node.input(0)) != nullptr) continue;
     const Node* quantize = graph.producer(node.input(0));
     const bool from_real = quantize != nullptr && quantize->op.as<Quantize>() != nullptr;
     const std::string name = source_name(graph, from_real ? quantize->input(0) : node.outputs[0]);
-    if (named.insert(name).second) activations.add(name, encoding(graph, node, false));
+    if (named.insert(name).second) activations[name] = encoding(graph, node, false);
   }
-  return Json::object({{"version", "0.6.1"}, {"activation_encodings", activations}, {"param_encodings", parameters}})
-      .dump();
+  return json_text(
+      Json::object({{"version", "0.6.1"}, {"activation_encodings", activations}, {"param_encodings", parameters}}));
 }
 
 }  // namespace plumb

@@ -1,1 +1,9 @@
-plumb_layer(io USES plumb_core zip stb webp)
+find_package(FastFloat CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(utf8cpp CONFIG REQUIRED)
+foreach(library stb webp zip)
+  find_library(PLUMB_${library}_LIBRARY ${library} REQUIRED)
+  list(APPEND libraries ${PLUMB_${library}_LIBRARY})
+endforeach()
+
+plumb_layer(io USES plumb_core FastFloat::fast_float nlohmann_json::nlohmann_json utf8cpp ${libraries})

@@ -118,9 +118,9 @@ void write_array_folder(const std::string& folder, const NamedArrays& arrays) {
   Json index = Json::object();
   for (size_t i = 0; i < arrays.size(); ++i) {
     write_npy(fs::path(folder) / files[i], arrays[i].tensor);
-    index.add(names[i], files[i]);
+    index[names[i]] = files[i];
   }
-  write_file(fs::path(folder) / "index.json", index.dump() + "\n");
+  write_file(fs::path(folder) / "index.json", json_text(index) + "\n");
 }
 
 }  // namespace plumb

@@ -1,59 +1,25 @@
 #pragma once
 
-#include <cstdint>
-#include <initializer_list>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <span>
-#include <string>
-#include <string_view>
-#include <type_traits>
-#include <utility>
-#include <variant>
-#include <vector>
+
+#include "io/json_fwd.h"
 
 namespace plumb {
 
-/// A JSON document under construction. It keeps nlohmann-json, which is slow to compile, out of its users.
-class Json {
- public:
-  using Member = std::pair<std::string, Json>;
-  using Array = std::vector<Json>;
-  using Object = std::vector<Member>;
-  using Value = std::variant<std::monostate, bool, int64_t, double, std::string, Array, Object>;
+template <class T, class>
+struct JsonSerializer : nlohmann::adl_serializer<T> {};
 
-  // Values convert implicitly, so that a document reads like the JSON it becomes.
-  Json();
-  Json(bool value);
-  Json(double value);
-  Json(float value);
-  Json(std::string text);
-  Json(const char* text);
-  Json(Array items);
-  template <class T>
-  requires std::is_integral_v<T> Json(T value) : Json() { set_integer(static_cast<int64_t>(value)); }
-  template <class T>
-  Json(const std::vector<T>& items) : Json(Array(items.begin(), items.end())) {}
-  template <class T>
-  Json(const std::optional<T>& value) : Json(value ? Json(*value) : Json()) {}
+template <>
+struct JsonSerializer<float> {
+  /// Through its shortest text, so that 0.006f is written as 0.006.
+  static void to_json(Json& json, float value);
+};
 
-  Json(const Json& other);
-  Json(Json&& other) noexcept;
-  Json& operator=(const Json& other);
-  Json& operator=(Json&& other) noexcept;
-  ~Json();
-
-  static Json object(std::initializer_list<Member> members = {});
-  /// Appends a member to an object.
-  void add(std::string key, Json value);
-
-  const Value& value() const { return value_; }
-  /// Always valid, and pure ASCII: NaN and infinity become null, and invalid UTF-8 becomes U+FFFD.
-  std::string dump() const;
-
- private:
-  void set_integer(int64_t value);
-
-  Value value_;
+template <class T>
+struct JsonSerializer<std::optional<T>> {
+  static void to_json(Json& json, const std::optional<T>& value) { json = value ? Json(*value) : Json(); }
 };
 
 /// The members of a JSON object whose values are text, by name. Anything else, also a damaged document, gives none.
@@ -62,8 +28,7 @@ std::vector<std::pair<std::string, std::string>> read_json_texts(std::span<const
 /// An array of `convert(item)` for each of `items`.
 template <class Items, class Convert>
 Json json_array(const Items& items, Convert convert) {
-  Json::Array array;
-  array.reserve(items.size());
+  Json array = Json::array();
   for (const auto& item : items) array.push_back(convert(item));
   return array;
 }

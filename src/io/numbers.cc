@@ -1,13 +1,13 @@
 #include "io/numbers.h"
 
 #include <algorithm>
-#include <charconv>
 #include <string>
 #include <vector>
 
 #include "core/check.h"
 #include "core/text.h"
 #include "io/text.h"
+#include "io/whole_word.h"
 
 namespace plumb {
 namespace {
@@ -16,19 +16,10 @@ constexpr std::string_view separators = " \t\f\v,;:|\"'[](){}";
 constexpr std::string_view field_separators = " \t;|\"";
 
 template <class T>
-std::optional<T> parse_whole(std::string_view word) {
-  if (word.starts_with('+') && !word.starts_with("+-")) word.remove_prefix(1);
-  T value{};
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-  if (error != std::errc() || end != word.data() + word.size()) return std::nullopt;
-  return value;
-}
-
-template <class T>
 Tensor parse_all(const std::vector<std::string_view>& words, const Shape& shape) {
   std::vector<T> values;
   for (const std::string_view word : words) {
-    const std::optional<T> value = parse_whole<T>(word);
+    const std::optional<T> value = parse_whole_word<T>(word);
     if (!value) return {};
     values.push_back(*value);
   }
@@ -161,7 +152,7 @@ void refuse_empty_cells(const std::vector<Row>& rows) {
 }  // namespace
 
 std::optional<double> parse_number(std::string_view word) {
-  if (const std::optional<double> value = parse_whole<double>(word)) return value;
+  if (const std::optional<double> value = parse_whole_word<double>(word)) return value;
   const std::string lower = lowercase(word);
   if (lower == "true") return 1;
   if (lower == "false") return 0;

@@ -1,42 +1,29 @@
 #include "io/text.h"
 
+#include <utf8.h>
+
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
-#include "core/format.h"
+#include "core/check.h"
 
 namespace plumb {
 namespace {
 
-void append_utf8(std::string& text, char32_t code) {
-  constexpr std::array<unsigned, 4> lead_bits = {0x00, 0xc0, 0xe0, 0xf0};
-  const int followers = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(lead_bits[followers] | code >> (6 * followers));
-  for (int i = followers - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3f));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> char32_t {
-    return static_cast<uint8_t>(bytes[at + (big_endian ? 1 : 0)]) |
-           static_cast<uint8_t>(bytes[at + (big_endian ? 0 : 1)]) << 8;
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if (code >> 10 == 0x36 && at + 3 < bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3ff) << 10 | (unit(at) & 0x3ff));
-    }
-    append_utf8(text, code);
-  }
-  return text;
-}
-
+/// A byte order mark tells UTF-16 from UTF-8.
 std::string to_utf8(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe")) return from_utf16(bytes, false);
-  if (bytes.starts_with("\xfe\xff")) return from_utf16(bytes, true);
-  return std::string(bytes);
+  const bool big_endian = bytes.starts_with("\xfe\xff");
+  if (!big_endian && !bytes.starts_with("\xff\xfe")) return std::string(bytes);
+  std::u16string units(bytes.size() / 2, 0);
+  std::memcpy(units.data(), bytes.data(), 2 * units.size());
+  if (big_endian) std::ranges::transform(units, units.begin(), [](char16_t unit) { return __builtin_bswap16(unit); });
+  try {
+    return utf8::utf16to8(units);
+  } catch (const utf8::exception&) {
+    fail(ErrorCode::InvalidArgument, "it begins as UTF-16, but is not valid; save it as UTF-8");
+  }
 }
 
 /// The plain form of the character that `text` begins with, and the bytes that it replaces.
@@ -59,19 +46,13 @@ std::pair<std::string_view, size_t> plain_form(std::string_view text) {
 
 /// The length of the character that `text` begins with, or 0 if it is invalid or not safe to print.
 size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return lead >= ' ' && lead <= '~' ? 1 : 0;
-  const size_t length = lead < 0xc2 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf5 ? 4 : 0;
-  if (length == 0 || length > text.size()) return 0;
-  char32_t code = lead & (0x7f >> length);
-  for (const char follower : text.substr(1, length - 1)) {
-    if ((follower & 0xc0) != 0x80) return 0;
-    code = code << 6 | (follower & 0x3f);
-  }
-  const char32_t lowest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
-  const bool valid = code >= lowest && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+  const std::string_view head = text.substr(0, 4);
+  if (utf8::find_invalid(head.begin(), head.end()) == head.begin()) return 0;
+  auto end = head.begin();
+  const uint32_t code = utf8::next(end, head.end());
+  const bool is_control = code < ' ' || (code >= 0x7f && code < 0xa0);
   const bool steers = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return valid && !steers ? length : 0;
+  return is_control || steers ? 0 : end - head.begin();
 }
 
 }  // namespace

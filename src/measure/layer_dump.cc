@@ -20,17 +20,17 @@ class DumpWriter {
     if (!listed_.insert(name).second) return;
     const std::string file = namer_.next(name) + ".npy";
     write_npy(format("{}/{}", folder_, file), tensor);
-    index_.add(name, file);
+    index_[name] = file;
     Json entry = Json::object({{"name", name},
                                {"status", status},
                                {"file", file},
                                {"dtype", to_string(tensor.dtype())},
                                {"shape", tensor.shape()}});
     if (layer != nullptr) {
-      entry.add("op", layer->op);
-      entry.add("nodes", layer->nodes);
-      entry.add("backend", layer->backend);
-      entry.add("kernel", layer->kernel);
+      entry["op"] = layer->op;
+      entry["nodes"] = layer->nodes;
+      entry["backend"] = layer->backend;
+      entry["kernel"] = layer->kernel;
     }
     entries_.push_back(std::move(entry));
   }
@@ -39,8 +39,8 @@ class DumpWriter {
     for (const std::string& name : source_names) {
       if (listed_.insert(name).second) entries_.push_back(Json::object({{"name", name}, {"status", "folded"}}));
     }
-    write_file(folder_ + "/layers.json", Json(entries_).dump() + "\n");
-    write_file(folder_ + "/index.json", index_.dump() + "\n");
+    write_file(folder_ + "/layers.json", json_text(entries_) + "\n");
+    write_file(folder_ + "/index.json", json_text(index_) + "\n");
   }
 
  private:
@@ -48,7 +48,7 @@ class DumpWriter {
   FileNamer namer_;
   std::set<std::string> listed_;
   Json index_ = Json::object();
-  Json::Array entries_;
+  Json::array_t entries_;
 };
 
 }  // namespace

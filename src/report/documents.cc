@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/format.h"
+#include "io/json.h"
 #include "verify/report.h"
 
 namespace plumb::report {
@@ -24,17 +25,17 @@ Json tensor_json(const TensorInfo& info) {
                               {"quantization", quantization}});
   const std::vector<std::optional<int64_t>> bytes = byte_extents(info);
   if (info.quantization || info.dtype == DType::UInt8) {
-    tensor.add("strides", info.shape ? Json(std::vector(bytes.begin() + 1, bytes.end())) : Json());
-    tensor.add("byte_size", bytes[0]);
+    tensor["strides"] = info.shape ? Json(std::vector(bytes.begin() + 1, bytes.end())) : Json();
+    tensor["byte_size"] = bytes[0];
   }
-  if (!info.signature_name.empty()) tensor.add("signature_name", info.signature_name);
+  if (!info.signature_name.empty()) tensor["signature_name"] = info.signature_name;
   return tensor;
 }
 
 template <class Pairs>
 Json object_of(const Pairs& pairs) {
   Json object = Json::object();
-  for (const auto& [key, value] : pairs) object.add(key, value);
+  for (const auto& [key, value] : pairs) object[key] = value;
   return object;
 }
 
@@ -75,10 +76,10 @@ Json output_json(const Int8Output& output) {
 
 Json check_json(const Check& check) {
   Json object = step_json(check.label);
-  object.add("verdict", verdict_name(check.verdict));
-  object.add("total_error", check.total_error);
-  object.add("own_error", check.own_error);
-  object.add("detail", check.detail);
+  object["verdict"] = verdict_name(check.verdict);
+  object["total_error"] = check.total_error;
+  object["own_error"] = check.own_error;
+  object["detail"] = check.detail;
   return object;
 }
 
@@ -94,7 +95,7 @@ Json backend_json(const BackendReport& backend) {
 
 Json device_json(const DeviceInfo& device) {
   Json object = Json::object({{"name", device.name}});
-  for (const auto& [key, value] : device.properties) object.add(key, value);
+  for (const auto& [key, value] : device.properties) object[key] = value;
   return object;
 }
 

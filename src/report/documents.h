@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "api/step_label.h"
-#include "io/json.h"
+#include "io/json_fwd.h"
 #include "plumb/compiler.h"
 #include "plumb/devices.h"
 

@@ -1,4 +1,5 @@
 #include "api/c/handles.h"
+#include "io/json.h"
 #include "plumb/verify.h"
 
 struct plumb_report {

@@ -1,6 +1,7 @@
 #include "plumb/verify.h"
 
 #include "api/edge.h"
+#include "io/json.h"
 #include "report/documents.h"
 #include "verify/verify.h"
 
@@ -18,7 +19,7 @@ Verification verify(const std::string& path, const VerifyOptions& options) {
                                                         : DefaultInputs{subject.model.arrange_inputs(options.inputs)};
     const VerifyReport report = verify(subject, inputs.tensors, {session, inputs.are_random});
     return Verification{report.ok, report.findings, report.interface_changes, report.notes,
-                        report::verify_json(report).dump()};
+                        json_text(report::verify_json(report))};
   });
 }
 

@@ -1,10 +1,10 @@
-#include <charconv>
 #include <cmath>
 
 #include "core/check.h"
 #include "core/text.h"
 #include "importers/caffe/prototxt.h"
 #include "io/text.h"
+#include "io/whole_word.h"
 
 namespace plumb::caffe {
 namespace {
@@ -19,16 +19,8 @@ const Field& block_of(const Field& field) {
   return field;
 }
 
-template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
-
 int64_t integer_of(const Field& field) {
-  const std::optional<int32_t> number = parse_number<int32_t>(value_of(field));
+  const std::optional<int32_t> number = parse_whole_word<int32_t>(value_of(field));
   if (number) return *number;
   fail(ErrorCode::InvalidModel, "line {}: '{}' must be a whole number of 32 bits, but is '{}'", field.line, field.name,
        field.value);
@@ -36,9 +28,9 @@ int64_t integer_of(const Field& field) {
 
 float real_of(const Field& field) {
   std::string_view text = value_of(field);
-  std::optional<double> number = parse_number<double>(text);
+  std::optional<double> number = parse_whole_word<double>(text);
   if (!number && (text.ends_with('f') || text.ends_with('F'))) {
-    number = parse_number<double>(text.substr(0, text.size() - 1));
+    number = parse_whole_word<double>(text.substr(0, text.size() - 1));
   }
   if (number && !std::isnan(*number)) return static_cast<float>(*number);
   fail(ErrorCode::InvalidModel, "line {}: '{}' must be a number, but is '{}'", field.line, field.name, field.value);
