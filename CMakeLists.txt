@@ -18,7 +18,7 @@ include(cmake/toolchain_flags.cmake)
 include(cmake/layers.cmake)
 
 # A layer uses only those listed before it.
-set(runtime_layers core graph ops passes artifact runtime backends/reference backends/cpu backends/gpu
+set(runtime_layers core platform graph ops passes artifact runtime backends/reference backends/cpu backends/gpu
                    backends/plugin api)
 set(compiler_layers io importers exporters quantize compiler feed measure verify report verify_api cli)
 

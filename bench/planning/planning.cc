@@ -11,8 +11,8 @@
 #include <fstream>
 #include <optional>
 
-#include "core/atomic_file.h"
 #include "large_graphs.h"
+#include "platform/atomic_file.h"
 #include "plumb/compiler.h"
 #include "plumb/session.h"
 

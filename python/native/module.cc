@@ -1,4 +1,5 @@
-#include <unistd.h>
+#include <chrono>
+#include <thread>
 
 #include "io/json.h"
 #include "native/arrays.h"
@@ -54,7 +55,7 @@ WithoutGil::~WithoutGil() {
     PyEval_RestoreThread(state_);
   } catch (...) {
     // An interpreter that is shutting down ends a daemon thread by unwinding it, which would abort the process here.
-    for (;;) pause();
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
   }
 }
 

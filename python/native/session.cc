@@ -13,9 +13,9 @@
 #include "api/backends.h"
 #include "api/internal.h"
 #include "core/check.h"
-#include "core/process.h"
 #include "native/arrays.h"
 #include "native/interruption.h"
+#include "platform/process.h"
 
 namespace plumb::python {
 namespace {

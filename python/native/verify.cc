@@ -3,9 +3,9 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
 
-#include "core/overwrite_guard.h"
 #include "io/json.h"
 #include "native/arrays.h"
+#include "platform/overwrite_guard.h"
 #include "report/documents.h"
 #include "report/pages.h"
 #include "verify/diagnosis/diagnose.h"

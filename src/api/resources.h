@@ -5,7 +5,7 @@
 #include <mutex>
 #include <string>
 
-#include "core/process.h"
+#include "platform/process.h"
 
 namespace plumb {
 

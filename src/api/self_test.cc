@@ -1,7 +1,5 @@
 #include "api/self_test.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -9,12 +7,13 @@
 #include "api/inputs.h"
 #include "api/internal.h"
 #include "artifact/hash.h"
-#include "core/atomic_file.h"
 #include "core/check.h"
 #include "core/convert.h"
 #include "core/dtype.h"
-#include "core/file_reader.h"
-#include "core/overwrite_guard.h"
+#include "platform/atomic_file.h"
+#include "platform/environment.h"
+#include "platform/file_reader.h"
+#include "platform/overwrite_guard.h"
 #include "plumb/version.h"
 
 namespace plumb {
@@ -65,7 +64,7 @@ std::string record_key(const Network& network, const SelfTest& test, const Sessi
 }
 
 std::string read_record(const std::string& path) {
-  if (path.empty() || access(path.c_str(), R_OK) != 0) return "";
+  if (path.empty() || !file_exists(path)) return "";
   const OverwriteGuard::Exemption own_record;
   const SharedBytes file = read_file(path);
   return {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()};

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "artifact/container.h"
-#include "core/mapped_file.h"
+#include "platform/mapped_file.h"
 
 namespace plumb {
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "artifact/container.h"
-#include "core/mapped_file.h"
 #include "graph/network.h"
+#include "platform/mapped_file.h"
 
 namespace plumb::artifact {
 

@@ -5,8 +5,8 @@
 
 #include "artifact/blobs.h"
 #include "artifact/container.h"
-#include "core/file_reader.h"
 #include "graph/network.h"
+#include "platform/file_reader.h"
 
 namespace plumb {
 

@@ -6,9 +6,9 @@
 
 #include "artifact/consistency.h"
 #include "artifact/encode.h"
-#include "core/atomic_file.h"
 #include "core/check.h"
 #include "core/limits.h"
+#include "platform/atomic_file.h"
 
 namespace plumb {
 namespace {

@@ -8,6 +8,7 @@
 #include "io/json.h"
 #include "measure/profile.h"
 #include "measure/timing.h"
+#include "platform/resident_memory.h"
 #include "report/documents.h"
 #include "report/pages.h"
 

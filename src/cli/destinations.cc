@@ -5,8 +5,8 @@
 #include "cli/setup.h"
 #include "compiler/paths.h"
 #include "core/check.h"
-#include "core/overwrite_guard.h"
 #include "io/folder.h"
+#include "platform/overwrite_guard.h"
 #include "verify/repro.h"
 
 namespace plumb::cli {

@@ -9,11 +9,9 @@
 #include "cli/input_survey.h"
 #include "cli/setup.h"
 #include "compiler/source.h"
-#include "core/atomic_file.h"
 #include "core/check.h"
 #include "core/convert.h"
 #include "core/dtype.h"
-#include "core/file_reader.h"
 #include "core/text.h"
 #include "io/fit.h"
 #include "io/folder.h"
@@ -22,6 +20,8 @@
 #include "io/numbers.h"
 #include "io/text.h"
 #include "measure/timing.h"
+#include "platform/atomic_file.h"
+#include "platform/file_reader.h"
 #include "verify/diagnosis/gap.h"
 
 namespace plumb::cli {

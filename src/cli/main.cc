@@ -1,8 +1,4 @@
-#include <pthread.h>
-#include <unistd.h>
-
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <exception>
 #include <new>
@@ -12,40 +8,11 @@
 #include "cli/destinations.h"
 #include "cli/options.h"
 #include "cli/trace_output.h"
-#include "core/atomic_file.h"
-#include "core/overwrite_guard.h"
+#include "platform/overwrite_guard.h"
+#include "platform/signals.h"
 
 namespace plumb::cli {
 namespace {
-
-/// Safe in a signal handler, and without memory.
-[[noreturn]] void quit(std::string_view message) {
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
-  _exit(static_cast<int>(Status::BadInput));
-}
-
-/// The main thread writes the files, and holds back interrupts while one has a temporary name. So no other thread may
-/// end the process for one.
-void send_interrupts_to_main_thread() {
-  static const pthread_t main_thread = pthread_self();
-  const auto pass_on = [](int signal) {
-    if (pthread_equal(pthread_self(), main_thread) != 0) std::signal(signal, SIG_DFL);
-    pthread_kill(main_thread, signal);
-  };
-  for (const int signal : interrupt_signals) {
-    if (std::signal(signal, pass_on) == SIG_IGN) std::signal(signal, SIG_IGN);
-  }
-}
-
-/// What the surroundings can do to the process ends in an exit status.
-void guard_against_signals() {
-  send_interrupts_to_main_thread();
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  std::signal(SIGBUS,
-              [](int) { quit("error: a mapped file was cut short or became unreadable while it was in use\n"); });
-  std::set_terminate([] { quit("error: out of memory, or a fault in Plumb\n"); });
-}
 
 Status run_traced(Invocation invocation) {
   check_destinations(invocation.options);
@@ -78,6 +45,6 @@ Status dispatch(int argc, const char* const* argv) {
 }  // namespace plumb::cli
 
 int main(int argc, char** argv) {
-  plumb::cli::guard_against_signals();
+  plumb::guard_against_signals();
   return static_cast<int>(plumb::cli::dispatch(argc, argv));
 }

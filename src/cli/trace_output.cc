@@ -4,10 +4,10 @@
 #include <map>
 
 #include "cli/console.h"
-#include "core/atomic_file.h"
 #include "core/check.h"
 #include "core/text.h"
 #include "io/json.h"
+#include "platform/atomic_file.h"
 #include "runtime/trace.h"
 
 namespace plumb::cli {

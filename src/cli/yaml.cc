@@ -8,9 +8,9 @@
 #include <set>
 
 #include "core/check.h"
-#include "core/file_reader.h"
 #include "core/text.h"
 #include "io/text.h"
+#include "platform/file_reader.h"
 
 namespace plumb::cli {
 namespace {

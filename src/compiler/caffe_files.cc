@@ -7,10 +7,10 @@
 #include "compiler/foreign_files.h"
 #include "compiler/paths.h"
 #include "core/check.h"
-#include "core/file_reader.h"
 #include "core/text.h"
 #include "importers/caffe/caffe_importer.h"
 #include "io/text.h"
+#include "platform/file_reader.h"
 
 namespace plumb {
 namespace {

@@ -13,11 +13,11 @@
 #include "compiler/read_models.h"
 #include "compiler/source.h"
 #include "compiler/transform.h"
-#include "core/atomic_file.h"
 #include "core/check.h"
-#include "core/overwrite_guard.h"
 #include "exporters/encodings.h"
 #include "passes/optimize.h"
+#include "platform/atomic_file.h"
+#include "platform/overwrite_guard.h"
 #include "plumb/version.h"
 #include "quantize/level_names.h"
 

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "artifact/reader.h"
-#include "core/mapped_file.h"
 #include "importers/import.h"
+#include "platform/mapped_file.h"
 
 namespace plumb {
 

@@ -7,12 +7,12 @@
 #include "compiler/camera_input.h"
 #include "core/check.h"
 #include "core/dtype.h"
-#include "core/file_reader.h"
 #include "feed/sample_set.h"
 #include "io/array_rows.h"
 #include "io/fit.h"
 #include "io/folder.h"
 #include "io/npz.h"
+#include "platform/file_reader.h"
 
 namespace plumb {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "compiler/paths.h"
-#include "core/file_reader.h"
 #include "io/image.h"
 #include "io/text.h"
+#include "platform/file_reader.h"
 
 namespace plumb {
 namespace {

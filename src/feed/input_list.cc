@@ -5,9 +5,9 @@
 #include "api/internal.h"
 #include "compiler/paths.h"
 #include "core/check.h"
-#include "core/file_reader.h"
 #include "io/folder.h"
 #include "io/text.h"
+#include "platform/file_reader.h"
 
 namespace plumb {
 namespace {

@@ -2,13 +2,13 @@
 
 #include "api/internal.h"
 #include "core/check.h"
-#include "core/file_reader.h"
 #include "feed/shapes.h"
 #include "importers/onnx/onnx_importer.h"
 #include "io/fit.h"
 #include "io/folder.h"
 #include "io/npy.h"
 #include "io/npz.h"
+#include "platform/file_reader.h"
 
 namespace plumb {
 namespace {

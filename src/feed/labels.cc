@@ -4,13 +4,13 @@
 
 #include "core/check.h"
 #include "core/convert.h"
-#include "core/file_reader.h"
 #include "feed/file_kind.h"
 #include "io/fit.h"
 #include "io/npy.h"
 #include "io/npz.h"
 #include "io/numbers.h"
 #include "io/text.h"
+#include "platform/file_reader.h"
 
 namespace plumb {
 namespace {

@@ -4,11 +4,11 @@
 
 #include "compiler/paths.h"
 #include "core/check.h"
-#include "core/overwrite_guard.h"
 #include "feed/input_list.h"
 #include "feed/sample_files.h"
 #include "io/fit.h"
 #include "io/folder.h"
+#include "platform/overwrite_guard.h"
 
 namespace plumb {
 namespace {

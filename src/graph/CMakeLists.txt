@@ -1,2 +1,2 @@
-plumb_layer(graph USES plumb_core)
+plumb_layer(graph USES plumb_platform)
 plumb_small_sources(size_formula.cc)

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "core/check.h"
-#include "core/process.h"
+#include "platform/process.h"
 
 namespace plumb {
 

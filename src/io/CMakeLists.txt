@@ -6,4 +6,4 @@ foreach(library stb webp zip)
   list(APPEND libraries ${PLUMB_${library}_LIBRARY})
 endforeach()
 
-plumb_layer(io USES plumb_core FastFloat::fast_float nlohmann_json::nlohmann_json utf8cpp ${libraries})
+plumb_layer(io USES plumb_platform FastFloat::fast_float nlohmann_json::nlohmann_json utf8cpp ${libraries})

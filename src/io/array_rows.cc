@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "core/check.h"
-#include "core/file_reader.h"
+#include "platform/file_reader.h"
 
 namespace plumb {
 

@@ -5,13 +5,13 @@
 #include <filesystem>
 #include <set>
 
-#include "core/atomic_file.h"
 #include "core/check.h"
-#include "core/overwrite_guard.h"
 #include "core/text.h"
 #include "io/json.h"
 #include "io/npy.h"
 #include "io/text.h"
+#include "platform/atomic_file.h"
+#include "platform/overwrite_guard.h"
 
 namespace plumb {
 namespace {

@@ -6,10 +6,10 @@
 #include <cstring>
 #include <optional>
 
-#include "core/atomic_file.h"
 #include "core/check.h"
 #include "core/dtype.h"
 #include "core/shape.h"
+#include "platform/atomic_file.h"
 
 namespace plumb {
 namespace {

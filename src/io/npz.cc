@@ -5,11 +5,11 @@
 #include <memory>
 #include <set>
 
-#include "core/atomic_file.h"
 #include "core/check.h"
-#include "core/file_reader.h"
 #include "io/npy.h"
 #include "io/zip_file.h"
+#include "platform/atomic_file.h"
+#include "platform/file_reader.h"
 
 namespace plumb {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "core/atomic_file.h"
 #include "core/format.h"
 #include "io/folder.h"
 #include "io/json.h"
 #include "io/npy.h"
+#include "platform/atomic_file.h"
 
 namespace plumb {
 namespace {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "core/atomic_file.h"
 #include "core/check.h"
 #include "core/convert.h"
 #include "core/dtype.h"
 #include "io/fit.h"
 #include "io/folder.h"
 #include "io/named_array.h"
+#include "platform/atomic_file.h"
 
 namespace plumb {
 namespace {

@@ -1,10 +1,7 @@
 #include "measure/timing.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <string>
 
 namespace plumb {
@@ -56,18 +53,6 @@ double quantile(std::vector<double> values, double share) {
   const double position = share * static_cast<double>(values.size() - 1);
   const auto below = static_cast<size_t>(position);
   return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)], position - std::floor(position));
-}
-
-double peak_rss_mb() {
-  // getrusage also counts what the parent process held when it started this one, so it is only the second choice.
-  std::ifstream status("/proc/self/status");
-  double kibibytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmHWM:" && status >> kibibytes) return kibibytes / 1024;
-  }
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) / 1024;
 }
 
 }  // namespace plumb

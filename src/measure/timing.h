@@ -38,7 +38,4 @@ Timing time_runs(Session& session, std::span<const Tensor> inputs, const TimingO
 /// The value below which `share` of `values` lie, interpolated between neighbours.
 double quantile(std::vector<double> values, double share);
 
-/// The most memory that this process has had resident, in MiB.
-double peak_rss_mb();
-
 }  // namespace plumb

@@ -1,8 +1,8 @@
 #include "report/page.h"
 
-#include "core/atomic_file.h"
 #include "core/format.h"
 #include "io/text.h"
+#include "platform/atomic_file.h"
 
 namespace plumb::report {
 namespace {

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/mapped_file.h"
 #include "graph/graph.h"
+#include "platform/mapped_file.h"
 #include "runtime/cancellation.h"
 #include "runtime/trace.h"
 

@@ -1,14 +1,14 @@
 #include "verify/repro.h"
 
 #include "api/self_test.h"
-#include "core/atomic_file.h"
 #include "core/check.h"
-#include "core/file_reader.h"
-#include "core/overwrite_guard.h"
 #include "exporters/onnx/onnx_exporter.h"
 #include "io/folder.h"
 #include "io/npz.h"
 #include "io/text.h"
+#include "platform/atomic_file.h"
+#include "platform/file_reader.h"
+#include "platform/overwrite_guard.h"
 #include "plumb/version.h"
 
 namespace plumb {

@@ -2,15 +2,15 @@
 
 #include <set>
 
-#include "core/atomic_file.h"
 #include "core/dtype.h"
 #include "core/format.h"
-#include "core/mapped_file.h"
 #include "core/text.h"
 #include "io/folder.h"
 #include "io/npy.h"
 #include "io/npz.h"
 #include "io/text.h"
+#include "platform/atomic_file.h"
+#include "platform/mapped_file.h"
 #include "support/tensors.h"
 
 namespace plumb::test {

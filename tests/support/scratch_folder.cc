@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/atomic_file.h"
 #include "core/check.h"
-#include "core/mapped_file.h"
+#include "platform/atomic_file.h"
+#include "platform/mapped_file.h"
 
 namespace plumb::test {
 

@@ -35,7 +35,7 @@ struct RowsRef {
 };
 
 /// What an action has while it runs.
-struct Context {
+struct RunContext {
   const Kernels& kernels;
   ThreadPool& pool;
   std::byte* const* buffers;
@@ -72,6 +72,6 @@ struct Context {
 };
 
 /// One call of a plan. It may throw only outside `parallel`.
-using Action = std::function<void(const Context&)>;
+using Action = std::function<void(const RunContext&)>;
 
 }  // namespace plumb::cpu

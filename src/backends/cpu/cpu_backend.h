@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "platform/cores.h"
 #include "runtime/backend.h"
 
 namespace plumb {
@@ -29,9 +30,6 @@ std::unique_ptr<Backend> make_cpu_backend(const CpuOptions& options);
 std::vector<std::string> available_isas();
 /// The code path that a cap leads to on this machine.
 std::string selected_isa(const std::string& cap);
-/// The physical performance cores that this process may use, within its affinity and its cgroup's quota.
-int default_thread_count();
-std::string cpu_model_name();
 /// Measures the float32 multiply-add peak of one core, in a few milliseconds.
 double measure_peak_gflops(const std::string& isa_cap);
 

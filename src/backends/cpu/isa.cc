@@ -3,17 +3,11 @@
 #include <algorithm>
 #include <chrono>
 
-#if defined(__x86_64__)
-#include <cpuid.h>
-#elif defined(__aarch64__)
-#include <asm/hwcap.h>
-#include <sys/auxv.h>
-#endif
-
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/int8/kernels/kernels.h"
 #include "core/check.h"
 #include "core/text.h"
+#include "platform/cpu_features.h"
 
 namespace plumb {
 namespace cpu {
@@ -46,25 +40,17 @@ struct CodePath {
 };
 
 std::vector<CodePath> find_code_paths() {
+  [[maybe_unused]] const CpuFeatures& has = cpu_features();
   std::vector<CodePath> paths = {{scalar::kernels, int8::scalar::kernels, true}};
 #if defined(__x86_64__)
-  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
-  // clang 14 has no name for this feature.
-  unsigned features[4] = {};
-  __get_cpuid_count(7, 1, &features[0], &features[1], &features[2], &features[3]);
-  const bool has_avx_vnni = has_avx2 && (features[0] & 1U << 4) != 0;
-  const bool has_avx512_vnni = has_avx512 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-                               __builtin_cpu_supports("avx512vnni");
-  paths.emplace_back(avx2::kernels, int8::avx2::kernels, has_avx2);
-  paths.emplace_back(avx2::kernels, int8::avx_vnni::kernels, has_avx_vnni);
-  paths.emplace_back(avx512::kernels, int8::avx2::kernels, has_avx512, "avx512");
-  paths.emplace_back(avx512::kernels, int8::avx512_vnni::kernels, has_avx512_vnni);
+  paths.emplace_back(avx2::kernels, int8::avx2::kernels, has.avx2);
+  paths.emplace_back(avx2::kernels, int8::avx_vnni::kernels, has.avx_vnni);
+  paths.emplace_back(avx512::kernels, int8::avx2::kernels, has.avx512, "avx512");
+  paths.emplace_back(avx512::kernels, int8::avx512_vnni::kernels, has.avx512_vnni);
 #elif defined(__aarch64__)
-  const bool has_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
   paths.emplace_back(neon::kernels, int8::neon::kernels, true);
-  paths.emplace_back(neon::kernels, int8::neon_dot::kernels, has_dot);
-  paths.emplace_back(neon::kernels, int8::neon_i8mm::kernels, has_dot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0);
+  paths.emplace_back(neon::kernels, int8::neon_dot::kernels, has.neon_dot);
+  paths.emplace_back(neon::kernels, int8::neon_i8mm::kernels, has.neon_i8mm);
 #endif
   return paths;
 }

@@ -28,7 +28,7 @@ class Lowering final : public StepPlanner {
   void emit(Action action) { schedule_.actions.push_back(std::move(action)); }
   void copy(const View& from, const View& to) override;
   View zero(DType dtype) override { return hold(Tensor::zeros(dtype, {})); }
-  /// Asks for this much memory per thread in `Context::parallel`.
+  /// Asks for this much memory per thread in `RunContext::parallel`.
   void reserve_scratch(int64_t floats);
   /// How many threads work of about this many cycles pays for.
   int threads_for(double cycles) const;

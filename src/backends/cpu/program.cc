@@ -9,7 +9,7 @@ namespace {
 
 class CpuStepView final : public StepView {
  public:
-  CpuStepView(const Schedule& schedule, const StepInfo& info, const Context& context)
+  CpuStepView(const Schedule& schedule, const StepInfo& info, const RunContext& context)
       : schedule_(schedule), info_(info), context_(context) {}
 
   std::string_view backend() const override { return "cpu"; }
@@ -20,7 +20,7 @@ class CpuStepView final : public StepView {
  private:
   const Schedule& schedule_;
   const StepInfo& info_;
-  const Context& context_;
+  const RunContext& context_;
 };
 
 class CpuProgram final : public Program {
@@ -39,8 +39,8 @@ class CpuProgram final : public Program {
       // No action writes to these.
       return const_cast<std::byte*>(buffer.kind == Buffer::Kind::Input ? arguments.inputs[buffer.index] : buffer.fixed);
     });
-    const Context context{kernels_, pool_, addresses_.data(), arguments.arena + schedule_.buffer_bytes,
-                          schedule_.scratch_per_thread};
+    const RunContext context{kernels_, pool_, addresses_.data(), arguments.arena + schedule_.buffer_bytes,
+                             schedule_.scratch_per_thread};
     pool_.set_busy(true);
     const std::unique_ptr<ThreadPool, void (*)(ThreadPool*)> rest(&pool_,
                                                                   [](ThreadPool* pool) { pool->set_busy(false); });
@@ -52,7 +52,7 @@ class CpuProgram final : public Program {
   }
 
  private:
-  void run_observed(const Context& context, const RunArguments& arguments) {
+  void run_observed(const RunContext& context, const RunArguments& arguments) {
     Observer& observer = *arguments.observer;
     if (!infos_complete_) complete_infos();
     size_t action = 0;

@@ -2,7 +2,7 @@ if(NOT PLUMB_GPU)
   return()
 endif()
 
-plumb_layer(gpu USES plumb_runtime plumb_artifact ${CMAKE_DL_LIBS})
+plumb_layer(gpu USES plumb_runtime plumb_artifact)
 target_compile_definitions(plumb_gpu INTERFACE PLUMB_HAS_GPU)
 
 find_program(GLSLANG glslangValidator REQUIRED NO_CMAKE_FIND_ROOT_PATH)

@@ -3,6 +3,7 @@
 #include "backends/gpu/library.h"
 #include "backends/gpu/steps/operator_table.h"
 #include "core/check.h"
+#include "platform/environment.h"
 #include "runtime/partition.h"
 
 namespace plumb::gpu {
@@ -87,7 +88,7 @@ class GpuBackend final : public Backend, public TransferCost {
 }  // namespace
 
 Options usual_options(std::string_view api, const Device& device) {
-  return {.poison = setting("PLUMB_GPU_POISON") != nullptr,
+  return {.poison = environment_variable("PLUMB_GPU_POISON") != nullptr,
           .cache_path = PipelineCache::usual_path(api, device.facts().name)};
 }
 

@@ -1,28 +1,21 @@
 #include "backends/gpu/library.h"
 
-#include <dlfcn.h>
-
-#include <cstdlib>
-
 #include "core/check.h"
+#include "platform/environment.h"
+#include "platform/library.h"
 
 namespace plumb::gpu {
 namespace {
 
 void* load_if_exporting(const char* name, const char* symbol) {
-  void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-  return library != nullptr && dlsym(library, symbol) != nullptr ? library : nullptr;
+  void* library = SharedLibrary(name).handle();
+  return library != nullptr && library_symbol(library, symbol) != nullptr ? library : nullptr;
 }
 
 }  // namespace
 
-const char* setting(const char* variable) {
-  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
-  return value != nullptr && *value != 0 ? value : nullptr;
-}
-
 void* load_driver(const char* variable, std::initializer_list<const char*> names, const char* symbol) {
-  if (const char* chosen = setting(variable)) {
+  if (const char* chosen = environment_variable(variable)) {
     if (void* library = load_if_exporting(chosen, symbol)) return library;
     fail(ErrorCode::Device, "{} names '{}', which cannot be loaded or lacks {}", variable, chosen, symbol);
   }
@@ -34,7 +27,7 @@ void* load_driver(const char* variable, std::initializer_list<const char*> names
 }
 
 void* find_symbol(void* library, const char* symbol) {
-  void* address = dlsym(library, symbol);
+  void* address = library_symbol(library, symbol);
   if (address == nullptr) fail(ErrorCode::Device, "the driver lacks {}", symbol);
   return address;
 }

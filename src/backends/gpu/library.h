@@ -11,8 +11,6 @@ namespace plumb::gpu {
 void* load_driver(const char* variable, std::initializer_list<const char*> names, const char* symbol);
 /// Throws if the library lacks it.
 void* find_symbol(void* library, const char* symbol);
-/// The value of an environment variable, or null if it is unset or empty.
-const char* setting(const char* variable);
 
 inline std::string yes_or_no(bool answer) { return answer ? "yes" : "no"; }
 /// What `plumb devices` shows: the properties that both APIs have, and then `own`.

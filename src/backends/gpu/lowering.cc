@@ -191,7 +191,7 @@ void Lowering::add_dispatch(Variant variant, std::span<const std::byte> paramete
                             std::initializer_list<Binding> bindings) {
   if (threads == 0) return;
   Launch& launch = launches_.emplace_back();
-  launch.moment = 2 * step_count() + 1;
+  launch.step = step_count();
   Dispatch& dispatch = launch.dispatch;
   std::memcpy(dispatch.parameters.data(), parameters.data(), parameters.size());
   dispatch.parameter_bytes = parameters.size();
@@ -213,7 +213,7 @@ void Lowering::add_dispatch(Variant variant, std::span<const std::byte> paramete
 }
 
 void Lowering::end_step(StepInfo step) {
-  const bool is_idle = launches_.empty() || launches_.back().moment / 2 != step_count();
+  const bool is_idle = launches_.empty() || launches_.back().step != step_count();
   if (step.kernel.empty()) step.kernel = is_idle ? "view" : "copy";
   schedule_.steps.push_back({std::move(step)});
 }
@@ -229,11 +229,13 @@ void Lowering::add_poison() {
     for (const int step : {is_uploaded ? step_count() : life.first, life.last + 1}) {
       if (life.bytes == 0 || step >= step_count()) continue;
       copy(poison.broadcast(words.shape), words);
-      launches_.back().moment = 2 * step;
+      launches_.back().step = step;
+      launches_.back().phase = Phase::Prepare;
     }
   }
-  std::stable_sort(launches_.begin(), launches_.end(),
-                   [](const Launch& a, const Launch& b) { return a.moment < b.moment; });
+  std::stable_sort(launches_.begin(), launches_.end(), [](const Launch& a, const Launch& b) {
+    return std::pair(a.step, a.phase) < std::pair(b.step, b.phase);
+  });
 }
 
 /// One block holds all if the device can bind that much. Otherwise the buffers are dealt out to ever more blocks.
@@ -270,7 +272,7 @@ void Lowering::resolve_launches() {
     }
     std::replace(dispatch.blocks.begin(), dispatch.blocks.end() - 1, static_cast<Block*>(nullptr), dispatch.blocks[Y]);
     schedule_.dispatches.push_back(dispatch);
-    schedule_.steps[launch.moment / 2].end_dispatch = schedule_.dispatches.size();
+    schedule_.steps[launch.step].end_dispatch = schedule_.dispatches.size();
   }
   size_t end = 0;
   for (Schedule::Step& step : schedule_.steps) step.end_dispatch = end = std::max(end, step.end_dispatch);

@@ -56,6 +56,8 @@ class Lowering final : public StepPlanner {
   }
 
  private:
+  enum class Phase { Prepare, Run };
+
   /// A dispatch whose buffers have no place yet.
   struct Launch {
     struct Use {
@@ -66,7 +68,8 @@ class Lowering final : public StepPlanner {
     };
     Dispatch dispatch;
     std::vector<Use> uses;
-    int moment = 0;  ///< Twice its step, and one more unless it prepares for the step.
+    int step = 0;
+    Phase phase = Phase::Run;
   };
 
   DType storage_type(ValueId value) const override;

@@ -2,19 +2,16 @@
 
 #include "backends/gpu/pipeline_cache.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <cstring>
 #include <optional>
 #include <utility>
 
 #include "artifact/hash.h"
-#include "backends/gpu/library.h"
-#include "core/atomic_file.h"
 #include "core/check.h"
-#include "core/file_reader.h"
-#include "core/overwrite_guard.h"
+#include "platform/atomic_file.h"
+#include "platform/environment.h"
+#include "platform/file_reader.h"
+#include "platform/overwrite_guard.h"
 
 namespace plumb::gpu {
 namespace {
@@ -43,12 +40,6 @@ std::string_view find_in(const std::map<std::string, std::string>& entries, cons
   return found == entries.end() ? std::string_view() : found->second;
 }
 
-void make_parent_folders(const std::string& path) {
-  for (size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
-    mkdir(path.substr(0, slash).c_str(), 0700);
-  }
-}
-
 }  // namespace
 
 PipelineCache::PipelineCache(std::string path, std::string identity, Warn warn)
@@ -61,15 +52,12 @@ PipelineCache::PipelineCache(std::string path, std::string identity, Warn warn)
 }
 
 std::string PipelineCache::usual_path(std::string_view api, std::string_view device) {
-  const std::string file = format("{}-{:016x}.cache", api, hash_of(device));
-  if (const char* folder = setting("PLUMB_CACHE_DIR")) return format("{}/{}", folder, file);
-  if (const char* folder = setting("XDG_CACHE_HOME")) return format("{}/plumb/{}", folder, file);
-  if (const char* folder = setting("HOME")) return format("{}/.cache/plumb/{}", folder, file);
-  return {};
+  const std::string folder = cache_folder();
+  return folder.empty() ? "" : format("{}/{}-{:016x}.cache", folder, api, hash_of(device));
 }
 
 std::string_view PipelineCache::read() {
-  if (!is_kept() || access(path_.c_str(), F_OK) != 0) return {};
+  if (!is_kept() || !file_exists(path_)) return {};
   SharedBytes file;
   try {
     const OverwriteGuard::Exemption own_cache;

@@ -1,1 +1,1 @@
-plumb_layer(plugin SMALL USES plumb_runtime plumb_artifact ${CMAKE_DL_LIBS})
+plumb_layer(plugin SMALL USES plumb_runtime plumb_artifact)

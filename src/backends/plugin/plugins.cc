@@ -1,11 +1,10 @@
 #include "backends/plugin/plugins.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cstring>
 
 #include "core/check.h"
+#include "platform/library.h"
 
 namespace plumb::plugin {
 namespace {
@@ -55,14 +54,10 @@ void check_backend(const plumb_plugin_backend& backend) {
 
 const plumb_plugin* open_plugin(const std::string& path) {
   const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
-  // Drivers leave threads and exit handlers behind, so their code must stay mapped.
-  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (library == nullptr) {
-    const char* reason = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps it per thread.
-    fail(ErrorCode::Io, "it cannot be loaded: {}", reason != nullptr ? reason : "no reason is given");
-  }
-  const auto entry = reinterpret_cast<decltype(&plumb_plugin_entry)>(dlsym(library, "plumb_plugin_entry"));
-  dlclose(library);
+  const SharedLibrary library(file);
+  if (!library) fail(ErrorCode::Io, "it cannot be loaded: {}", library.failure());
+  const auto entry =
+      reinterpret_cast<decltype(&plumb_plugin_entry)>(library_symbol(library.handle(), "plumb_plugin_entry"));
   expect(entry != nullptr, "it is no Plumb plugin: it does not export `plumb_plugin_entry`");
   return entry(PLUMB_PLUGIN_ABI_VERSION);
 }

@@ -26,24 +26,24 @@ Shape without_ones(Shape shape) {
 
 }  // namespace
 
-const Exprs& Layer::inputs(size_t fewest, size_t most) const {
+const Exprs& CaffeLayer::inputs(size_t fewest, size_t most) const {
   require(bottoms.size() >= fewest, "it needs at least {} bottom(s), but has {}", fewest, bottoms.size());
   if (bottoms.size() > most)
     fail(ErrorCode::Unsupported, "it takes at most {} bottom(s), not {}", most, bottoms.size());
   return bottoms;
 }
 
-int Layer::axis(int64_t fallback) const {
+int CaffeLayer::axis(int64_t fallback) const {
   return normalize_axis(options.integer("axis", fallback), inputs(1)[0].rank());
 }
 
-Expr Layer::blob(size_t i) const {
+Expr CaffeLayer::blob(size_t i) const {
   require(!blobs.empty(), "it needs weights, but {}", if_missing);
   require(i < blobs.size(), "it needs at least {} blobs of weights, but {} are stored", i + 1, blobs.size());
   return inputs(1)[0].constant(blobs[i]);
 }
 
-Expr Layer::blob(size_t i, const Shape& shape) const {
+Expr CaffeLayer::blob(size_t i, const Shape& shape) const {
   const Expr stored = blob(i);
   const Shape have = without_ones(blobs[i].shape());
   const Shape want = without_ones(shape);

@@ -9,7 +9,7 @@
 namespace plumb::caffe {
 
 /// What a lowering sees of one layer. All shapes are static, except below a DetectionOutput.
-struct Layer {
+struct CaffeLayer {
   /// The block of the layer's type, such as `convolution_param`.
   const Field& options;
   Exprs bottoms;
@@ -32,7 +32,7 @@ struct Layer {
 struct SourceLayer {
   std::string_view type;
   std::string_view options;  ///< The name of its block, or empty.
-  Exprs (*lower)(const Layer& layer);
+  Exprs (*lower)(const CaffeLayer& layer);
 };
 
 using Family = std::span<const SourceLayer>;

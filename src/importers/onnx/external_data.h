@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/file_reader.h"
+#include "platform/file_reader.h"
 
 namespace plumb::onnx {
 

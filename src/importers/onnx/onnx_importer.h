@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "core/mapped_file.h"
 #include "importers/import.h"
+#include "platform/mapped_file.h"
 
 namespace plumb {
 

@@ -4,9 +4,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "core/mapped_file.h"
 #include "importers/import.h"
 #include "importers/tflite/model_def.h"
+#include "platform/mapped_file.h"
 
 namespace plumb::tflite {
 

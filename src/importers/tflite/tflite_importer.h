@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "core/mapped_file.h"
 #include "importers/import.h"
+#include "platform/mapped_file.h"
 
 namespace plumb {
 

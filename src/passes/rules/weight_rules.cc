@@ -16,7 +16,7 @@ using PerChannel = std::vector<double>;
 
 /// A Conv, ConvTranspose or MatMul with constant float32 weights and bias. Its weights are [rows, columns, taps]: the
 /// rows are the channels of one side, and the columns are the other side's channels in the row's group.
-struct Layer {
+struct LinearLayer {
   Op op;
   ValueId x = no_value;
   ValueId weights = no_value;
@@ -33,13 +33,13 @@ struct Layer {
   int64_t first_column_channel(int64_t row) const { return row / (rows / groups) * columns; }
 };
 
-std::optional<Layer> read_layer(const Rewriter& graph, NodeOf<Op> node) {
+std::optional<LinearLayer> read_layer(const Rewriter& graph, NodeOf<Op> node) {
   if (!node) return {};
   const auto* conv = node->as<Conv>();
   const auto* transposed = node->as<ConvTranspose>();
   const bool matrix = node->as<MatMul>() != nullptr && graph.rank(node.input(1)) == 2;
   if (conv == nullptr && transposed == nullptr && !matrix) return {};
-  Layer layer{*node, node.input(0), node.input(1), node.input(2)};
+  LinearLayer layer{*node, node.input(0), node.input(1), node.input(2)};
   if (!graph.is_constant(layer.weights) || (layer.bias != no_value && !graph.is_constant(layer.bias))) return {};
   const Type type = graph.type(layer.weights);
   if (type.dtype != DType::Float32 || element_count(*type.shape) == 0) return {};
@@ -67,7 +67,7 @@ struct ChannelMap {
   PerChannel shift;
 };
 
-std::optional<ChannelMap> read_channel_map(const Rewriter& graph, const Affine& affine, const Layer& layer,
+std::optional<ChannelMap> read_channel_map(const Rewriter& graph, const Affine& affine, const LinearLayer& layer,
                                            int64_t channels) {
   // Each user of shared weights would get its own scaled copy.
   constexpr int64_t most_copied = 1 << 16;
@@ -82,7 +82,7 @@ std::optional<ChannelMap> read_channel_map(const Rewriter& graph, const Affine& 
   return ChannelMap{std::move(*scale), std::move(*shift)};
 }
 
-ValueId scaled_weights(Rewriter& graph, const Layer& layer, const PerChannel& scale, bool by_row) {
+ValueId scaled_weights(Rewriter& graph, const LinearLayer& layer, const PerChannel& scale, bool by_row) {
   if (scale.empty()) return layer.weights;
   const Tensor weights = graph.graph().constant(layer.weights)->tensor();
   Tensor result = Tensor::uninitialized(DType::Float32, weights.shape());
@@ -100,7 +100,7 @@ ValueId scaled_weights(Rewriter& graph, const Layer& layer, const PerChannel& sc
   return graph.constant(std::move(result));
 }
 
-PerChannel bias_of(const Rewriter& graph, const Layer& layer) {
+PerChannel bias_of(const Rewriter& graph, const LinearLayer& layer) {
   return layer.bias == no_value ? PerChannel(layer.outputs())
                                 : to_doubles(graph.graph().constant(layer.bias)->tensor());
 }
@@ -110,7 +110,7 @@ ValueId add_bias(Rewriter& graph, const PerChannel& bias) {
 }
 
 /// Whether the sums can be exact: for all outputs or, where exactness is asked for, for any.
-bool has_exact_sums(const Rewriter& graph, const Layer& layer) {
+bool has_exact_sums(const Rewriter& graph, const LinearLayer& layer) {
   const Tensor weights = graph.graph().constant(layer.weights)->tensor();
   const std::span<const float> values = weights.values<float>();
   if (!graph.must_be_exact()) return std::all_of(values.begin(), values.end(), is_short_fraction);
@@ -131,7 +131,7 @@ bool has_exact_sums(const Rewriter& graph, const Layer& layer) {
 }
 
 /// Whether the layer's sums would round, with `map` in its weights and bias, where they did not before.
-bool spoils_exact_sums(const Rewriter& graph, const Layer& layer, const ChannelMap& map) {
+bool spoils_exact_sums(const Rewriter& graph, const LinearLayer& layer, const ChannelMap& map) {
   const auto is_power_of_two = [](double value) {
     return value != 0 && std::abs(value) == std::ldexp(1.0, std::ilogb(value));
   };
@@ -143,7 +143,7 @@ bool spoils_exact_sums(const Rewriter& graph, const Layer& layer, const ChannelM
 /// scale * layer(x) + shift: BatchNorm, a bias or a scale.
 Replacement fold_into_layer_before(Rewriter& graph, NodeOf<Binary> node) {
   const ValueId result = node.input(graph.is_constant(node.input(0)) ? 1 : 0);
-  const std::optional<Layer> layer = read_layer(graph, graph.fusable<Op>(result));
+  const std::optional<LinearLayer> layer = read_layer(graph, graph.fusable<Op>(result));
   const std::optional<Affine> affine = layer ? read_affine(graph, node) : std::nullopt;
   const auto map = affine ? read_channel_map(graph, *affine, *layer, layer->outputs()) : std::nullopt;
   if (!map || spoils_exact_sums(graph, *layer, *map)) return {};
@@ -158,7 +158,7 @@ Replacement fold_into_layer_before(Rewriter& graph, NodeOf<Binary> node) {
 /// layer(scale * x). A shift stays where it is: if it takes away a large mean, the sums would lose the digits of x.
 Replacement fold_into_layer_after(Rewriter& graph, NodeOf<Op> node) {
   const auto before = graph.fusable<Binary>(node.input(0));
-  const std::optional<Layer> layer = before ? read_layer(graph, node) : std::nullopt;
+  const std::optional<LinearLayer> layer = before ? read_layer(graph, node) : std::nullopt;
   const std::optional<Affine> affine = layer ? read_affine(graph, before) : std::nullopt;
   if (!affine || affine->shift) return {};
   const std::optional<ChannelMap> map = read_channel_map(graph, *affine, *layer, layer->inputs());

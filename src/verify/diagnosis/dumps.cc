@@ -8,7 +8,6 @@
 #include "compiler/paths.h"
 #include "core/check.h"
 #include "core/convert.h"
-#include "core/file_reader.h"
 #include "core/text.h"
 #include "feed/file_kind.h"
 #include "importers/onnx/onnx_importer.h"
@@ -17,6 +16,7 @@
 #include "io/npy.h"
 #include "io/npz.h"
 #include "io/numbers.h"
+#include "platform/file_reader.h"
 
 namespace plumb {
 namespace {

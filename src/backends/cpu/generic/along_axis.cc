@@ -24,7 +24,7 @@ struct LineJob {
   int64_t buffer_bytes = 0;
   int tasks = 1;
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     context.parallel_spans(walk.blocks(), tasks, [&](Span blocks, float* scratch) {
       for (int64_t index = blocks.first; index < blocks.end; ++index) {
         Walk::Block at = walk.block(index);
@@ -35,7 +35,7 @@ struct LineJob {
     });
   }
 
-  void run_lines(const Context& context, const Walk::Block& at, std::byte* spare) const {
+  void run_lines(const RunContext& context, const Walk::Block& at, std::byte* spare) const {
     const int64_t lines = at.extent.columns;
     const auto block = [&](size_t i) {
       const View& view = operands[i].view;

@@ -37,7 +37,7 @@ void copy_matrix(size_t element_size, const void* source, Steps from, void* dest
 
 }  // namespace
 
-Block::Block(const Context& context, const Operand& operand, int64_t offset, Extent extent, int64_t row_stride,
+Block::Block(const RunContext& context, const Operand& operand, int64_t offset, Extent extent, int64_t row_stride,
              int64_t column_stride)
     : kernels_(context.kernels),
       dtype_(operand.view.dtype),

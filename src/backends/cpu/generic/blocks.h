@@ -29,7 +29,7 @@ struct Operand {
 class Block {
  public:
   /// The offset and the strides count elements.
-  Block(const Context& context, const Operand& operand, int64_t offset, Extent extent, int64_t row_stride,
+  Block(const RunContext& context, const Operand& operand, int64_t offset, Extent extent, int64_t row_stride,
         int64_t column_stride);
 
   /// The dense elements in the compute type: where they lie if possible, otherwise in `buffer`. `spare` is as large.

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "core/convert.h"
+#include "platform/cpu_features.h"
 
 namespace plumb::cpu {
 namespace {
@@ -17,8 +18,7 @@ namespace {
 // `widen_halves` and `narrow_floats` convert whole vectors, and return how many elements that was.
 #if defined(__x86_64__)
 
-/// Every CPU with AVX2 has F16C.
-bool converts_halves(const Kernels& kernels) { return kernels.lanes >= 8 && __builtin_cpu_supports("avx2"); }
+bool converts_halves(const Kernels& kernels) { return kernels.lanes >= 8 && cpu_features().avx2; }
 
 [[gnu::target("avx,f16c")]] int64_t widen_halves(const uint16_t* from, float* to, int64_t count) {
   int64_t i = 0;

@@ -15,7 +15,7 @@ struct GridSampleJob {
   Ref out;
   int tasks;
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     const std::span<const int64_t> extents = std::span(image.shape).subspan(1, image.rank() - 2);
     const int64_t channels = image.columns();
     const int64_t points = grid.rows();

@@ -18,7 +18,7 @@ struct MapJob {
   MapKernel kernel;               ///< None for the identity.
   int tasks = 1;
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     context.parallel_spans(walk.blocks(), tasks, [&](Span blocks, float* scratch) {
       for (int64_t index = blocks.first; index < blocks.end; ++index) {
         run_block(context, walk.block(index), reinterpret_cast<std::byte*>(scratch));
@@ -26,7 +26,7 @@ struct MapJob {
     });
   }
 
-  void run_block(const Context& context, const Walk::Block& at, std::byte* spare) const {
+  void run_block(const RunContext& context, const Walk::Block& at, std::byte* spare) const {
     const auto block = [&](size_t i) {
       return Block(context, operands[i], walk.offset(i, at), at.extent, walk.row_stride(i), walk.column_stride(i));
     };

@@ -12,7 +12,7 @@ Ref emit_locate(Lowering& plan, const Node& node, const Picks& picks) {
   const View indices = plan.view(node.inputs[1]);
   const Ref offsets = plan.temporary(DType::Int64, {std::max(indices.size(), picks.count())}).start;
   emit_convert(plan, indices, View::dense(offsets, DType::Int64, indices.shape));
-  plan.emit([&node, picks, offsets](const Context& context) {
+  plan.emit([&node, picks, offsets](const RunContext& context) {
     try {
       picks.locate(context.at<int64_t>(offsets));
     } catch (const Error& error) {
@@ -41,12 +41,12 @@ struct ScatterJob {
   DType dtype;
 
   template <class T>
-  void run(const Context& context) const {
+  void run(const RunContext& context) const {
     const std::span<const int64_t> places(context.at<int64_t>(offsets), count);
     update_slices(mode, places, length, context.at<T>(updates), context.at<T>(data));
   }
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     if (mode == ScatterMode::Replace) return with_bits(size_of(dtype), [&]<class Bits>(Bits) { run<Bits>(context); });
     if (dtype == DType::Float32) return run<float>(context);
     with_wide_type(dtype, [&]<class T>(T) { run<T>(context); });

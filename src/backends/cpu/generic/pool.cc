@@ -18,7 +18,7 @@ struct PoolJob {
   float lowest = 0;
   mutable std::vector<WindowTaps> windows;  ///< One for each task.
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     const int64_t tasks = std::ssize(windows);
     context.parallel(tasks, [&](int64_t task, float*) {
       const Span pixels = part_of(images * windows[task].output_pixels(), task, tasks);
@@ -26,7 +26,7 @@ struct PoolJob {
     });
   }
 
-  void run_pixel(const Context& context, WindowTaps& taps, int64_t position) const {
+  void run_pixel(const RunContext& context, WindowTaps& taps, int64_t position) const {
     const int64_t pixel = position % taps.output_pixels();
     const int64_t image_start = position / taps.output_pixels() * taps.input_pixels() * channels;
     const PoolWindow<float> window{context.at(in) + image_start, channels, taps.inside_input(pixel)};

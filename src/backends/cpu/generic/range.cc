@@ -11,7 +11,7 @@ bool lower_range(Lowering& plan, const Node& node) {
   const View out = plan.result(node.outputs[0], Fit::Dense);
   const int tasks = plan.threads_for(static_cast<double>(out.size()) * cycles_per_element);
   plan.describe("range");
-  plan.emit([op, inputs = std::move(inputs), out, tasks](const Context& context) {
+  plan.emit([op, inputs = std::move(inputs), out, tasks](const RunContext& context) {
     context.parallel_spans(out.size(), tasks, [&](Span part, float*) {
       std::byte* first = context.at<std::byte>(out.start) + part.first * size_of(out.dtype);
       generate_elements(*op, Inputs(inputs), part.first, part.size(), first);

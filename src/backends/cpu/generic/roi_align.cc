@@ -14,13 +14,13 @@ struct RoiAlignJob {
   View out;
   int tasks;
 
-  std::pair<RoiAxis, RoiAxis> axes_of(const Context& context, int64_t box) const {
+  std::pair<RoiAxis, RoiAxis> axes_of(const RunContext& context, int64_t box) const {
     const float* corners = context.at(boxes) + 4 * box;
     return {RoiAxis(*op, corners[1], corners[3], op->height, image.shape[1]),
             RoiAxis(*op, corners[0], corners[2], op->width, image.shape[2])};
   }
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     // Bad boxes throw here, where no worker runs yet.
     for (int64_t box = 0; box < out.shape[0]; ++box) {
       expect_batch_index(context.at<int64_t>(batch_indices)[box], image.shape[0]);
@@ -37,7 +37,7 @@ struct RoiAlignJob {
     });
   }
 
-  void average(const Context& context, const float* x, const RoiAxis& down, const RoiAxis& across, int64_t bin,
+  void average(const RunContext& context, const float* x, const RoiAxis& down, const RoiAxis& across, int64_t bin,
                float* y) const {
     std::fill_n(y, image.columns(), 0.0F);
     const auto samples = static_cast<double>(down.samples_per_bin() * across.samples_per_bin());

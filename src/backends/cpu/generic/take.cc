@@ -7,7 +7,7 @@ namespace {
 
 /// Single elements have a constant size, which turns `memcpy` into one move.
 template <int64_t fixed_bytes>
-void copy_slices(const Context& context, const Take take, Span slices) {
+void copy_slices(const RunContext& context, const Take take, Span slices) {
   const int64_t bytes = fixed_bytes != 0 ? fixed_bytes : take.slice_bytes;
   const auto* picks = context.at<int64_t>(take.picks);
   const std::byte* from = context.at<std::byte>(take.data) + slices.first / take.count * take.stretch_bytes;
@@ -26,7 +26,7 @@ void copy_slices(const Context& context, const Take take, Span slices) {
 void emit_take(Lowering& plan, const Take& take) {
   const int64_t slices = take.outer * take.count;
   const int64_t cycles = slices * (2 + take.slice_bytes / 12);
-  plan.emit([take, slices, tasks = plan.threads_for(static_cast<double>(cycles))](const Context& context) {
+  plan.emit([take, slices, tasks = plan.threads_for(static_cast<double>(cycles))](const RunContext& context) {
     context.parallel_spans(slices, tasks, [&](Span part, float*) {
       switch (take.slice_bytes) {
         case 1: return copy_slices<1>(context, take, part);

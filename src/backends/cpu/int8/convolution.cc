@@ -24,7 +24,7 @@ struct PaddingJob {
 
   static constexpr int64_t no_source = INT64_MIN;
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     const auto zero = static_cast<int16_t>(zero_point.level(context) + form.offset);
     const int64_t pixel_bytes = channels * form.element_bytes();
     const auto fill = [&](uint8_t* to, int64_t pixels) {
@@ -151,14 +151,14 @@ View padded_operand(Lowering& plan, const Convolution& conv, const OperandForm& 
 
 bool lower_convolution(Lowering& plan, const Node& node) {
   const auto* op = node.op.as<QuantizedConv>();
-  if (!Layer::has_known_parameters(plan, node) || !is_known(plan, node.inputs[1])) return false;
+  if (!PackedLayer::has_known_parameters(plan, node) || !is_known(plan, node.inputs[1])) return false;
   const Shape& filter = plan.shape(node.inputs[1]);
   const Shape kernel = spatial_extents(filter, Layout::ChannelsFirst);
   if (kernel.empty()) return false;
   const int64_t taps = element_count(kernel);
   const Ints order = layout_permutation(static_cast<int>(filter.size()), op->conv.layout, Layout::ChannelsLast);
   Convolution conv{
-      Layer::of(plan, node, op->input, op->result, {filter[0], taps, filter[1], filter[1] * taps, 1, taps}),
+      PackedLayer::of(plan, node, op->input, op->result, {filter[0], taps, filter[1], filter[1] * taps, 1, taps}),
       op->conv.window.resolve(spatial_extents(plan.shape(node.inputs[0]), op->conv.layout), kernel), op->conv.groups,
       with_adjacent_channels(plan, plan.view(node.inputs[0]).permuted(order)),
       plan.result(node.outputs[0], Fit::Rows, order)};

@@ -6,7 +6,7 @@ namespace plumb::cpu::int8 {
 
 /// A layer over channels-last views, whose channels are adjacent. The result fits `Fit::Rows`.
 struct Convolution {
-  Layer layer;
+  PackedLayer layer;
   std::vector<WindowAxis> axes;
   int64_t groups = 1;
   View in;

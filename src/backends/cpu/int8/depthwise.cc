@@ -33,7 +33,7 @@ struct DepthwiseJob {
   int64_t ring_size;
   int tasks;
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     context.parallel_spans(images * bands, tasks, [&](Span units, float* scratch) {
       Depthwise rows = shape;
       rows.scaling = scaling.get(context);
@@ -75,7 +75,7 @@ bool emit_depthwise(Lowering& plan, const Convolution& conv) {
   constexpr double largest_ring = 1 << 16;
   if (static_cast<double>(shape.ring_rows) * static_cast<double>(shape.positions) > largest_ring) return false;
 
-  const Layer& layer = conv.layer;
+  const PackedLayer& layer = conv.layer;
   const Packed packed = *layer.packed(plan, format("depthwise {}", x.kernel), [&](const uint8_t* weights) {
     return paired_taps(layer.weights, weights, shape.x.kernel);
   });

@@ -19,7 +19,7 @@ struct Block {
   std::array<Term, 2> in;
   Extent extent;
 };
-using BlockKernel = std::function<void(const Context&, const Block&)>;
+using BlockKernel = std::function<void(const RunContext&, const Block&)>;
 
 /// Computes `result` block by block from operands that broadcast to it. Only levels may be one per row.
 void emit_blocks(Lowering& plan, ValueId result, std::vector<View> operands, bool takes_one_per_row,
@@ -45,7 +45,7 @@ void emit_blocks(Lowering& plan, ValueId result, std::vector<View> operands, boo
     break;
   }
   const int tasks = plan.threads_for(static_cast<double>(home.size()) / 3);
-  plan.emit([walk = std::move(walk), views, kernel = std::move(kernel), tasks](const Context& context) {
+  plan.emit([walk = std::move(walk), views, kernel = std::move(kernel), tasks](const RunContext& context) {
     context.parallel_spans(walk.blocks(), tasks, [&](Span span, float*) {
       for (int64_t index = span.first; index < span.end; ++index) {
         const Walk::Block place = walk.block(index);
@@ -83,7 +83,7 @@ struct Parameters {
     return {plan.dense(node.inputs[1]), plan.dense(node.input(2)), plan.graph().type(levels).dtype};
   }
 
-  int zero(const Context& context) const {
+  int zero(const RunContext& context) const {
     return zero_point ? (*context.at<uint8_t>(zero_point) ^ flip_of(levels)) + lowest_level(levels) : 0;
   }
 };
@@ -99,7 +99,7 @@ bool lower_binary(Lowering& plan, const Node& node) {
   plan.describe("int8_" + std::string(enum_name(op->kind)));
   emit_blocks(plan, node.outputs[0], {plan.view(node.inputs[0]), plan.view(node.inputs[1])}, true,
               [op, kind, a = OwnedScaling(op->result, by.a), b = OwnedScaling(op->result, by.b),
-               y = OwnedScaling(op->result, by.y)](const Context& context, const Block& block) {
+               y = OwnedScaling(op->result, by.y)](const RunContext& context, const Block& block) {
                 kernels_of(context).binary({kind, centered(block.in[0], op->a.zero_point),
                                             centered(block.in[1], op->b.zero_point), a.get(), b.get(), y.get(),
                                             block.out, block.extent});
@@ -116,7 +116,7 @@ bool lower_lookup(Lowering& plan, const Node& node) {
   std::array<uint8_t, 256> by_byte{};
   for (int i = 0; i < 256; ++i) by_byte[i] = static_cast<uint8_t>(by_level.bytes()[i ^ flip_of(in.dtype)]);
   plan.describe("int8_table");
-  emit_blocks(plan, node.outputs[0], {in}, false, [by_byte](const Context& context, const Block& block) {
+  emit_blocks(plan, node.outputs[0], {in}, false, [by_byte](const RunContext& context, const Block& block) {
     kernels_of(context).lookup(by_byte.data(), block.in[0].rows, block.out, block.extent);
   });
   return true;
@@ -126,7 +126,7 @@ bool lower_quantize(Lowering& plan, const Node& node) {
   if (!Parameters::fit(plan, node, node.outputs[0], node.inputs[0])) return false;
   plan.describe("quantize");
   emit_blocks(plan, node.outputs[0], {plan.view(node.inputs[0])}, false,
-              [to = Parameters::of(plan, node, node.outputs[0])](const Context& context, const Block& block) {
+              [to = Parameters::of(plan, node, node.outputs[0])](const RunContext& context, const Block& block) {
                 kernels_of(context).quantize({.in = block.in[0],
                                               .scale = *context.at(to.scale),
                                               .narrowing = narrowing_of({to.levels, {1, to.zero(context)}}),
@@ -140,7 +140,7 @@ bool lower_dequantize(Lowering& plan, const Node& node) {
   if (!Parameters::fit(plan, node, node.inputs[0], node.outputs[0])) return false;
   plan.describe("dequantize");
   emit_blocks(plan, node.outputs[0], {plan.view(node.inputs[0])}, false,
-              [from = Parameters::of(plan, node, node.inputs[0])](const Context& context, const Block& block) {
+              [from = Parameters::of(plan, node, node.inputs[0])](const RunContext& context, const Block& block) {
                 kernels_of(context).dequantize(centered(block.in[0], from.zero(context)), *context.at(from.scale),
                                                block.out, block.extent);
               });

@@ -61,24 +61,24 @@ OperandForm OperandForm::of(const Kernels& kernels, DType dtype, bool wide) {
   return {false, static_cast<uint8_t>(flip_of(dtype) ^ shift), unsigned_offset - shift};
 }
 
-int ZeroPoint::level(const Context& context) const {
+int ZeroPoint::level(const RunContext& context) const {
   if (!computed) return static_cast<int>(known);
   return (*context.at<uint8_t>(computed) ^ flip_of(dtype)) + lowest_level(dtype);
 }
 
-Scaling LayerScaling::get(const Context& context) const {
+Scaling LayerScaling::get(const RunContext& context) const {
   Scaling result = scaling.get();
   if (computed_bias) result.bias = context.at<int32_t>(computed_bias);
   return result;
 }
 
-bool Layer::has_known_parameters(const Lowering& plan, const Node& node) {
+bool PackedLayer::has_known_parameters(const Lowering& plan, const Node& node) {
   return is_known(plan, node.input(At::Bias)) && is_known(plan, node.input(At::WeightScale)) &&
          is_known(plan, node.input(At::WeightZeroPoint));
 }
 
-Layer Layer::of(Lowering& plan, const Node& node, const LevelScale& input, const QuantizedResult& result,
-                WeightLayout weights) {
+PackedLayer PackedLayer::of(Lowering& plan, const Node& node, const LevelScale& input, const QuantizedResult& result,
+                            WeightLayout weights) {
   const DType weight_type = plan.graph().type(node.input(At::Weights)).dtype;
   weights.flip = flip_of(weight_type);
   for (const double level : per_output(constant_tensor(plan, node.input(At::WeightZeroPoint)), weights.outputs, 0)) {
@@ -89,8 +89,8 @@ Layer Layer::of(Lowering& plan, const Node& node, const LevelScale& input, const
   return {&node, input, result, std::move(weights), zero_point};
 }
 
-std::optional<Packed> Layer::packed(const Lowering& plan, const std::string& form,
-                                    const std::function<Tensor(const uint8_t*)>& make) const {
+std::optional<Packed> PackedLayer::packed(const Lowering& plan, const std::string& form,
+                                          const std::function<Tensor(const uint8_t*)>& make) const {
   const Constant& constant = *plan.graph().constant(node->input(At::Weights));
   std::string key = format("{} {} {} {} ", weights.outputs, weights.taps, weights.output_stride, weights.input_stride);
   key.append(reinterpret_cast<const char*>(weights.zero_points.data()), weights.zero_points.size() * sizeof(int16_t));
@@ -109,7 +109,7 @@ std::optional<Packed> Layer::packed(const Lowering& plan, const std::string& for
   return Packed{sums.values<int32_t>().data(), reinterpret_cast<const uint8_t*>(data.bytes())};
 }
 
-LayerScaling Layer::scaling(Lowering& plan, const Packed& packed, int offset) const {
+LayerScaling PackedLayer::scaling(Lowering& plan, const Packed& packed, int offset) const {
   const int64_t outputs = weights.outputs;
   std::vector<Multiplier> multipliers;
   for (const double scale : per_output(constant_tensor(plan, node->input(At::WeightScale)), outputs, 1)) {
@@ -125,7 +125,7 @@ LayerScaling Layer::scaling(Lowering& plan, const Packed& packed, int offset) co
   }
   LayerScaling late{{result, multipliers, std::move(bias)},
                     plan.temporary(DType::Int32, {outputs + panel_outputs}).start};
-  plan.emit([late, packed, zero = zero_point, offset, outputs](const Context& context) {
+  plan.emit([late, packed, zero = zero_point, offset, outputs](const RunContext& context) {
     const int32_t* sums = packed.computed_sums ? context.at<int32_t>(packed.computed_sums) : packed.sums;
     correct_bias(late.scaling.get().bias, sums, zero.level(context) + offset, outputs,
                  context.at<int32_t>(late.computed_bias));

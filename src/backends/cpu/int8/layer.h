@@ -39,7 +39,7 @@ struct ZeroPoint {
   Ref computed;
   DType dtype = DType::UInt8;
 
-  int level(const Context& context) const;
+  int level(const RunContext& context) const;
 };
 
 /// A scaling whose bias may be computed by the run.
@@ -47,7 +47,7 @@ struct LayerScaling {
   OwnedScaling scaling;
   Ref computed_bias;
 
-  Scaling get(const Context& context) const;
+  Scaling get(const RunContext& context) const;
 };
 
 /// Packed weights, which the constant keeps, or the run makes.
@@ -60,7 +60,7 @@ struct Packed {
 };
 
 /// A `QuantizedConv` or `QuantizedMatMul`.
-struct Layer {
+struct PackedLayer {
   const Node* node = nullptr;
   LevelScale input;
   QuantizedResult result;
@@ -69,8 +69,8 @@ struct Layer {
 
   /// Whether the bias and the parameters of the weights are constants, as `of` needs.
   static bool has_known_parameters(const Lowering& plan, const Node& node);
-  static Layer of(Lowering& plan, const Node& node, const LevelScale& input, const QuantizedResult& result,
-                  WeightLayout weights);
+  static PackedLayer of(Lowering& plan, const Node& node, const LevelScale& input, const QuantizedResult& result,
+                        WeightLayout weights);
 
   /// A form of constant weights, made once. `make` gives a tensor of bytes, or none if the form does not fit them.
   std::optional<Packed> packed(const Lowering& plan, const std::string& form,

@@ -59,7 +59,7 @@ struct PoolJob {
   std::map<int64_t, Averaging> averages;  ///< By the number of pixels counted. Empty for a maximum.
   int tasks = 1;
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     const Kernels& kernels = kernels_of(context);
     const int64_t height = std::ssize(rows);
     context.parallel_spans(in.shape[0] * height, tasks, [&](Span lines, float*) {
@@ -143,7 +143,7 @@ bool lower_mean(Lowering& plan, const Node& node) {
   plan.emit([patch, offset, in = RowsRef(in->start, in->strides[0]), count = shape[0],
              out = plan.result(node.outputs[0], Fit::Dense).start,
              scaling = OwnedScaling(op->result, mean_multiplier(op->input.scale, shape[1], op->result)),
-             tasks = plan.threads_for(static_cast<double>(x.size()) / 8)](const Context& context) {
+             tasks = plan.threads_for(static_cast<double>(x.size()) / 8)](const RunContext& context) {
     context.parallel_spans(count, tasks, [&](Span span, float*) {
       Patch one = patch;
       for (int64_t i = span.first; i < span.end; ++i) {

@@ -24,7 +24,7 @@ struct ProductJob {
   int64_t parts = 1;
   int tasks = 1;
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     context.parallel_spans(chunks * parts, tasks, [&](Span units, float* scratch) {
       const uint8_t* starts[most_chunk_rows + tallest_tile];
       for (int64_t unit = units.first; unit < units.end; ++unit) {
@@ -37,7 +37,7 @@ struct ProductJob {
     });
   }
 
-  void find_rows(const Context& context, Span chunk, uint8_t* scratch, const uint8_t** starts) const {
+  void find_rows(const RunContext& context, Span chunk, uint8_t* scratch, const uint8_t** starts) const {
     const uint8_t* data = context.at<uint8_t>(rows.start);
     if (const int64_t columns = rows.plain_columns; columns > 0) {
       const int64_t stride = columns * rows.form.element_bytes();
@@ -55,7 +55,7 @@ struct ProductJob {
     std::fill_n(starts + chunk.size(), tallest_tile, starts[0]);
   }
 
-  void multiply(const Context& context, const uint8_t* const* starts, Span chunk, Span panels) const {
+  void multiply(const RunContext& context, const uint8_t* const* starts, Span chunk, Span panels) const {
     const uint8_t* weights = packed.computed_data ? context.at<uint8_t>(packed.computed_data) : packed.data;
     Product product{.rows = starts,
                     .segments = shape.segments,
@@ -80,8 +80,8 @@ struct ProductJob {
 };
 
 /// Packs one matrix of weights at each run.
-void emit_packing(Lowering& plan, const Layer& layer, const PanelShape& shape, Ref weights, const Packed& room) {
-  plan.emit([layout = layer.weights, shape, weights, room](const Context& context) {
+void emit_packing(Lowering& plan, const PackedLayer& layer, const PanelShape& shape, Ref weights, const Packed& room) {
+  plan.emit([layout = layer.weights, shape, weights, room](const RunContext& context) {
     pack_panels(kernels_of(context), layout, context.at<uint8_t>(weights), shape,
                 context.at<uint8_t>(room.computed_data));
     sum_weights(layout, context.at<uint8_t>(weights), context.at<int32_t>(room.computed_sums));
@@ -89,7 +89,7 @@ void emit_packing(Lowering& plan, const Layer& layer, const PanelShape& shape, R
 }
 
 /// A product for each matrix of `b`, which has rank 3 or more or is not constant.
-void emit_batch(Lowering& plan, const Layer& layer, const View& a, const View& b, const View& out) {
+void emit_batch(Lowering& plan, const PackedLayer& layer, const View& a, const View& b, const View& out) {
   const PanelShape shape = PanelShape::of(kernels_of(plan), layer.weights, 1, 1, true);
   const OperandForm form = OperandForm::of(kernels_of(plan), a.dtype, true);
   const Packed room{.wide = true,
@@ -121,7 +121,7 @@ void emit_batch(Lowering& plan, const Layer& layer, const View& a, const View& b
 
 }  // namespace
 
-Packed constant_panels(const Lowering& plan, const Layer& layer, int64_t groups, int64_t run_taps) {
+Packed constant_panels(const Lowering& plan, const PackedLayer& layer, int64_t groups, int64_t run_taps) {
   const Kernels& kernels = kernels_of(plan);
   for (bool wide = kernels.byte_step == 0;; wide = true) {
     const PanelShape shape = PanelShape::of(kernels, layer.weights, groups, run_taps, wide);
@@ -146,8 +146,8 @@ ProductRows plain_rows(const View& input, const OperandForm& form, const PanelSh
   return rows;
 }
 
-void emit_product(Lowering& plan, const Layer& layer, ProductRows rows, const PanelShape& shape, const Packed& packed,
-                  const View& out) {
+void emit_product(Lowering& plan, const PackedLayer& layer, ProductRows rows, const PanelShape& shape,
+                  const Packed& packed, const View& out) {
   const int64_t row_bytes = rows.plain_columns * rows.form.element_bytes();
   LayerScaling scaling = layer.scaling(plan, packed, rows.form.offset);
   ProductJob job{std::move(rows),    shape,        packed,
@@ -170,7 +170,7 @@ void emit_product(Lowering& plan, const Layer& layer, ProductRows rows, const Pa
 
 bool lower_matmul(Lowering& plan, const Node& node) {
   const auto* op = node.op.as<QuantizedMatMul>();
-  if (!Layer::has_known_parameters(plan, node)) return false;
+  if (!PackedLayer::has_known_parameters(plan, node)) return false;
   const Shape& weights = plan.shape(node.inputs[1]);
   const bool is_batch = weights.size() > 2;
   // Each matrix of a batch is an action of its own.
@@ -183,8 +183,8 @@ bool lower_matmul(Lowering& plan, const Node& node) {
   const View a = plan.fitted(plan.view(node.inputs[0]), is_batch ? Fit::Inner : Fit::Rows);
   const View b = plan.view(node.inputs[1]);
   const View out = plan.result(node.outputs[0], Fit::Rows);
-  const Layer layer = Layer::of(plan, node, op->input, op->result,
-                                {b.columns(), 1, a.columns(), b.strides.back(), 0, b.strides[b.rank() - 2]});
+  const PackedLayer layer = PackedLayer::of(
+      plan, node, op->input, op->result, {b.columns(), 1, a.columns(), b.strides.back(), 0, b.strides[b.rank() - 2]});
   if (is_batch || !is_known(plan, node.inputs[1])) {
     plan.describe("int16_matmul");
     emit_batch(plan, layer, a, b, out);

@@ -17,13 +17,13 @@ struct ProductRows {
 };
 
 /// Constant weights as panels of bytes where that is exact, and otherwise of int16.
-Packed constant_panels(const Lowering& plan, const Layer& layer, int64_t groups, int64_t run_taps);
+Packed constant_panels(const Lowering& plan, const PackedLayer& layer, int64_t groups, int64_t run_taps);
 
 /// For a view that fits `Fit::Rows`. It is read where it lies if it needs no change.
 ProductRows plain_rows(const View& input, const OperandForm& form, const PanelShape& shape);
 
 /// `out` fits `Fit::Rows`.
-void emit_product(Lowering& plan, const Layer& layer, ProductRows rows, const PanelShape& shape, const Packed& packed,
-                  const View& out);
+void emit_product(Lowering& plan, const PackedLayer& layer, ProductRows rows, const PanelShape& shape,
+                  const Packed& packed, const View& out);
 
 }  // namespace plumb::cpu::int8

@@ -106,7 +106,7 @@ bool lower_rescale(Lowering& plan, const Node& node) {
       .extent = {in.rows(), in.columns()}};
   plan.describe("int8_rescale");
   plan.emit([whole, in = in.start, out = out.start, gain = std::move(gain), shift = std::move(shift),
-             tasks = plan.threads_for(static_cast<double>(in.size()) / 2)](const Context& context) {
+             tasks = plan.threads_for(static_cast<double>(in.size()) / 2)](const RunContext& context) {
     context.parallel_spans(whole.extent.rows, tasks, [&](Span span, float*) {
       QuantizeRows rows = whole;
       rows.in.rows.data = context.at<uint8_t>(in) + span.first * rows.in.rows.stride;

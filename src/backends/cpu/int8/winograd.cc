@@ -67,7 +67,7 @@ struct WinogradJob {
   int64_t point_bytes() const { return round_up(chunk_tiles * row_bytes(), 128) + 64; }
   int64_t sum_point_bytes() const { return (chunk_tiles | 1) * panel_outputs * 4; }
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     context.parallel_spans(chunks * parts, tasks, [&](Span units, float* memory) {
       auto* scratch = reinterpret_cast<uint8_t*>(memory);
       for (int64_t unit = units.first; unit < units.end; ++unit) {
@@ -79,7 +79,7 @@ struct WinogradJob {
     });
   }
 
-  TilePixels pixels(const Context& context, const View& image, int64_t tile) const {
+  TilePixels pixels(const RunContext& context, const View& image, int64_t tile) const {
     const int64_t y = tile / across % down * 4;
     const int64_t x = tile % across * 4;
     const int64_t offset = tile / (across * down) * image.strides[0] + y * image.strides[1] + x * image.strides[2];
@@ -89,14 +89,14 @@ struct WinogradJob {
             inputs};
   }
 
-  void transform(const Context& context, Span chunk, uint8_t* scratch) const {
+  void transform(const RunContext& context, Span chunk, uint8_t* scratch) const {
     for (int64_t i = 0; i < chunk.size(); ++i) {
       kernels_of(context).winograd_input(pixels(context, in, chunk.first + i),
                                          {scratch + i * row_bytes(), point_bytes()});
     }
   }
 
-  void multiply(const Context& context, Span chunk, Span columns, uint8_t* scratch) const {
+  void multiply(const RunContext& context, Span chunk, Span columns, uint8_t* scratch) const {
     static constexpr int32_t no_bias[panel_outputs] = {};
     constexpr int64_t sum_row_bytes = int64_t{panel_outputs} * 4;
     const Kernels& kernels = kernels_of(context);
@@ -158,7 +158,7 @@ bool emit_winograd(Lowering& plan, const Convolution& conv) {
   const int64_t down = ceil_div(conv.axes[0].output, 4);
   const int64_t across = ceil_div(conv.axes[1].output, 4);
   if (!pays(kernels_of(plan), conv, conv.in.shape[0] * down * across)) return false;
-  const Layer& layer = conv.layer;
+  const PackedLayer& layer = conv.layer;
   const std::optional<Packed> packed =
       layer.packed(plan, "winograd", [&](const uint8_t* weights) { return winograd_filter(layer.weights, weights); });
   if (!packed) return false;

@@ -48,7 +48,7 @@ struct AttentionJob {
   int64_t score_stride() const { return round_up(keys, panel_columns); }
   int64_t scratch_size() const { return panels_size(depth, keys) + panels_size(keys, width) + block * score_stride(); }
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     context.parallel_spans(std::ssize(q.offsets) * parts, tasks, [&](Span pieces, float* scratch) {
       float* key_panels = scratch;
       float* value_panels = key_panels + panels_size(depth, keys);
@@ -64,7 +64,7 @@ struct AttentionJob {
     });
   }
 
-  void pack(const Context& context, int64_t head, float* key_panels, float* value_panels) const {
+  void pack(const RunContext& context, int64_t head, float* key_panels, float* value_panels) const {
     const Kernels& kernels = context.kernels;
     for (int64_t key = 0; key < keys; key += panel_columns) {
       const Rows panel{key_panels + key * depth, panel_columns};
@@ -80,7 +80,7 @@ struct AttentionJob {
     }
   }
 
-  void attend(const Context& context, int64_t head, Span rows, const float* key_panels, const float* value_panels,
+  void attend(const RunContext& context, int64_t head, Span rows, const float* key_panels, const float* value_panels,
               float* memory) const {
     const Rows scores{memory, score_stride()};
     context.kernels.gemm({.in = {context.read(q[head], rows.first).data, q.stride, depth},

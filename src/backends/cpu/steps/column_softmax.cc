@@ -18,7 +18,7 @@ struct ColumnSoftmax {
   int64_t width = 0;   ///< Columns per block.
   int tasks = 1;
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     const int64_t per_plane = ceil_div(in.shape[2], width);
     context.parallel_spans(in.shape[0] * per_plane, tasks, [&](Span blocks, float* scratch) {
       for (int64_t block = blocks.first; block < blocks.end; ++block) {

@@ -138,7 +138,7 @@ struct Transposed {
                             .in_row_stride = source.strides[1],
                             .activation = activation};
     const auto work = static_cast<double>(target.size() * window.y.kernel * window.x.kernel);
-    plan.emit([=, bias = plan.dense(node.input(2)), tasks = plan.threads_for(work / 6)](const Context& context) {
+    plan.emit([=, bias = plan.dense(node.input(2)), tasks = plan.threads_for(work / 6)](const RunContext& context) {
       context.parallel_spans(target.shape[0] * window.y.output, tasks, [&](Span lines, float*) {
         WindowRows job = window;
         job.weights = {context.at(weights), job.channels};

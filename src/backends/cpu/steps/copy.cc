@@ -79,7 +79,7 @@ class Copy {
 void emit_copy(Lowering& plan, const View& from, const View& to) {
   if (from.size() == 0 || from.same_elements(to)) return;
   const int tasks = plan.threads_for(static_cast<double>(from.size()) / 4);
-  plan.emit([copy = Copy(from, to), from = from.start, to = to.start, tasks](const Context& context) {
+  plan.emit([copy = Copy(from, to), from = from.start, to = to.start, tasks](const RunContext& context) {
     context.parallel_spans(copy.blocks(), tasks, [&](Span blocks, float*) {
       copy.run(context.kernels, context.at<std::byte>(from), context.at<std::byte>(to), blocks);
     });
@@ -93,7 +93,7 @@ void copy_now(const Kernels& kernels, const View& from, const std::byte* from_ba
   copy.run(kernels, from_base + from.start.offset, to_base + to.start.offset, {0, copy.blocks()});
 }
 
-Tensor read_view(const Context& context, const View& view) {
+Tensor read_view(const RunContext& context, const View& view) {
   Tensor tensor = Tensor::uninitialized(view.dtype, view.shape);
   copy_now(context.kernels, view, context.buffers[view.start.buffer], View::dense({}, view.dtype, view.shape),
            tensor.bytes());

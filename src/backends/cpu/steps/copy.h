@@ -12,6 +12,6 @@ void emit_copy(Lowering& plan, const View& from, const View& to);
 void copy_now(const Kernels& kernels, const View& from, const std::byte* from_base, const View& to, std::byte* to_base);
 
 /// A dense copy, made now.
-Tensor read_view(const Context& context, const View& view);
+Tensor read_view(const RunContext& context, const View& view);
 
 }  // namespace plumb::cpu

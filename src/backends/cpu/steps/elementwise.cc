@@ -38,13 +38,13 @@ struct Chain {
   std::vector<Link> links;
   int tasks = 1;
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     context.parallel_spans(walk.blocks(), tasks, [&](Span blocks, float*) {
       for (int64_t index = blocks.first; index < blocks.end; ++index) run_block(context, walk.block(index));
     });
   }
 
-  void run_block(const Context& context, const Walk::Block& block) const {
+  void run_block(const RunContext& context, const Walk::Block& block) const {
     const auto rows = [&](size_t view) {
       return BroadcastRows{context.at(starts[view]) + walk.offset(view, block), walk.row_stride(view),
                            walk.column_stride(view) == 0};

@@ -26,7 +26,7 @@ Ref emit_picks(Lowering& plan, const Node& node, int64_t extent) {
   const View indices = plan.view(node.inputs[1]);
   const View positions = plan.temporary(DType::Int64, indices.shape);
   emit_convert(plan, indices, positions);
-  plan.emit([&node, extent, start = positions.start, count = positions.size()](const Context& context) {
+  plan.emit([&node, extent, start = positions.start, count = positions.size()](const RunContext& context) {
     for (int64_t& pick : std::span(context.at<int64_t>(start), count)) {
       if (pick < -extent || pick >= extent) {
         fail(ErrorCode::InvalidArgument, "{}: index {} is outside an axis of extent {}",

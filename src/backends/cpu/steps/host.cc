@@ -13,7 +13,7 @@ bool lower_on_host(Lowering& plan, const Node& node) {
   std::vector<Ref> outputs;
   for (const ValueId output : node.outputs) outputs.push_back(plan.result(output, Fit::Dense).start);
   plan.describe("host");
-  plan.emit([&node, inputs = std::move(inputs), outputs = std::move(outputs)](const Context& context) {
+  plan.emit([&node, inputs = std::move(inputs), outputs = std::move(outputs)](const RunContext& context) {
     std::vector<Tensor> tensors;
     for (const std::optional<View>& input : inputs) {
       tensors.push_back(input ? Tensor::borrow(input->dtype, input->shape, context.at<std::byte>(input->start))

@@ -42,7 +42,7 @@ struct ImageNorm {
     return {start + first, start + std::min(shape[3], first + block_pixels)};
   }
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     context.parallel_spans(shape[0] * blocks(), tasks, [&](Span span, float*) {
       for (int64_t block = span.first; block < span.end; ++block) {
         const Span pixels = pixels_of(block);
@@ -68,7 +68,7 @@ struct ImageNorm {
   }
 
   /// Merges the blocks' moments around the first of their means, so that a large mean does not cancel the variance.
-  void find_affine(const Context& context, int64_t image, int64_t group) const {
+  void find_affine(const RunContext& context, int64_t image, int64_t group) const {
     const float* means = context.at(moments) + 2 * image * blocks() * channels() + group * shape[2];
     const double origin = *means;
     double sum = 0;

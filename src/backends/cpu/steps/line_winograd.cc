@@ -92,7 +92,7 @@ struct LineWinograd {
     return offset + line * in.strides[0];
   }
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     context.parallel_spans(blocks, tasks, [&](Span span, float* scratch) {
       for (int64_t index = span.first; index < span.end; ++index) {
         const Span block = part_of(tiles, index, blocks);
@@ -104,7 +104,7 @@ struct LineWinograd {
     });
   }
 
-  void multiply(const Context& context, Span block, Span pass, float* scratch) const {
+  void multiply(const RunContext& context, Span block, Span pass, float* scratch) const {
     const PointMatrices rows = input_matrices(scratch + sums_size());
     for_each_run(block, [&](int64_t line, const LineTiles& run, int64_t place) {
       for (int64_t segment = pass.first; segment < pass.end; ++segment) {
@@ -131,7 +131,7 @@ struct LineWinograd {
 
   /// What a block's product number `turn` fetches. A small filter stays cached, and then it is the output transform
   /// that would wait for memory.
-  std::span<const float> fetch_ahead(const Context& context, Span block, int64_t turn,
+  std::span<const float> fetch_ahead(const RunContext& context, Span block, int64_t turn,
                                      std::span<const float> weights) const {
     const RowsRef& rows = turn == 0 && tail.residual.start ? tail.residual : tail.out;
     if (turn > 1 || points * segments * inputs * outputs > second_level_floats) return weights;
@@ -142,7 +142,7 @@ struct LineWinograd {
     return {context.read(rows, first).data, static_cast<size_t>((first_pixel(block.end) - first) * rows.stride)};
   }
 
-  void finish(const Context& context, Span block, float* scratch) const {
+  void finish(const RunContext& context, Span block, float* scratch) const {
     for_each_run(block, [&](int64_t line, const LineTiles& run, int64_t place) {
       const int64_t pixel = line * run.width;
       for (int64_t column = 0; column < outputs; column += panel_columns) {
@@ -155,7 +155,7 @@ struct LineWinograd {
     });
   }
 
-  void finish_pixels(const Context& context, int64_t line_start, LineTiles run) const {
+  void finish_pixels(const RunContext& context, int64_t line_start, LineTiles run) const {
     const auto finish_span = [&](int64_t first, int64_t count) {
       count = std::min(count, run.width - first);
       if (count > 0) tail.finish(context, line_start + first, 0, {count, outputs});

@@ -51,7 +51,7 @@ struct Factor {
   /// Whether the norm's own kernel can apply it.
   bool is_per_column() const { return !one_per_row && rows.stride == 0; }
 
-  void apply(const Context& context, Arithmetic kind, Rows out, int64_t row, Extent extent) const {
+  void apply(const RunContext& context, Arithmetic kind, Rows out, int64_t row, Extent extent) const {
     if (!rows.start) return;
     context.kernels.arithmetic(kind, {out.data, out.stride}, {context.read(rows, row).data, rows.stride, one_per_row},
                                out, extent);
@@ -65,7 +65,7 @@ bool lower_softmax(Lowering& plan, const Node& node) {
   if (!plan.is_float32(node.inputs[0])) return false;
   const RowJob job(plan, node, {softmax->axis});
   plan.describe("softmax");
-  plan.emit([job, log = softmax->log, tasks = plan.threads_for(2 * job.size())](const Context& context) {
+  plan.emit([job, log = softmax->log, tasks = plan.threads_for(2 * job.size())](const RunContext& context) {
     context.parallel_spans(job.extent.rows, tasks, [&](Span rows, float*) {
       context.kernels.softmax(context.read(job.in, rows.first), context.write(job.out, rows.first),
                               {rows.size(), job.extent.columns}, log);
@@ -81,7 +81,7 @@ bool lower_norm(Lowering& plan, const Node& node) {
   const Factor scale(plan, node.input(1), plan.shape(node.inputs[0]), job.groups);
   const Factor bias(plan, node.input(2), plan.shape(node.inputs[0]), job.groups);
   plan.describe("norm");
-  plan.emit([job, scale, bias, norm, tasks = plan.threads_for(job.size() / 2)](const Context& context) {
+  plan.emit([job, scale, bias, norm, tasks = plan.threads_for(job.size() / 2)](const RunContext& context) {
     const bool inside = scale.is_per_column() && bias.is_per_column();
     context.parallel_spans(job.extent.rows, tasks, [&](Span rows, float*) {
       const int64_t at_once = inside ? rows.size() : ceil_div(4096, job.extent.columns);

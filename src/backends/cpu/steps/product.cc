@@ -73,7 +73,7 @@ double Product::cycles(const Kernels& kernels) const {
          (static_cast<double>(depth()) / (2 * kernels.lanes) + cycles_per_element(activation));
 }
 
-void Product::run(const Context& context, const Item& item, Span row_span, Span columns, Rows to, float* scratch,
+void Product::run(const RunContext& context, const Item& item, Span row_span, Span columns, Rows to, float* scratch,
                   ConstRows from) const {
   Gemm gemm;
   gemm.in = rows;
@@ -117,7 +117,7 @@ void Product::run(const Context& context, const Item& item, Span row_span, Span 
 void emit_product(Lowering& plan, Product product) {
   const Tiling tiling = choose_tiling(plan, product);
   plan.reserve_scratch(product.scratch_size(ceil_div(product.extent.rows, tiling.row_blocks)));
-  plan.emit([product = std::move(product), tiling](const Context& context) {
+  plan.emit([product = std::move(product), tiling](const RunContext& context) {
     const int64_t items = std::ssize(product.items);
     context.parallel_spans(
         tiling.row_blocks * tiling.column_blocks * items, tiling.tasks, [&](Span blocks, float* scratch) {

@@ -47,7 +47,7 @@ struct Product {
 
   /// Computes a part of one product. `to` starts at that part's first row and column; so does `from`, which replaces
   /// the input if given. `columns` start at a panel.
-  void run(const Context& context, const Item& item, Span row_span, Span columns, Rows to, float* scratch,
+  void run(const RunContext& context, const Item& item, Span row_span, Span columns, Rows to, float* scratch,
            ConstRows from = {}) const;
 };
 

@@ -52,7 +52,7 @@ struct Recurrence {
 
   int64_t width() const { return op->gates() * units; }
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     const int64_t* length = read_lengths(context);
     const RowMath math{context.kernels, units};
     for (int64_t turn = 0; turn < steps; ++turn) {
@@ -90,10 +90,10 @@ struct Recurrence {
     }
   }
 
-  const int64_t* read_lengths(const Context& context) const;
+  const int64_t* read_lengths(const RunContext& context) const;
 
   /// Every other turn goes through the weights backwards, so that those read last are still in the cache.
-  void multiply(const Context& context, Ref state, Ref weights, Span columns, int64_t turn) const {
+  void multiply(const RunContext& context, Ref state, Ref weights, Span columns, int64_t turn) const {
     const int64_t blocks = std::max<int64_t>(tasks, ceil_div(columns.size(), 64));
     context.parallel_spans(blocks, tasks, [&](Span mine, float*) {
       for (int64_t i = 0; i < mine.size(); ++i) {
@@ -162,7 +162,7 @@ struct Recurrence {
   }
 };
 
-const int64_t* Recurrence::read_lengths(const Context& context) const {
+const int64_t* Recurrence::read_lengths(const RunContext& context) const {
   auto* length = context.at<int64_t>(lengths);
   std::fill_n(length, batch, steps);
   if (given_lengths) convert_elements(length_type, context.at<std::byte>(given_lengths), DType::Int64, length, batch);

@@ -31,7 +31,7 @@ struct ReduceJob {
   Ref out;
   int tasks = 1;
 
-  void run(const Context& context, bool by_rows, ConstRows from, Extent extent, int64_t first_result) const {
+  void run(const RunContext& context, bool by_rows, ConstRows from, Extent extent, int64_t first_result) const {
     const Kernels& kernels = context.kernels;
     if (extreme) {
       return (by_rows ? kernels.search_rows : kernels.search_columns)(*extreme, from, extent,
@@ -41,7 +41,7 @@ struct ReduceJob {
                                                              context.at(out) + first_result);
   }
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     const int64_t inner = in.shape[2];
     if (inner == 1) {
       return context.parallel_spans(in.shape[0], tasks, [&](Span rows, float*) {
@@ -89,7 +89,7 @@ bool lower_reduce(Lowering& plan, const Node& node) {
   plan.describe("reduce");
   plan.emit(job);
   if (reduce->kind == ReduceKind::L2) {
-    plan.emit([out = RowsRef(job.out, 0), size = in.size() / job.in.shape[1]](const Context& context) {
+    plan.emit([out = RowsRef(job.out, 0), size = in.size() / job.in.shape[1]](const RunContext& context) {
       context.kernels.activate({Function::Sqrt}, context.read(out), context.write(out), {1, size});
     });
   }

@@ -18,7 +18,7 @@ struct ResizePass {
   std::vector<float> weights;
   int tasks = 1;
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     context.parallel_spans(outer * axis.output, tasks, [&](Span lines, float* scratch) {
       for (int64_t plane = lines.first / axis.output; plane * axis.output < lines.end; ++plane) {
         const int64_t base = plane * axis.output;

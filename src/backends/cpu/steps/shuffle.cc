@@ -46,7 +46,7 @@ bool lower_shuffle(Lowering& plan, const Node& node) {
     return true;
   }
   plan.emit([a = RowsRef(a), b = RowsRef(b), out = RowsRef(out), extent = Extent{a.rows(), a.columns()},
-             tasks = plan.threads_for(static_cast<double>(out.size()) / 3)](const Context& context) {
+             tasks = plan.threads_for(static_cast<double>(out.size()) / 3)](const RunContext& context) {
     context.parallel_spans(extent.rows, tasks, [&](Span rows, float*) {
       context.kernels.interleave(context.read(a, rows.first), context.read(b, rows.first),
                                  context.write(out, rows.first), {rows.size(), extent.columns});

@@ -17,7 +17,7 @@ struct VolumeWindow {
   int64_t bands = 1;   ///< Per plane.
   int tasks = 1;
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     context.parallel_spans(planes * bands, tasks, [&](Span parts, float* scratch) {
       for (int64_t part = parts.first; part < parts.end; ++part) {
         run_band(context, part / bands, part_of(window.y.output, part % bands, bands), scratch);
@@ -25,7 +25,7 @@ struct VolumeWindow {
     });
   }
 
-  void run_band(const Context& context, int64_t plane, Span rows, float* scratch) const {
+  void run_band(const RunContext& context, int64_t plane, Span rows, float* scratch) const {
     const Kernels& kernels = context.kernels;
     WindowRows job = window;
     job.first_row = rows.first;

@@ -46,7 +46,7 @@ struct WindowBlock {
   int64_t ring_size() const { return producer ? reach(band) * window.x.input * widest_part() : 0; }
   int64_t band_size() const { return (consumer ? band * window.x.output : 1) * widest_part(); }
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     context.parallel_spans(images * row_parts * channel_parts, tasks, [&](Span parts, float* scratch) {
       for (int64_t part = parts.first; part < parts.end; ++part) {
         const Span channels = part_of(window.channels, part % channel_parts, channel_parts, panel_columns);
@@ -63,7 +63,7 @@ struct WindowBlock {
     }
   }
 
-  void run_part(const Context& context, int64_t image, Span rows, Span channels, float* sums, float* scratch) const {
+  void run_part(const RunContext& context, int64_t image, Span rows, Span channels, float* sums, float* scratch) const {
     WindowRows job = window;
     job.channels = channels.size();
     job.weights = {context.at(weights.plus_floats(channels.first)), window.channels};
@@ -103,7 +103,7 @@ struct WindowBlock {
   }
 
   /// Adds the rows that the band needs to the ring, and returns the first row that is still missing.
-  int64_t produce(const Context& context, int64_t image, const WindowRows& job, int64_t row, Span channels,
+  int64_t produce(const RunContext& context, int64_t image, const WindowRows& job, int64_t row, Span channels,
                   Rows ring) const {
     const int64_t top = job.first_row * job.y.stride - job.y.pad;
     const int64_t end =

@@ -95,7 +95,7 @@ struct Winograd {
     return {size, y, x, span.first, span.size()};
   }
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     if (!shared_input) {
       return context.parallel_spans(all_blocks(), tasks, [&](Span span, float* scratch) {
         float* input = scratch + panel_scratch_size();
@@ -117,7 +117,7 @@ struct Winograd {
     }
   }
 
-  void transform_input(const Context& context, int64_t block, Span chunk_span, Span tile_span, float* input) const {
+  void transform_input(const RunContext& context, int64_t block, Span chunk_span, Span tile_span, float* input) const {
     const WinogradTiles part{size, y, x, tiles_in(block).first + tile_span.first, tile_span.size()};
     for (int64_t index = chunk_span.first; index < chunk_span.end; ++index) {
       PointMatrices to = input_matrices(input, index);
@@ -130,7 +130,7 @@ struct Winograd {
     }
   }
 
-  void run_panel(const Context& context, int64_t block, int64_t panel, float* input, float* scratch) const {
+  void run_panel(const RunContext& context, int64_t block, int64_t panel, float* input, float* scratch) const {
     const WinogradTiles part = tiles_in(block);
     const PointMatrices sums = panel_matrices(scratch, block_tiles());
     const int64_t filter_panel = block % groups * panels() + panel;
@@ -176,7 +176,7 @@ struct Winograd {
     }
   }
 
-  void finish_tiles(const Context& context, const WinogradTiles& part, int64_t first_pixel, int64_t column,
+  void finish_tiles(const RunContext& context, const WinogradTiles& part, int64_t first_pixel, int64_t column,
                     int64_t width) const {
     const int64_t per_row = ceil_div(x.output, size);
     for (int64_t tile = part.first; tile < part.first + part.count;) {

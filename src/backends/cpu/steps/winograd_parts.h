@@ -41,7 +41,7 @@ struct WinogradTail {
   }
 
   /// What an output transform does, for `width` channels.
-  WinogradOutput output(const Context& context, int64_t pixel, int64_t column, int64_t width) const {
+  WinogradOutput output(const RunContext& context, int64_t pixel, int64_t column, int64_t width) const {
     return {context.write(out, pixel, column), width, context.at(bias.plus_floats(column)),
             residual_last ? ConstRows{} : context.read(residual, pixel, column),
             activation.function == Function::Clip ? activation : Activation{}};
@@ -50,7 +50,7 @@ struct WinogradTail {
   bool needs_own_pass() const { return activation.function > Function::Clip || residual_last; }
 
   /// That pass.
-  void finish(const Context& context, int64_t pixel, int64_t column, Extent extent) const {
+  void finish(const RunContext& context, int64_t pixel, int64_t column, Extent extent) const {
     const Rows rows = context.write(out, pixel, column);
     if (activation.function > Function::Clip)
       context.kernels.activate(activation, {rows.data, rows.stride}, rows, extent);

@@ -60,11 +60,11 @@ struct WinogradRepair {
 
   int64_t sums_size() const { return ceil_div(windows, chunks) + halo; }
   int64_t scratch_size() const { return 2 * sums_size() + batch_pixels * (taps * inputs + 2 * outputs); }
-  const float* input_of(const Context& context, int64_t map) const {
+  const float* input_of(const RunContext& context, int64_t map) const {
     return context.at(in) + map / groups * image_stride + map % groups * inputs;
   }
 
-  void operator()(const Context& context) const {
+  void operator()(const RunContext& context) const {
     const int64_t lines = map_size / axes.back().extent;
     context.parallel_spans(images * lines * groups, tasks, [&](Span span, float*) {
       // The groups of a line come in turn, since they share cache lines.
@@ -77,7 +77,7 @@ struct WinogradRepair {
     });
   }
 
-  void measure_line(const Context& context, int64_t map, int64_t line) const {
+  void measure_line(const RunContext& context, int64_t map, int64_t line) const {
     const MapAxis& x = axes.back();
     float* energies = context.at(maps) + map * map_size + line * x.extent;
     std::fill_n(energies, x.extent, 0.0F);
@@ -105,7 +105,7 @@ struct WinogradRepair {
     }
   }
 
-  void repair_chunk(const Context& context, int64_t map, Span chunk, float* scratch) const {
+  void repair_chunk(const RunContext& context, int64_t map, Span chunk, float* scratch) const {
     const Kernels& kernels = context.kernels;
     const float* energies = context.at(maps) + map * map_size + chunk.first;
     float* slack = scratch;
@@ -154,7 +154,7 @@ struct WinogradRepair {
   }
 
   /// Copies out the windows of a batch, multiplies them by the plain filter, and empties the batch.
-  void recompute(const Context& context, Batch& batch, float* scratch) const {
+  void recompute(const RunContext& context, Batch& batch, float* scratch) const {
     const int64_t depth = taps * inputs;
     const int64_t column = batch.map % groups * outputs;
     const int64_t first_pixel = batch.map / groups * output_pixels;

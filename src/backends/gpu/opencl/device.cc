@@ -26,7 +26,7 @@ std::string program_key(const Variant& variant) {
   return format("{} {} {}", variant.code->name, variant.types, variant.tile);
 }
 
-struct Context {
+struct OpenClHandles {
   Driver cl;
   cl_device_id device = nullptr;
   Owned<cl_context> handle;
@@ -36,7 +36,7 @@ struct Context {
 
 class OpenClBlock final : public Block {
  public:
-  OpenClBlock(const Context& context, size_t bytes, bool is_mapped)
+  OpenClBlock(const OpenClHandles& context, size_t bytes, bool is_mapped)
       : context_(context),
         bytes_(bytes),
         memory_(make("allocate a block", context.cl.ReleaseMemObject, context.cl.CreateBuffer, context.handle.get(),
@@ -58,7 +58,7 @@ class OpenClBlock final : public Block {
   static cl_mem memory_of(const Block* block) { return static_cast<const OpenClBlock*>(block)->memory_.get(); }
 
  private:
-  const Context& context_;
+  const OpenClHandles& context_;
   size_t bytes_;
   Owned<cl_mem> memory_;
   void* address_ = nullptr;
@@ -68,7 +68,7 @@ class OpenClBlock final : public Block {
 /// enqueues them and flushes once.
 class OpenClRecording final : public Recording {
  public:
-  OpenClRecording(const Context& context, const Commands& commands)
+  OpenClRecording(const OpenClHandles& context, const Commands& commands)
       : cl_(context.cl),
         queue_(context.queue.get()),
         uploads_(commands.uploads),
@@ -228,7 +228,7 @@ class OpenClDevice final : public Device {
     fail(ErrorCode::Device, "OpenCL cannot build the {} kernel: {}", variant.code->name, std::string_view(log.data()));
   }
 
-  Context context_;
+  OpenClHandles context_;
   const Driver& cl_;
   DeviceFacts facts_;
   std::vector<std::string> unstored_;

@@ -49,8 +49,8 @@ class Owner {
 };
 
 /// A logical device, with the one layout that all kernels have.
-struct Context {
-  explicit Context(int index);
+struct VulkanHandles {
+  explicit VulkanHandles(int index);
 
   Instance vk;
   Adapter adapter;
@@ -73,7 +73,8 @@ VkDevice create_device(const Instance& vk, const Adapter& adapter) {
   return device;
 }
 
-Context::Context(int index) : adapter(vk.adapters().at(index)), device(create_device(vk, adapter)), owner(device) {
+VulkanHandles::VulkanHandles(int index)
+    : adapter(vk.adapters().at(index)), device(create_device(vk, adapter)), owner(device) {
   owner.adopt(device,
               [destroy = vk.DestroyDevice](VkDevice self, VkDevice, std::nullptr_t) { destroy(self, nullptr); });
   vk.GetDeviceQueue(device, adapter.family, 0, &queue);
@@ -91,7 +92,7 @@ Context::Context(int index) : adapter(vk.adapters().at(index)), device(create_de
 
 class VulkanBlock final : public Block {
  public:
-  VulkanBlock(const Context& context, size_t bytes, Memory kind) : owner_(context.device) {
+  VulkanBlock(const VulkanHandles& context, size_t bytes, Memory kind) : owner_(context.device) {
     const Instance& vk = context.vk;
     constexpr VkBufferUsageFlags usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT |
                                          VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
@@ -114,7 +115,7 @@ class VulkanBlock final : public Block {
 
  private:
   /// Kernels that read no texels still name the views, which then may span only the start of the block.
-  void make_views(const Context& context, size_t bytes) {
+  void make_views(const VulkanHandles& context, size_t bytes) {
     for (size_t i = 0; i < views_.size(); ++i) {
       const size_t texel = sizeof(uint32_t) << i;
       const size_t count = std::min<size_t>(bytes / texel, context.adapter.properties.limits.maxTexelBufferElements);
@@ -127,7 +128,8 @@ class VulkanBlock final : public Block {
 
   /// Vulkan promises a coherent mappable type for every buffer, and lists the faster of like types first. An integrated
   /// GPU's own heap may be a small part of the memory that it shares, so a mapped block tries each heap in turn.
-  VkDeviceMemory allocate(const Context& context, const VkMemoryRequirements& needs, Memory kind, bool is_mapped) {
+  VkDeviceMemory allocate(const VulkanHandles& context, const VkMemoryRequirements& needs, Memory kind,
+                          bool is_mapped) {
     const VkMemoryPropertyFlags needed =
         is_mapped ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0;
     const VkMemoryPropertyFlags liked =
@@ -160,7 +162,7 @@ class VulkanBlock final : public Block {
 
 class VulkanRecording final : public Recording {
  public:
-  VulkanRecording(const Context& context, const Commands& commands)
+  VulkanRecording(const VulkanHandles& context, const Commands& commands)
       : context_(context), vk_(context.vk), owner_(context.device) {
     begin();
     if (commands.timed && !commands.dispatches.empty() && clock_bits() > 0)
@@ -284,7 +286,7 @@ class VulkanRecording final : public Recording {
     if (!copies.empty()) barrier();
   }
 
-  const Context& context_;
+  const VulkanHandles& context_;
   const Instance& vk_;
   Owner owner_;
   VkCommandBuffer buffer_ = nullptr;
@@ -364,7 +366,7 @@ class VulkanDevice final : public Device {
     return driver_cache_;
   }
 
-  Context context_;
+  VulkanHandles context_;
   const Instance& vk_;
   std::map<const KernelCode*, VkShaderModule> modules_;
   VkPipelineCache driver_cache_{};

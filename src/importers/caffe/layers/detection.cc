@@ -55,7 +55,7 @@ Pair read_pair(const Field& options, std::string_view key, const std::string& st
 }
 
 /// A constant [1, 2, 4 * boxes]: the corners of each box as fractions of the image, and then their variances.
-Exprs prior_box(const Layer& layer) {
+Exprs prior_box(const CaffeLayer& layer) {
   const Field& options = layer.options;
   const Shape grid = extents_of(layer.inputs(1, 2).front(), 2);
   const Shape pixels = extents_of(layer.bottoms.back(), 2);
@@ -111,7 +111,7 @@ struct Candidates {
   Expr boxes;   ///< [images, classes, boxes, 4]
 };
 
-Candidates best_candidates(const Layer& layer) {
+Candidates best_candidates(const CaffeLayer& layer) {
   const Field& options = layer.options;
   const Exprs& in = layer.bottoms;
   const int64_t images = in[0].dim(0);
@@ -160,7 +160,7 @@ Expr detections_of(const Field& options, const Candidates& candidates, int64_t i
       1);
 }
 
-Exprs detection_output(const Layer& layer) {
+Exprs detection_output(const CaffeLayer& layer) {
   const Field& options = layer.options;
   // A fourth bottom is the image, to draw on.
   extents_of(layer.inputs(3, 4)[0]);

@@ -37,7 +37,7 @@ Window read_window(const Field& options, int rank) {
 enum class Filter { Plain, Depthwise, Transposed };
 
 template <Filter kind>
-Exprs convolution(const Layer& layer) {
+Exprs convolution(const CaffeLayer& layer) {
   const Field& options = layer.options;
   const Expr first = layer.inputs(1)[0];
   if (layer.axis(1) != 1) fail(ErrorCode::Unsupported, "the channels must be on axis 1");
@@ -62,7 +62,7 @@ Exprs convolution(const Layer& layer) {
   return tops;
 }
 
-Exprs pooling(const Layer& layer) {
+Exprs pooling(const CaffeLayer& layer) {
   const Field& options = layer.options;
   const Expr x = layer.input();
   const std::string_view method = options.choice("pool", {"MAX", "AVE", "STOCHASTIC"}, "MAX");
@@ -89,7 +89,7 @@ Expr resized(Expr x, Resize op, const Shape& size) {
 }
 
 /// DeepLab's and PSPNet's bilinear resize, whose corner pixels keep their places.
-Exprs interp(const Layer& layer) {
+Exprs interp(const CaffeLayer& layer) {
   const Field& options = layer.options;
   Expr x = image_input(layer.inputs(1, 2)[0]);
   const int64_t before = options.integer("pad_beg", 0);
@@ -106,7 +106,7 @@ Exprs interp(const Layer& layer) {
 }
 
 /// With one bottom, YOLO's nearest-neighbour enlargement. With a pooling mask too, SegNet's unpooling.
-Exprs upsample(const Layer& layer) {
+Exprs upsample(const CaffeLayer& layer) {
   const Field& options = layer.options;
   const Expr x = image_input(layer.inputs(1, 2)[0]);
   const float both = options.real("scale", 2);
@@ -126,7 +126,7 @@ Exprs upsample(const Layer& layer) {
   return {zeros.apply(ScatterElements{2}, {positions, x.reshape({0, 0, -1})}).reshape({0, 0, size[0], size[1]})};
 }
 
-Exprs roi_pooling(const Layer& layer) {
+Exprs roi_pooling(const CaffeLayer& layer) {
   const Field& options = layer.options;
   const Exprs& in = layer.inputs(2, 2);
   return {max_roi_pool(image_input(in[0]), in[1].reshape({-1, 5}),

@@ -8,14 +8,14 @@
 namespace plumb::caffe {
 namespace {
 
-Exprs split(const Layer& layer) { return Exprs(layer.top_count, layer.input()); }
-Exprs silence(const Layer& /*layer*/) { return {}; }
+Exprs split(const CaffeLayer& layer) { return Exprs(layer.top_count, layer.input()); }
+Exprs silence(const CaffeLayer& /*layer*/) { return {}; }
 
-Exprs concat_layer(const Layer& layer) {
+Exprs concat_layer(const CaffeLayer& layer) {
   return {concat(layer.inputs(1), layer.axis(layer.options.integer("concat_dim", 1)))};
 }
 
-Exprs slice(const Layer& layer) {
+Exprs slice(const CaffeLayer& layer) {
   const Expr x = layer.input();
   const int axis = layer.axis(layer.options.integer("slice_dim", 1));
   const auto count = static_cast<int64_t>(layer.top_count);
@@ -42,12 +42,12 @@ Expr respliced(Expr x, int64_t first, int64_t last, const Shape& middle) {
   return x.reshape(shape);
 }
 
-Exprs flatten(const Layer& layer) {
+Exprs flatten(const CaffeLayer& layer) {
   const Expr x = layer.input();
   return {respliced(x, layer.axis(1), normalize_axis(layer.options.integer("end_axis", -1), x.rank()) + 1, {-1})};
 }
 
-Exprs reshape(const Layer& layer) {
+Exprs reshape(const CaffeLayer& layer) {
   const Expr x = layer.input();
   const int64_t axis = layer.options.integer("axis", 0);
   const int64_t first = axis < 0 ? x.rank() + axis + 1 : axis;
@@ -56,7 +56,7 @@ Exprs reshape(const Layer& layer) {
 }
 
 /// The axes that `order` leaves out follow, in their own order.
-Exprs permute_layer(const Layer& layer) {
+Exprs permute_layer(const CaffeLayer& layer) {
   Ints order = layer.options.integers("order");
   for (const int64_t axis : identity_permutation(layer.input().rank())) {
     if (std::find(order.begin(), order.end(), axis) == order.end()) order.push_back(axis);
@@ -64,14 +64,14 @@ Exprs permute_layer(const Layer& layer) {
   return {layer.input().transpose(order)};
 }
 
-Exprs tile(const Layer& layer) {
+Exprs tile(const CaffeLayer& layer) {
   const Expr x = layer.input();
   Ints repeats(x.rank(), 1);
   repeats[layer.axis(1)] = layer.options.positive("tiles");
   return {x.apply(Tile{}, {x.ints(repeats)})};
 }
 
-Exprs crop(const Layer& layer) {
+Exprs crop(const CaffeLayer& layer) {
   const Exprs& in = layer.inputs(2, 2);
   const int first = layer.axis(2);
   const Shape sizes = extents_of(in[1], first);
@@ -89,7 +89,7 @@ Exprs crop(const Layer& layer) {
   return {y};
 }
 
-Exprs shuffle_channel(const Layer& layer) {
+Exprs shuffle_channel(const CaffeLayer& layer) {
   const Expr x = layer.input();
   const Expr grouped = respliced(x, 1, 2, {layer.options.positive("group", 1), -1});
   Ints order = identity_permutation(grouped.rank());
@@ -98,7 +98,7 @@ Exprs shuffle_channel(const Layer& layer) {
 }
 
 /// Of equal values Caffe takes the last.
-Exprs arg_max(const Layer& layer) {
+Exprs arg_max(const CaffeLayer& layer) {
   const bool has_axis = layer.options.has("axis");
   const Expr x = has_axis ? layer.input() : layer.input().reshape({0, 1, -1});
   const int axis = has_axis ? layer.axis(0) : 2;

@@ -6,72 +6,74 @@ namespace plumb::caffe {
 namespace {
 
 template <UnaryKind kind>
-Exprs unary(const Layer& layer) {
+Exprs unary(const CaffeLayer& layer) {
   return {layer.input().unary(kind)};
 }
 
-Exprs relu(const Layer& layer) {
+Exprs relu(const CaffeLayer& layer) {
   const float slope = layer.options.real("negative_slope", 0);
   return {slope == 0 ? layer.input().unary(UnaryKind::Relu) : layer.input().unary(UnaryKind::LeakyRelu, slope)};
 }
 
-Exprs relu6(const Layer& layer) { return {layer.input().unary(UnaryKind::Clip, 0, 6)}; }
+Exprs relu6(const CaffeLayer& layer) { return {layer.input().unary(UnaryKind::Clip, 0, 6)}; }
 
-Exprs clip(const Layer& layer) {
+Exprs clip(const CaffeLayer& layer) {
   return {
       layer.input().unary(UnaryKind::Clip, layer.options.real("min", -INFINITY), layer.options.real("max", INFINITY))};
 }
 
-Exprs elu(const Layer& layer) { return {layer.input().unary(UnaryKind::Elu, layer.options.real("alpha", 1), 1)}; }
+Exprs elu(const CaffeLayer& layer) { return {layer.input().unary(UnaryKind::Elu, layer.options.real("alpha", 1), 1)}; }
 
-Exprs prelu(const Layer& layer) {
+Exprs prelu(const CaffeLayer& layer) {
   const Expr x = layer.input();
   const int64_t count = layer.options.flag("channel_shared") ? 1 : x.dim(1);
   return {x.binary(BinaryKind::PRelu, aligned(layer.blob(0, {count}), x, 1))};
 }
 
-Exprs swish(const Layer& layer) {
+Exprs swish(const CaffeLayer& layer) {
   const Expr x = layer.input();
   const float beta = layer.options.real("beta", 1);
   return {beta == 1 ? x.unary(UnaryKind::Silu) : x * (x * beta).unary(UnaryKind::Sigmoid)};
 }
 
-Exprs threshold(const Layer& layer) {
+Exprs threshold(const CaffeLayer& layer) {
   return {(layer.input() > layer.options.real("threshold", 0)).cast(DType::Float32)};
 }
 
-Exprs dropout(const Layer& layer) {
+Exprs dropout(const CaffeLayer& layer) {
   const float ratio = layer.options.real("dropout_ratio", 0.5F);
   // Faster R-CNN's fork can scale at inference instead of in training.
   return {scaled(layer.input(), layer.options.flag("scale_train", true) ? 1 : 1 - ratio)};
 }
 
-Expr scaled_and_shifted(const Layer& layer) {
+Expr scaled_and_shifted(const CaffeLayer& layer) {
   const Expr x = scaled(layer.input(), layer.options.real("scale", 1));
   const float shift = layer.options.real("shift", 0);
   return shift == 0 ? x : x + shift;
 }
 
 /// A base of -1 stands for e.
-double log_of_base(const Layer& layer) {
+double log_of_base(const CaffeLayer& layer) {
   const float base = layer.options.real("base", -1);
   require(base == -1 || base > 0, "the base must be positive or -1, but is {}", base);
   return base == -1 ? 1 : std::log(base);
 }
 
-Exprs power_layer(const Layer& layer) {
+Exprs power_layer(const CaffeLayer& layer) {
   const float exponent = layer.options.real("power", 1);
   const Expr x = scaled_and_shifted(layer);
   return {exponent == 1 ? x : power(x, exponent)};
 }
 
-Exprs exp(const Layer& layer) { return {scaled(scaled_and_shifted(layer), log_of_base(layer)).unary(UnaryKind::Exp)}; }
+Exprs exp(const CaffeLayer& layer) {
+  return {scaled(scaled_and_shifted(layer), log_of_base(layer)).unary(UnaryKind::Exp)};
+}
 
-Exprs log(const Layer& layer) {
+Exprs log(const CaffeLayer& layer) {
   return {scaled(scaled_and_shifted(layer).unary(UnaryKind::Log), 1 / log_of_base(layer))};
 }
 
-Exprs eltwise(const Layer& layer) {
+Exprs eltwise(const CaffeLayer& layer) {
   const Exprs& terms = layer.inputs(2);
   const std::string_view operation = layer.options.choice("operation", {"PROD", "SUM", "MAX"}, "SUM");
   std::vector<float> factors = layer.options.reals("coeff");
@@ -89,12 +91,12 @@ Exprs eltwise(const Layer& layer) {
 }
 
 /// SENet's a * x + y, with one `a` for each channel.
-Exprs axpy(const Layer& layer) {
+Exprs axpy(const CaffeLayer& layer) {
   const Exprs& in = layer.inputs(3, 3);
   return {in[1] * aligned(in[0], in[1], 0) + in[2]};
 }
 
-Exprs inner_product(const Layer& layer) {
+Exprs inner_product(const CaffeLayer& layer) {
   const int axis = layer.axis(1);
   const Expr x = layer.input();
   const int64_t columns = layer.options.positive("num_output");
@@ -107,14 +109,14 @@ Exprs inner_product(const Layer& layer) {
   return {matmul(axis == x.rank() - 1 ? x : x.reshape(rows), weights, bias)};
 }
 
-Exprs embed(const Layer& layer) {
+Exprs embed(const CaffeLayer& layer) {
   const int64_t width = layer.options.positive("num_output");
   const Expr table = layer.blob(0, {layer.options.positive("input_dim"), width});
   const Expr rows = table.gather(0, layer.input().cast(DType::Int64));
   return {layer.options.flag("bias_term", true) ? rows + layer.blob(1, {width}) : rows};
 }
 
-Exprs reduction(const Layer& layer) {
+Exprs reduction(const CaffeLayer& layer) {
   const std::string_view operation = layer.options.choice("operation", {"SUM", "ASUM", "SUMSQ", "MEAN"}, "SUM", 1);
   const ReduceKind kind = operation == "SUM"     ? ReduceKind::Sum
                           : operation == "ASUM"  ? ReduceKind::L1

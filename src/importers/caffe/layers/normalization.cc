@@ -5,7 +5,7 @@
 namespace plumb::caffe {
 namespace {
 
-Exprs softmax(const Layer& layer) { return {layer.input().apply(Softmax{layer.axis(1)})}; }
+Exprs softmax(const CaffeLayer& layer) { return {layer.input().apply(Softmax{layer.axis(1)})}; }
 
 int64_t channels_of(Expr x) { return x.rank() > 1 ? x.dim(1) : 1; }
 
@@ -14,12 +14,12 @@ Expr per_channel(Expr x, Expr factor, Expr shift) {
 }
 
 /// With the scale and the bias that are stored from blob `first` on.
-Expr rescaled(const Layer& layer, Expr x, size_t first) {
+Expr rescaled(const CaffeLayer& layer, Expr x, size_t first) {
   return per_channel(x, layer.blob(first, {channels_of(x)}), layer.blob(first + 1, {channels_of(x)}));
 }
 
 /// With the mean and the variance that are stored from blob `first` on, both times `share`.
-Expr with_stored_moments(const Layer& layer, size_t first, double share, float epsilon) {
+Expr with_stored_moments(const CaffeLayer& layer, size_t first, double share, float epsilon) {
   const Expr x = layer.input();
   const Expr factor = 1 / (layer.blob(first + 1, {channels_of(x)}) * share + epsilon).unary(UnaryKind::Sqrt);
   return per_channel(x, factor, layer.blob(first, {channels_of(x)}) * -share * factor);
@@ -31,7 +31,7 @@ Expr with_own_moments(Expr x, float epsilon) {
   return x.apply(Norm{axes, epsilon});
 }
 
-Exprs batch_norm(const Layer& layer) {
+Exprs batch_norm(const CaffeLayer& layer) {
   const float epsilon = layer.options.real("eps", 1e-5F);
   layer.options.ignore({"moving_average_fraction"});
   // NVIDIA's fork keeps a scale and a bias in this layer: behind the three blobs of the statistics, or in DIGITS
@@ -52,7 +52,7 @@ Exprs batch_norm(const Layer& layer) {
 }
 
 /// Forks disagree on this layer. Its options tell SegNet's and ENet's from PSPNet's and ICNet's.
-Exprs bn(const Layer& layer) {
+Exprs bn(const CaffeLayer& layer) {
   const Field& options = layer.options;
   if (options.has("bn_mode")) {
     const bool learns = options.choice("bn_mode", {"LEARN", "INFERENCE"}, "") == "LEARN";
@@ -67,7 +67,7 @@ Exprs bn(const Layer& layer) {
 }
 
 /// The second bottom of a Scale or Bias, or else its first blob, which covers `num_axes` axes of the first bottom.
-Expr operand(const Layer& layer) {
+Expr operand(const CaffeLayer& layer) {
   const Exprs& in = layer.inputs(1, 2);
   const int64_t count = layer.options.integer("num_axes", 1);
   if (in.size() == 2) return in[1];
@@ -76,24 +76,24 @@ Expr operand(const Layer& layer) {
   return layer.blob(0, extents_of(in[0], axis, count < 0 ? INT64_MAX : axis + count));
 }
 
-Expr placed(const Layer& layer, Expr values) {
+Expr placed(const CaffeLayer& layer, Expr values) {
   layer.options.ignore({"axis"});
   return values.rank() == 0 ? values : aligned(values, layer.bottoms[0], layer.axis(1));
 }
 
-Exprs scale(const Layer& layer) {
+Exprs scale(const CaffeLayer& layer) {
   const Expr factor = operand(layer);
   const Expr y = layer.bottoms[0] * placed(layer, factor);
   if (!layer.options.flag("bias_term")) return {y};
   return {y + placed(layer, layer.blob(2 - layer.bottoms.size(), extents_of(factor)))};
 }
 
-Exprs bias(const Layer& layer) {
+Exprs bias(const CaffeLayer& layer) {
   const Expr addend = placed(layer, operand(layer));
   return {layer.bottoms[0] + addend};
 }
 
-Exprs lrn(const Layer& layer) {
+Exprs lrn(const CaffeLayer& layer) {
   const Expr x = layer.input();
   const Field& options = layer.options;
   const int64_t size = options.positive("local_size", 5);
@@ -111,7 +111,7 @@ Exprs lrn(const Layer& layer) {
   return {x * power(means * options.real("alpha", 1) + (across ? k : 1.0F), -options.real("beta", 0.75F))};
 }
 
-Exprs mvn(const Layer& layer) {
+Exprs mvn(const CaffeLayer& layer) {
   const Expr x = layer.input();
   const Expr axes = x.axes_from(layer.options.flag("across_channels") ? 1 : 2);
   const float epsilon = layer.options.real("eps", 1e-9F);
@@ -122,7 +122,7 @@ Exprs mvn(const Layer& layer) {
 }
 
 /// SSD's L2 normalisation. Other forks have a layer of this name without a scale.
-Exprs normalize(const Layer& layer) {
+Exprs normalize(const CaffeLayer& layer) {
   const Expr x = layer.input();
   const Expr axes = layer.options.flag("across_spatial", true) ? x.axes_from(1) : x.ints({1});
   const Expr sums = x.apply(Reduce{ReduceKind::SumSquare}, {axes}) + layer.options.real("eps", 1e-10F);

@@ -1,4 +1,4 @@
-#include "core/process.h"
+#include "platform/process.h"
 
 #include <unistd.h>
 

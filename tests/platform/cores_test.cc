@@ -1,4 +1,4 @@
-#include "backends/cpu/topology.h"
+#include "platform/cores.h"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,7 @@
 namespace plumb::test {
 namespace {
 
-class Topology : public testing::Test {
+class Cores : public testing::Test {
  protected:
   void write(const std::string& name, const std::string& content) {
     std::filesystem::create_directories(std::filesystem::path(root_.path(name)).parent_path());
@@ -23,41 +23,41 @@ class Topology : public testing::Test {
   }
 
   int cores(const std::vector<int>& allowed = {0, 1, 2, 3, 4, 5, 6, 7}) const {
-    return cpu::count_performance_cores(allowed, root_.path(""));
+    return count_performance_cores(allowed, root_.path(""));
   }
 
  private:
   ScratchFolder root_;
 };
 
-TEST_F(Topology, WithoutAnyFilesEachAllowedCpuCounts) {
+TEST_F(Cores, WithoutAnyFilesEachAllowedCpuCounts) {
   EXPECT_EQ(cores(), 8);
   EXPECT_EQ(cores({3, 5}), 2);
   EXPECT_EQ(cores({}), 1);
 }
 
-TEST_F(Topology, SiblingThreadsAreOneCore) {
+TEST_F(Cores, SiblingThreadsAreOneCore) {
   describe_cpus("topology/thread_siblings_list", {"0,4", "1,5", "2,6", "3,7", "0,4", "1,5", "2,6", "3,7"});
   EXPECT_EQ(cores(), 4);
   EXPECT_EQ(cores({0, 4}), 1);
   EXPECT_EQ(cores({0, 5}), 2);
 }
 
-TEST_F(Topology, LittleCoresCountOnlyIfNoOthersAreAllowed) {
+TEST_F(Cores, LittleCoresCountOnlyIfNoOthersAreAllowed) {
   describe_cpus("cpu_capacity", {"380", "380", "380", "380", "870", "870", "870", "1024"});
   EXPECT_EQ(cores(), 4);
   EXPECT_EQ(cores({0, 1, 2, 7}), 1);
   EXPECT_EQ(cores({0, 1, 2}), 3);
 }
 
-TEST_F(Topology, WithoutRatingsTheClockRateTellsEfficiencyCoresFromSlightlySlowerOnes) {
+TEST_F(Cores, WithoutRatingsTheClockRateTellsEfficiencyCoresFromSlightlySlowerOnes) {
   describe_cpus("topology/thread_siblings_list", {"0-1", "0-1", "2-3", "2-3", "4", "5", "6", "7"});
   describe_cpus("cpufreq/cpuinfo_max_freq",
                 {"4700000", "4700000", "4600000", "4600000", "3500000", "3500000", "3500000", "3500000"});
   EXPECT_EQ(cores(), 2);
 }
 
-TEST_F(Topology, AVersion1QuotaCountsWholeCores) {
+TEST_F(Cores, AVersion1QuotaCountsWholeCores) {
   write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000");
   for (const auto& [quota, expected] : {std::pair{"-1", 8}, {"250000", 2}, {"10000", 1}, {"6400000", 8}}) {
     write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", quota);
@@ -65,7 +65,7 @@ TEST_F(Topology, AVersion1QuotaCountsWholeCores) {
   }
 }
 
-TEST_F(Topology, TheTightestVersion2QuotaOfAnyAncestorHolds) {
+TEST_F(Cores, TheTightestVersion2QuotaOfAnyAncestorHolds) {
   write("proc/self/cgroup", "1:name=systemd:/other\n0::/pods/mine");
   write("sys/fs/cgroup/pods/mine/cpu.max", "max 100000");
   write("sys/fs/cgroup/other/cpu.max", "100000 100000");
@@ -76,7 +76,7 @@ TEST_F(Topology, TheTightestVersion2QuotaOfAnyAncestorHolds) {
   EXPECT_EQ(cores(), 2);
 }
 
-TEST_F(Topology, AContainerSeesItsQuotaAtTheRoot) {
+TEST_F(Cores, AContainerSeesItsQuotaAtTheRoot) {
   write("proc/self/cgroup", "0::/");
   write("sys/fs/cgroup/cpu.max", "400000 100000");
   EXPECT_EQ(cores(), 4);

@@ -1,4 +1,4 @@
-#include "core/file_reader.h"
+#include "platform/file_reader.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -12,7 +12,7 @@
 #include "core/check.h"
 #include "core/limits.h"
 #include "core/memory.h"
-#include "core/overwrite_guard.h"
+#include "platform/overwrite_guard.h"
 
 namespace plumb {
 namespace {

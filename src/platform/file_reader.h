@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "core/mapped_file.h"
+#include "platform/mapped_file.h"
 
 namespace plumb {
 

@@ -1,4 +1,4 @@
-#include "backends/cpu/topology.h"
+#include "platform/cores.h"
 
 #include <sched.h>
 
@@ -8,8 +8,6 @@
 #include <fstream>
 #include <set>
 #include <thread>
-
-#include "backends/cpu/cpu_backend.h"
 
 namespace plumb {
 namespace {
@@ -48,7 +46,7 @@ int cores_in_quota(const std::string& root) {
 
 }  // namespace
 
-int cpu::count_performance_cores(const std::vector<int>& allowed, const std::string& root) {
+int count_performance_cores(const std::vector<int>& allowed, const std::string& root) {
   const auto folder = [&](int cpu) { return root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu); };
   // Where the kernel rates the cores, middle ones pay their way; by clock rate alone, only the fastest kind does.
   const bool rated = !allowed.empty() && !first_line(folder(allowed.front()) + "/cpu_capacity").empty();
@@ -75,7 +73,7 @@ int default_thread_count() {
   for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
     if (CPU_ISSET(cpu, &affinity)) allowed.push_back(cpu);
   }
-  return cpu::count_performance_cores(allowed, "");
+  return count_performance_cores(allowed, "");
 }
 
 std::string cpu_model_name() {

@@ -1,12 +1,12 @@
-#include "core/atomic_file.h"
+#include "platform/atomic_file.h"
 
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <csignal>
 
-#include "core/file_reader.h"
-#include "core/overwrite_guard.h"
+#include "platform/file_reader.h"
+#include "platform/overwrite_guard.h"
 #include "support/scratch_folder.h"
 #include "support/tensors.h"
 

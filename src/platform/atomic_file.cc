@@ -1,4 +1,4 @@
-#include "core/atomic_file.h"
+#include "platform/atomic_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "core/check.h"
-#include "core/overwrite_guard.h"
+#include "platform/overwrite_guard.h"
 
 namespace plumb {
 namespace {

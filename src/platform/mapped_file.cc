@@ -1,8 +1,8 @@
-#include "core/mapped_file.h"
+#include "platform/mapped_file.h"
 
 #include <sys/mman.h>
 
-#include "core/file_reader.h"
+#include "platform/file_reader.h"
 
 namespace plumb {
 

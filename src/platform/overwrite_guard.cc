@@ -1,4 +1,4 @@
-#include "core/overwrite_guard.h"
+#include "platform/overwrite_guard.h"
 
 #include <sys/stat.h>
 
