@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <array>
 
-#include "api/internal.h"
 #include "core/check.h"
+#include "core/describe.h"
 #include "core/dtype.h"
 #include "core/limits.h"
 #include "io/fit.h"

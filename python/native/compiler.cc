@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "api/internal.h"
+#include "api/model_access.h"
 #include "artifact/writer.h"
 #include "compiler/formats.h"
 #include "compiler/source.h"

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "api/backends.h"
-#include "api/internal.h"
+#include "api/session_access.h"
 #include "core/check.h"
 #include "native/arrays.h"
 #include "native/interruption.h"

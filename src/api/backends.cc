@@ -7,7 +7,6 @@
 
 #include "api/edge.h"
 #include "api/gpu.h"
-#include "api/internal.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/plugin/plugin_backend.h"
 #include "backends/plugin/plugins.h"

@@ -19,6 +19,9 @@ struct BackendChoice {
   std::vector<std::string> warnings;
 };
 
+/// The name as `devices()` spells it, if there is such a backend.
+std::string canonical_backend_name(const std::string& name);
+
 /// "fp32" or "fp16", in any letter case.
 Precision parse_precision(const std::string& word);
 

@@ -1,6 +1,6 @@
 #include "api/blobs.h"
 
-#include "api/internal.h"
+#include "api/inputs.h"
 #include "core/check.h"
 #include "runtime/executor.h"
 

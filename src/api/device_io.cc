@@ -4,9 +4,10 @@
 
 #include "api/device_io.h"
 #include "api/edge.h"
-#include "api/internal.h"
+#include "api/model_access.h"
 #include "core/check.h"
 #include "core/convert.h"
+#include "core/describe.h"
 #include "ops/movement.h"
 #include "ops/quantize.h"
 #include "ops/splice.h"

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "api/internal.h"
 #include "core/check.h"
+#include "core/describe.h"
 #include "graph/size_formula.h"
 
 namespace plumb {
@@ -49,23 +49,6 @@ void check_input(const TensorInfo& declared, const Tensor& given) {
 }
 
 }  // namespace
-
-std::string describe_type(const TensorInfo& info) {
-  if (!info.shape) return format("{}[...]", info.dtype);
-  std::string extents;
-  for (const Dimension& dimension : *info.shape) {
-    const std::string free = dimension.symbol.empty() ? "?" : dimension.symbol;
-    extents += (extents.empty() ? "" : ",") + (dimension.size < 0 ? free : std::to_string(dimension.size));
-  }
-  return format("{}[{}]", info.dtype, extents);
-}
-
-std::string describe_tensors(std::span<const TensorInfo> infos) {
-  std::string text;
-  for (const TensorInfo& info : infos)
-    text += format("{}'{}' {}", text.empty() ? "" : ", ", info.name, describe_type(info));
-  return text;
-}
 
 bool shape_fits(const TensorInfo& declared, const Shape& shape) {
   return !declared.shape || std::equal(declared.shape->begin(), declared.shape->end(), shape.begin(), shape.end(),

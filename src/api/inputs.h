@@ -17,6 +17,9 @@ void check_inputs(const Signature& signature, std::span<const Tensor> inputs);
 /// Checked, and in positional order, with a null tensor for each stored value that is not overridden.
 std::vector<Tensor> positional_inputs(const Network& network, const NamedTensors& inputs);
 
+/// Checks positional inputs and appends the defaults that they leave out: the inputs of `network.graph`.
+std::vector<Tensor> graph_inputs(const Network& network, std::span<const Tensor> inputs);
+
 /// Completes checked inputs with a network's stored values, without allocating once it has seen their ranks.
 class InputBinder {
  public:

@@ -4,8 +4,9 @@
 #include <unordered_map>
 
 #include "api/edge.h"
-#include "api/internal.h"
 #include "api/level_scales.h"
+#include "api/model_access.h"
+#include "api/session_access.h"
 #include "api/step_label.h"
 #include "graph/interpreter.h"
 #include "ops/quantize.h"

@@ -2,7 +2,7 @@
 
 #include "api/edge.h"
 #include "api/inputs.h"
-#include "api/internal.h"
+#include "api/model_access.h"
 #include "artifact/reader.h"
 
 namespace plumb {

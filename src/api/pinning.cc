@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "api/internal.h"
+#include "api/backends.h"
 #include "core/check.h"
 #include "core/text.h"
 #include "ops/control_flow.h"

@@ -1,6 +1,6 @@
 #include "api/plugins.h"
 
-#include "api/internal.h"
+#include "api/model_access.h"
 #include "backends/plugin/operators.h"
 
 namespace plumb {

@@ -5,7 +5,8 @@
 
 #include "api/backends.h"
 #include "api/inputs.h"
-#include "api/internal.h"
+#include "api/model_access.h"
+#include "api/session_access.h"
 #include "artifact/hash.h"
 #include "core/check.h"
 #include "core/convert.h"

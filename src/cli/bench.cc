@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "api/internal.h"
+#include "api/session_access.h"
 #include "cli/console.h"
 #include "cli/describe.h"
 #include "cli/dump.h"

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "api/internal.h"
+#include "api/model_access.h"
 #include "api/self_test.h"
 #include "cli/console.h"
 #include "cli/input_survey.h"
 #include "cli/setup.h"
 #include "compiler/paths.h"
 #include "core/check.h"
+#include "core/describe.h"
 #include "feed/sample_set.h"
 #include "feed/test_data.h"
 #include "io/folder.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "api/internal.h"
 #include "cli/console.h"
 #include "cli/input_survey.h"
 #include "cli/setup.h"
@@ -10,6 +9,7 @@
 #include "compiler/cut_edges.h"
 #include "compiler/source.h"
 #include "core/check.h"
+#include "core/describe.h"
 #include "core/text.h"
 #include "feed/calibration_set.h"
 #include "io/folder.h"

@@ -1,7 +1,7 @@
 #include "cli/describe.h"
 
-#include "api/internal.h"
 #include "cli/console.h"
+#include "core/describe.h"
 #include "io/json.h"
 #include "io/text.h"
 #include "report/documents.h"

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/internal.h"
+#include "api/model_access.h"
+#include "api/session_access.h"
 #include "cli/console.h"
 #include "cli/describe.h"
 #include "cli/input_survey.h"
@@ -11,6 +12,7 @@
 #include "compiler/source.h"
 #include "core/check.h"
 #include "core/convert.h"
+#include "core/describe.h"
 #include "core/dtype.h"
 #include "core/text.h"
 #include "io/fit.h"

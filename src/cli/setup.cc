@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "api/backends.h"
-#include "api/internal.h"
 #include "cli/console.h"
 #include "cli/input_survey.h"
 #include "compiler/source.h"
 #include "core/check.h"
+#include "core/describe.h"
 #include "core/text.h"
 #include "feed/sample_set.h"
 #include "feed/shapes.h"

@@ -1,6 +1,6 @@
 #include "verify/verify.h"
 
-#include "api/internal.h"
+#include "api/model_access.h"
 #include "api/self_test.h"
 #include "cli/compare.h"
 #include "cli/console.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "api/backends.h"
 #include "api/blobs.h"
-#include "api/internal.h"
 #include "api/self_test.h"
 #include "compiler/input_conditions.h"
 #include "compiler/transform.h"

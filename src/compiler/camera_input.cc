@@ -6,9 +6,9 @@
 
 #include "api/device_io.h"
 #include "api/inputs.h"
-#include "api/internal.h"
 #include "compiler/input_conditions.h"
 #include "core/check.h"
+#include "core/describe.h"
 #include "core/text.h"
 #include "graph/interpreter.h"
 #include "io/fit.h"

@@ -4,7 +4,7 @@
 
 #include "api/edge.h"
 #include "api/inputs.h"
-#include "api/internal.h"
+#include "api/model_access.h"
 #include "api/self_test.h"
 #include "artifact/writer.h"
 #include "compiler/backend_blobs.h"

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "api/internal.h"
 #include "compiler/input_conditions.h"
 #include "core/check.h"
+#include "core/describe.h"
 #include "core/text.h"
 #include "graph/copy.h"
 #include "ops/builder.h"

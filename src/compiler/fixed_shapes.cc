@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "api/inputs.h"
-#include "api/internal.h"
 #include "compiler/input_conditions.h"
 #include "core/check.h"
+#include "core/describe.h"
 #include "core/text.h"
 #include "io/numbers.h"
 #include "io/text.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <memory>
 
-#include "api/internal.h"
 #include "compiler/camera_input.h"
 #include "core/check.h"
+#include "core/describe.h"
 #include "core/dtype.h"
 #include "feed/sample_set.h"
 #include "io/array_rows.h"

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "api/internal.h"
 #include "compiler/paths.h"
 #include "core/check.h"
+#include "core/describe.h"
 #include "io/folder.h"
 #include "io/text.h"
 #include "platform/file_reader.h"

@@ -1,7 +1,7 @@
 #include "feed/input_reader.h"
 
-#include "api/internal.h"
 #include "core/check.h"
+#include "core/describe.h"
 #include "feed/shapes.h"
 #include "importers/onnx/onnx_importer.h"
 #include "io/fit.h"

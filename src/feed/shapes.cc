@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "api/internal.h"
 #include "core/check.h"
+#include "core/describe.h"
 #include "io/text.h"
 
 namespace plumb {

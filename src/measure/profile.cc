@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "api/internal.h"
+#include "api/session_access.h"
 #include "backends/cpu/cpu_backend.h"
 #include "measure/timing.h"
 

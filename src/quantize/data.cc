@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "api/inputs.h"
-#include "api/internal.h"
 #include "core/check.h"
 
 namespace plumb::quantize {

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "api/internal.h"
 #include "core/check.h"
+#include "core/describe.h"
 #include "core/text.h"
 #include "graph/copy.h"
 #include "ops/quantize.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "api/internal.h"
+#include "core/describe.h"
 #include "core/format.h"
 #include "io/text.h"
 #include "report/charts.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "api/internal.h"
+#include "core/describe.h"
 #include "core/format.h"
 
 namespace plumb {

@@ -1,4 +1,5 @@
 #include "api/c/handles.h"
+#include "api/model_access.h"
 #include "api/samples.h"
 #include "artifact/writer.h"
 #include "graph/size_formula.h"

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "api/c/handles.h"
+#include "api/model_access.h"
 #include "api/samples.h"
 #include "artifact/writer.h"
 #include "core/dtype.h"

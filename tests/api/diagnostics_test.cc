@@ -1,6 +1,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "api/model_access.h"
 #include "api/samples.h"
 #include "api/self_test.h"
 #include "artifact/writer.h"

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "api/model_access.h"
 #include "api/samples.h"
 #include "artifact/writer.h"
 #include "core/memory.h"

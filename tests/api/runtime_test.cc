@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "api/model_access.h"
 #include "api/samples.h"
 #include "plumb/devices.h"
 #include "plumb/error.h"

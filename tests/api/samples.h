@@ -1,7 +1,8 @@
 #pragma once
 
-#include "api/internal.h"
+#include "api/model_access.h"
 #include "ops/elementwise.h"
+#include "plumb/session.h"
 #include "support/networks.h"
 
 namespace plumb::test {

@@ -2,7 +2,9 @@
 
 #include <thread>
 
+#include "api/model_access.h"
 #include "api/samples.h"
+#include "api/session_access.h"
 #include "graph/interpreter.h"
 #include "runtime/backend.h"
 #include "support/tensors.h"

@@ -1,9 +1,10 @@
 #include <protozero/pbf_writer.hpp>
 
-#include "api/internal.h"
 #include "artifact/hash.h"
 #include "compiler/source.h"
+#include "core/describe.h"
 #include "graph/interpreter.h"
+#include "plumb/session.h"
 #include "plumb/version.h"
 #include "support/scratch_folder.h"
 #include "support/tensors.h"

@@ -4,12 +4,13 @@
 #include <cmath>
 #include <random>
 
-#include "api/internal.h"
+#include "api/model_access.h"
 #include "graph/interpreter.h"
 #include "ops/builder.h"
 #include "ops/weight_pairs.h"
 #include "passes/optimize.h"
 #include "plumb/device_io.h"
+#include "plumb/session.h"
 #include "quantize/calibrate.h"
 #include "quantize/error_meter.h"
 #include "quantize/quantizer.h"

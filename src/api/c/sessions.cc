@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "api/c/handles.h"
-#include "api/internal.h"
 #include "core/check.h"
+#include "core/describe.h"
 
 /// The vectors are kept between runs, so that a warm run allocates nothing.
 struct plumb_session {

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/internal.h"
+#include "api/inputs.h"
 #include "core/check.h"
 #include "core/convert.h"
+#include "core/describe.h"
 #include "core/text.h"
 #include "quantize/level_names.h"
 #include "verify/conversion.h"
