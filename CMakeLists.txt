@@ -17,14 +17,19 @@ set(PLUMB_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 include(cmake/toolchain_flags.cmake)
 include(cmake/layers.cmake)
 
-# A layer uses only those listed before it.
-set(runtime_layers core platform graph ops passes artifact runtime backends/reference backends/cpu backends/gpu
-                   backends/plugin api)
-set(compiler_layers io importers exporters quantize compiler feed measure verify report verify_api cli)
+# The three wings. A layer uses only those listed before it.
+set(runtime_layers core platform graph ops artifact plan backends/reference backends/cpu backends/gpu backends/plugin
+                   session)
+set(compiler_layers files importers passes exporters quantize pipeline)
+set(tools_layers inputs measure verify report api cli)
 
-plumb_add_folders(src ${runtime_layers})
+plumb_add_folders(src/runtime ${runtime_layers})
 if(PLUMB_COMPILER)
-  plumb_add_folders(src ${compiler_layers})
+  plumb_add_folders(src/compiler ${compiler_layers})
+  plumb_add_folders(src/tools ${tools_layers})
+elseif(PLUMB_TESTS)
+  # The backends are tested on optimised graphs.
+  plumb_add_folders(src/compiler passes)
 endif()
 if(PLUMB_COMPILER AND PLUMB_PYTHON)
   add_subdirectory(python)

@@ -10,7 +10,7 @@ VENV := .venv/bin
 BENCH_ENV := .cache/bench-env
 CXX_FILES = $(shell find include python src tests examples -name '*.c' -o -name '*.cc' -o -name '*.h')
 PYTHON_SOURCE = $(wildcard bench examples python scripts)
-THREADED_TESTS = $(notdir $(wildcard tests/api tests/runtime tests/backends/cpu))
+THREADED_TESTS = $(notdir $(wildcard tests/runtime/session tests/runtime/plan tests/runtime/backends/cpu))
 # The fuzzers share this build, which also keeps the code compiling with clang.
 ASAN_FLAGS = -DCMAKE_CXX_COMPILER=clang++ -DPLUMB_SANITIZE=fuzzer-no-link,address,undefined \
              -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=lld
@@ -75,7 +75,7 @@ test-asan: full-packages
 test-tsan: full-packages
 	$(call configure,build-tsan) -DPLUMB_SANITIZE=thread -DPLUMB_COMPILER=OFF -DPLUMB_GPU=OFF
 	$(call build,build-tsan) --target $(THREADED_TESTS:%=test_%)
-	TSAN_OPTIONS=allocator_may_return_null=1 $(call ctest,build-tsan) -R '^(api|runtime|cpu)$$'
+	TSAN_OPTIONS=allocator_may_return_null=1 $(call ctest,build-tsan) -R '^(session|plan|cpu)$$'
 
 test-fuzz: all full-packages
 	$(call configure,build-asan) $(ASAN_FLAGS)
@@ -87,7 +87,7 @@ test-arm: all full-packages .venv/test.installed
 	$(call build,build-arm)
 	$(call ctest,build-arm)
 	PLUMB_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu $(CURDIR)/build-arm/tests/run_artifact" \
-	  $(VENV)/pytest tests/libraries/test_deployment.py tests/backends/cpu/test_disassembly.py
+	  $(VENV)/pytest tests/libraries/test_deployment.py tests/runtime/backends/cpu/test_disassembly.py
 
 clean:
 	rm -rf build build-asan build-tsan build-arm

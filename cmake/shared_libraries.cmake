@@ -22,8 +22,8 @@ function(plumb_shared_library name part)
   add_dependencies(plumb_libraries ${target})
 endfunction()
 
-plumb_shared_library(plumb runtime core api)
+plumb_shared_library(plumb runtime core session)
 if(PLUMB_COMPILER)
   # It holds the runtime too: to share it, libplumb would have to export the graph and every operator.
-  plumb_shared_library(plumb_compiler compiler core api compiler verify_api)
+  plumb_shared_library(plumb_compiler compiler core session pipeline verify_api)
 endif()

@@ -36,7 +36,7 @@ seed npy '*.npy'
 for model in "$root"/../shared/cases/*/model.onnx; do
   "$plumb" compile "$model" -o "$corpus/artifact/$(basename "$(dirname "$model")").plumb" >/dev/null
 done
-for archive in "$root"/tests/torch/fixtures/*.pt2; do
+for archive in "$root"/tests/compiler/importers/torch/fixtures/*.pt2; do
   python3 -c 'import sys, zipfile; sys.stdout.buffer.write(zipfile.ZipFile(sys.argv[1]).read(sys.argv[2]))' \
     "$archive" archive/models/model.json >"$corpus/pt2/$(basename "$archive" .pt2).json"
 done

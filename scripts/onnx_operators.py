@@ -6,8 +6,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "onnx-operators.md"
-FAMILIES = ROOT / "src" / "importers" / "onnx" / "operators"
-FAILURES = ROOT / "tests" / "onnx" / "known_failures.toml"
+FAMILIES = ROOT / "src" / "compiler/importers" / "onnx" / "operators"
+FAILURES = ROOT / "tests" / "compiler/importers/onnx" / "known_failures.toml"
 OLDEST_OPSET = 7
 
 

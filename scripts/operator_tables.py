@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-IMPORTERS = ROOT / "src" / "importers"
+IMPORTERS = ROOT / "src" / "compiler/importers"
 
 
 def names_in(source: Path) -> list[str]:

@@ -1,3 +1,3 @@
 add_executable(bench_planning planning.cc large_graphs.cc)
-target_link_libraries(bench_planning PRIVATE plumb_compiler)
+target_link_libraries(bench_planning PRIVATE plumb_pipeline)
 set_target_properties(bench_planning PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -12,9 +12,9 @@
 #include <optional>
 
 #include "large_graphs.h"
-#include "platform/atomic_file.h"
 #include "plumb/compiler.h"
 #include "plumb/session.h"
+#include "runtime/platform/atomic_file.h"
 
 namespace plumb::bench {
 namespace {

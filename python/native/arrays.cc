@@ -8,11 +8,11 @@
 #include <algorithm>
 #include <array>
 
-#include "core/check.h"
-#include "core/describe.h"
-#include "core/dtype.h"
-#include "core/limits.h"
-#include "io/fit.h"
+#include "compiler/files/fit.h"
+#include "runtime/core/check.h"
+#include "runtime/core/describe.h"
+#include "runtime/core/dtype.h"
+#include "runtime/core/limits.h"
 
 namespace plumb::python {
 namespace {

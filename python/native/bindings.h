@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/json_fwd.h"
+#include "compiler/files/json_fwd.h"
 
 namespace plumb::python {
 

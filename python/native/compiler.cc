@@ -7,18 +7,18 @@
 
 #include <algorithm>
 
-#include "api/model_access.h"
-#include "artifact/writer.h"
-#include "compiler/formats.h"
-#include "compiler/source.h"
-#include "core/text.h"
-#include "importers/wire.h"
-#include "io/json.h"
-#include "io/text.h"
+#include "compiler/files/json.h"
+#include "compiler/files/text.h"
+#include "compiler/importers/wire.h"
+#include "compiler/pipeline/formats.h"
+#include "compiler/pipeline/source.h"
+#include "compiler/quantize/quantizer.h"
+#include "compiler/quantize/survey.h"
 #include "native/arrays.h"
-#include "quantize/quantizer.h"
-#include "quantize/survey.h"
-#include "report/documents.h"
+#include "runtime/artifact/writer.h"
+#include "runtime/core/text.h"
+#include "runtime/session/model_access.h"
+#include "tools/report/documents.h"
 
 namespace plumb::python {
 namespace {

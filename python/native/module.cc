@@ -1,11 +1,11 @@
 #include <chrono>
 #include <thread>
 
-#include "io/json.h"
+#include "compiler/files/json.h"
 #include "native/arrays.h"
 #include "plumb/int8.h"
 #include "plumb/version.h"
-#include "report/documents.h"
+#include "tools/report/documents.h"
 
 namespace plumb::python {
 namespace {

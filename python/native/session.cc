@@ -10,12 +10,12 @@
 #include <thread>
 #include <utility>
 
-#include "api/backends.h"
-#include "api/session_access.h"
-#include "core/check.h"
 #include "native/arrays.h"
 #include "native/interruption.h"
-#include "platform/process.h"
+#include "runtime/core/check.h"
+#include "runtime/platform/process.h"
+#include "runtime/session/backends.h"
+#include "runtime/session/session_access.h"
 
 namespace plumb::python {
 namespace {

@@ -1,14 +1,14 @@
-#include "verify/verify.h"
+#include "tools/verify/verify.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
 
-#include "io/json.h"
+#include "compiler/files/json.h"
 #include "native/arrays.h"
-#include "platform/overwrite_guard.h"
-#include "report/documents.h"
-#include "report/pages.h"
-#include "verify/diagnosis/diagnose.h"
+#include "runtime/platform/overwrite_guard.h"
+#include "tools/report/documents.h"
+#include "tools/report/pages.h"
+#include "tools/verify/diagnosis/diagnose.h"
 
 namespace plumb::python {
 namespace {

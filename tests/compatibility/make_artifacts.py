@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "tflite")]
+sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "compiler/importers/tflite")]
 
 import tflite_files as tflite
 from sample_models import MODELS

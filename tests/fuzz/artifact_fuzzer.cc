@@ -1,8 +1,8 @@
 #include <vector>
 
-#include "artifact/reader.h"
+#include "compiler/passes/optimize.h"
 #include "fuzz/fuzzer.h"
-#include "passes/optimize.h"
+#include "runtime/artifact/reader.h"
 #include "support/reseal.h"
 
 void read_fuzzed(std::span<const std::byte> bytes) {

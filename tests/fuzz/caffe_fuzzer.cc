@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "compiler/importers/caffe/caffe_importer.h"
+#include "compiler/passes/optimize.h"
 #include "fuzz/fuzzer.h"
-#include "importers/caffe/caffe_importer.h"
-#include "passes/optimize.h"
 
 /// The input is a prototxt, a null byte, and the weights.
 void read_fuzzed(std::span<const std::byte> bytes) {

@@ -1,4 +1,4 @@
+#include "compiler/files/npy.h"
 #include "fuzz/fuzzer.h"
-#include "io/npy.h"
 
 void read_fuzzed(std::span<const std::byte> bytes) { plumb::read_npy(bytes); }

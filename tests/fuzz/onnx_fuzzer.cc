@@ -1,6 +1,6 @@
+#include "compiler/importers/onnx/onnx_importer.h"
+#include "compiler/passes/optimize.h"
 #include "fuzz/fuzzer.h"
-#include "importers/onnx/onnx_importer.h"
-#include "passes/optimize.h"
 
 void read_fuzzed(std::span<const std::byte> bytes) {
   plumb::looks_like_onnx(bytes);

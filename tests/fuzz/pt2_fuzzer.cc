@@ -1,7 +1,7 @@
-#include "core/check.h"
+#include "compiler/importers/torch/torch_importer.h"
+#include "compiler/passes/optimize.h"
 #include "fuzz/fuzzer.h"
-#include "importers/torch/torch_importer.h"
-#include "passes/optimize.h"
+#include "runtime/core/check.h"
 
 namespace {
 

@@ -1,6 +1,6 @@
+#include "compiler/importers/tflite/tflite_importer.h"
+#include "compiler/passes/optimize.h"
 #include "fuzz/fuzzer.h"
-#include "importers/tflite/tflite_importer.h"
-#include "passes/optimize.h"
 
 void read_fuzzed(std::span<const std::byte> bytes) {
   const plumb::Imported imported = plumb::import_tflite({bytes, nullptr});

@@ -11,8 +11,8 @@ if(PLUMB_COMPILER)
 endif()
 
 # The runtime as -DPLUMB_GPU=OFF gives it, linked from this build's objects so that a test can weigh it.
-add_library(plumb_cpu_only SHARED ${PROJECT_SOURCE_DIR}/src/api/gpu.cc $<TARGET_OBJECTS:plumb_core>
-            "$<FILTER:$<TARGET_OBJECTS:plumb_api>,EXCLUDE,/gpu[.]cc[.]o$>")
+add_library(plumb_cpu_only SHARED ${PROJECT_SOURCE_DIR}/src/runtime/session/gpu.cc $<TARGET_OBJECTS:plumb_core>
+            "$<FILTER:$<TARGET_OBJECTS:plumb_session>,EXCLUDE,/gpu[.]cc[.]o$>")
 target_compile_options(plumb_cpu_only PRIVATE -O2 -UPLUMB_HAS_GPU)
-target_link_libraries(plumb_cpu_only PRIVATE plumb_api)
+target_link_libraries(plumb_cpu_only PRIVATE plumb_session)
 target_link_options(plumb_cpu_only PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)

@@ -4,7 +4,11 @@ import re
 
 from support.command import ROOT
 
-LAYERS = " ".join(re.findall(r"set\(\w+_layers ([^)]*)\)", (ROOT / "CMakeLists.txt").read_text())).split()
+WINGS = dict(re.findall(r"set\((\w+)_layers ([^)]*)\)", (ROOT / "CMakeLists.txt").read_text()))
+LAYERS = [f"{wing}/{layer}" for wing, layers in WINGS.items() for layer in layers.split()]
+SOURCES = [file for file in sorted((ROOT / "src").rglob("*")) if file.suffix in (".cc", ".h")]
+SYSTEM_HEADERS = r"sys/|asm/|linux/|csignal|(unistd|fcntl|dlfcn|sched|pthread|cpuid|signal|windows)\.h"
+SYSTEM = rf'#include <({SYSTEM_HEADERS})|"/(proc|sys)/|getenv|__builtin_cpu_'
 
 
 def layer_of(path):
@@ -19,7 +23,7 @@ def includes_under(folder):
 
 
 def may_use(layer, other):
-    backends = layer.startswith("backends/") and other.startswith("backends/")
+    backends = "/backends/" in layer and "/backends/" in other
     return layer == other or (LAYERS.index(other) < LAYERS.index(layer) and not backends)
 
 
@@ -27,6 +31,21 @@ def test_a_layer_includes_only_those_before_it():
     across = [(file, included) for file, included in includes_under(ROOT / "src") if layer_of(included)]
     assert across
     assert [pair for pair in across if not may_use(*map(layer_of, pair))] == []
+
+
+def test_every_source_lies_in_a_layer_of_a_wing():
+    assert list(WINGS) == ["runtime", "compiler", "tools"]
+    assert [file for file in SOURCES if not layer_of(file.relative_to(ROOT / "src").as_posix())] == []
+
+
+def test_the_tests_mirror_the_layers():
+    folders = [folder for wing in WINGS for folder in (ROOT / "tests" / wing).iterdir() if folder.is_dir()]
+    assert [folder for folder in folders if not (ROOT / "src" / folder.relative_to(ROOT / "tests")).is_dir()] == []
+
+
+def test_only_the_platform_layer_knows_the_operating_system():
+    knowing = {file.parent.name for file in SOURCES if re.search(SYSTEM, file.read_text())}
+    assert knowing == {"platform"}
 
 
 def test_public_headers_include_only_each_other():

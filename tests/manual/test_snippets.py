@@ -32,12 +32,12 @@ SURROUNDINGS = {
         extern plumb::Model model; extern plumb::Session session; plumb::Tensor image; void* frame;
         std::vector<plumb::Tensor> inputs, recording;
         bool read_frame_into(std::span<float>); void use(const auto&) {} void inspect(std::string, plumb::Tensor);""",
-    "onnx.md": """#include "importers/onnx/operator_table.h"
+    "onnx.md": """#include "compiler/importers/onnx/operator_table.h"
         using namespace plumb; using namespace plumb::onnx;""",
     "rewrites.md": """#include <gtest/gtest.h>
-        #include "graph/interpreter.h"
-        #include "passes/optimize.h"
-        #include "passes/rules/match.h"
+        #include "runtime/graph/interpreter.h"
+        #include "compiler/passes/optimize.h"
+        #include "compiler/passes/rules/match.h"
         #include "support/random_graph.h"
         #include "support/tensors.h"
         using namespace plumb; using namespace plumb::passes; using namespace plumb::test; int seed;""",

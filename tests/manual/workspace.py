@@ -18,7 +18,7 @@ MODEL = EXAMPLE / "fashion_cnn.onnx"
 def add_example(folder):
     shutil.copy(MODEL, folder / "model.onnx")
     shutil.copy(ROOT / "tests" / "compatibility" / "fashion-v1.plumb", folder / "model.plumb")
-    shutil.copy(ROOT / "tests" / "torch" / "fixtures" / "classifier.pt2", folder / "model.pt2")
+    shutil.copy(ROOT / "tests" / "compiler/importers/torch" / "fixtures" / "classifier.pt2", folder / "model.pt2")
     pictures = sorted(EXAMPLE.glob("samples/*.png"))
     for name in ("images", "photos"):
         shutil.copytree(EXAMPLE / "samples", folder / name, ignore=shutil.ignore_patterns("LICENSE"))

@@ -262,7 +262,7 @@ def test_the_manual_s_examples_run(monkeypatch, tmp_path):
 
 
 def test_inputs_that_break_an_exports_conditions_are_refused():
-    archive = ROOT / "tests" / "torch" / "fixtures" / "guarded" / "crop.pt2"
+    archive = ROOT / "tests" / "compiler/importers/torch" / "fixtures" / "guarded" / "crop.pt2"
     session = plumbnn.Session(archive)
     session.run(np.zeros((1, 3, 4, 8), np.float32))
     with pytest.raises(plumbnn.Error, match=r"input 'image' .* image.shape\[3\] <= 8"):

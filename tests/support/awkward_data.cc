@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/shape.h"
+#include "runtime/core/shape.h"
 
 namespace plumb::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "ops/quantize.h"
+#include "runtime/ops/quantize.h"
 
 namespace plumb::test {
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "ops/builder.h"
-#include "ops/quantized.h"
+#include "runtime/ops/builder.h"
+#include "runtime/ops/quantized.h"
 #include "support/tensors.h"
 
 namespace plumb::test {

@@ -1,7 +1,7 @@
 #include "support/networks.h"
 
-#include "ops/elementwise.h"
-#include "ops/matmul.h"
+#include "runtime/ops/elementwise.h"
+#include "runtime/ops/matmul.h"
 
 namespace plumb::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "graph/network.h"
+#include "runtime/graph/network.h"
 
 namespace plumb::test {
 

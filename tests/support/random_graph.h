@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "graph/graph.h"
+#include "runtime/graph/graph.h"
 
 namespace plumb::test {
 

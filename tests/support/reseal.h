@@ -3,8 +3,8 @@
 #include <cstring>
 #include <span>
 
-#include "artifact/container.h"
-#include "artifact/hash.h"
+#include "runtime/artifact/container.h"
+#include "runtime/artifact/hash.h"
 
 namespace plumb::test {
 

@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/check.h"
-#include "platform/atomic_file.h"
-#include "platform/mapped_file.h"
+#include "runtime/core/check.h"
+#include "runtime/platform/atomic_file.h"
+#include "runtime/platform/mapped_file.h"
 
 namespace plumb::test {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/convert.h"
-#include "core/dtype.h"
-#include "core/format.h"
-#include "core/shape.h"
 #include "plumb/error.h"
+#include "runtime/core/convert.h"
+#include "runtime/core/dtype.h"
+#include "runtime/core/format.h"
+#include "runtime/core/shape.h"
 
 namespace plumb::test {
 

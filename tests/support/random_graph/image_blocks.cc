@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/convolution.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/normalize.h"
-#include "ops/pool.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/resize.h"
+#include "runtime/ops/convolution.h"
+#include "runtime/ops/indexing.h"
+#include "runtime/ops/movement.h"
+#include "runtime/ops/normalize.h"
+#include "runtime/ops/pool.h"
+#include "runtime/ops/reduce.h"
+#include "runtime/ops/reshape.h"
+#include "runtime/ops/resize.h"
 #include "support/random_graph/maker.h"
 
 namespace plumb::test {

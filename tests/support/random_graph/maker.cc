@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/convert.h"
-#include "core/format.h"
-#include "graph/copy.h"
-#include "graph/interpreter.h"
-#include "ops/movement.h"
-#include "ops/reshape.h"
+#include "runtime/core/convert.h"
+#include "runtime/core/format.h"
+#include "runtime/graph/copy.h"
+#include "runtime/graph/interpreter.h"
+#include "runtime/ops/movement.h"
+#include "runtime/ops/reshape.h"
 
 namespace plumb::test {
 namespace {

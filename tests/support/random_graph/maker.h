@@ -2,7 +2,7 @@
 
 #include <initializer_list>
 
-#include "ops/elementwise.h"
+#include "runtime/ops/elementwise.h"
 #include "support/random_graph.h"
 #include "support/tensors.h"
 

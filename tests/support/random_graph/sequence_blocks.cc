@@ -2,13 +2,13 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/indexing.h"
-#include "ops/matmul.h"
-#include "ops/movement.h"
-#include "ops/normalize.h"
-#include "ops/recurrent.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
+#include "runtime/ops/indexing.h"
+#include "runtime/ops/matmul.h"
+#include "runtime/ops/movement.h"
+#include "runtime/ops/normalize.h"
+#include "runtime/ops/recurrent.h"
+#include "runtime/ops/reduce.h"
+#include "runtime/ops/reshape.h"
 #include "support/random_graph/maker.h"
 
 // A sequence is [batch, tokens, features].

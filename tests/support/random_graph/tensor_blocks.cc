@@ -2,12 +2,12 @@
 #include <cmath>
 #include <numbers>
 
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/normalize.h"
-#include "ops/quantize.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
+#include "runtime/ops/indexing.h"
+#include "runtime/ops/movement.h"
+#include "runtime/ops/normalize.h"
+#include "runtime/ops/quantize.h"
+#include "runtime/ops/reduce.h"
+#include "runtime/ops/reshape.h"
 #include "support/random_graph/maker.h"
 
 namespace plumb::test {

@@ -1,1 +1,0 @@
-plumb_layer(plugin SMALL USES plumb_runtime plumb_artifact)

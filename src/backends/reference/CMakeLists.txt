@@ -1,1 +1,0 @@
-plumb_layer(reference USES plumb_runtime)

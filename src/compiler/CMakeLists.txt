@@ -1,1 +1,0 @@
-plumb_layer(compiler USES plumb_api plumb_exporters plumb_importers plumb_passes plumb_quantize)

@@ -1,0 +1,1 @@
+plumb_layer(exporters USES plumb_importers plumb_files plumb_passes)

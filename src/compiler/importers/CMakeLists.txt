@@ -1,0 +1,1 @@
+plumb_layer(importers USES plumb_ops plumb_files)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "compiler/importers/import.h"
+
+namespace plumb {
+
+Type declared_type(const TensorInfo& info);
+
+/// The type that the graph is built for: the declared one, or the one that `options` narrow it to. Throws if even its
+/// smallest tensor is past the limits.
+Type input_type(const TensorInfo& input, const ImportOptions& options);
+
+/// Throws if `options` give a shape for anything but one of `inputs`.
+void check_shapes_name_inputs(const ImportOptions& options, std::span<const TensorInfo> inputs);
+
+}  // namespace plumb

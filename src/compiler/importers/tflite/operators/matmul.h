@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/importers/expr.h"
+
+namespace plumb::tflite {
+
+/// float32 `x` times int8 `levels` [..., K, N] with `scales`, one or [N]. Each row of x is quantised first.
+Expr dynamic_range_product(Expr x, Expr levels, Expr scales, bool asymmetric);
+
+}  // namespace plumb::tflite

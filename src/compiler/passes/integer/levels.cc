@@ -1,0 +1,84 @@
+#include "compiler/passes/integer/levels.h"
+
+#include <algorithm>
+#include <cfloat>
+
+#include "runtime/ops/movement.h"
+#include "runtime/ops/resize.h"
+#include "runtime/ops/wide.h"
+
+namespace plumb::passes {
+namespace {
+
+std::optional<LevelScale> single_quantization(const Rewriter& graph, const ValueIds& inputs, DType levels) {
+  if (!is_8_bit(levels) || graph.dtype(inputs[1]) != DType::Float32) return std::nullopt;
+  const bool has_zero_point = inputs.size() > 2 && inputs[2] != no_value;
+  const std::optional<double> scale = constant_scalar(graph.graph(), inputs[1]);
+  const std::optional<double> zero_point = has_zero_point ? constant_scalar(graph.graph(), inputs[2]) : 0;
+  if (!scale || !zero_point || !(*scale >= FLT_MIN && *scale <= FLT_MAX)) return std::nullopt;
+  return LevelScale{*scale, static_cast<int64_t>(*zero_point)};
+}
+
+}  // namespace
+
+std::optional<Levels> levels_behind(const Rewriter& graph, ValueId real) {
+  const NodeOf<Dequantize> node = graph.producer<Dequantize>(real);
+  if (!node) return std::nullopt;
+  const std::optional<LevelScale> from = single_quantization(graph, node.inputs(), graph.dtype(node.input(0)));
+  return from ? std::optional(Levels{node.input(0), *from}) : std::nullopt;
+}
+
+std::optional<QuantizedResult> result_of(const Rewriter& graph, NodeOf<Quantize> node) {
+  if (graph.dtype(node.input(0)) != DType::Float32) return std::nullopt;
+  const std::optional<LevelScale> to = single_quantization(graph, node.inputs(), node->to);
+  return to ? std::optional(QuantizedResult{node->to, *to}) : std::nullopt;
+}
+
+std::optional<Tensor> known_reals(const Rewriter& graph, ValueId value, int64_t most) {
+  const Type type = graph.type(value);
+  if (!type.is_static() || element_count(*type.shape) > most) return std::nullopt;
+  if (graph.is_constant(value)) return graph.graph().constant(value)->tensor();
+  const NodeOf<Dequantize> node = graph.producer<Dequantize>(value);
+  const auto folded = node ? try_fold(graph.graph(), *node, node.inputs(), {type}, 0) : std::nullopt;
+  return folded ? std::optional(folded->front()) : std::nullopt;
+}
+
+ValueId add_dequantize(Rewriter& graph, const Dequantize& op, ValueIds inputs) {
+  return graph.graph().add_node(op, std::move(inputs)).front();
+}
+
+ValueId add_dequantize(Rewriter& graph, const Levels& levels) {
+  const auto zero_point = static_cast<double>(levels.quantization.zero_point);
+  return add_dequantize(graph, {},
+                        {levels.value, graph.scalar(DType::Float32, levels.quantization.scale),
+                         graph.scalar(graph.dtype(levels.value), zero_point)});
+}
+
+Tensor quantize_tensor(const Tensor& real, const QuantizedResult& to) {
+  const std::array operands = {real, Tensor::scalar(static_cast<float>(to.quantization.scale)),
+                               convert(Tensor::scalar(to.quantization.zero_point), to.dtype)};
+  WideBuffer<int32_t> levels(Op(Quantize{to.dtype}).evaluate(operands)[0]);
+  for (int64_t i = 0; i < real.size(); ++i) levels[i] = std::clamp(levels[i], to.lowest(), to.highest());
+  return convert(levels.tensor(), to.dtype);
+}
+
+bool only_selects(const Op& op) {
+  if (const auto* pool = op.as<Pool>()) {
+    // A window that holds only padding gives the lowest value of its type.
+    bool meets_input = true;
+    for (size_t i = 0; i < pool->kernel.size(); ++i) {
+      const Window& window = pool->window;
+      const int64_t padding = std::max(window.pads_begin[i], window.pads_end[i]);
+      const bool is_padded = padding > 0 || window.padding != Padding::Explicit;
+      meets_input = meets_input && padding < pool->kernel[i] && (window.dilations[i] == 1 || !is_padded);
+    }
+    return pool->kind == PoolKind::Max && !pool->with_indices && meets_input;
+  }
+  if (const auto* resize = op.as<Resize>()) {
+    return resize->mode == ResizeMode::Nearest && resize->coordinates != ResizeCoordinates::TfCropAndResize;
+  }
+  if (const auto* pad = op.as<Pad>()) return pad->mode != PadMode::Constant;
+  return op.is_moved_operand(0) && !op.is_moved_operand(1);
+}
+
+}  // namespace plumb::passes

@@ -1,0 +1,1 @@
+plumb_layer(pipeline USES plumb_session plumb_exporters plumb_importers plumb_passes plumb_quantize)

@@ -1,0 +1,1 @@
+plumb_layer(quantize USES plumb_session plumb_passes)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "compiler/quantize/statistics.h"
+
+namespace plumb::quantize {
+
+struct QuantizedWeights {
+  Tensor levels;  ///< int8, symmetric.
+  Tensor scales;  ///< One for each index of `axis`.
+  int64_t axis = 0;
+  Tensor bias;  ///< int32.
+  Tensor bias_scales;
+};
+
+/// The bias also takes off the mean error that rounding the weights causes on inputs like those in `input`.
+QuantizedWeights quantize_weights(const WeightedLayer& layer, float input_scale, const ChannelStatistics& input,
+                                  bool corrects_bias);
+
+}  // namespace plumb::quantize

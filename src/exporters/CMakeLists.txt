@@ -1,1 +1,0 @@
-plumb_layer(exporters USES plumb_importers plumb_io plumb_passes)

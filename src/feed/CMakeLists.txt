@@ -1,1 +1,0 @@
-plumb_layer(feed USES plumb_compiler plumb_io)

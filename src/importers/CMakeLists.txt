@@ -1,1 +1,0 @@
-plumb_layer(importers USES plumb_ops plumb_io)

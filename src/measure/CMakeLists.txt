@@ -1,1 +1,0 @@
-plumb_layer(measure USES plumb_feed)

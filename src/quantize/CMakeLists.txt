@@ -1,1 +1,0 @@
-plumb_layer(quantize USES plumb_api plumb_passes)

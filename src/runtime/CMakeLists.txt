@@ -1,1 +1,0 @@
-plumb_layer(runtime USES plumb_ops)

@@ -1,0 +1,43 @@
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cc)
+set(PLUMB_KERNEL_SOURCES ${kernel_sources} CACHE INTERNAL "")
+
+# Unrolled loops take minutes to compile with a sanitizer's checks in line. These forms check the same.
+function(plumb_instrument_kernels target)
+  if(PLUMB_SANITIZE MATCHES fuzzer)
+    # No fuzzer runs a kernel, and counting its branches would make the tests crawl.
+    target_compile_options(${target} PRIVATE -fno-sanitize=fuzzer-no-link -fsanitize-trap=undefined
+                                             -fsanitize-address-outline-instrumentation)
+  endif()
+endfunction()
+
+# Compiles the kernels into the namespace plumb::cpu::<isa>, as the object library plumb_kernels_<isa>.
+function(plumb_kernels isa header)
+  add_library(plumb_kernels_${isa} OBJECT ${PLUMB_KERNEL_SOURCES})
+  target_include_directories(plumb_kernels_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(plumb_kernels_${isa} PRIVATE PLUMB_ISA=${isa} PLUMB_ISA_HEADER="runtime/backends/cpu/simd/${header}")
+  target_compile_options(plumb_kernels_${isa} PRIVATE -fno-math-errno -fno-stack-protector ${ARGN})
+  # Otherwise g++ pulls the interleaved chains of a Pack apart again.
+  target_compile_options(plumb_kernels_${isa} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
+  plumb_instrument_kernels(plumb_kernels_${isa})
+endfunction()
+
+plumb_kernels(scalar portable.h)
+set(isas scalar)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  plumb_kernels(avx2 avx2.h -mavx2 -mfma)
+  plumb_kernels(avx512 avx512.h -mavx512f -mavx512dq -mfma)
+  list(APPEND isas avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # g++'s first scheduling pass hoists so many loads that the sums spill.
+  plumb_kernels(neon neon.h $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  list(APPEND isas neon)
+endif()
+
+find_package(Threads REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cc steps/*.cc generic/*.cc)
+list(TRANSFORM isas REPLACE "(.+)" "$<TARGET_OBJECTS:plumb_kernels_\\1>" OUTPUT_VARIABLE kernel_objects)
+add_library(plumb_cpu STATIC ${sources} ${kernel_objects})
+# Plain loops, which the compiler turns into vectors.
+set_source_files_properties(generic/blocks.cc generic/convert.cc generic/elementwise.cc PROPERTIES COMPILE_OPTIONS -O3)
+target_link_libraries(plumb_cpu PUBLIC plumb_plan Threads::Threads)
+include(int8/kernels.cmake)

@@ -1,0 +1,174 @@
+#include <array>
+
+#include "runtime/backends/cpu/generic/blocks.h"
+#include "runtime/backends/cpu/generic/generic.h"
+#include "runtime/backends/cpu/steps/axes.h"
+#include "runtime/backends/cpu/steps/walk.h"
+#include "runtime/ops/builder.h"
+#include "runtime/ops/line_rules.h"
+
+namespace plumb::cpu {
+namespace {
+
+/// The lines of one or two results.
+using ResultLines = std::array<void*, 2>;
+/// Every compute type here is `widest_element` wide.
+using LineKernel = std::function<void(const void* line, ResultLines results, void* work)>;
+
+/// Runs a kernel on each line along the last axis. Neighbouring lines are loaded together, so that a strided axis
+/// still uses whole cache lines.
+struct LineJob {
+  Walk walk;                      ///< Over the starts of the lines.
+  std::vector<Operand> operands;  ///< The input first.
+  LineKernel kernel;
+  int64_t buffer_bytes = 0;
+  int tasks = 1;
+
+  void operator()(const RunContext& context) const {
+    context.parallel_spans(walk.blocks(), tasks, [&](Span blocks, float* scratch) {
+      for (int64_t index = blocks.first; index < blocks.end; ++index) {
+        Walk::Block at = walk.block(index);
+        for (const int64_t end = at.row + at.extent.rows; at.row < end; ++at.row) {
+          run_lines(context, at, reinterpret_cast<std::byte*>(scratch));
+        }
+      }
+    });
+  }
+
+  void run_lines(const RunContext& context, const Walk::Block& at, std::byte* spare) const {
+    const int64_t lines = at.extent.columns;
+    const auto block = [&](size_t i) {
+      const View& view = operands[i].view;
+      return Block(context, operands[i], walk.offset(i, at), {lines, view.columns()}, walk.column_stride(i),
+                   view.strides.back());
+    };
+    const auto buffer = [&](size_t i) { return spare + (i + 1) * buffer_bytes; };
+    const int64_t input_step = operands.front().view.columns() * widest_element;
+    const int64_t result_step = operands.back().view.columns() * widest_element;
+    const auto* in = static_cast<const std::byte*>(block(0).load(buffer(0), spare));
+    auto* first = static_cast<std::byte*>(block(1).target(buffer(1)));
+    auto* second = operands.size() > 2 ? static_cast<std::byte*>(block(2).target(buffer(2))) : first;
+    for (int64_t i = 0; i < lines; ++i) {
+      kernel(in + i * input_step, {first + i * result_step, second + i * result_step}, buffer(operands.size()));
+    }
+    block(1).store(first, spare);
+    if (operands.size() > 2) block(2).store(second, spare);
+  }
+};
+
+void emit_lines(Lowering& plan, std::vector<Operand> operands, LineKernel kernel, int64_t work_bytes = 0) {
+  constexpr int64_t block_elements = 1024;
+  const int64_t length = std::max(operands.front().view.columns(), operands.back().view.columns());
+  const int64_t lines = std::max<int64_t>(block_elements / length, 1);
+  const int64_t buffer_bytes = lines * length * widest_element;
+  std::vector<View> starts;
+  for (const Operand& operand : operands) starts.push_back(operand.view.sliced(operand.view.rank() - 1, 0, 1));
+  const auto work = static_cast<double>(starts[0].size() * length);
+  plan.reserve_scratch(((std::ssize(operands) + 1) * buffer_bytes + work_bytes) / 4);
+  plan.emit(
+      LineJob{Walk(starts, lines), std::move(operands), std::move(kernel), buffer_bytes, plan.threads_for(4 * work)});
+}
+
+/// `view` with the chosen axes merged into a last one, and the others in their order.
+View as_lines(Lowering& plan, const View& view, const Ints& axes) {
+  const AxisGroups groups = group_axes(view, axes, false);
+  Ints order = groups.order;
+  const auto kept = std::count(groups.chosen.begin(), groups.chosen.end(), false);
+  std::sort(order.begin(), order.begin() + kept);
+  const View ordered = view.permuted(order);
+  Shape shape(ordered.shape.begin(), ordered.shape.begin() + kept);
+  shape.push_back(groups.extents[1]);
+  const std::optional<View> same = ordered.reshaped(shape);
+  return same ? *same : *plan.fitted(ordered, Fit::Dense).reshaped(shape);
+}
+
+/// A result with one element for each line of `lines`.
+View one_per_line(Lowering& plan, ValueId result, const View& lines) {
+  Shape shape = lines.shape;
+  shape.back() = 1;
+  return *plan.result(result, Fit::Any).reshaped(shape);
+}
+
+View result_lines(Lowering& plan, ValueId result, int64_t axis) {
+  return as_lines(plan, plan.result(result, Fit::Any), {axis});
+}
+
+void emit_reduce(Lowering& plan, const Node& node, ReduceKind kind) {
+  const View input = plan.view(node.inputs[0]);
+  const Ints axes = constant_ints(plan.graph(), node.input(1)).value_or(identity_permutation(input.rank()));
+  const View in = as_lines(plan, input, axes);
+  const View out = one_per_line(plan, node.outputs[0], in);
+  plan.describe("reduce");
+  with_wide_type(reduction_type(kind, in.dtype), [&]<class T>(T) {
+    emit_lines(plan, {{in, DTypeOf<T>::value}, {out, DTypeOf<T>::value}},
+               [kind, dtype = in.dtype, length = in.columns()](const void* line, ResultLines results, void*) {
+                 *static_cast<T*>(results[0]) =
+                     reduce_line(kind, dtype, std::span(static_cast<const T*>(line), length));
+               });
+  });
+}
+
+void emit_arg_reduce(Lowering& plan, const Node& node, const ArgReduce& op) {
+  const View in = as_lines(plan, plan.view(node.inputs[0]), {op.axis});
+  const View out = one_per_line(plan, node.outputs[0], in);
+  plan.describe("arg_reduce");
+  with_wide_type(in.dtype, [&]<class T>(T) {
+    emit_lines(plan, {{in, DTypeOf<T>::value}, {out, DType::Int64}},
+               [op, length = in.columns()](const void* line, ResultLines results, void*) {
+                 *static_cast<int64_t*>(results[0]) = position_of_extreme(op, static_cast<const T*>(line), length);
+               });
+  });
+}
+
+void emit_cumulative(Lowering& plan, const Node& node, const Cumulative& op) {
+  const int64_t axis = constant_ints(plan.graph(), node.inputs[1])->front();
+  const View in = as_lines(plan, plan.view(node.inputs[0]), {axis});
+  const View out = result_lines(plan, node.outputs[0], axis);
+  plan.describe("cumulative");
+  with_sum_type(in.dtype, [&]<class T>(T) {
+    emit_lines(plan, {{in, DTypeOf<T>::value}, {out, DTypeOf<T>::value}},
+               [op, length = in.columns()](const void* line, ResultLines results, void*) {
+                 accumulate_line(op, static_cast<const T*>(line), static_cast<T*>(results[0]), length);
+               });
+  });
+}
+
+void emit_top_k(Lowering& plan, const Node& node, const TopK& op) {
+  const View in = as_lines(plan, plan.view(node.inputs[0]), {op.axis});
+  const View values = result_lines(plan, node.outputs[0], op.axis);
+  const View indices = result_lines(plan, node.outputs[1], op.axis);
+  const int64_t length = in.columns();
+  plan.describe("top_k");
+  with_wide_type(in.dtype, [&]<class T>(T) {
+    const auto kernel = [op, length, k = values.columns()](const void* line, ResultLines results, void* work) {
+      const auto* x = static_cast<const T*>(line);
+      const std::span ranking(static_cast<RankedElement*>(work), length);
+      rank_line(op, x, k, ranking);
+      for (int64_t i = 0; i < k; ++i) {
+        static_cast<T*>(results[0])[i] = x[ranking[i].second];
+        static_cast<int64_t*>(results[1])[i] = ranking[i].second;
+      }
+    };
+    emit_lines(plan, {{in, DTypeOf<T>::value}, {values, DTypeOf<T>::value}, {indices, DType::Int64}}, kernel,
+               length * static_cast<int64_t>(sizeof(RankedElement)));
+  });
+}
+
+}  // namespace
+
+bool lower_along_axis(Lowering& plan, const Node& node) {
+  if (const auto* reduce = node.op.as<Reduce>()) {
+    emit_reduce(plan, node, reduce->kind);
+  } else if (const auto* arg_reduce = node.op.as<ArgReduce>()) {
+    emit_arg_reduce(plan, node, *arg_reduce);
+  } else if (const auto* cumulative = node.op.as<Cumulative>()) {
+    emit_cumulative(plan, node, *cumulative);
+  } else if (const auto* top_k = node.op.as<TopK>()) {
+    emit_top_k(plan, node, *top_k);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace plumb::cpu

@@ -1,0 +1,46 @@
+#include "runtime/backends/cpu/int8/kernels/declarations.h"
+
+namespace plumb::cpu::int8::PLUMB_ISA {
+namespace {
+
+template <int Vecs, Finish Kind>
+[[gnu::noinline]] void store_fours(const Ints* sums, const Scaling& scaling, int64_t channel, Bytes out,
+                                   Extent extent) {
+  constexpr int64_t rows = 4 / Vecs;
+  constexpr int64_t width = int64_t{Vecs} * lanes;
+  const Narrower narrow(scaling.narrowing);
+  Multipliers<Kind> multipliers[Vecs];
+  PLUMB_UNROLL for (int64_t i = 0; i < Vecs; ++i) multipliers[i] = {scaling, channel + i * lanes};
+  const auto store_four = [&](int64_t count, int64_t bytes) __attribute__((always_inline)) {
+    Ints steps[4];
+    PLUMB_UNROLL for (int i = 0; i < 4; ++i) steps[i] = multipliers[i % Vecs](sums[i]);
+    store_rows<width>(narrow(steps), out, count, bytes);
+    extent.rows -= rows;
+    sums += 4;
+    out.data += rows * out.stride;
+  };
+  if (Kind != Finish::HalfAway && extent.columns == width) {
+    while (extent.rows >= rows) store_four(rows, width);
+  }
+  while (extent.rows > 0) store_four(extent.rows, extent.columns);
+}
+
+}  // namespace
+
+void store_levels(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept {
+  for (int64_t i = extent.rows * vecs; i % 4 != 0; ++i) sums[i] = splat(0);
+  with_finish(scaling.finish, [&]<Finish Kind>() {
+    if (vecs == 2) return store_fours<2, Kind>(sums, scaling, channel, out, extent);
+    (vecs == 4 ? store_fours<4, Kind> : store_fours<1, Kind>)(sums, scaling, channel, out, extent);
+  });
+}
+
+void round_half_away(int32_t* sums, const double* reals) noexcept {
+  constexpr double almost_half = 0x1.fffffffffffffp-2;
+  for (int i = 0; i < lanes; ++i) {
+    const double steps = min(max(sums[i] * reals[i], -1024.0), 1024.0);
+    sums[i] = static_cast<int32_t>(steps + __builtin_copysign(almost_half, steps));
+  }
+}
+
+}  // namespace plumb::cpu::int8::PLUMB_ISA

@@ -1,0 +1,186 @@
+#include "runtime/backends/cpu/int8/kernels/declarations.h"
+
+namespace plumb::cpu::int8::PLUMB_ISA {
+namespace {
+
+/// Each tile fetches a share of the next panel.
+struct Lookahead {
+  uintptr_t address;
+  int64_t lines;
+
+  PLUMB_INLINE void fetch() {
+    for (int64_t i = 0; i < lines; ++i, address += 64) {
+      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    }
+  }
+};
+
+/// `Height` x `Vecs` sums, which stay in registers.
+template <bool Wide, int Height, int Vecs>
+struct Tile {
+  static constexpr int64_t step = Wide ? 4 : byte_step;
+
+  /// A step of eight bytes takes rows in pairs.
+  Ints sums[Height + (step == 8 ? Height % 2 : 0)][Vecs];
+
+  PLUMB_INLINE explicit Tile(const int32_t* bias) {
+    PLUMB_UNROLL for (auto& row : sums) {
+      PLUMB_UNROLL for (int64_t j = 0; j < Vecs; ++j) row[j] = load<Ints>(bias + j * lanes);
+    }
+  }
+
+  PLUMB_INLINE void add_step(const uint8_t* const (&rows)[Height], int64_t k, const uint8_t* line) {
+    if constexpr (Wide) {
+      Pairs weights[Vecs];
+      PLUMB_UNROLL for (int64_t j = 0; j < Vecs; ++j) weights[j] = load_pairs(line + j * lanes * step);
+      PLUMB_UNROLL for (int i = 0; i < Height; ++i) {
+        const Pairs x = splat_pair(rows[i] + k);
+        PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) sums[i][j] = add_pairs(sums[i][j], x, weights[j]);
+      }
+    } else if constexpr (step == 4) {
+      Ints weights[Vecs];
+      PLUMB_UNROLL for (int64_t j = 0; j < Vecs; ++j) weights[j] = load<Ints>(line + j * lanes * step);
+      PLUMB_UNROLL for (int i = 0; i < Height; ++i) {
+        const Ints x = splat(load<int32_t>(rows[i] + k));
+        PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) sums[i][j] = add_quads(sums[i][j], x, weights[j]);
+      }
+    } else {
+      PLUMB_UNROLL for (int i = 0; i < Height; i += 2) {
+        add_octets(sums[i], sums[i + 1], rows[i] + k, rows[min(i + 1, Height - 1)] + k, line);
+      }
+    }
+  }
+
+  PLUMB_INLINE void trade() {
+    if constexpr (step == 8) {
+      PLUMB_UNROLL for (int i = 0; i < Height; i += 2) trade_halves(sums[i], sums[i + 1]);
+    }
+  }
+
+  PLUMB_INLINE const uint8_t* add_run(const uint8_t* const (&rows)[Height], int64_t k, int64_t bytes,
+                                      const uint8_t* line) {
+    const int64_t end = k + bytes;
+    if (bytes % (2 * step) != 0) {
+      add_step(rows, k, line);
+      k += step;
+      line += step * panel_outputs;
+    }
+    for (; k != end; k += 2 * step, line += 2 * step * panel_outputs) {
+      add_step(rows, k, line);
+      add_step(rows, k + step, line + step * panel_outputs);
+    }
+    return line;
+  }
+};
+
+/// The sums of `count` tiles from `rows` on, `stride` bytes apart.
+template <bool Wide, int Height, int Vecs>
+[[gnu::noinline]] void sum_tiles(const Product& product, const uint8_t* const* rows, int64_t count,
+                                 const uint8_t* panel, const int32_t* bias, Bytes out, Lookahead& ahead) {
+  const int64_t bytes = product.run_bytes;
+  const int64_t* offsets = product.segment_offsets;
+  const int64_t* end = offsets + product.segments;
+  for (; count > 0; --count, rows += Height) {
+    if (ahead.lines > 0) ahead.fetch();
+    const uint8_t* starts[Height];
+    PLUMB_UNROLL for (int i = 0; i < Height; ++i) starts[i] = rows[i];
+    Tile<Wide, Height, Vecs> tile(bias);
+    tile.trade();
+    const uint8_t* line = panel;
+    const int64_t* offset = offsets;
+    do {
+      line = tile.add_run(starts, *offset, bytes, line);
+    } while (++offset != end);
+    tile.trade();
+    PLUMB_UNROLL for (int i = 0; i < Height; ++i, out.data += out.stride) {
+      PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out.data + j * sizeof(Ints), tile.sums[i][j]);
+    }
+  }
+}
+
+/// As `store_levels`, for int32 and float32.
+void store_words(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept {
+  for (int64_t i = 0; i < extent.rows; ++i) {
+    for (int64_t j = 0; j * lanes < extent.columns; ++j) {
+      Ints words = sums[i * vecs + j];
+      if (scaling.finish == Finish::Reals)
+        store(&words, to_floats(words) * load<Floats>(scaling.factor + channel + j * lanes));
+      copy_few(out.data + i * out.stride + j * sizeof(Ints), reinterpret_cast<const uint8_t*>(&words),
+               4 * min<int64_t>(extent.columns - j * lanes, lanes));
+    }
+  }
+}
+
+/// Rows [first_row, end_row) times the panel that starts at `column`.
+template <bool Wide, int Height, int Vecs>
+void multiply_panel(const Product& product, int64_t first_row, int64_t end_row, int64_t column) {
+  constexpr int64_t batch_rows = 48;
+  const int64_t size = product.segments * product.run_bytes * panel_outputs;
+  const uint8_t* panel = product.panels + column / panel_outputs * size;
+  const Scaling& scaling = product.scaling;
+  const int64_t channel = product.first_channel + column;
+  const int64_t columns = min<int64_t>(product.extent.columns - column, int64_t{Vecs} * lanes);
+  const int64_t result_bytes = scaling.finish < Finish::Sums ? 1 : 4;
+  // Small panels are left to the hardware.
+  Lookahead ahead{reinterpret_cast<uintptr_t>(panel + size),
+                  size >= 2048 && end_row - first_row > Height ? size / 64 * Height / (end_row - first_row) : 0};
+  Ints sums[batch_rows * Vecs];
+  const bool plain_sums = scaling.finish == Finish::Sums && columns == int64_t{Vecs} * lanes;
+  for (int64_t row = first_row; row < end_row;) {
+    const int64_t left = min(end_row - row, batch_rows);
+    const bool in_place = plain_sums && left >= Height;
+    const Extent extent{in_place ? left - left % Height : left, columns};
+    const Bytes out{product.out.data + row * product.out.stride + column * result_bytes, product.out.stride};
+    sum_tiles<Wide, Height, Vecs>(product, product.rows + row, (extent.rows + Height - 1) / Height, panel,
+                                  scaling.bias + channel,
+                                  in_place ? out : Bytes{reinterpret_cast<uint8_t*>(sums), Vecs * sizeof(Ints)}, ahead);
+    if (!in_place) (result_bytes == 4 ? store_words : store_levels)(sums, Vecs, scaling, channel, out, extent);
+    row += extent.rows;
+  }
+}
+
+template <bool Wide>
+void multiply(const Product& product) {
+  const int64_t rows = product.extent.rows;
+  const int64_t tiled = rows % tile_rows <= tile_rows / 2 ? rows - rows % tile_rows : rows;
+  for (int64_t column = 0; column < product.extent.columns; column += panel_outputs) {
+    if (product.extent.columns - column <= lanes && rows > 2) {
+      multiply_panel<Wide, min(2 * tile_rows, tallest_tile), 1>(product, 0, rows, column);
+      continue;
+    }
+    if (tiled > 0) multiply_panel<Wide, tile_rows, 2>(product, 0, tiled, column);
+    if (tiled < rows) multiply_panel<Wide, 1, 2>(product, tiled, rows, column);
+  }
+}
+
+}  // namespace
+
+void product(const Product& product) noexcept {
+  if (product.wide) return multiply<true>(product);
+  multiply<byte_step == 0>(product);
+}
+
+void prepare(ConstBytes in, uint8_t flip, bool wide, Bytes out, Extent extent) noexcept {
+  using Narrow = uint8_t __attribute__((vector_size(16)));
+  using Wider = int16_t __attribute__((vector_size(32)));
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const uint8_t* from = in.data + row * in.stride;
+    uint8_t* to = out.data + row * out.stride;
+    if (extent.columns < 16) {
+      for (int64_t i = 0; i < extent.columns; ++i) {
+        wide ? store(to + 2 * i, static_cast<int16_t>((from[i] ^ flip) - 128)) : store<uint8_t>(to + i, from[i] ^ flip);
+      }
+    } else if (wide) {
+      for_each_piece(extent.columns, 16, [&](int64_t i) {
+        store(to + 2 * i, __builtin_convertvector(load<Narrow>(from + i) ^ flip, Wider) - 128);
+      });
+    } else if (extent.columns < vector_bytes) {
+      for_each_piece(extent.columns, 16, [&](int64_t i) { store(to + i, load<Narrow>(from + i) ^ flip); });
+    } else {
+      for_each_piece(extent.columns, vector_bytes,
+                     [&](int64_t i) { store(to + i, load<ByteVector>(from + i) ^ flip); });
+    }
+  }
+}
+
+}  // namespace plumb::cpu::int8::PLUMB_ISA

@@ -1,0 +1,28 @@
+#include "runtime/backends/cpu/int8/kernels/declarations.h"
+
+#define PLUMB_QUOTED(name) #name
+#define PLUMB_NAME_OF(isa) PLUMB_QUOTED(isa)
+
+namespace plumb::cpu::int8::PLUMB_ISA {
+
+extern const Kernels kernels;
+const Kernels kernels = {
+    .name = PLUMB_NAME_OF(PLUMB_ISA),
+    .byte_step = byte_step,
+    .signed_bytes = signed_bytes,
+    .pairs_saturate = pairs_saturate,
+    .prepare = prepare,
+    .product = product,
+    .depthwise = depthwise,
+    .winograd_input = winograd_input,
+    .winograd_output = winograd_output,
+    .maximum = maximum,
+    .average = average,
+    .binary = binary,
+    .lookup = lookup,
+    .quantize = quantize,
+    .dequantize = dequantize,
+    .interleave = interleave,
+};
+
+}  // namespace plumb::cpu::int8::PLUMB_ISA

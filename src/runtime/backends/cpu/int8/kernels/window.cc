@@ -1,0 +1,237 @@
+#include "runtime/backends/cpu/int8/kernels/declarations.h"
+
+namespace plumb::cpu::int8::PLUMB_ISA {
+namespace {
+
+constexpr int64_t block_vectors = Depthwise::block_vectors;
+constexpr int64_t tile_pixels = Depthwise::tile_pixels;
+/// The int32 from one pair of pixels to the next in the ring.
+constexpr int64_t position_size = block_vectors * lanes;
+
+/// A strip of output pixels and a block of 1, 2 or 4 vectors of channels, from top to bottom.
+class DepthwiseStrip {
+ public:
+  PLUMB_INLINE DepthwiseStrip(const Depthwise& job, int64_t first_pixel, int64_t channel, int vectors)
+      : job_(job),
+        first_pixel_(first_pixel),
+        pixels_(min(job.strip, job.x.output - first_pixel)),
+        channel_(channel),
+        vectors_(vectors),
+        pairs_((job.x.kernel + 1) / 2),
+        pixel_step_(job.x.stride / job.spacing),
+        pair_step_(2 * job.x.dilation / job.spacing) {}
+
+  PLUMB_INLINE void run() const {
+    const Slide& y = job_.y;
+    const Convolve convolve = choose();
+    Ints sums[Depthwise::widest_strip * block_vectors];
+    int64_t waiting = 0;
+    int64_t next = job_.first_row * y.stride;
+    int64_t top_slot = 0;
+    const int64_t end = job_.first_row + job_.row_count;
+    for (int64_t row = job_.first_row; row < end; ++row, top_slot = slot_after(top_slot, y.stride)) {
+      const int64_t top = row * y.stride;
+      for (next = max(next, top); next < top + job_.ring_rows; ++next) lay_out(next, ring_row(top_slot, next - top));
+      for (int64_t tap = 0; tap < y.kernel; ++tap) job_.tap_rows[tap] = ring_row(top_slot, tap * y.dilation);
+      (this->*convolve)(sums + waiting * vectors_);
+      waiting += pixels_;
+      // Whole rows follow one another in the result, so short ones are finished together.
+      if (pixels_ == job_.x.output && waiting + job_.strip <= Depthwise::widest_strip && row + 1 < end) continue;
+      uint8_t* out = job_.out.data + (row * job_.x.output + first_pixel_ + pixels_ - waiting) * job_.out.stride;
+      store_levels(sums, vectors_, job_.scaling, channel_, {out + channel_, job_.out.stride},
+                   {waiting, int64_t{vectors_} * lanes});
+      waiting = 0;
+    }
+  }
+
+ private:
+  using Convolve = void (DepthwiseStrip::*)(Ints* sums) const;
+
+  PLUMB_INLINE int64_t slot_after(int64_t slot, int64_t rows) const {
+    slot += min(rows, job_.ring_rows);
+    return slot < job_.ring_rows ? slot : slot - job_.ring_rows;
+  }
+  PLUMB_INLINE int32_t* ring_row(int64_t slot, int64_t rows) const {
+    return job_.ring + slot_after(slot, rows) * job_.positions * position_size;
+  }
+
+  PLUMB_INLINE Convolve choose() const {
+    if (pixel_step_ != 1 || pair_step_ > 2) return &DepthwiseStrip::convolve_any;
+    if (pairs_ == 2 && job_.y.kernel == 3)
+      return pair_step_ == 2 ? &DepthwiseStrip::convolve<3, 2, 2> : &DepthwiseStrip::convolve<3, 2, 1>;
+    if (pairs_ == 3) return pair_step_ == 2 ? &DepthwiseStrip::convolve<0, 3, 2> : &DepthwiseStrip::convolve<0, 3, 1>;
+    return &DepthwiseStrip::convolve_any;
+  }
+
+  [[gnu::noinline]] void lay_out(int64_t padded_row, int32_t* to) const {
+    const Slide x = job_.x;
+    const int64_t row = padded_row - job_.y.pad;
+    const uint64_t width = row >= 0 && row < job_.y.input ? x.input : 0;
+    const uint8_t* pixels = job_.in.data + (width > 0 ? row : 0) * job_.in_row_stride + channel_;
+    const int64_t stride = job_.in.stride;
+    const int64_t spacing = job_.spacing;
+    const int64_t vectors = vectors_;
+    const uint8_t flip = job_.flip;
+    uint8_t padding[block_bytes];
+    __builtin_memset(padding, job_.padding, sizeof padding);
+    const auto pixel = [&](int64_t at) { return static_cast<uint64_t>(at) < width ? pixels + at * stride : padding; };
+    const int32_t* last = to + ((pixels_ - 1) * pixel_step_ + (pairs_ - 1) * pair_step_) * position_size;
+    int64_t at = first_pixel_ * x.stride - x.pad;
+    if (vectors == block_vectors) {
+      for (; to <= last; to += position_size, at += spacing)
+        store_block_of_pairs(to, pixel(at), pixel(at + x.dilation), flip);
+      return;
+    }
+    for (; to <= last; to += position_size, at += spacing) {
+      store_pairs(to, pixel(at), pixel(at + x.dilation), flip);
+      if (vectors == 2) store_pairs(to + lanes, pixel(at) + lanes, pixel(at + x.dilation) + lanes, flip);
+    }
+  }
+
+  /// For each vector, `prepare(weights)` gives a function that adds all the taps to a tile at an offset in the rows.
+  template <class Prepare>
+  PLUMB_INLINE void for_each_tile(Ints* sums, int64_t pixel_step, Prepare prepare) const {
+    const int64_t vectors = vectors_;
+    const int64_t pixels = pixels_;
+    for (int64_t v = 0; v < vectors; ++v) {
+      const int64_t channel = channel_ + v * lanes;
+      const auto bias = load<Ints>(job_.scaling.bias + channel);
+      const auto add = prepare(job_.weights + 2 * channel);
+      Ints* to = sums + v;
+      for (int64_t pixel = 0; pixel < pixels; pixel += tile_pixels) {
+        Ints tile[tile_pixels] = {bias, bias, bias, bias};
+        add(tile, pixel * pixel_step * position_size + v * lanes);
+        PLUMB_UNROLL for (int i = 0; i < tile_pixels; ++i, to += vectors)* to = tile[i];
+      }
+    }
+  }
+
+  /// One row of the kernel. Each pair of inputs is loaded once.
+  template <int PairCount, int PairStep>
+  PLUMB_INLINE static void add_row(Ints (&tile)[tile_pixels], const int32_t* in, const Pairs* weights) {
+    PLUMB_UNROLL for (int i = 0; i < tile_pixels + (PairCount - 1) * PairStep; ++i) {
+      const Pairs x = load_pairs(in + i * position_size);
+      PLUMB_UNROLL for (int pair = 0; pair < PairCount; ++pair) {
+        const int pixel = i - pair * PairStep;
+        if (pixel >= 0 && pixel < tile_pixels) tile[pixel] = add_pairs(tile[pixel], x, weights[pair]);
+      }
+    }
+  }
+
+  /// `Rows` is 0 if only the job knows. Otherwise the weights stay in registers.
+  template <int Rows, int PairCount, int PairStep>
+  [[gnu::noinline, gnu::flatten]] void convolve(Ints* sums) const {
+    const int64_t stride = 2 * job_.channels;
+    const int32_t* const* rows = job_.tap_rows;
+    for_each_tile(sums, 1, [&](const int16_t* weights) {
+      if constexpr (Rows > 0) {
+        Pairs kept[Rows * PairCount];
+        const int32_t* starts[Rows];
+        PLUMB_UNROLL for (int i = 0; i < Rows * PairCount; ++i) kept[i] = load_pairs(weights + i * stride);
+        PLUMB_UNROLL for (int i = 0; i < Rows; ++i) starts[i] = rows[i];
+        return [=](Ints(&tile)[tile_pixels], int64_t offset) {
+          PLUMB_UNROLL for (int64_t i = 0; i < Rows; ++i)
+              add_row<PairCount, PairStep>(tile, starts[i] + offset, kept + i * PairCount);
+        };
+      } else {
+        return [=, height = job_.y.kernel](Ints(&tile)[tile_pixels], int64_t offset) {
+          const int16_t* next = weights;
+          for (int64_t row = 0; row < height; ++row) {
+            Pairs line[PairCount];
+            PLUMB_UNROLL for (int i = 0; i < PairCount; ++i, next += stride) line[i] = load_pairs(next);
+            add_row<PairCount, PairStep>(tile, rows[row] + offset, line);
+          }
+        };
+      }
+    });
+  }
+
+  [[gnu::noinline, gnu::flatten]] void convolve_any(Ints* sums) const {
+    for_each_tile(sums, pixel_step_, [&](const int16_t* weights) {
+      return [=, this](Ints(&tile)[tile_pixels], int64_t offset) {
+        const int16_t* next = weights;
+        for (int64_t row = 0; row < job_.y.kernel; ++row) {
+          const int32_t* in = job_.tap_rows[row] + offset;
+          for (int64_t pair = 0; pair < pairs_; ++pair, next += 2 * job_.channels, in += pair_step_ * position_size) {
+            const Pairs weight = load_pairs(next);
+            PLUMB_UNROLL for (int i = 0; i < tile_pixels; ++i) {
+              tile[i] = add_pairs(tile[i], load_pairs(in + i * pixel_step_ * position_size), weight);
+            }
+          }
+        }
+      };
+    });
+  }
+
+  const Depthwise& job_;
+  int64_t first_pixel_;
+  int64_t pixels_;
+  int64_t channel_;
+  int vectors_;
+  int64_t pairs_;
+  int64_t pixel_step_;  ///< In positions, as is the next.
+  int64_t pair_step_;
+};
+
+template <class Visit>
+PLUMB_INLINE void for_each_pixel(const Patch& patch, Visit visit) {
+  for (int64_t y = 0; y < patch.pixels.rows; ++y) {
+    for (int64_t x = 0; x < patch.pixels.columns; ++x)
+      visit(patch.data + y * patch.row_stride + x * patch.pixel_stride);
+  }
+}
+
+template <class Vector>
+PLUMB_INLINE void maximum_by(const Patch& patch, uint8_t* out) {
+  for_each_piece(patch.channels, sizeof(Vector), [&](int64_t channel) {
+    Vector largest{};
+    for_each_pixel(patch, [&](const uint8_t* pixel) {
+      const Vector x = load<Vector>(pixel + channel) ^ patch.flip;
+      largest = x > largest ? x : largest;
+    });
+    store<Vector>(out + channel, largest ^ patch.flip);
+  });
+}
+
+}  // namespace
+
+void depthwise(const Depthwise& rows) noexcept {
+  for (int64_t pixel = 0; pixel < rows.x.output; pixel += rows.strip) {
+    for (int64_t channel = 0; channel < rows.channels;) {
+      // The last block is moved back to overlap the one before.
+      int vectors = block_vectors;
+      while (vectors > 1 &&
+             (vectors > rows.channels / lanes || int64_t{vectors} * lanes / 2 >= rows.channels - channel))
+        vectors /= 2;
+      const int64_t width = int64_t{vectors} * lanes;
+      DepthwiseStrip(rows, pixel, min(channel, rows.channels - width), vectors).run();
+      channel += width;
+    }
+  }
+}
+
+void maximum(const Patch& patch, uint8_t* out) noexcept {
+  using Narrow = uint8_t __attribute__((vector_size(16)));
+  const Patch copy = patch;
+  if (patch.channels >= vector_bytes) return maximum_by<ByteVector>(copy, out);
+  patch.channels >= 16 ? maximum_by<Narrow>(copy, out) : maximum_by<uint8_t>(copy, out);
+}
+
+void average(const Patch& patch, int32_t offset, const Scaling& scaling, uint8_t* out) noexcept {
+  const Narrower narrow(scaling.narrowing);
+  const Ints flip = splat(int32_t{patch.flip});
+  const int64_t count = min<int64_t>(patch.channels, block_bytes);
+  for_each_piece(patch.channels, count, [&](int64_t channel) {
+    Ints sums[4] = {splat(offset), splat(offset), splat(offset), splat(offset)};
+    uint8_t few[block_bytes] = {};
+    for_each_pixel(
+        patch, [&](const uint8_t* pixel) __attribute__((always_inline)) {
+          if (count < block_bytes) copy_few(few, pixel, count);
+          const uint8_t* from = count < block_bytes ? few : pixel + channel;
+          PLUMB_UNROLL for (int64_t i = 0; i < 4; ++i) sums[i] = wrapping_add(sums[i], widen(from + i * lanes) ^ flip);
+        });
+    store_rows<block_bytes>(finish_levels(sums, scaling, 0, narrow), {out + channel}, 1, count);
+  });
+}
+
+}  // namespace plumb::cpu::int8::PLUMB_ISA

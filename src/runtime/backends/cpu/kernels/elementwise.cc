@@ -1,0 +1,135 @@
+#include "runtime/backends/cpu/kernels/declarations.h"
+#include "runtime/backends/cpu/simd/elementary.h"
+
+namespace plumb::cpu::PLUMB_ISA {
+namespace {
+
+template <class Map>
+[[gnu::noinline, gnu::flatten]] void map_rows(ConstRows in, Rows out, Extent extent, Map map) {
+  if (in.stride == extent.columns && out.stride == extent.columns) extent = {1, extent.rows * extent.columns};
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    float* to = out.data + row * out.stride;
+    for_each_pack(in.data + row * in.stride, extent.columns,
+                  [&](const auto& x, int64_t i, int count) { store(to + i, map(x), count); });
+  }
+}
+
+/// A third of the code of `map_rows`, for the rarer functions.
+template <Vec Map(Vec)>
+[[gnu::noinline]] void map_vectors(ConstRows in, Rows out, Extent extent) {
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* from = in.data + row * in.stride;
+    float* to = out.data + row * out.stride;
+    for_each_vector(extent.columns, [&](int64_t i, int count) { store(to + i, Map(load(from + i, count)), count); });
+  }
+}
+
+template <bool OneA, bool OneB, class Combine>
+void combine_rows(BroadcastRows a, BroadcastRows b, Rows out, Extent extent, Combine combine) {
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* left = a.data + row * a.stride;
+    const float* right = b.data + row * b.stride;
+    float* to = out.data + row * out.stride;
+    const Vec one_left = splat(*left);
+    const Vec one_right = splat(*right);
+    for_each_vector(extent.columns, [&](int64_t i, int count) {
+      store(to + i, combine(OneA ? one_left : load(left + i, count), OneB ? one_right : load(right + i, count)), count);
+    });
+  }
+}
+
+}  // namespace
+
+void activate(Activation activation, ConstRows in, Rows out, Extent extent) noexcept {
+  const float alpha = activation.alpha;
+  const float beta = activation.beta;
+  const auto run = [&](auto map) { map_rows(in, out, extent, map); };
+  const auto hard_sigmoid = [=](const auto& x) { return at_most(at_least(mul_add(x, alpha, beta), 0), 1); };
+  switch (activation.function) {
+    case Function::Identity: return run([](const auto& x) { return x; });
+    case Function::Clip: return run([=](const auto& x) { return at_most(at_least(x, alpha), beta); });
+    case Function::LeakyRelu: return run([=](const auto& x) { return if_negative(x, x * alpha); });
+    case Function::Elu:
+      return run([=](const auto& x) { return if_negative(x, exp2_minus_one(at_most(x, 0) * log2_e) * alpha) * beta; });
+    case Function::HardSigmoid: return run(hard_sigmoid);
+    case Function::HardSwish: return run([=](const auto& x) { return x * hard_sigmoid(x); });
+    case Function::Sigmoid: return run([](const auto& x) { return sigmoid(x); });
+    case Function::Silu: return run([](const auto& x) { return silu(x); });
+    case Function::Tanh: return run([](const auto& x) { return tanh(x); });
+    case Function::Gelu: return run([](const auto& x) { return gelu(x); });
+    case Function::GeluTanh: return run([](const auto& x) { return gelu_tanh(x); });
+    case Function::Softplus: return run([](const auto& x) { return softplus(x); });
+    case Function::Erf: return run([](const auto& x) { return erf(x); });
+    case Function::Exp: return run([](const auto& x) { return exp(x); });
+    case Function::Abs: return run([](const auto& x) { return abs(x); });
+    case Function::Neg: return run([](const auto& x) { return -x; });
+    case Function::Sqrt: return run([](const auto& x) { return each([](Vec a) { return square_root(a); }, x); });
+    case Function::Reciprocal: return run([](const auto& x) { return reciprocal(x); });
+    case Function::Floor: return map_vectors<round_down>(in, out, extent);
+    case Function::Ceil: return map_vectors<round_up>(in, out, extent);
+    case Function::Round: return map_vectors<round_to_even>(in, out, extent);
+    case Function::Log: return map_vectors<logarithm>(in, out, extent);
+    case Function::Sin: return map_vectors<sine>(in, out, extent);
+    case Function::Cos: return map_vectors<cosine>(in, out, extent);
+    case Function::Sign: return map_vectors<sign_of>(in, out, extent);
+  }
+}
+
+void arithmetic(Arithmetic kind, BroadcastRows a, BroadcastRows b, Rows out, Extent extent) noexcept {
+  const auto run = [&](auto combine) {
+    if (a.one_per_row && b.one_per_row) return combine_rows<true, true>(a, b, out, extent, combine);
+    if (a.one_per_row) return combine_rows<true, false>(a, b, out, extent, combine);
+    if (b.one_per_row) return combine_rows<false, true>(a, b, out, extent, combine);
+    return combine_rows<false, false>(a, b, out, extent, combine);
+  };
+  switch (kind) {
+    case Arithmetic::Add: return run([](Vec x, Vec y) { return x + y; });
+    case Arithmetic::Sub: return run([](Vec x, Vec y) { return x - y; });
+    case Arithmetic::Mul: return run([](Vec x, Vec y) { return x * y; });
+    case Arithmetic::Div: return run([](Vec x, Vec y) { return x / y; });
+    case Arithmetic::Min: return run([](Vec x, Vec y) { return minimum(x, y); });
+    case Arithmetic::Max: return run([](Vec x, Vec y) { return maximum(x, y); });
+    case Arithmetic::PRelu: return run([](Vec x, Vec y) { return x < 0.0F ? x * y : x; });
+  }
+}
+
+void affine(ConstRows in, const float* center, const float* scale, const float* shift, Activation activation, Rows out,
+            Extent extent) noexcept {
+  const Bounds bounds(activation);
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* from = in.data + row * in.stride;
+    float* to = out.data + row * out.stride;
+    if (center == nullptr && shift == nullptr && activation.function != Function::Clip) {
+      for_each_vector(extent.columns, [&](int64_t i, int count) {
+        store(to + i, load(from + i, count) * load(scale + i, count), count);
+      });
+      continue;
+    }
+    for_each_vector(extent.columns, [&](int64_t i, int count) {
+      const Vec x = load(from + i, count) - (center != nullptr ? load(center + i, count) : Vec{});
+      const Vec y = x * load(scale + i, count) + (shift != nullptr ? load(shift + i, count) : Vec{});
+      store(to + i, clamp(y, splat(bounds.low), splat(bounds.high)), count);
+    });
+  }
+  if (needs_own_pass(activation)) activate(activation, {out.data, out.stride}, out, extent);
+}
+
+void blend(const float* const* rows, const float* weights, int count, float* out, int64_t length) noexcept {
+  if (count == 2) {
+    const float* first = rows[0];
+    const float* second = rows[1];
+    const Vec first_weight = splat(weights[0]);
+    const Vec second_weight = splat(weights[1]);
+    for_each_vector(length, [&](int64_t i, int real) {
+      store(out + i, mul_add(load(first + i, real), first_weight, load(second + i, real) * second_weight), real);
+    });
+    return;
+  }
+  for_each_vector(length, [&](int64_t i, int real) {
+    Vec sum = load(rows[0] + i, real) * weights[0];
+    for (int row = 1; row < count; ++row) sum = mul_add(load(rows[row] + i, real), weights[row], sum);
+    store(out + i, sum, real);
+  });
+}
+
+}  // namespace plumb::cpu::PLUMB_ISA

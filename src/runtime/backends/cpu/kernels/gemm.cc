@@ -1,0 +1,157 @@
+#include "runtime/backends/cpu/kernels/gemm_tile.h"
+
+namespace plumb::cpu::PLUMB_ISA {
+namespace {
+
+/// The width of an ordinary strip of columns: whole panels, and at least two vectors.
+constexpr int strip_vecs = registers >= 32 ? 4 : max(2, panel_vecs);
+/// A single row has no other way to keep enough sums in flight.
+constexpr int single_row_vecs = 8;
+
+/// How a row's elements lie. Each way has a single loop of its own, which is what keeps the sums in registers.
+enum class Reading { OneRun, RunsOfFours, Scattered };
+
+/// Progress down one strip of columns.
+struct Strip {
+  Vec bias[single_row_vecs];
+  const float* panels;
+  Lookahead ahead;  ///< At the next strip's weights.
+  int last_lanes;   ///< How much of the last vector is real.
+  int64_t place_in_line;
+  const float* next_row;
+  const float* residual;
+  float* out;
+};
+
+template <int Height, int Vecs>
+PLUMB_INLINE void finish(GemmTile<Height, Vecs>& tile, const Gemm& gemm, Strip& strip, int last_lanes) {
+  const auto lanes_of = [&](int vec) { return vec == Vecs - 1 ? last_lanes : lanes; };
+  if (const float* residual = strip.residual) {
+    PLUMB_UNROLL for (int i = 0; i < Height; ++i, residual += gemm.residual.stride) {
+      PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) tile.at(i, j) += load(residual + j * lanes, lanes_of(j));
+    }
+    strip.residual = residual;
+  }
+  Bounds(gemm.activation).apply(tile.sums);
+  const int64_t stride = gemm.out.stride;
+  float* out = strip.out;
+  PLUMB_UNROLL for (int i = 0; i < Height; ++i, out += stride) {
+    PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out + j * lanes, tile.at(i, j), lanes_of(j));
+  }
+  strip.out = out;
+}
+
+template <int Height>
+PLUMB_INLINE void take_rows(const GemmInput& in, Strip& strip, const float* (&rows)[Height]) {
+  const float* next = strip.next_row;
+  if (__builtin_expect(strip.place_in_line + Height < in.line, 1)) {
+    PLUMB_UNROLL for (int i = 0; i < Height; ++i, next += in.stride) rows[i] = next;
+    strip.place_in_line += Height;
+  } else {
+    PLUMB_UNROLL for (int i = 0; i < Height; ++i) {
+      rows[i] = next;
+      next += in.stride;
+      if (++strip.place_in_line < in.line) continue;
+      strip.place_in_line = 0;
+      next += in.line_stride - in.line * in.stride;
+    }
+  }
+  strip.next_row = next;
+}
+
+template <Reading Read, int Height, int Vecs>
+PLUMB_INLINE void multiply(GemmTile<Height, Vecs>& tile, const Gemm& gemm, Strip& strip) {
+  const GemmInput& in = gemm.in;
+  const float* rows[Height];
+  take_rows(in, strip, rows);
+  const float* line = strip.panels;
+  Lookahead ahead = strip.ahead;
+  if constexpr (Read == Reading::OneRun) {
+    tile.add_run(rows, in.depth, line, gemm.panel_stride, ahead);
+  } else {
+    const int64_t* offset = in.segment_offsets;
+    const int64_t* end = offset + in.segments;
+    do {
+      if constexpr (Read == Reading::RunsOfFours) {
+        tile.add_four(rows, *offset, line, gemm.panel_stride, ahead);
+      } else {
+        tile.add_product(rows, *offset, line, gemm.panel_stride);
+        line += panel_columns;
+      }
+    } while (++offset != end);
+  }
+  strip.ahead.address = ahead.address;
+}
+
+template <Reading Read, int Height, int Vecs>
+[[gnu::noinline]] void run_tiles(const Gemm& gemm, Strip& strip, int64_t count) {
+  for (; count > 0; --count) {
+    GemmTile<Height, Vecs> tile;
+    PLUMB_UNROLL for (int i = 0; i < Height * Vecs; ++i) tile.sums[i] = Vec{};
+    multiply<Read>(tile, gemm, strip);
+    // Last, since a large bias would round away each small product that was added to it.
+    PLUMB_UNROLL for (int i = 0; i < Height * Vecs; ++i) tile.sums[i] += strip.bias[i % Vecs];
+    if (__builtin_expect(strip.last_lanes == lanes, 1)) {
+      finish(tile, gemm, strip, lanes);
+    } else {
+      finish(tile, gemm, strip, strip.last_lanes & (lanes - 1));
+    }
+  }
+}
+
+/// Computes `Vecs` vectors of every row, from `column` on.
+template <int Vecs, int MostRows = most_rows(Vecs)>
+void run_columns(const Gemm& gemm, int64_t column, const float* first_row, int64_t place_in_line) {
+  constexpr uint32_t panels = (Vecs + panel_vecs - 1) / panel_vecs;
+  const TileHeights tiles(gemm.extent.rows, MostRows);
+  Strip strip;
+  strip.panels = gemm.panels + column / panel_columns * gemm.panel_stride;
+  strip.ahead = {reinterpret_cast<uintptr_t>(strip.panels) + panels * gemm.panel_stride * sizeof(float),
+                 min(64U, 4 * panels * 64 / static_cast<uint32_t>(tiles.count) + 1)};
+  strip.last_lanes = static_cast<int>(min<int64_t>(lanes, gemm.extent.columns - column - (Vecs - 1) * lanes));
+  strip.place_in_line = place_in_line;
+  strip.next_row = first_row;
+  strip.residual = gemm.residual.data == nullptr || gemm.residual_last ? nullptr : gemm.residual.data + column;
+  strip.out = gemm.out.data + column;
+  PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) {
+    const int count = j == Vecs - 1 ? strip.last_lanes : lanes;
+    strip.bias[j] = gemm.bias != nullptr ? load(gemm.bias + column + j * lanes, count) : Vec{};
+  }
+  const auto run = [&](int64_t height, int64_t count) {
+    if (count == 0) return;
+    with_constant<MostRows>(height, [&]<int Height>() {
+      if (gemm.in.segment_offsets == nullptr) return run_tiles<Reading::OneRun, Height, Vecs>(gemm, strip, count);
+      if (gemm.in.depth == 4) return run_tiles<Reading::RunsOfFours, Height, Vecs>(gemm, strip, count);
+      run_tiles<Reading::Scattered, Height, Vecs>(gemm, strip, count);
+    });
+  };
+  run(tiles.height + 1, tiles.taller);
+  run(tiles.height, tiles.count - tiles.taller);
+}
+
+}  // namespace
+
+void gemm(const Gemm& gemm) noexcept {
+  const GemmInput& in = gemm.in;
+  const int64_t line = in.first_row < in.line ? 0 : in.first_row / in.line;
+  const int64_t place_in_line = in.first_row - line * in.line;
+  const float* first_row = in.data + line * in.line_stride + place_in_line * in.stride;
+
+  for (int64_t column = 0; column < gemm.extent.columns;) {
+    const int64_t vecs_left = (gemm.extent.columns - column + lanes - 1) / lanes;
+    const bool wide = gemm.extent.rows == 1 && vecs_left >= single_row_vecs;
+    // A lone last vector joins the strip before it, where it costs no more loads.
+    const int64_t vecs = wide ? single_row_vecs : vecs_left <= strip_vecs + 1 ? vecs_left : strip_vecs;
+    if (wide) {
+      run_columns<single_row_vecs, 1>(gemm, column, first_row, place_in_line);
+    } else {
+      with_constant<strip_vecs + 1>(vecs,
+                                    [&]<int Vecs>() { run_columns<Vecs>(gemm, column, first_row, place_in_line); });
+    }
+    column += vecs * lanes;
+  }
+
+  finish_in_memory(gemm);
+}
+
+}  // namespace plumb::cpu::PLUMB_ISA

@@ -1,0 +1,61 @@
+#include "runtime/backends/cpu/kernels/declarations.h"
+
+namespace plumb::cpu::PLUMB_ISA {
+namespace {
+
+/// Transposes up to `lanes` x `lanes` elements. Each round of zips moves one bit of the row index to the column index.
+PLUMB_INLINE void transpose_block(ConstRows in, Rows out, int rows, int columns) {
+  Vec block[lanes];
+  PLUMB_UNROLL for (int i = 0; i < lanes; ++i) block[i] = i < rows ? load(in.data + i * in.stride, columns) : Vec{};
+  PLUMB_UNROLL for (int round = 0; round < __builtin_ctz(lanes); ++round) {
+    Vec zipped[lanes];
+    PLUMB_UNROLL for (int i = 0; i < lanes / 2; ++i) {
+      zipped[2 * i] = zip_low(block[i], block[i + lanes / 2]);
+      zipped[2 * i + 1] = zip_high(block[i], block[i + lanes / 2]);
+    }
+    PLUMB_UNROLL for (int i = 0; i < lanes; ++i) block[i] = zipped[i];
+  }
+  PLUMB_UNROLL for (int i = 0; i < lanes; ++i) {
+    if (i < columns) store(out.data + i * out.stride, block[i], rows);
+  }
+}
+
+}  // namespace
+
+void transpose(ConstRows in, Rows out, Extent extent) noexcept {
+  // A band of this many rows fills whole cache lines of the output.
+  constexpr int64_t band = 32;
+  for (int64_t top = 0; top < extent.rows; top += band) {
+    for_each_vector(extent.columns, [&](int64_t column, int columns) {
+      for_each_vector(min(band, extent.rows - top), [&](int64_t row, int rows) {
+        transpose_block({in.data + (top + row) * in.stride + column, in.stride},
+                        {out.data + column * out.stride + top + row, out.stride}, rows, columns);
+      });
+    });
+  }
+}
+
+void interleave(ConstRows a, ConstRows b, Rows out, Extent extent) noexcept {
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* first = a.data + row * a.stride;
+    const float* second = b.data + row * b.stride;
+    float* to = out.data + row * out.stride;
+    if (extent.columns < lanes) {
+      for (int64_t i = 0; i < extent.columns; ++i) {
+        __builtin_memcpy(to + 2 * i, first + i, sizeof(float));
+        __builtin_memcpy(to + 2 * i + 1, second + i, sizeof(float));
+      }
+      continue;
+    }
+    const int64_t last = extent.columns - lanes;
+    for (int64_t i = 0;; i = min(i + lanes, last)) {
+      const Vec x = load(first + i);
+      const Vec y = load(second + i);
+      store(to + 2 * i, zip_low(x, y));
+      store(to + 2 * i + lanes, zip_high(x, y));
+      if (i == last) break;
+    }
+  }
+}
+
+}  // namespace plumb::cpu::PLUMB_ISA

@@ -1,0 +1,85 @@
+#include "runtime/backends/cpu/lowering.h"
+
+#include <algorithm>
+
+#include "runtime/backends/cpu/steps/copy.h"
+#include "runtime/core/check.h"
+#include "runtime/core/memory.h"
+
+namespace plumb::cpu {
+namespace {
+
+View dense_view(Ref start, const Type& type) { return View::dense(start, type.dtype, *type.shape); }
+
+}  // namespace
+
+Lowering::Lowering(GraphPtr partition, const Kernels& kernels, int threads)
+    : StepPlanner(*partition), kernels_(kernels), threads_(threads) {
+  schedule_.graph = std::move(partition);
+  schedule_.buffers.emplace_back();
+  for (size_t i = 0; i < graph().inputs().size(); ++i) {
+    const ValueId input = graph().inputs()[i];
+    set_input(input, dense_view(add_outside({Buffer::Kind::Input, i}), graph().type(input)));
+  }
+  for (size_t i = 0; i < graph().outputs().size(); ++i) {
+    const ValueId output = graph().outputs()[i];
+    set_output(output, dense_view(add_outside({Buffer::Kind::Output, i}), graph().type(output)));
+  }
+}
+
+Schedule Lowering::run(void (*lower)(Lowering&, const Node&), const Trace& trace) {
+  lower_nodes([&](const Node& node) { lower(*this, node); });
+  const MemoryPlan memory = plan_memory(lifetimes(), memory_alignment);
+  schedule_.buffers.resize(lifetimes().size(), {Buffer::Kind::Arena});
+  for (size_t i = 0; i < schedule_.buffers.size(); ++i) {
+    if (schedule_.buffers[i].kind == Buffer::Kind::Arena) schedule_.buffers[i].index = memory.offsets[i];
+  }
+  if (trace) trace_arena(trace, [&](int buffer) { return Place{0, memory.offsets[buffer]}; });
+  schedule_.buffer_bytes = memory.bytes;
+  schedule_.views = std::move(views());
+  return std::move(schedule_);
+}
+
+void Lowering::copy(const View& from, const View& to) { emit_copy(*this, from, to); }
+
+void Lowering::end_step(StepInfo step) {
+  const size_t first_action = schedule_.steps.empty() ? 0 : schedule_.steps.back().end_action;
+  if (step.kernel.empty()) step.kernel = first_action == schedule_.actions.size() ? "view" : "copy";
+  schedule_.steps.push_back({std::move(step), schedule_.actions.size()});
+}
+
+Ref Lowering::add_outside(Buffer buffer) {
+  const Ref start = add_buffer(0);
+  schedule_.buffers.resize(start.buffer, {Buffer::Kind::Arena});
+  schedule_.buffers.push_back(buffer);
+  return start;
+}
+
+View Lowering::place_constant(ValueId value) {
+  const Constant& constant = *graph().constant(value);
+  const Ref start = constant.plain() != nullptr ? add_outside({Buffer::Kind::Fixed, 0, constant.plain()->bytes()})
+                                                : derived(value, "plain", [&] { return constant.tensor(); });
+  return dense_view(start, constant.type());
+}
+
+View Lowering::hold(Tensor tensor) {
+  const Tensor& held = schedule_.owned.emplace_back(std::move(tensor));
+  return dense_view(add_outside({Buffer::Kind::Fixed, 0, held.bytes()}), Type::of(held));
+}
+
+Ref Lowering::derived(ValueId constant, const std::string& key, const std::function<Tensor()>& make) {
+  return add_outside({Buffer::Kind::Fixed, 0, graph().constant(constant)->derived(key, make).bytes()});
+}
+
+void Lowering::reserve_scratch(int64_t floats) {
+  // Whole pages, so that no core's prefetcher pulls in another's lines.
+  const auto bytes = static_cast<int64_t>(checked_byte_size(DType::Float32, {threads_, floats})) / threads_;
+  schedule_.scratch_per_thread = std::max<size_t>(schedule_.scratch_per_thread, round_up(bytes, 4096));
+}
+
+int Lowering::threads_for(double cycles) const {
+  constexpr double least_cycles_per_thread = 3000;
+  return static_cast<int>(std::clamp(cycles / least_cycles_per_thread, 1.0, static_cast<double>(threads_)));
+}
+
+}  // namespace plumb::cpu

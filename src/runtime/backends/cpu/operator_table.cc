@@ -1,0 +1,86 @@
+#include <algorithm>
+
+#include "runtime/backends/cpu/generic/generic.h"
+#include "runtime/backends/cpu/int8/steps.h"
+#include "runtime/backends/cpu/steps/steps.h"
+#include "runtime/ops/convolution.h"
+#include "runtime/ops/elementwise.h"
+#include "runtime/ops/generate.h"
+#include "runtime/ops/indexing.h"
+#include "runtime/ops/matmul.h"
+#include "runtime/ops/normalize.h"
+#include "runtime/ops/numeric.h"
+#include "runtime/ops/pool.h"
+#include "runtime/ops/quantize.h"
+#include "runtime/ops/recurrent.h"
+#include "runtime/ops/reduce.h"
+#include "runtime/ops/resize.h"
+#include "runtime/ops/sampling.h"
+#include "runtime/ops/selection.h"
+
+namespace plumb::cpu {
+namespace {
+
+/// Patterns of several nodes, which are tried before the first node's own row.
+constexpr Lower fusions[] = {lower_image_norm, lower_shuffle, lower_scaled_pointwise};
+
+/// The integer kernels take no empty tensors.
+template <Lower IntegerLowering>
+bool if_filled(Lowering& plan, const Node& node) {
+  return element_count(plan.shape(node.inputs[0])) > 0 && element_count(plan.shape(node.outputs[0])) > 0 &&
+         IntegerLowering(plan, node);
+}
+
+/// The first lowering that takes the node is used. If none does, the reference kernel runs.
+struct Row {
+  std::string_view op;
+  Lower lowerings[3];
+};
+
+constexpr Row rows[] = {
+    {Unary::name, {lower_elementwise, lower_any_elementwise}},
+    {Binary::name, {lower_elementwise, lower_any_elementwise}},
+    {Where::name, {lower_any_elementwise}},
+    {Cast::name, {lower_any_elementwise}},
+    {Conv::name, {lower_convolution}},
+    {ConvTranspose::name, {lower_conv_transpose}},
+    {Pool::name, {lower_convolution, if_filled<int8::lower_pool>, lower_any_pool}},
+    {MatMul::name, {lower_matmul}},
+    {Attention::name, {lower_attention}},
+    {Recurrent::name, {lower_recurrent}},
+    {Reduce::name, {lower_reduce, lower_along_axis}},
+    {ArgReduce::name, {lower_arg_reduce, lower_along_axis}},
+    {Cumulative::name, {lower_along_axis}},
+    {TopK::name, {lower_along_axis}},
+    {Softmax::name, {lower_column_softmax, lower_softmax}},
+    {Norm::name, {lower_norm}},
+    {Resize::name, {lower_resize, lower_nearest}},
+    {GridSample::name, {lower_grid_sample}},
+    {RoiAlign::name, {lower_roi_align}},
+    {Dft::name, {lower_dft}},
+    {Range::name, {lower_range}},
+    {Gather::name, {lower_gather}},
+    {GatherElements::name, {lower_picks}},
+    {GatherNd::name, {lower_picks}},
+    {ScatterElements::name, {lower_picks}},
+    {ScatterNd::name, {lower_picks}},
+    {Quantize::name, {if_filled<int8::lower_quantize>}},
+    {Dequantize::name, {if_filled<int8::lower_rescale>, if_filled<int8::lower_dequantize>}},
+    {QuantizedConv::name, {if_filled<int8::lower_convolution>}},
+    {QuantizedMatMul::name, {if_filled<int8::lower_matmul>}},
+    {QuantizedBinary::name, {if_filled<int8::lower_binary>}},
+    {QuantizedAveragePool::name, {if_filled<int8::lower_pool>}},
+    {QuantizedMean::name, {if_filled<int8::lower_mean>}},
+    {Lookup::name, {if_filled<int8::lower_lookup>}},
+};
+
+}  // namespace
+
+void lower_node(Lowering& plan, const Node& node) {
+  const auto takes = [&](Lower lower) { return lower != nullptr && lower(plan, node); };
+  if (std::ranges::any_of(fusions, takes) || lower_movement(plan, node)) return;
+  const Row* row = std::ranges::find(rows, node.op.name(), &Row::op);
+  if (row == std::end(rows) || !std::ranges::any_of(row->lowerings, takes)) lower_on_host(plan, node);
+}
+
+}  // namespace plumb::cpu

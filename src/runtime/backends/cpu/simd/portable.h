@@ -1,0 +1,23 @@
+#pragma once
+
+// The compiler's own vectors, for any CPU. Included by simd/vec.h.
+namespace plumb::cpu::PLUMB_ISA {
+
+constexpr int lanes = 4;
+constexpr int registers = 16;
+using Vec = float __attribute__((vector_size(16)));
+
+PLUMB_INLINE Vec splat(float x) { return Vec{x, x, x, x}; }
+PLUMB_INLINE Vec mul_add(Vec a, Vec b, Vec c) { return a * b + c; }
+PLUMB_INLINE void accumulate(Vec& sum, Vec a, Vec b) { sum = mul_add(a, b, sum); }
+PLUMB_INLINE Vec at_least(Vec x, Vec bound) { return bound > x ? bound : x; }
+PLUMB_INLINE Vec at_most(Vec x, Vec bound) { return bound < x ? bound : x; }
+
+PLUMB_INLINE Vec square_root(Vec x) {
+  for (int i = 0; i < lanes; ++i) x[i] = __builtin_sqrtf(x[i]);
+  return x;
+}
+
+}  // namespace plumb::cpu::PLUMB_ISA
+
+#include "runtime/backends/cpu/simd/partial_by_lane.h"

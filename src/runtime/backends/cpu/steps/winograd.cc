@@ -1,0 +1,270 @@
+#include <algorithm>
+
+#include "runtime/backends/cpu/steps/cache_sizes.h"
+#include "runtime/backends/cpu/steps/convolution.h"
+#include "runtime/backends/cpu/steps/weights.h"
+#include "runtime/backends/cpu/steps/winograd_filter.h"
+#include "runtime/backends/cpu/steps/winograd_parts.h"
+
+namespace plumb::cpu {
+namespace {
+
+/// In pairs of an input and an output channel.
+constexpr int64_t most_kept_filters = int64_t{128} * 128;
+constexpr int64_t streamed_channels = 64;
+/// Per block. Each block reads the whole filter, which fewer tiles would not pay for.
+constexpr int64_t fewest_tiles = 30;
+constexpr int64_t most_tiles = 64;
+
+int points_of(int size) { return (size + 2) * (size + 2); }
+
+int64_t tiles_of(const ImageNode& conv, int size) {
+  return ceil_div(conv.y().output, size) * ceil_div(conv.x().output, size);
+}
+
+/// A transformed filter is up to four times as large, so only small ones are kept. The others are transformed as they
+/// stream in, a few channels at a time: that is cheaper than reading so much more from memory.
+bool keeps_transformed_filter(const ImageNode& conv) {
+  const bool groups_fill_panels = conv.groups == 1 || conv.group_outputs() % panel_columns == 0;
+  return conv.group_inputs() * conv.outputs <= most_kept_filters && groups_fill_panels;
+}
+
+int64_t filter_chunk_size(int size, int64_t channels) { return points_of(size) * panel_point_size(channels); }
+
+/// The matrices from one point on.
+PointMatrices from_point(PointMatrices matrices, int point) {
+  matrices.data += matrices.point_stride * point;
+  return matrices;
+}
+
+Ref transformed_filter(Lowering& plan, const ImageNode& conv, int size) {
+  const ValueId filter = conv.node->inputs[1];
+  return plan.derived(filter, "winograd " + std::to_string(size), [&] {
+    const Tensor panels = panels_of_filter(*plan.graph().constant(filter));
+    const int64_t inputs = conv.group_inputs();
+    Tensor result = Tensor::uninitialized(DType::Float32, {panels.dim(0), filter_chunk_size(size, inputs)});
+    for (int64_t panel = 0; panel < panels.dim(0); ++panel) {
+      const float* taps = &panels.values<float>()[panel * panels.dim(1) * panel_columns];
+      const PointMatrices points = panel_matrices(&result.values<float>()[panel * result.dim(1)], inputs);
+      for (int row = 0; row < size + 2; ++row) {
+        plan.kernels().winograd_filter(size, taps, inputs * panel_columns, inputs, row,
+                                       from_point(points, row * (size + 2)));
+      }
+    }
+    return result;
+  });
+}
+
+/// For each block of tiles: transforms the input, and then for each panel of outputs multiplies and transforms back.
+struct Winograd {
+  int size = 4;
+  Slide y;
+  Slide x;
+  View in;
+  int64_t groups = 1;
+  int64_t inputs = 0;  ///< Per group, as are the outputs.
+  int64_t outputs = 0;
+  Ref filter;
+  bool filter_is_transformed = false;
+  WinogradTail tail;
+
+  int64_t tiles = 0;
+  int64_t blocks = 1;  ///< Per image and group.
+  int64_t chunk = 0;   ///< Input channels that are multiplied at once.
+  int64_t tasks = 1;
+  Ref shared_input;  ///< If set, the threads work on one block together and divide the panels.
+
+  /// The groups of one block come in turn, since they share cache lines and pages.
+  int64_t all_blocks() const { return in.shape[0] * blocks * groups; }
+  int64_t image_of(int64_t block) const { return block / (blocks * groups); }
+  int64_t block_tiles() const { return ceil_div(tiles, blocks); }
+  int64_t chunks() const { return ceil_div(inputs, chunk); }
+  int64_t panels() const { return ceil_div(outputs, panel_columns); }
+  int64_t chunk_size() const { return points_of(size) * (block_tiles() * round_up(chunk, panel_columns) + skew); }
+  int64_t input_size() const { return chunks() * chunk_size(); }
+  int64_t sums_size() const { return filter_chunk_size(size, block_tiles()); }
+  int64_t panel_scratch_size() const {
+    return sums_size() + (filter_is_transformed ? 0 : filter_chunk_size(size, chunk));
+  }
+
+  PointMatrices input_matrices(float* data, int64_t index) const {
+    return {data + index * chunk_size(), chunk_size() / points_of(size), round_up(chunk, panel_columns)};
+  }
+  WinogradTiles tiles_in(int64_t block) const {
+    const Span span = part_of(tiles, block / groups % blocks, blocks);
+    return {size, y, x, span.first, span.size()};
+  }
+
+  void operator()(const RunContext& context) const {
+    if (!shared_input) {
+      return context.parallel_spans(all_blocks(), tasks, [&](Span span, float* scratch) {
+        float* input = scratch + panel_scratch_size();
+        for (int64_t block = span.first; block < span.end; ++block) {
+          transform_input(context, block, {0, chunks()}, {0, tiles_in(block).count}, input);
+          for (int64_t panel = 0; panel < panels(); ++panel) run_panel(context, block, panel, input, scratch);
+        }
+      });
+    }
+    float* input = context.at(shared_input);
+    for (int64_t block = 0; block < all_blocks(); ++block) {
+      const int64_t count = tiles_in(block).count;
+      context.parallel_spans(chunks() > 1 ? chunks() : count, tasks, [&](Span span, float*) {
+        chunks() > 1 ? transform_input(context, block, span, {0, count}, input)
+                     : transform_input(context, block, {0, 1}, span, input);
+      });
+      context.parallel(panels(),
+                       [&](int64_t panel, float* scratch) { run_panel(context, block, panel, input, scratch); });
+    }
+  }
+
+  void transform_input(const RunContext& context, int64_t block, Span chunk_span, Span tile_span, float* input) const {
+    const WinogradTiles part{size, y, x, tiles_in(block).first + tile_span.first, tile_span.size()};
+    for (int64_t index = chunk_span.first; index < chunk_span.end; ++index) {
+      PointMatrices to = input_matrices(input, index);
+      to.data += tile_span.first * to.row_stride;
+      context.kernels.winograd_input(
+          part,
+          {context.at(in.start) + image_of(block) * in.strides[0] + block % groups * inputs + index * chunk,
+           in.strides[2]},
+          in.strides[1], std::min(chunk, inputs - index * chunk), to);
+    }
+  }
+
+  void run_panel(const RunContext& context, int64_t block, int64_t panel, float* input, float* scratch) const {
+    const WinogradTiles part = tiles_in(block);
+    const PointMatrices sums = panel_matrices(scratch, block_tiles());
+    const int64_t filter_panel = block % groups * panels() + panel;
+    if (filter_is_transformed) {
+      const PointMatrices points =
+          panel_matrices(context.at(filter) + filter_panel * filter_chunk_size(size, inputs), inputs);
+      // It is read in order, so a short lead is enough.
+      context.kernels.winograd_multiply({input_matrices(input, 0), points, sums, points_of(size), part.count, inputs,
+                                         false, points.data + 2 * points.point_stride,
+                                         filter_chunk_size(size, inputs)});
+    } else {
+      multiply_streaming(context.kernels, context.at(filter) + filter_panel * 9 * inputs * panel_columns, input, sums,
+                         part.count, scratch + sums_size());
+    }
+    const int64_t column = block % groups * outputs + panel * panel_columns;
+    const int64_t width = std::min<int64_t>(panel_columns, outputs - panel * panel_columns);
+    const int64_t first_pixel = image_of(block) * y.output * x.output;
+    context.kernels.winograd_output(part, sums, tail.output(context, first_pixel, column, width));
+    if (tail.needs_own_pass()) finish_tiles(context, part, first_pixel, column, width);
+  }
+
+  /// Transforms a row of points of a chunk at a time, which stay in the first-level cache, while the next chunk is
+  /// fetched.
+  void multiply_streaming(const Kernels& kernels, const float* panel, float* input, PointMatrices sums,
+                          int64_t tile_count, float* scratch) const {
+    const PointMatrices points = panel_matrices(scratch, chunk);
+    const int64_t tap_stride = inputs * panel_columns;
+    for (int64_t index = 0; index < chunks(); ++index) {
+      const int64_t channels = std::min(chunk, inputs - index * chunk);
+      const float* taps = panel + index * chunk * panel_columns;
+      const float* next = index + 1 < chunks() ? taps + chunk * panel_columns : panel + 9 * tap_stride;
+      const PointMatrices tiles = input_matrices(input, index);
+      // The products take turns to fetch the next chunk's nine taps.
+      const int at_once = size / 2;
+      const int64_t share = chunk * panel_columns / at_once;
+      for (int turn = 0, point = 0; point < points_of(size); ++turn, point += at_once) {
+        const int column = point % (size + 2);
+        if (column == 0) kernels.winograd_filter(size, taps, tap_stride, channels, point / (size + 2), points);
+        const float* ahead = next + std::min(turn / at_once, 8) * tap_stride + turn % at_once * share;
+        kernels.winograd_multiply({from_point(tiles, point), from_point(points, column), from_point(sums, point),
+                                   at_once, tile_count, channels, index > 0, ahead, share});
+      }
+    }
+  }
+
+  void finish_tiles(const RunContext& context, const WinogradTiles& part, int64_t first_pixel, int64_t column,
+                    int64_t width) const {
+    const int64_t per_row = ceil_div(x.output, size);
+    for (int64_t tile = part.first; tile < part.first + part.count;) {
+      const int64_t count = std::min(per_row - tile % per_row, part.first + part.count - tile);
+      const int64_t top = tile / per_row * size;
+      const int64_t left = tile % per_row * size;
+      const Extent extent{std::min(count * size, x.output - left), width};
+      for (int64_t row = top; row < std::min(top + size, y.output); ++row) {
+        tail.finish(context, first_pixel + row * x.output + left, column, extent);
+      }
+      tile += count;
+    }
+  }
+};
+
+void choose_blocks(Lowering& plan, Winograd& job, double cycles) {
+  const int64_t images = job.in.shape[0] * job.groups;
+  const int threads = plan.threads_for(cycles);
+  job.chunk = job.filter_is_transformed ? job.inputs : std::min<int64_t>(job.inputs, streamed_channels);
+  const int64_t fitting = second_level_floats * 3 / 4 / (points_of(job.size) * job.inputs) / 6 * 6;
+  job.blocks = ceil_div(
+      job.tiles, job.filter_is_transformed ? std::clamp<int64_t>(fitting, fewest_tiles, most_tiles) : most_tiles);
+  if (threads == 1) return;
+  job.tasks = threads;
+  if (images * job.blocks >= threads || job.panels() < threads) {
+    if (images % threads != 0) job.blocks = std::min(job.tiles, round_up(job.blocks, threads));
+    job.tasks =
+        std::min<int64_t>(images * job.blocks, std::max<int64_t>(job.in.shape[0] * job.blocks, int64_t{4} * threads));
+  } else {
+    job.shared_input = plan.temporary(DType::Float32, {job.input_size()}).start;
+  }
+}
+
+/// From the cycles that each kernel was measured to take per vector.
+double winograd_cycles(const Lowering& plan, const ImageNode& conv, int size) {
+  const int lanes = plan.kernels().lanes;
+  const auto tiles = static_cast<double>(tiles_of(conv, size));
+  const auto inputs = static_cast<double>(conv.group_inputs());
+  const auto input_vectors = static_cast<double>(ceil_div(conv.group_inputs(), lanes));
+  const auto output_vectors = static_cast<double>(round_up(conv.group_outputs(), panel_columns)) / lanes;
+  const double multiply = std::max(tiles, 5.0) * output_vectors * (inputs + 4) * (size == 2 ? 0.58 : 0.5);
+  const double filter = inputs * output_vectors * (keeps_transformed_filter(conv) ? 1.0 : 2.8);
+  const double transforms = tiles * (3.6 * input_vectors + 3.0 * output_vectors);
+  return static_cast<double>(conv.images * conv.groups) * points_of(size) * (multiply + filter + transforms);
+}
+
+int best_size(const Lowering& plan, const ImageNode& conv) {
+  return winograd_cycles(plan, conv, 2) < winograd_cycles(plan, conv, 4) ? 2 : 4;
+}
+
+}  // namespace
+
+bool winograd_pays(const Lowering& plan, const ImageNode& conv) {
+  const auto suits = [](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1 && !is_causal(axis);
+  };
+  if (conv.axes.size() != 2 || !suits(conv.axes[0]) || !suits(conv.axes[1])) return false;
+  // Winograd is about twice as quick as the direct form that `dots_pay` compares with.
+  const int64_t inputs = conv.group_inputs();
+  if (dots_pay(plan.kernels(), {conv.output_pixels(), 2 * conv.group_outputs()}, 9 * inputs, 3 * inputs)) return false;
+  const double cycles =
+      winograd_cycles(plan, conv, best_size(plan, conv)) + winograd_repair_cycles(plan.kernels(), conv);
+  return cycles < direct_cycles(plan.kernels(), conv) && filter_suits_winograd(plan, conv);
+}
+
+void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {
+  const Node& node = *conv.node;
+  const int size = best_size(plan, conv);
+  const bool kept = keeps_transformed_filter(conv);
+  Winograd job{
+      .size = size,
+      .y = conv.y(),
+      .x = conv.x(),
+      .in = plan.fitted(plan.view(node.inputs[0]).permuted(conv.order), Fit::Inner),
+      .groups = conv.groups,
+      .inputs = conv.group_inputs(),
+      .outputs = conv.group_outputs(),
+      .filter = kept ? transformed_filter(plan, conv, size) : filter_panels(plan, node.inputs[1], conv.groups),
+      .filter_is_transformed = kept,
+      .tail = WinogradTail::of(plan, conv, epilogue),
+      .tiles = tiles_of(conv, size),
+  };
+  choose_blocks(plan, job, winograd_cycles(plan, conv, size));
+  plan.reserve_scratch(job.panel_scratch_size() + (job.shared_input ? 0 : job.input_size()));
+  plan.describe("winograd");
+  plan.emit(job);
+  const WinogradSpan spans[] = {{size, 3}, {size, 3}};
+  emit_winograd_repair(plan, conv, job.in, job.tail, spans);
+}
+
+}  // namespace plumb::cpu

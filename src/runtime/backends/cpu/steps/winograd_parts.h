@@ -1,0 +1,76 @@
+#pragma once
+
+#include <span>
+
+#include "runtime/backends/cpu/steps/image.h"
+
+// What Winograd's algorithm needs in one dimension and in two.
+namespace plumb::cpu {
+
+/// Added to each point's matrix, so that the points do not fall on the same cache sets.
+constexpr int64_t skew = 16;
+
+/// What one point's matrix takes, with `rows` lines of a panel.
+constexpr int64_t panel_point_size(int64_t rows) { return rows * panel_columns + skew; }
+
+inline PointMatrices panel_matrices(float* data, int64_t rows) { return {data, panel_point_size(rows), panel_columns}; }
+
+/// Of the direct form, at two multiply-adds a cycle.
+inline double direct_cycles(const Kernels& kernels, const ImageNode& conv) {
+  const int64_t vectors =
+      conv.images * conv.groups * conv.output_pixels() * ceil_div(conv.group_outputs(), kernels.lanes);
+  return static_cast<double>(vectors) * static_cast<double>(conv.taps() * conv.group_inputs()) / 2;
+}
+
+/// [panel][taps * inputs][panel_columns]
+inline Tensor panels_of_filter(const Constant& filter) {
+  return filter.packing() == Packing::FilterPanels ? filter.storage() : pack(Packing::FilterPanels, filter.tensor());
+}
+
+/// All that follows the products.
+struct WinogradTail {
+  Ref bias;
+  RowsRef residual;
+  bool residual_last = false;
+  Activation activation;
+  RowsRef out;
+
+  static WinogradTail of(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {
+    return {plan.dense(conv.node->input(2)), residual_rows(plan, epilogue, conv.order), epilogue.residual_last,
+            epilogue.activation, RowsRef(plan.result(epilogue.result, Fit::Rows, conv.order))};
+  }
+
+  /// What an output transform does, for `width` channels.
+  WinogradOutput output(const RunContext& context, int64_t pixel, int64_t column, int64_t width) const {
+    return {context.write(out, pixel, column), width, context.at(bias.plus_floats(column)),
+            residual_last ? ConstRows{} : context.read(residual, pixel, column),
+            activation.function == Function::Clip ? activation : Activation{}};
+  }
+
+  bool needs_own_pass() const { return activation.function > Function::Clip || residual_last; }
+
+  /// That pass.
+  void finish(const RunContext& context, int64_t pixel, int64_t column, Extent extent) const {
+    const Rows rows = context.write(out, pixel, column);
+    if (activation.function > Function::Clip)
+      context.kernels.activate(activation, {rows.data, rows.stride}, rows, extent);
+    if (!residual_last) return;
+    context.kernels.arithmetic(Arithmetic::Add, {rows.data, rows.stride},
+                               {context.read(residual, pixel, column).data, residual.stride}, rows, extent);
+  }
+};
+
+/// A tile along one axis: its outputs, and the filter's taps with any zeros that were added to them.
+struct WinogradSpan {
+  int64_t outputs = 1;
+  int64_t taps = 1;
+};
+
+/// Follows a Winograd action, and computes directly those outputs that pixels outside their windows have spoilt.
+/// `spans` are for the last axes.
+void emit_winograd_repair(Lowering& plan, const ImageNode& conv, const View& input, const WinogradTail& tail,
+                          std::span<const WinogradSpan> spans);
+/// When it finds nothing to do.
+double winograd_repair_cycles(const Kernels& kernels, const ImageNode& conv);
+
+}  // namespace plumb::cpu

@@ -1,0 +1,99 @@
+#include "runtime/backends/gpu/gpu_backend.h"
+
+#include "runtime/backends/gpu/library.h"
+#include "runtime/backends/gpu/steps/operator_table.h"
+#include "runtime/core/check.h"
+#include "runtime/plan/partition.h"
+#include "runtime/platform/environment.h"
+
+namespace plumb::gpu {
+namespace {
+
+std::string cache_identity(const DeviceFacts& facts) {
+  std::string identity = format("{}\n{}\n", facts.name, facts.driver);
+  for (const KernelCode* code : {&cell_code, &convolution_code, &elementwise_code, &integer_code, &lines_code,
+                                 &matmul_code, &resize_code, &window_code}) {
+    identity += code->digest;
+  }
+  return identity;
+}
+
+class GpuBackend final : public Backend, public TransferCost {
+ public:
+  GpuBackend(std::string api, std::shared_ptr<Device> device, Options options)
+      : api_(std::move(api)),
+        device_(std::move(device)),
+        options_(std::move(options)),
+        cache_(options_.cache_path, cache_identity(device_->facts()), options_.warn),
+        memory_(*device_, options_, trace()) {}
+
+  std::string_view name() const override { return api_; }
+
+  std::optional<std::string> refusal(const Graph& graph, const Node& node) const override {
+    return refusal_of({graph, node, memory_.largest_block()});
+  }
+
+  bool pays_for(double flops, double bytes) const override {
+    // A submit and its wait take about 100 us, in which a CPU core does a few million operations.
+    return flops >= 2e6 + 4 * bytes;
+  }
+
+  std::unique_ptr<Program> compile(GraphPtr partition) override {
+    Schedule schedule =
+        Lowering(std::move(partition), memory_, options_, device_->facts().kind).run(lower_node, trace());
+    build_pipelines(schedule);
+    return make_program(std::move(schedule), *this, *device_, memory_);
+  }
+
+  bool start_blob() override {
+    // The artifact gets this model's pipelines, not all that the file has gathered.
+    cache_ = PipelineCache({}, cache_identity(device_->facts()), {});
+    return !device_->facts().caches_host_code;
+  }
+
+  std::vector<std::byte> finish_blob() override {
+    device_->store_pipelines(cache_);
+    const std::string text = cache_.serialized();
+    const auto bytes = std::as_bytes(std::span(text));
+    return {bytes.begin(), bytes.end()};
+  }
+
+  std::optional<std::string> use_blob(const SharedBytes& blob) override {
+    if (device_->facts().caches_host_code) return "this device's pipelines are host code, which no model may bring";
+    const std::string_view fault = cache_.embed(blob.bytes);
+    if (fault.empty()) return std::nullopt;
+    return format("its pipeline cache is {}, and is rebuilt", fault);
+  }
+
+ private:
+  void build_pipelines(const Schedule& schedule) {
+    bool any_new = false;
+    for (const Dispatch& dispatch : schedule.dispatches) {
+      const double start = Trace::now_us();
+      if (!device_->prepare(dispatch.variant, cache_)) continue;
+      any_new = true;
+      trace().span(start, "pipeline", std::string(dispatch.variant.code->name));
+    }
+    if (any_new && cache_.is_kept()) device_->store_pipelines(cache_);
+    cache_.save();
+  }
+
+  std::string api_;
+  std::shared_ptr<Device> device_;
+  Options options_;
+  PipelineCache cache_;
+  DeviceMemory memory_;
+};
+
+}  // namespace
+
+Options usual_options(std::string_view api, const Device& device) {
+  return {.poison = environment_variable("PLUMB_GPU_POISON") != nullptr,
+          .cache_path = PipelineCache::usual_path(api, device.facts().name)};
+}
+
+std::unique_ptr<Backend> make_backend(std::string api, std::shared_ptr<Device> device, Options options) {
+  return std::make_unique<GpuBackend>(std::move(api), std::move(device), std::move(options));
+}
+
+}  // namespace plumb::gpu

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/backends/gpu/gpu_backend.h"
+
+namespace plumb::gpu {
+
+constexpr size_t block_alignment = 256;
+
+struct SizedBlock {
+  std::unique_ptr<Block> block;
+  size_t bytes = 0;
+  int64_t number = 0;  ///< For traces.
+};
+using BlockPtr = std::shared_ptr<const SizedBlock>;
+
+/// A part of a block.
+struct Region {
+  BlockPtr block;
+  size_t offset = 0;
+};
+using RegionPtr = std::shared_ptr<const Region>;
+
+/// Maps each block that it is asked for once, until it goes.
+class Mapping {
+ public:
+  Mapping() = default;
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping() {
+    if (block_ != nullptr) block_->unmap();
+  }
+
+  /// Valid until the next call.
+  std::byte* at(const Region& region);
+
+ private:
+  Block* block_ = nullptr;
+  std::byte* address_ = nullptr;
+};
+
+/// A session's three allocators. Its plans run one at a time, so they share the blocks for activations and staging.
+/// They share weights too, which go when the last plan that uses them does.
+class DeviceMemory {
+ public:
+  DeviceMemory(Device& device, const Options& options, const Trace& trace);
+
+  size_t largest_block() const { return largest_block_; }
+  bool needs_staging() const { return needs_staging_; }
+
+  /// At least `bytes` for the `index`th part of a plan's activations.
+  BlockPtr activations(size_t index, size_t bytes);
+  BlockPtr staging(size_t bytes);
+  /// Uploads what `make` gives, unless that is on the device as this `form` of the same `sources`. With no sources it
+  /// is never shared.
+  RegionPtr weights(const std::vector<ConstantPtr>& sources, const std::string& form, const std::string& name,
+                    const std::function<Tensor()>& make);
+  /// Waits for a copy of device memory.
+  void read(const Region& from, std::span<std::byte> to);
+
+ private:
+  struct WeightBlock {
+    BlockPtr block;
+    std::map<size_t, size_t> gaps;  ///< Sizes by offset.
+  };
+
+  BlockPtr allocate(size_t bytes, Memory memory, const char* allocator);
+  BlockPtr at_least(BlockPtr& current, size_t bytes, Memory memory, const char* allocator);
+  Region take_gap(size_t bytes);
+  void return_gap(const Region& region, size_t bytes);
+  void write(std::span<const std::byte> from, const Region& to);
+  void copy_now(const BlockCopy& copy);
+
+  Device& device_;
+  const Trace& trace_;
+  size_t largest_block_;
+  bool needs_staging_;
+  int64_t block_count_ = 0;
+  std::vector<BlockPtr> activations_;
+  BlockPtr staging_;
+  std::vector<WeightBlock> weight_blocks_;
+  std::map<std::pair<std::vector<ConstantPtr>, std::string>, std::weak_ptr<const Region>> shared_weights_;
+};
+
+}  // namespace plumb::gpu

@@ -1,0 +1,270 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "runtime/backends/gpu/steps/levels.h"
+#include "runtime/backends/gpu/steps/steps.h"
+#include "runtime/backends/gpu/steps/walk.h"
+#include "runtime/core/format.h"
+#include "runtime/ops/convolution.h"
+#include "runtime/ops/movement.h"
+#include "runtime/ops/pool.h"
+
+namespace plumb::gpu {
+namespace {
+
+/// The operands of a windowed operator as [N, H, W, C]. One spatial axis is taken as W.
+struct Images {
+  View x;
+  View y;
+  Epilogue epilogue;
+  WindowAxis down;
+  WindowAxis across;
+};
+
+Images images_of(Lowering& plan, const View& input, Layout layout, const std::vector<WindowAxis>& axes,
+                 Epilogue epilogue) {
+  Ints order = identity_permutation(input.rank());
+  if (layout == Layout::ChannelsFirst) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  const auto as_image = [](const View& view) {
+    return view.rank() == 4 ? view : *view.reshaped({view.shape[0], 1, view.shape[1], view.shape[2]});
+  };
+  View x = as_image(input.permuted(order));
+  if (!x.reshaped({x.shape[0], x.shape[1] * x.shape[2], x.shape[3]})) x = plan.fitted(x, Fit::Dense);
+  if (epilogue.residual.start) epilogue.residual = plan.fitted(epilogue.residual.permuted(order), Fit::Rows);
+  const View y = as_image(plan.result(epilogue.result, Fit::Inner, order));
+  return {x, y, std::move(epilogue), axes.size() == 2 ? axes[0] : WindowAxis{}, axes.back()};
+}
+
+Axis axis_of(const WindowAxis& axis) {
+  return {narrow(axis.input),  narrow(axis.output),   narrow(axis.kernel),
+          narrow(axis.stride), narrow(axis.dilation), narrow(axis.pad_begin)};
+}
+
+WindowParameters parameters_of(const Images& images, int64_t groups, const View& filter) {
+  const View& x = images.x;
+  const View& y = images.y;
+  const View& residual = images.epilogue.residual;
+  return {.rows = narrow(y.rows()),
+          .columns = narrow(y.columns() / groups),
+          .depth = narrow(x.columns() / groups),
+          .batches = narrow(groups),
+          .down = axis_of(images.down),
+          .across = axis_of(images.across),
+          .a_image = narrow(x.strides[0]),
+          .a_pixel = narrow(x.strides[x.shape[2] > 1 ? 2 : 1]),
+          .a_step = narrow(x.strides[3]),
+          .b_row = narrow(filter.columns()),
+          .c_row = narrow(residual.row_stride()),
+          .y_image = narrow(y.strides[0]),
+          .y_line = narrow(y.strides[1]),
+          .y_pixel = narrow(y.strides[2]),
+          .activation = images.epilogue.activation.by};
+}
+
+void emit(Lowering& plan, Variant variant, const WindowParameters& p, int64_t threads, const Images& images,
+          const View& filter) {
+  const Epilogue& epilogue = images.epilogue;
+  variant.activation = epilogue.activation.kind;
+  variant.flags |= epilogue.flags | (p.depth % 4 == 0 && is_in_quads(images.x) ? A_IN_QUADS : DEPTH_TAIL);
+  if (p.columns % 4 == 0)
+    variant.flags |= (is_in_quads(epilogue.residual) ? C_IN_QUADS : 0) | (is_in_quads(images.y) ? Y_IN_QUADS : 0);
+  plan.dispatch(
+      variant, p, threads,
+      {{A, images.x, p.a_start}, {B, filter, p.b_start}, {C, epilogue.residual, p.c_start}, {Y, images.y, p.y_start}});
+}
+
+int64_t window_threads(const View& y) {
+  return y.shape[0] * y.shape[1] * ceil_div(y.shape[2], WINDOW_PIXELS) * ceil_div(y.shape[3], 4);
+}
+
+int bias_flag(const Node& node) { return node.input(2) != no_value ? HAS_BIAS : 0; }
+
+/// Packs a filter that `arrange` views as [groups, down, across, inputs, outputs], with each group's bias after it.
+View packed_filter(Lowering& plan, const Node& node, const std::string& form,
+                   const std::function<View(const View&)>& arrange) {
+  const Shape shape = arrange(View::dense({}, DType::Float32, plan.shape(node.inputs[1]))).shape;
+  const int64_t depth = shape[1] * shape[2] * shape[3];
+  const auto weight_rows = [&](const View& whole) {
+    return *whole.sliced(2, 0, shape[4]).sliced(1, 0, depth).reshaped(shape);
+  };
+  const auto bias_row = [&](const View& whole) { return whole.sliced(2, 0, shape[4]).sliced(1, depth, 1); };
+  const auto by_group = [&](const View& bias) { return *bias.reshaped({shape[0], 1, shape[4]}); };
+  return plan.packed(form, {shape[0], depth + 1, round_up(shape[4], 4)},
+                     {{node.inputs[1], arrange, weight_rows, node.input(ProductOperand::WeightZeroPoint)},
+                      {node.input(2), by_group, bias_row}});
+}
+
+/// [groups, first axis in a group, second axis, down, across].
+View grouped(const View& filter, int64_t groups) {
+  return *filter.reshaped({groups, filter.shape[0] / groups, filter.shape[1], filter.rank() == 4 ? filter.shape[2] : 1,
+                           filter.shape.back()});
+}
+
+void emit_convolution(Lowering& plan, const Node& node, const Images& images, int64_t groups, const View& filter) {
+  const WindowParameters p = parameters_of(images, groups, filter);
+  const Tiling tiling = choose_tiling(plan.device_kind(), groups, p.rows, p.columns, p.depth);
+  emit(plan, {.code = &convolution_code, .tile = tiling.tile, .flags = bias_flag(node)}, p, tiling.threads, images,
+       filter);
+}
+
+bool is_pointwise(const WindowAxis& axis) {
+  return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.input == axis.output;
+}
+
+/// Which kernel takes a convolution.
+struct ConvolutionForm {
+  ConvolutionForm(Lowering& plan, const Node& node, const Conv& conv) {
+    const Shape& weights = plan.shape(node.inputs[1]);
+    axes = conv.window.resolve(spatial_extents(plan.shape(node.inputs[0]), conv.layout),
+                               Shape(weights.begin() + 2, weights.end()));
+    is_depthwise = weights[1] == 1 && weights[0] == conv.groups;
+    is_product = !is_depthwise && conv.groups == 1 && std::all_of(axes.begin(), axes.end(), is_pointwise);
+    groups = is_depthwise ? 1 : conv.groups;
+  }
+  const char* name() const { return is_depthwise ? "conv.depthwise" : is_product ? "conv.pointwise" : "conv"; }
+
+  std::vector<WindowAxis> axes;
+  bool is_depthwise = false;
+  bool is_product = false;
+  int64_t groups = 1;  ///< Of the packed filter.
+};
+
+void convolve(Lowering& plan, const Node& node, const ConvolutionForm& form, Images images) {
+  const View filter = packed_filter(plan, node, "filter", [&](const View& plain) {
+    return grouped(plain, form.groups).permuted({0, 3, 4, 2, 1});
+  });
+  if (form.is_depthwise) {
+    emit(plan, {.code = &window_code, .operation = WINDOW_FILTER, .flags = bias_flag(node)},
+         parameters_of(images, 1, filter), window_threads(images.y), images, filter);
+  } else if (form.is_product) {
+    if (images.epilogue.residual.start) images.epilogue.residual = *images.epilogue.residual.reshaped(images.y.shape);
+    const View weights = filter.sliced(1, 0, images.x.columns()).sliced(2, 0, images.y.columns());
+    emit_matmul(plan, images.x, {weights, bias_flag(node) != 0}, images.y, images.epilogue);
+  } else {
+    emit_convolution(plan, node, images, form.groups, filter);
+  }
+}
+
+void lower_convolution(Lowering& plan, const Node& node, const Conv& conv) {
+  const ConvolutionForm form(plan, node, conv);
+  Epilogue epilogue = absorb_epilogue(plan, node, form.name(), true);
+  convolve(plan, node, form, images_of(plan, plan.view(node.inputs[0]), conv.layout, form.axes, std::move(epilogue)));
+}
+
+void lower_quantized_convolution(Lowering& plan, const Node& node, const QuantizedConv& op) {
+  const ConvolutionForm form(plan, node, op.conv);
+  plan.describe(format("{}.int8", form.name()));
+  Images images = images_of(plan, centered_input(plan, node, op.input), op.conv.layout, form.axes, {node.outputs[0]});
+  const View y = images.y;
+  images.y = place_for_sums(plan, y);
+  convolve(plan, node, form, images);
+  finish_product(plan, node, op.input, op.result, images.y, y);
+}
+
+/// The outputs `first`, `first + stride`, ... of a transposed convolution are a plain one with some of the taps.
+struct Phase {
+  WindowAxis window;
+  SliceAxis taps;
+};
+
+Phase phase_of(const WindowAxis& axis, int64_t first) {
+  const int64_t step = axis.stride / std::gcd(axis.stride, axis.dilation);
+  int64_t tap = 0;
+  while (tap < axis.kernel && (first + axis.pad_begin - tap * axis.dilation) % axis.stride != 0) ++tap;
+  const int64_t count = ceil_div(axis.kernel - tap, step);
+  return {{axis.input, ceil_div(axis.output - first, axis.stride), count, 1, -step * axis.dilation / axis.stride,
+           (tap * axis.dilation - first - axis.pad_begin) / axis.stride},
+          {count == 0 ? 0 : tap, step, count}};
+}
+
+void lower_transposed(Lowering& plan, const Node& node, const ConvTranspose& conv) {
+  const Shape& weights = plan.shape(node.inputs[1]);
+  const std::vector<WindowAxis> axes =
+      conv.resolve(spatial_extents(plan.shape(node.inputs[0]), conv.layout), Shape(weights.begin() + 2, weights.end()));
+  const Images whole = images_of(plan, plan.view(node.inputs[0]), conv.layout, axes,
+                                 absorb_epilogue(plan, node, "conv.transposed", false));
+  for (int64_t top = 0; top < std::min(whole.down.stride, whole.down.output); ++top) {
+    for (int64_t left = 0; left < std::min(whole.across.stride, whole.across.output); ++left) {
+      const Phase down = phase_of(whole.down, top);
+      const Phase across = phase_of(whole.across, left);
+      const View y = whole.y.sliced(1, top, down.window.output, whole.down.stride)
+                         .sliced(2, left, across.window.output, whole.across.stride);
+      const std::string form =
+          format("taps from {},{} by {},{}", down.taps.start, across.taps.start, down.taps.step, across.taps.step);
+      const View filter = packed_filter(plan, node, form, [&](const View& plain) {
+        return grouped(plain, conv.groups)
+            .permuted({0, 3, 4, 1, 2})
+            .sliced(1, down.taps.start, down.taps.count, down.taps.step)
+            .sliced(2, across.taps.start, across.taps.count, across.taps.step);
+      });
+      emit_convolution(plan, node, {whole.x, y, whole.epilogue, down.window, across.window}, conv.groups, filter);
+    }
+  }
+}
+
+std::vector<WindowAxis> axes_of(Lowering& plan, const Node& node, const Pool& pool) {
+  return pool.window.resolve(spatial_extents(plan.shape(node.inputs[0]), pool.layout), pool.kernel);
+}
+
+void emit_pool(Lowering& plan, int operation, const WindowParameters& p, const Images& images) {
+  emit(plan, {.code = &window_code, .operation = operation}, p, window_threads(images.y), images, {});
+}
+
+void lower_pool(Lowering& plan, const Node& node, const Pool& pool) {
+  const Images images = images_of(plan, plan.view(node.inputs[0]), pool.layout, axes_of(plan, node, pool),
+                                  absorb_epilogue(plan, node, "pool", false));
+  WindowParameters p = parameters_of(images, 1, {});
+  if (pool.kind == PoolKind::Max) {
+    const DType dtype = plan.dtype(node.inputs[0]);
+    p.b_start = is_float(dtype) ? std::bit_cast<int>(-INFINITY) : lowest_level(dtype);
+    return emit_pool(plan, WINDOW_MAX, p, images);
+  }
+  const int64_t counted = pool.count_padding ? 1 : 0;
+  p.b_start = narrow(-counted * images.down.pad_begin);
+  p.b_row = narrow(images.down.input + counted * images.down.pad_end);
+  p.c_start = narrow(-counted * images.across.pad_begin);
+  p.c_row = narrow(images.across.input + counted * images.across.pad_end);
+  emit_pool(plan, WINDOW_AVERAGE, p, images);
+}
+
+void lower_quantized_average(Lowering& plan, const Node& node, const QuantizedAveragePool& op) {
+  plan.describe("pool.int8");
+  const std::vector<WindowAxis> axes = axes_of(plan, node, op.pool);
+  const View x = centered(plan, plan.view(node.inputs[0]), op.input.zero_point);
+  const Images images = images_of(plan, x, op.pool.layout, axes, {node.outputs[0]});
+  emit_pool(plan, WINDOW_SUM, parameters_of(images, 1, {}), images);
+  finish_average(plan, op, axes, images.y);
+}
+
+Refusal window_refusal(const Offer& offer) {
+  const Type& x = offer.input(0);
+  if (x.rank() != 3 && x.rank() != 4) return "the GPU kernels take one or two spatial axes";
+  const auto* average = offer.node.op.as<QuantizedAveragePool>();
+  if (const Pool* pool = average != nullptr ? &average->pool : offer.node.op.as<Pool>()) {
+    const bool takes_levels = is_8_bit(x.dtype) && (average != nullptr || pool->kind == PoolKind::Max);
+    if (pool->with_indices || !(is_float(x.dtype) || takes_levels))
+      return "the GPU kernel pools only floats and 8-bit levels, without indices";
+    const int64_t taps = element_count(pool->kernel);
+    return unless(2 * taps <= longest_sum, format("a window of {} elements is too large for one GPU thread", taps));
+  }
+  const Shape& filter = *offer.input(1).shape;
+  const int64_t taps = element_count({filter.begin() + 2, filter.end()});
+  return offer.sum_refusal(taps * (2 + filter[offer.node.op.as<ConvTranspose>() != nullptr ? 0 : 1]));
+}
+
+}  // namespace
+
+Rows window_rows() {
+  static constexpr Row rows[] = {
+      row<Conv, lower_convolution>(window_refusal),
+      row<ConvTranspose, lower_transposed>(window_refusal),
+      row<Pool, lower_pool>(window_refusal),
+      row<QuantizedConv, lower_quantized_convolution>(window_refusal),
+      row<QuantizedAveragePool, lower_quantized_average>(window_refusal),
+  };
+  return rows;
+}
+
+}  // namespace plumb::gpu

@@ -1,0 +1,157 @@
+#include "runtime/backends/gpu/vulkan/instance.h"
+
+#include <algorithm>
+
+#include "runtime/backends/gpu/library.h"
+#include "runtime/core/check.h"
+
+namespace plumb::gpu {
+namespace vulkan {
+namespace {
+
+/// Runs one of Vulkan's two-call enumerations.
+template <class Item, class Function, class... Leading>
+std::vector<Item> enumerate(Function function, Leading... leading) {
+  uint32_t count = 0;
+  function(leading..., &count, nullptr);
+  std::vector<Item> items(count);
+  if (count > 0) function(leading..., &count, items.data());
+  items.resize(count);
+  return items;
+}
+
+bool has_extension(const Instance& vk, const Adapter& adapter, std::string_view name) {
+  const auto all = enumerate<VkExtensionProperties>(vk.EnumerateDeviceExtensionProperties, adapter.handle, nullptr);
+  return std::any_of(all.begin(), all.end(),
+                     [&](const VkExtensionProperties& one) { return one.extensionName == name; });
+}
+
+DeviceKind kind_of(VkPhysicalDeviceType type) {
+  if (type == VK_PHYSICAL_DEVICE_TYPE_CPU) return DeviceKind::Software;
+  return type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? DeviceKind::Discrete : DeviceKind::Integrated;
+}
+
+/// A discrete GPU has a first-level cache for plain reads, and many others have one only for texels. Those read texels
+/// if a view of single words can span a block of a useful size.
+void choose_reads(Adapter& adapter) {
+  constexpr size_t useful_block = size_t{128} << 20;
+  const size_t reach = size_t{adapter.properties.limits.maxTexelBufferElements} * sizeof(uint32_t);
+  adapter.reads_texels = adapter.facts.kind != DeviceKind::Discrete && reach >= useful_block;
+  if (adapter.reads_texels) adapter.facts.largest_block = std::min(adapter.facts.largest_block, reach);
+}
+
+void read_facts(const Instance& vk, Adapter& adapter) {
+  VkPhysicalDeviceDriverProperties driver{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+  VkPhysicalDeviceMaintenance3Properties limits{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+  VkPhysicalDeviceSubgroupProperties subgroups{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES, &limits};
+  VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &subgroups};
+  if (has_extension(vk, adapter, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME)) limits.pNext = &driver;
+  vk.GetPhysicalDeviceProperties2(adapter.handle, &all);
+  vk.GetPhysicalDeviceMemoryProperties(adapter.handle, &adapter.memory);
+  const VkPhysicalDeviceProperties& basics = adapter.properties;
+  const std::string version = format("{:#x}", basics.driverVersion);
+  adapter.subgroup_size = subgroups.subgroupSize;
+  adapter.facts = {
+      basics.deviceName,
+      limits.pNext != nullptr ? format("{} {} ({})", +driver.driverName, +driver.driverInfo, version) : version,
+      std::min<size_t>(basics.limits.maxStorageBufferRange, limits.maxMemoryAllocationSize),
+      basics.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU || basics.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
+      kind_of(basics.deviceType)};
+  choose_reads(adapter);
+}
+
+DeviceInfo describe(const Instance& vk, const Adapter& adapter) {
+  VkPhysicalDeviceShaderFloat16Int8Features narrow{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES};
+  VkPhysicalDeviceFeatures2 features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &narrow};
+  if (has_extension(vk, adapter, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME))
+    vk.GetPhysicalDeviceFeatures2(adapter.handle, &features);
+  std::string queues;
+  for (const VkQueueFamilyProperties& family : adapter.families) {
+    queues += format("{}{} {}", queues.empty() ? "" : ", ", family.queueCount,
+                     (family.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0 ? "compute" : "other");
+  }
+  std::string heaps;
+  for (const VkMemoryHeap& heap : std::span(adapter.memory.memoryHeaps, adapter.memory.memoryHeapCount)) {
+    heaps += format("{}{} MiB {}", heaps.empty() ? "" : ", ", heap.size >> 20,
+                    (heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0 ? "device" : "host");
+  }
+  const uint32_t api = adapter.properties.apiVersion;
+  return describe_device(adapter.facts,
+                         {{"api", format("Vulkan {}.{}", VK_API_VERSION_MAJOR(api), VK_API_VERSION_MINOR(api))},
+                          {"queues", queues},
+                          {"heaps", heaps},
+                          {"fp16", yes_or_no(narrow.shaderFloat16 != 0)},
+                          {"int8", yes_or_no(narrow.shaderInt8 != 0)},
+                          {"subgroup_size", std::to_string(adapter.subgroup_size)},
+                          {"texel_reads", yes_or_no(adapter.reads_texels)}});
+}
+
+}  // namespace
+
+void check(VkResult result, const char* action) {
+  if (result >= VK_SUCCESS) return;
+  if (result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY) {
+    fail(ErrorCode::LimitExceeded, "Vulkan cannot {}: out of memory; try fp16 or the cpu backend", action);
+  }
+  if (result == VK_ERROR_DEVICE_LOST)
+    fail(ErrorCode::Device, "Vulkan cannot {}: the device is lost; make a new session", action);
+  if (result == VK_ERROR_INCOMPATIBLE_DRIVER) fail(ErrorCode::Device, "no driver for Vulkan 1.1 is installed");
+  fail(ErrorCode::Device, "Vulkan cannot {}: error {}", action, static_cast<int>(result));
+}
+
+Instance::Instance() {
+  constexpr const char* entry = "vkGetInstanceProcAddr";
+  void* library = load_driver(
+      "PLUMB_VULKAN_LIBRARY",
+      {"libvulkan.so.1", "libvulkan.so", "/system/lib64/libvulkan.so", "libmali.so", "libmali.so.1", "libGLES_mali.so"},
+      entry);
+  const auto address_of = reinterpret_cast<PFN_vkGetInstanceProcAddr>(find_symbol(library, entry));
+  const auto find = [&](const char* name) {
+    const PFN_vkVoidFunction address = address_of(handle_, name);
+    if (address == nullptr) fail(ErrorCode::Device, "the driver is older than Vulkan 1.1: it lacks {}", name);
+    return address;
+  };
+  const VkApplicationInfo application{
+      .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Plumb", .apiVersion = VK_API_VERSION_1_1};
+  const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+  check(reinterpret_cast<PFN_vkCreateInstance>(find("vkCreateInstance"))(&info, nullptr, &handle_), "start");
+  try {
+#define PLUMB_LOAD(name) name = reinterpret_cast<PFN_vk##name>(find("vk" #name));  // NOLINT(bugprone-macro-parentheses)
+    PLUMB_VULKAN_FUNCTIONS(PLUMB_LOAD)
+#undef PLUMB_LOAD
+  } catch (const Error&) {
+    if (DestroyInstance != nullptr) DestroyInstance(handle_, nullptr);
+    throw;
+  }
+}
+
+Instance::~Instance() { DestroyInstance(handle_, nullptr); }
+
+std::vector<Adapter> Instance::adapters() const {
+  std::vector<Adapter> usable;
+  for (VkPhysicalDevice handle : enumerate<VkPhysicalDevice>(EnumeratePhysicalDevices, handle_)) {
+    Adapter adapter{handle};
+    GetPhysicalDeviceProperties(handle, &adapter.properties);
+    adapter.families = enumerate<VkQueueFamilyProperties>(GetPhysicalDeviceQueueFamilyProperties, handle);
+    while (adapter.family < adapter.families.size() &&
+           (adapter.families[adapter.family].queueFlags & VK_QUEUE_COMPUTE_BIT) == 0)
+      ++adapter.family;
+    if (adapter.properties.apiVersion < VK_API_VERSION_1_1 || adapter.family == adapter.families.size()) continue;
+    read_facts(*this, adapter);
+    const auto is_worse = [&](const Adapter& other) { return other.facts.kind > adapter.facts.kind; };
+    usable.insert(std::find_if(usable.begin(), usable.end(), is_worse), adapter);
+  }
+  if (usable.empty()) fail(ErrorCode::Device, "no device has Vulkan 1.1 and a compute queue");
+  return usable;
+}
+
+}  // namespace vulkan
+
+std::vector<DeviceInfo> vulkan_devices() {
+  const vulkan::Instance vk;
+  std::vector<DeviceInfo> infos;
+  for (const vulkan::Adapter& adapter : vk.adapters()) infos.push_back(vulkan::describe(vk, adapter));
+  return infos;
+}
+
+}  // namespace plumb::gpu

@@ -1,0 +1,1 @@
+plumb_layer(plugin SMALL USES plumb_plan plumb_artifact)

@@ -1,0 +1,1 @@
+plumb_layer(reference USES plumb_plan)

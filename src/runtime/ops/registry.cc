@@ -1,0 +1,98 @@
+#include "runtime/ops/registry.h"
+
+#include "runtime/ops/control_flow.h"
+#include "runtime/ops/convolution.h"
+#include "runtime/ops/custom.h"
+#include "runtime/ops/elementwise.h"
+#include "runtime/ops/generate.h"
+#include "runtime/ops/indexing.h"
+#include "runtime/ops/matmul.h"
+#include "runtime/ops/movement.h"
+#include "runtime/ops/normalize.h"
+#include "runtime/ops/numeric.h"
+#include "runtime/ops/pool.h"
+#include "runtime/ops/quantize.h"
+#include "runtime/ops/quantized.h"
+#include "runtime/ops/recurrent.h"
+#include "runtime/ops/reduce.h"
+#include "runtime/ops/reshape.h"
+#include "runtime/ops/resize.h"
+#include "runtime/ops/sampling.h"
+#include "runtime/ops/selection.h"
+
+namespace plumb {
+namespace {
+
+const std::vector<Op>& registered_ops() {
+  static const std::vector<Op> ops = {
+      Unary{},
+      Binary{},
+      Where{},
+      Cast{},
+      Conv{},
+      ConvTranspose{},
+      Pool{},
+      MatMul{},
+      Attention{},
+      Reduce{},
+      ArgReduce{},
+      Cumulative{},
+      Softmax{},
+      Norm{},
+      Reshape{},
+      Flatten{},
+      Squeeze{},
+      Unsqueeze{},
+      ShapeOf{},
+      Transpose{},
+      Slice{},
+      Concat{},
+      Split{},
+      Expand{},
+      Tile{},
+      Pad{},
+      Gather{},
+      GatherElements{},
+      GatherNd{},
+      ScatterElements{},
+      ScatterNd{},
+      If{},
+      Assert{},
+      Loop{},
+      Range{},
+      Random{},
+      Resize{},
+      Recurrent{},
+      Quantize{},
+      Dequantize{},
+      QuantizedConv{},
+      QuantizedMatMul{},
+      QuantizedBinary{},
+      QuantizedAveragePool{},
+      QuantizedMean{},
+      Lookup{},
+      TopK{},
+      NonZero{},
+      Unique{},
+      NonMaxSuppression{},
+      GridSample{},
+      RoiAlign{},
+      Dft{},
+      Determinant{},
+  };
+  return ops;
+}
+
+}  // namespace
+
+std::vector<Op> all_ops() { return registered_ops(); }
+
+std::optional<Op> find_op(std::string_view name) {
+  for (const Op& op : registered_ops()) {
+    if (op.name() == name) return op;
+  }
+  if (name == Custom::name) return Custom{};
+  return std::nullopt;
+}
+
+}  // namespace plumb

@@ -1,0 +1,193 @@
+#include "runtime/plan/segment.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "runtime/core/check.h"
+#include "runtime/core/convert.h"
+#include "runtime/ops/builder.h"
+#include "runtime/ops/control_flow.h"
+#include "runtime/ops/generate.h"
+
+namespace plumb {
+namespace {
+
+enum class Part { Bound, Unsized, Rest };
+
+/// Where a value of the graph being bound has gone.
+struct Place {
+  Part part = Part::Bound;
+  ValueId id = no_value;
+};
+using Places = std::vector<Place>;
+
+class Binder {
+ public:
+  Segment bind_segment(const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& read_by_value) {
+    Places places;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const ValueId input = bound_.add_input(Type::of(inputs[i]));
+      places.push_back({Part::Bound, read_by_value[i] ? bound_.add_constant(inputs[i].clone()) : input});
+    }
+    const Places outputs = inline_graph(graph, places);
+    if (unsized_.node_count() == 0 && rest_.node_count() == 0) {
+      for (const Place& output : outputs) bound_.add_output(output.id);
+      return {std::move(bound_), nullptr, nullptr};
+    }
+    for (const Place& output : outputs) rest_.add_output(carry(output, Part::Rest));
+    GraphPtr unsized = std::make_shared<Graph>(std::move(unsized_));
+    return {std::move(bound_), std::move(unsized), std::make_shared<Graph>(std::move(rest_))};
+  }
+
+ private:
+  Graph& graph_of(Part part) { return part == Part::Bound ? bound_ : part == Part::Unsized ? unsized_ : rest_; }
+
+  Places inline_graph(const Graph& graph, const Places& inputs) {
+    Places places(graph.value_count());
+    const auto define = [&](const ValueIds& values, const Places& results) {
+      for (size_t i = 0; i < values.size(); ++i) {
+        places[values[i]] = results[i];
+        Graph& home = graph_of(results[i].part);
+        if (home.constant(results[i].id) != nullptr) continue;
+        for (const SourceTensor& source : graph.value(values[i]).sources) home.add_source(results[i].id, source);
+      }
+    };
+    const auto find = [&](const ValueIds& values) {
+      Places found(values.size());
+      for (size_t i = 0; i < values.size(); ++i) {
+        if (values[i] == no_value) continue;
+        Place& place = places[values[i]];
+        if (place.id == no_value) place.id = bound_.add_constant(graph.value(values[i]).constant);
+        found[i] = place;
+      }
+      return found;
+    };
+    define(graph.inputs(), inputs);
+    for (const Node& node : graph.nodes()) define(node.outputs, place_node(graph, node, find(node.inputs)));
+    return find(graph.outputs());
+  }
+
+  bool can_bind(const Node& node, const Places& inputs) const {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i].id == no_value) continue;
+      if (inputs[i].part != Part::Bound) return false;
+      if (node.op.is_shape_operand(i) && bound_.constant(inputs[i].id) == nullptr) return false;
+    }
+    return true;
+  }
+
+  Places place_node(const Graph& graph, const Node& node, const Places& inputs) {
+    if (!can_bind(node, inputs)) {
+      Types types;
+      for (const ValueId output : node.outputs) types.push_back(graph.type(output));
+      return add_node(Part::Rest, node, inputs, std::move(types));
+    }
+    if (const auto* branch = node.op.as<If>()) {
+      const std::optional<double> condition = constant_scalar(bound_, inputs[0].id);
+      require(condition.has_value(), "{}: the condition must be one element", describe_node(node.op, node.origin));
+      return inline_graph(*condition != 0 ? *branch->then_branch : *branch->else_branch,
+                          {inputs.begin() + 1, inputs.end()});
+    }
+    try {
+      return bind_node(node, inputs);
+    } catch (const Error& error) {
+      rethrow_in(describe_node(node.op, node.origin), error);
+    }
+  }
+
+  Places bind_node(const Node& node, const Places& inputs) {
+    if (const auto* assertion = node.op.as<Assert>()) {
+      assertion->check(bound_.constant(inputs[0].id)->tensor());
+      return {inputs[1]};
+    }
+    ValueIds ids(inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) ids[i] = inputs[i].id;
+    Types types = bound_.infer(node.op, ids);
+    require(types.size() == node.outputs.size(), "the number of outputs depends on the inputs");
+
+    // These need the executor itself, for its plans and for its draw.
+    bool sized = node.op.as<Loop>() == nullptr && node.op.as<Random>() == nullptr;
+    bool empty = true;
+    for (const Type& type : types) {
+      sized = sized && type.is_static();
+      empty = sized && checked_byte_size(type.dtype, *type.shape) == 0 && empty;
+    }
+    std::optional<std::vector<Tensor>> known;
+    if (empty) {
+      known.emplace();
+      for (const Type& type : types) known->push_back(Tensor::zeros(type.dtype, *type.shape));
+    } else if (is_quick_to_fold(ids, types)) {
+      known = try_fold(bound_, node.op, ids, types, most_folded_elements);
+    }
+    if (!known) return add_node(sized ? Part::Bound : Part::Unsized, node, inputs, std::move(types));
+    Places constants;
+    for (Tensor& tensor : *known) constants.push_back({Part::Bound, bound_.add_constant(std::move(tensor))});
+    return constants;
+  }
+
+  /// Larger results are left to the backend, so that a new plan is cheap and holds little memory.
+  bool is_quick_to_fold(const ValueIds& inputs, const Types& types) const {
+    const auto large = [](const Type& type) {
+      return type.is_static() && element_count(*type.shape) > most_folded_elements;
+    };
+    const auto packed = [&](ValueId input) {
+      return bound_.constant(input) != nullptr && bound_.constant(input)->plain() == nullptr;
+    };
+    return std::none_of(types.begin(), types.end(), large) && std::none_of(inputs.begin(), inputs.end(), packed);
+  }
+
+  Places add_node(Part part, const Node& node, const Places& inputs, Types types) {
+    ValueIds ids(inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) ids[i] = carry(inputs[i], part);
+    Places outputs;
+    for (const ValueId id : graph_of(part).add_typed_node(node.op, std::move(ids), std::move(types), node.origin)) {
+      outputs.push_back({part, id});
+    }
+    return outputs;
+  }
+
+  /// The same value in a later part, handed on as an output of one part and an input of the next.
+  ValueId carry(Place place, Part to) {
+    if (place.id == no_value || place.part == to) return place.id;
+    const Part next = place.part == Part::Bound ? Part::Unsized : Part::Rest;
+    Graph& from = graph_of(place.part);
+    const auto [carried, is_new] = (next == Part::Unsized ? into_unsized_ : into_rest_).try_emplace(place.id);
+    if (is_new && from.constant(place.id) != nullptr) {
+      carried->second = graph_of(next).add_constant(from.value(place.id).constant);
+    } else if (is_new) {
+      from.add_output(place.id);
+      carried->second = graph_of(next).add_input(from.type(place.id));
+      for (const SourceTensor& source : from.value(place.id).sources)
+        graph_of(next).add_source(carried->second, source);
+    }
+    return carry({next, carried->second}, to);
+  }
+
+  static constexpr int64_t most_folded_elements = 1024;
+
+  Graph bound_;
+  Graph unsized_;
+  Graph rest_;
+  std::unordered_map<ValueId, ValueId> into_unsized_;
+  std::unordered_map<ValueId, ValueId> into_rest_;
+};
+
+}  // namespace
+
+std::vector<bool> inputs_read_by_value(const Graph& graph) {
+  std::vector<bool> is_operand(graph.value_count());
+  for (const Node& node : graph.nodes()) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] != no_value && node.op.is_shape_operand(i)) is_operand[node.inputs[i]] = true;
+    }
+  }
+  std::vector<bool> read;
+  for (const ValueId input : graph.inputs()) read.push_back(is_operand[input]);
+  return read;
+}
+
+Segment bind_segment(const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& read_by_value) {
+  return Binder().bind_segment(graph, inputs, read_by_value);
+}
+
+}  // namespace plumb

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/graph/graph.h"
+
+namespace plumb {
+
+/// A graph, partially evaluated for one set of inputs. Its three parts run in order, each on the results of the one
+/// before; the later two exist only where a size depends on the data.
+struct Segment {
+  /// All that the inputs' shapes decide, as a backend wants it. It takes the graph's inputs.
+  Graph bound;
+  /// Loops and nodes of data-dependent size whose inputs `bound` computes. They run on the host.
+  GraphPtr unsized;
+  /// The remainder, to be bound in turn once its inputs exist. It gives the graph's outputs.
+  GraphPtr rest;
+};
+
+/// For each input, whether `bind_segment` reads its elements: whether a node takes it as a shape operand.
+std::vector<bool> inputs_read_by_value(const Graph& graph);
+
+/// Infers every shape, folds the shape arithmetic and inlines the decided branches.
+Segment bind_segment(const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& read_by_value);
+
+}  // namespace plumb

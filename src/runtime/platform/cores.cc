@@ -1,0 +1,89 @@
+#include "runtime/platform/cores.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstdlib>
+#include <fstream>
+#include <set>
+#include <thread>
+
+namespace plumb {
+namespace {
+
+std::string first_line(const std::string& path) {
+  std::string line;
+  std::getline(std::ifstream(path), line);
+  return line;
+}
+
+/// 0 for a missing file or a word such as "max".
+double number_in(const std::string& text) { return static_cast<double>(std::strtoll(text.c_str(), nullptr, 10)); }
+
+/// A partly paid core is not counted: spinning on it would use up the quota.
+int cores_for(double quota, double period) {
+  return quota > 0 && period > 0 ? static_cast<int>(std::clamp(quota / period, 1.0, 1e6)) : INT_MAX;
+}
+
+int cores_in_quota(const std::string& root) {
+  const std::string groups = root + "/sys/fs/cgroup";
+  int cores = cores_for(number_in(first_line(groups + "/cpu/cpu.cfs_quota_us")),
+                        number_in(first_line(groups + "/cpu/cpu.cfs_period_us")));
+  std::string group;
+  std::ifstream membership(root + "/proc/self/cgroup");
+  for (std::string line; std::getline(membership, line);) {
+    if (line.starts_with("0::/")) group = line.substr(3);
+  }
+  // In version 2, every ancestor's limit applies.
+  while (true) {
+    const std::string limit = first_line(groups + group + "/cpu.max");
+    cores = std::min(cores, cores_for(number_in(limit), number_in(limit.substr(limit.find(' ') + 1))));
+    if (group.empty()) return cores;
+    group.resize(group.rfind('/'));
+  }
+}
+
+}  // namespace
+
+int count_performance_cores(const std::vector<int>& allowed, const std::string& root) {
+  const auto folder = [&](int cpu) { return root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu); };
+  // Where the kernel rates the cores, middle ones pay their way; by clock rate alone, only the fastest kind does.
+  const bool rated = !allowed.empty() && !first_line(folder(allowed.front()) + "/cpu_capacity").empty();
+  const double least_share = rated ? 0.6 : 0.85;
+  std::vector<double> speeds(allowed.size());
+  for (size_t i = 0; i < allowed.size(); ++i) {
+    speeds[i] = number_in(first_line(folder(allowed[i]) + (rated ? "/cpu_capacity" : "/cpufreq/cpuinfo_max_freq")));
+  }
+  std::set<std::string> cores;
+  for (size_t i = 0; i < allowed.size(); ++i) {
+    if (speeds[i] < least_share * *std::max_element(speeds.begin(), speeds.end())) continue;
+    const std::string siblings = first_line(folder(allowed[i]) + "/topology/thread_siblings_list");
+    cores.insert(siblings.empty() ? std::to_string(allowed[i]) : siblings);
+  }
+  return std::clamp(static_cast<int>(cores.size()), 1, cores_in_quota(root));
+}
+
+int default_thread_count() {
+  cpu_set_t affinity;
+  if (sched_getaffinity(0, sizeof affinity, &affinity) != 0) {
+    return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+  }
+  std::vector<int> allowed;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &affinity)) allowed.push_back(cpu);
+  }
+  return count_performance_cores(allowed, "");
+}
+
+std::string cpu_model_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const size_t colon = line.find(": ");
+    const bool names_it = line.starts_with("model name") || line.starts_with("Model") || line.starts_with("Hardware");
+    if (names_it && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "CPU";
+}
+
+}  // namespace plumb

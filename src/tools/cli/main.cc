@@ -1,0 +1,50 @@
+#include <cerrno>
+#include <cstdio>
+#include <exception>
+#include <new>
+#include <system_error>
+
+#include "runtime/platform/overwrite_guard.h"
+#include "runtime/platform/signals.h"
+#include "tools/cli/console.h"
+#include "tools/cli/destinations.h"
+#include "tools/cli/options.h"
+#include "tools/cli/trace_output.h"
+
+namespace plumb::cli {
+namespace {
+
+Status run_traced(Invocation invocation) {
+  check_destinations(invocation.options);
+  TraceOutput trace(invocation.options.trace, invocation.options.log_level);
+  invocation.options.on_trace = trace.sink();
+  const Status status = invocation.command(invocation.options);
+  trace.write();
+  return status;
+}
+
+Status dispatch(int argc, const char* const* argv) {
+  try {
+    const OverwriteGuard guard;
+    const std::optional<Invocation> invocation = parse_arguments(argc, argv);
+    const Status status = invocation ? run_traced(*invocation) : Status::Success;
+    // A reader that has seen enough, such as `head`, is no failure.
+    if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && errno != EPIPE) {
+      throw std::system_error(errno, std::generic_category(), "cannot write the results");
+    }
+    return status;
+  } catch (const std::bad_alloc&) {
+    quit("error: out of memory\n");
+  } catch (const std::exception& error) {
+    print_error(error.what());
+  }
+  return Status::BadInput;
+}
+
+}  // namespace
+}  // namespace plumb::cli
+
+int main(int argc, char** argv) {
+  plumb::guard_against_signals();
+  return static_cast<int>(plumb::cli::dispatch(argc, argv));
+}

@@ -1,0 +1,1 @@
+plumb_layer(inputs USES plumb_pipeline plumb_files)

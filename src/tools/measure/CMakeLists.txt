@@ -1,0 +1,1 @@
+plumb_layer(measure USES plumb_inputs)

@@ -1,1 +1,0 @@
-plumb_test(api USES plumb_api)

@@ -1,0 +1,1 @@
+plumb_test(files USES plumb_files)

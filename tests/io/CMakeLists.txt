@@ -1,1 +1,0 @@
-plumb_test(io USES plumb_io)

@@ -1,1 +1,0 @@
-plumb_test(runtime USES plumb_cpu plumb_reference)

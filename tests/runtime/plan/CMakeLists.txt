@@ -1,0 +1,1 @@
+plumb_test(plan USES plumb_cpu plumb_reference)

@@ -1,0 +1,1 @@
+plumb_test(session USES plumb_session)
