@@ -120,3 +120,14 @@ def phases():
         return ys
 
     return formula(run, (randn(220), randn(2, 6, 10)))
+
+
+@case
+def masked_rows_and_ties():
+    def run(scores, pixels):
+        scale = torch.tensor(2 / 255).item()
+        levels = torch.ops.quantized_decomposed.quantize_per_tensor(pixels, scale, -3, -128, 127, torch.int8)
+        return [torch.ops.aten._safe_softmax(scores, -1).nan_to_num(7), levels]
+
+    scores = torch.tensor([[-math.inf, -math.inf], [math.nan, 1], [math.inf, 1], [-math.inf, 2], [0, 1]])
+    return formula(run, (scores, torch.arange(-255, 256) / 255))

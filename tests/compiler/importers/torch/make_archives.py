@@ -23,7 +23,7 @@ from torch_cases import CASES
 
 FIXTURES = ["classifier", "in_place", "attention", "attention.core", "recurrent", "symbolic", "control_flow"]
 FIXTURES += ["fractional_resizes", "quantised", "resize_ties", "free_resize_ties", "byte_resizes", "special_values"]
-FIXTURES += ["signed_zeros", "in_float64", "phases"]
+FIXTURES += ["signed_zeros", "in_float64", "phases", "masked_rows_and_ties"]
 
 
 def without_metadata(value):

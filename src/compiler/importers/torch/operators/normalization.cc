@@ -1,4 +1,5 @@
 #include <cfloat>
+#include <cmath>
 
 #include "compiler/importers/torch/operator_table.h"
 #include "runtime/ops/normalize.h"
@@ -14,7 +15,9 @@ Results softmax(Call& call) {
 
 Results safe_softmax(Call& call) {
   const Expr shares = softmax<false>(call).values[0];
-  return where(shares.unary(UnaryKind::IsNan), shares.number(0), shares);
+  // Only a row that is masked whole gives zeros. A NaN stays.
+  const Expr top = input_of(call).reduce(ReduceKind::Max, {call.axis("dim")});
+  return where(equal(top, top.number(-HUGE_VAL)), shares.number(0), shares);
 }
 
 Expr per_channel(Expr vector, Expr x) {

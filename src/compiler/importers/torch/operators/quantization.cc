@@ -29,10 +29,22 @@ struct Coding {
   double highest;
 };
 
+/// `values` has one element, or one for each index of the coding's axis.
+Expr along_axis(Expr values, Expr x, const Coding& coding) {
+  return values.rank() == 0 ? values : values.with_trailing_axes(x.rank() - 1 - coding.axis);
+}
+
 Results quantize(Call& call) {
   const DType dtype = call.dtype();
   const Coding coding(call, dtype);
-  const Expr levels = call.self().widened().apply(Quantize{dtype, coding.axis}, {coding.scale, coding.zero_point});
+  Expr x = call.self().widened();
+  // PyTorch multiplies by the scale's reciprocal where Quantize divides. That shows at ties, such as 8-bit pixels give.
+  // A layer's result has no last bits to keep, and must meet Quantize directly to run on integers.
+  if (call.builder().graph().producer(call.self().id()) == nullptr) {
+    const Expr scale = along_axis(coding.scale, x, coding);
+    x = (x * (1 / scale)).unary(UnaryKind::Round) * scale;
+  }
+  const Expr levels = x.apply(Quantize{dtype, coding.axis}, {coding.scale, coding.zero_point});
   // Without a clamp in between, the operators around it become integer ones.
   const bool fills_type = is_8_bit(dtype) && coding.highest - coding.lowest >= UINT8_MAX;
   return fills_type ? levels : levels.unary(UnaryKind::Clip, coding.lowest, coding.highest);
@@ -47,11 +59,8 @@ Results dequantize_levels(Call& call) {
 Results fake_quantize(Call& call) {
   const Expr x = call.self().widened();
   const Coding coding(call, x.dtype());
-  const auto along_axis = [&](Expr values) {
-    return values.rank() == 0 ? values : values.with_trailing_axes(x.rank() - 1 - coding.axis);
-  };
-  const Expr scale = along_axis(coding.scale.cast(x.dtype()));
-  const Expr zero_point = along_axis(coding.zero_point);
+  const Expr scale = along_axis(coding.scale.cast(x.dtype()), x, coding);
+  const Expr zero_point = along_axis(coding.zero_point, x, coding);
   const Expr levels = (x * (1 / scale)).unary(UnaryKind::Round) + zero_point;
   return (levels.unary(UnaryKind::Clip, coding.lowest, coding.highest) - zero_point) * scale;
 }
