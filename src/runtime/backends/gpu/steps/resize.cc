@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <bit>
 
 #include "runtime/backends/gpu/steps/steps.h"
