@@ -65,7 +65,7 @@ Json bench_json(const Measurements& measured, const Session& session) {
   return document;
 }
 
-Table::Row with_cost(Table::Row row, const Cost& cost, const Profile& profile) {
+Table::Row row_with_cost(Table::Row row, const Cost& cost, const Profile& profile) {
   row.push_back(format("{:.4f}", cost.ms));
   row.push_back(format("{:.1f}%", 100 * ratio(cost.ms, profile.total.ms)));
   row.push_back(cost.flops > 0 ? format("{:.1f}", cost.gflops()) : "");
@@ -78,7 +78,8 @@ void print_profile(const Profile& profile) {
   steps.add({"step", "kernel", "output", "ms", "share", "GFLOP/s", "of peak", "source nodes"});
   for (size_t i = 0; i < profile.steps.size(); ++i) {
     const StepProfile& step = profile.steps[i];
-    Table::Row row = with_cost({std::to_string(i), step.label.kernel, to_string(step.label.shape)}, step.cost, profile);
+    Table::Row row =
+        row_with_cost({std::to_string(i), step.label.kernel, to_string(step.label.shape)}, step.cost, profile);
     row.push_back(step_name(step.label));
     steps.add(row);
   }
@@ -88,8 +89,8 @@ void print_profile(const Profile& profile) {
   Table kernels("lrrrrr");
   kernels.add({"kernel", "steps", "ms", "share", "GFLOP/s", "of peak"});
   for (const KernelProfile& sum : profile.kernels)
-    kernels.add(with_cost({sum.kernel, std::to_string(sum.steps)}, sum.cost, profile));
-  kernels.add(with_cost({"total", std::to_string(profile.steps.size())}, profile.total, profile));
+    kernels.add(row_with_cost({sum.kernel, std::to_string(sum.steps)}, sum.cost, profile));
+  kernels.add(row_with_cost({"total", std::to_string(profile.steps.size())}, profile.total, profile));
   kernels.print();
   print_line();
 }
