@@ -20,6 +20,11 @@ void interleave(const ConstBytes* parts, int count, Bytes out, Extent extent) no
 /// Finishes rows of 1, 2 or 4 vectors of sums, whose first is that of `channel`. It pads `sums` to whole fours.
 /// Kernels gather many rows for it: after each tile, a core would wait for this long chain with nothing else to do.
 void store_levels(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept;
+/// The same for int32 and float32.
+void store_words(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept;
+
+/// `product`, where the instruction set defines PLUMB_HAS_PANEL_VECTORS.
+void multiply_whole_panels(const Product& product) noexcept;
 
 /// Multiplies and rounds by `Finish::HalfAway`, in place.
 void round_half_away(int32_t* sums, const double* reals) noexcept;

@@ -35,6 +35,18 @@ void store_levels(Ints* sums, int vecs, const Scaling& scaling, int64_t channel,
   });
 }
 
+void store_words(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept {
+  for (int64_t i = 0; i < extent.rows; ++i) {
+    for (int64_t j = 0; j * lanes < extent.columns; ++j) {
+      Ints words = sums[i * vecs + j];
+      if (scaling.finish == Finish::Reals)
+        store(&words, to_floats(words) * load<Floats>(scaling.factor + channel + j * lanes));
+      copy_few(out.data + i * out.stride + j * sizeof(Ints), reinterpret_cast<const uint8_t*>(&words),
+               4 * min<int64_t>(extent.columns - j * lanes, lanes));
+    }
+  }
+}
+
 void round_half_away(int32_t* sums, const double* reals) noexcept {
   constexpr double almost_half = 0x1.fffffffffffffp-2;
   for (int i = 0; i < lanes; ++i) {

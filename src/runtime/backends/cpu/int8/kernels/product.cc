@@ -98,19 +98,6 @@ template <bool Wide, int Height, int Vecs>
   }
 }
 
-/// As `store_levels`, for int32 and float32.
-void store_words(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept {
-  for (int64_t i = 0; i < extent.rows; ++i) {
-    for (int64_t j = 0; j * lanes < extent.columns; ++j) {
-      Ints words = sums[i * vecs + j];
-      if (scaling.finish == Finish::Reals)
-        store(&words, to_floats(words) * load<Floats>(scaling.factor + channel + j * lanes));
-      copy_few(out.data + i * out.stride + j * sizeof(Ints), reinterpret_cast<const uint8_t*>(&words),
-               4 * min<int64_t>(extent.columns - j * lanes, lanes));
-    }
-  }
-}
-
 /// Rows [first_row, end_row) times the panel that starts at `column`.
 template <bool Wide, int Height, int Vecs>
 void multiply_panel(const Product& product, int64_t first_row, int64_t end_row, int64_t column) {
@@ -156,6 +143,10 @@ void multiply(const Product& product) {
 }  // namespace
 
 void product(const Product& product) noexcept {
+#ifdef PLUMB_HAS_PANEL_VECTORS
+  // Fewer rows wait for their weights, whatever the width.
+  if (product.extent.rows > 2) return multiply_whole_panels(product);
+#endif
   if (product.wide) return multiply<true>(product);
   multiply<byte_step == 0>(product);
 }

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "runtime/backends/cpu/int8/simd/avx2.h"
+
+// AVX-512 VNNI. A vector holds the sums of a whole panel, so products use all 512 bits; the other kernels use 256.
+#define PLUMB_HAS_PANEL_VECTORS
+namespace plumb::cpu::int8::PLUMB_ISA {
+
+using PanelSums = int32_t __attribute__((vector_size(64)));
+using PanelFloats = float __attribute__((vector_size(64)));
+
+PLUMB_INLINE __m512i raw(PanelSums x) { return __builtin_bit_cast(__m512i, x); }
+PLUMB_INLINE PanelSums splat_step(const void* from) { return PanelSums{} + load<int32_t>(from); }
+
+/// Spelled out, or g++ moves the sums between registers.
+template <bool Wide>
+PLUMB_INLINE void add_products(PanelSums& sums, PanelSums x, PanelSums weights) {
+  if constexpr (Wide) {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(weights));
+  } else {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(weights));
+  }
+}
+
+/// As `round_to_even` of the sums times the factors.
+PLUMB_INLINE PanelSums rounded_product(PanelSums sums, PanelFloats factors) {
+  const PanelFloats steps = __builtin_convertvector(sums, PanelFloats) * factors;
+  return __builtin_bit_cast(
+      PanelSums, _mm512_maskz_cvtps_epi32(0xffff, _mm512_maskz_min_ps(0xffff, _mm512_set1_ps(1024.0F), steps)));
+}
+
+/// As `Narrower`, for a row of up to four panels, of which it stores `count` bytes.
+class PanelNarrower {
+ public:
+  PLUMB_INLINE PanelNarrower(Narrowing to, int64_t count)
+      : zero_point_(_mm512_set1_epi16(to.zero_point)),
+        low_(_mm512_set1_epi8(to.low)),
+        high_(_mm512_set1_epi8(to.high)),
+        flip_(_mm512_set1_epi8(static_cast<char>(to.flip))),
+        wanted_(~uint64_t{0} >> (64 - count)) {}
+
+  template <int Panels>
+  PLUMB_INLINE void store_row(uint8_t* to, const PanelSums (&steps)[Panels]) const {
+    const auto pair = [&](int first) {
+      const __m512i words = _mm512_packs_epi32(raw(steps[first]), raw(steps[min(first + 1, Panels - 1)]));
+      return _mm512_adds_epi16(words, zero_point_);
+    };
+    const __m512i bytes = _mm512_packs_epi16(pair(0), pair(Panels > 2 ? 2 : 0));
+    const __m512i levels = _mm512_xor_si512(_mm512_min_epi8(_mm512_max_epi8(bytes, low_), high_), flip_);
+    const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    _mm512_mask_storeu_epi8(to, wanted_, _mm512_maskz_permutexvar_epi32(0xffff, order, levels));
+  }
+
+ private:
+  __m512i zero_point_;
+  __m512i low_;
+  __m512i high_;
+  __m512i flip_;
+  __mmask64 wanted_;
+};
+
+}  // namespace plumb::cpu::int8::PLUMB_ISA
