@@ -34,6 +34,7 @@ class SessionOptions:
     self_test: bool
     seed: int | None
     trusted: bool
+    runtime: Runtime | None
     plugins: list[str]
     precision: str
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "compiler/importers/tflite")]
+sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-import tflite_files as tflite
 from sample_models import MODELS
+from support import tflite_files as tflite
 from support.command import ROOT, Plumb, save_arrays
 from support.installed import build_snake
 from support.onnx_runtime import run_onnx

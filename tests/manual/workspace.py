@@ -4,8 +4,8 @@ import shutil
 
 import numpy as np
 import onnx
-from caffe.nets import Net, noise
 from PIL import Image
+from support.caffe_nets import Net, noise
 from support.command import ROOT, save_arrays
 from support.manual import lay_out_checkout
 from support.onnx_runtime import run_onnx

@@ -6,7 +6,7 @@ import pytest
 from support.command import assert_outputs_match
 from support.onnx_runtime import run_onnx
 from support.small_models import cnn_model
-from tflite.tflite_files import const, fed, litert_runs, noise, one_op
+from support.tflite_files import const, fed, litert_runs, noise, one_op
 
 import plumbnn
 

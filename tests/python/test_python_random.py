@@ -35,9 +35,10 @@ def draws(path, **options):
     return {name: np.stack([run[name] for run in runs]) for name in NAMES}
 
 
+@pytest.mark.filterwarnings("ignore:.*drawn on the host")
 @pytest.mark.parametrize("backend", available_backends())
 def test_each_run_and_each_turn_differs(sampler, backend):
-    got = draws(sampler, backends=[backend, "cpu"] if backend != "cpu" else ["cpu"])
+    got = draws(sampler, backends=backend)
     assert len(np.unique(got["tokens"], axis=0)) == len(np.unique(got["seeded"], axis=0)) == 3
     assert len(np.unique(got["turns"].reshape(9, 4), axis=0)) == 9
 

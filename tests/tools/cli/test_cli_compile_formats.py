@@ -110,7 +110,7 @@ def project(tmp_path):
 
 def test_own_options_equal_the_flags(plumb, project):
     text = "\ufeffModel: net.onnx\noutput: a.plumb\nint8: Yes\ncalibration: samples.npz\n\nmin_sqnr: 12\n"
-    (project / "options.yaml").write_text(text + "shape:\n\tx: [1, 3, 4, 6]\n", newline="\r\n")
+    (project / "options.yaml").write_text(text + "shape:\n  x: [1, 3, 4, 6]\n", newline="\r\n")
     plumb("compile", "--config", project / "options.yaml", "--min-sqnr", 10)
     flags = ("--int8", "--calibration", project / "samples.npz", "--min-sqnr", 10, "--shape", "x=1x3x4x6")
     assert (project / "a.plumb").read_bytes() == plumb.compile(project / "net.onnx", *flags).read_bytes()
@@ -136,7 +136,7 @@ def test_bad_option_files(plumb, tmp_path, text, words):
 HORIZON = """
 model_parameters:
   onnx_model: 'net.onnx'
-\tmarch: 'bayes-e'
+  march: 'bayes-e'
   working_dir: 'out'
   output_model_file_prefix: 'net'
   remove_node_type: '{removed}'

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.command import load_arrays
 from support.small_models import echo_model
-from tflite.tflite_files import TANH, const, fed, litert_runs, noise, one_op, options, state
+from support.tflite_files import TANH, const, fed, litert_runs, noise, one_op, options, state
 
 INPUTS, UNITS = 6, 8
 SCORES = np.random.default_rng(0).normal(size=(6, 10)).astype(np.float32)

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from nets import caffemodel, noise
+from support.caffe_nets import caffemodel, noise
 from support.command import assert_outputs_match
 
 TEXT = """name: "tiny"

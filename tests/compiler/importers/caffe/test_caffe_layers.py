@@ -5,7 +5,7 @@ import itertools
 import cv2
 import numpy as np
 import pytest
-from nets import Net, noise
+from support.caffe_nets import Net, noise
 from support.command import assert_outputs_match
 from support.onnx_runtime import run_exported
 

@@ -5,7 +5,7 @@ import random
 import cv2
 import numpy as np
 import pytest
-from tflite_files import Tensor, assert_like_litert, const, fed, new_graph, noise, one_op, options
+from support.tflite_files import Tensor, assert_like_litert, const, fed, new_graph, noise, one_op, options
 
 
 def signed_model():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.command import assert_outputs_match, available_backends
 from support.onnx_runtime import run_exported
-from tflite_files import (
+from support.tflite_files import (
     RELU,
     RELU6,
     SAME,

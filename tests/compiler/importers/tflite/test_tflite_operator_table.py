@@ -3,7 +3,7 @@
 import runpy
 
 from support.command import ROOT
-from tflite_files import schema
+from support.tflite_files import schema
 
 SCRIPT = runpy.run_path(ROOT / "scripts" / "tflite_operators.py")
 

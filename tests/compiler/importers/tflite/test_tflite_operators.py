@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from flatbuffers import flexbuffers
 from support.command import assert_outputs_match
-from tflite_files import (
+from support.tflite_files import (
     RELU,
     RELU6,
     SAME,

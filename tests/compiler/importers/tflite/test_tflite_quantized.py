@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tflite_files import (
+from support.tflite_files import (
     RELU,
     RELU6,
     SAME,

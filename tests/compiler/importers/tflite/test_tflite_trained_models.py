@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 from support.command import REAL_MODEL_TOLERANCE, ROOT, assert_outputs_match
-from tflite_files import OpResolverType, interpreter_for, litert_runs
+from support.tflite_files import OpResolverType, interpreter_for, litert_runs
 
 pytestmark = pytest.mark.slow
 

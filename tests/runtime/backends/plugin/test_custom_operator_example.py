@@ -12,7 +12,7 @@ from plugin_builds import follow_readme
 from support.command import assert_outputs_match, available_backends, save_arrays
 from support.onnx_runtime import run_onnx
 from support.small_models import cnn_model, declare, save_model
-from tflite.tflite_files import Tensor, fed, one_op
+from support.tflite_files import Tensor, fed, one_op
 
 import plumbnn
 
