@@ -8,9 +8,10 @@ FUZZ_SECONDS ?= 60
 
 VENV := .venv/bin
 BENCH_ENV := .cache/bench-env
-CXX_FILES = $(shell find include python src tests examples -name '*.c' -o -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find bench include python src tests examples -name '*.c' -o -name '*.cc' -o -name '*.h')
 PYTHON_SOURCE = $(wildcard bench examples python scripts)
 THREADED_TESTS = $(notdir $(wildcard tests/runtime/session tests/runtime/plan tests/runtime/backends/cpu))
+ARM_FLAGS = --toolchain cmake/aarch64.cmake -DPLUMB_COMPILER=OFF
 # The fuzzers share this build, which also keeps the code compiling with clang.
 ASAN_FLAGS = -DCMAKE_CXX_COMPILER=clang++ -DPLUMB_SANITIZE=fuzzer-no-link,address,undefined \
              -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=lld
@@ -22,7 +23,7 @@ build = cmake --build $(1) --parallel $(JOBS)
 ctest = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 3600
 
 .NOTPARALLEL:
-.PHONY: all demo bench test test-full test-slow test-asan test-tsan test-fuzz test-arm lint format clean \
+.PHONY: all demo bench bench-arm test test-full test-slow test-asan test-tsan test-fuzz test-arm lint format clean \
         test-build test-packages full-packages
 
 all:
@@ -40,6 +41,15 @@ bench: all
 	$(BENCH_ENV)/bin/python bench/run.py $(BENCH_FLAGS)
 	$(BENCH_ENV)/bin/python bench/gpu.py $(GPU_BENCH_FLAGS)
 	$(BENCH_ENV)/bin/python bench/int8.py $(INT8_BENCH_FLAGS)
+
+bench-arm: all
+	@scripts/install_packages.sh bench arm
+	bench/setup.sh $(BENCH_ENV)
+	bench/arm/setup.sh
+	$(BENCH_ENV)/bin/python bench/export_zoo.py
+	$(call configure,build-arm) $(ARM_FLAGS)
+	$(call build,build-arm) --target bench_arm
+	$(BENCH_ENV)/bin/python bench/run_arm.py $(ARM_BENCH_FLAGS)
 
 test: test-build .venv/test.installed
 	$(call ctest,build)
@@ -83,7 +93,7 @@ test-fuzz: all full-packages
 	scripts/fuzz.sh build/plumb build-asan $(FUZZ_SECONDS)
 
 test-arm: all full-packages .venv/test.installed
-	$(call configure,build-arm) --toolchain cmake/aarch64.cmake -DPLUMB_COMPILER=OFF -DPLUMB_WERROR=ON
+	$(call configure,build-arm) $(ARM_FLAGS) -DPLUMB_WERROR=ON
 	$(call build,build-arm)
 	$(call ctest,build-arm)
 	PLUMB_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu $(CURDIR)/build-arm/tests/run_artifact" \

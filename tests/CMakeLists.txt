@@ -10,6 +10,7 @@ endif()
 if(PLUMB_COMPILER)
   add_subdirectory(../bench/planning planning)
 endif()
+add_subdirectory(../bench/arm arm)
 
 # Tests spend their time in the library, so they are compiled for a quick build.
 add_compile_options(-O0)
