@@ -46,6 +46,7 @@ bench-arm: all
 	@scripts/install_packages.sh bench arm
 	bench/setup.sh $(BENCH_ENV)
 	bench/arm/setup.sh
+	bench/arm/setup_peers.sh $(BENCH_ENV)/bin/python
 	$(BENCH_ENV)/bin/python bench/export_zoo.py
 	$(call configure,build-arm) $(ARM_FLAGS)
 	$(call build,build-arm) --target bench_arm

@@ -1,11 +1,16 @@
-"""Quantises a model with Plumb and with ONNX Runtime, on the same samples."""
+"""Quantises a model with Plumb and with its peers, on the same samples."""
 
+import json
+import sys
 from pathlib import Path
 
 import numpy as np
 import telemetry
 from outputs import Tensors
-from processes import run_command
+from processes import RuntimeFailure, last_line, run_command
+
+# MNN's own `mnnquant` command wraps this call in usage reporting.
+MNN_QUANTISER = "import sys, _tools; _tools.mnnquant(sys.argv)"
 
 
 def calibration_samples(name: str, count: int) -> list[Tensors]:
@@ -25,8 +30,8 @@ def quantise_with_plumb(program: Path, source: Path, samples: list[Tensors], fol
     return artifact
 
 
-def quantise_with_onnxruntime(source: Path, samples: list[Tensors], folder: Path) -> Path:
-    """Its fastest form on x86: BatchNorm folded first, QDQ, uint8 activations and per-channel int8 weights."""
+def quantise_with_onnxruntime(source: Path, samples: list[Tensors], folder: Path, signed: bool = False) -> Path:
+    """BatchNorm folded first, QDQ and per-channel int8 weights. x86 is fastest on uint8 activations, Arm on int8."""
     telemetry.switch_off()
     import onnxruntime
     from onnxruntime import quantization
@@ -48,7 +53,26 @@ def quantise_with_onnxruntime(source: Path, samples: list[Tensors], folder: Path
         quantised,
         Reader(),
         per_channel=True,
-        activation_type=quantization.QuantType.QUInt8,
+        activation_type=quantization.QuantType.QInt8 if signed else quantization.QuantType.QUInt8,
         weight_type=quantization.QuantType.QInt8,
     )
+    return quantised
+
+
+def quantise_with_mnn(source: Path, samples: list[Tensors], folder: Path) -> Path:
+    """From MNN's float file, with its default methods. It reads each sample from a folder of text files."""
+    for index, sample in enumerate(samples):
+        place = folder / "samples" / f"input_{index}"
+        place.mkdir(parents=True)
+        inputs = [{"name": name, "shape": tensor.shape} for name, tensor in sample.items()]
+        (place / "input.json").write_text(json.dumps({"inputs": inputs, "outputs": []}))
+        for name, tensor in sample.items():
+            tensor.tofile(place / f"{name}.txt", sep="\n", format="%.6g")
+    settings, quantised = folder / "settings.json", folder / "int8.mnn"
+    settings.write_text(json.dumps({"input_type": "sequence", "path": f"{folder}/samples/"}))
+    finished = run_command(
+        [sys.executable, "-c", MNN_QUANTISER, *map(str, (source.resolve(), quantised, settings))], folder
+    )
+    if not quantised.exists():
+        raise RuntimeFailure(last_line(finished.stdout + finished.stderr))
     return quantised

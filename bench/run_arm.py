@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import catalog
-from arm import emulator, llvm, plumb_engine, tables
+from arm import emulator, llvm, peer_engine, plumb_engine, tables
 from arm.cases import FP16, PRECISIONS, Case, fault_in, precisions_of, sqnr_db
 from arm.cores import CORES, DEFAULT_CORES, Core
 from arm.cycles import Costs
@@ -23,7 +23,7 @@ from processes import RuntimeFailure
 from reference import reference_outputs
 from results import PLUMB, TITLES
 
-ENGINES = [PLUMB]
+ENGINES = [PLUMB, *peer_engine.PEERS]
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -41,6 +41,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--top", type=int, default=15, metavar="N", help="functions and loops in a profile (default: %(default)s)")
     add("--disassemble", type=int, default=0, metavar="N", help="list the N hottest loops")
     add("--quick", action="store_true", help="run Plumb once, not twice, and add up its steps")
+    add("--cached-peers", action="store_true", help="run no peer, and report the figures that are already known")
     add("--isa", default="", metavar="NAME", help="cap Plumb's instruction set")
     add("--plumb", type=Path, default=root / "build" / "plumb", metavar="PATH", help="compiles the models")
     add("--compile-flags", type=shlex.split, default=[], metavar="TEXT", help="more flags for it, except in int8")
@@ -59,6 +60,8 @@ def check_usage(parser: argparse.ArgumentParser, arguments: argparse.Namespace, 
     programs: list[Path | str] = [emulator.QEMU, llvm.MC, llvm.MCA]
     if PLUMB in arguments.engines:
         programs += [arguments.plumb.absolute(), arguments.runner.absolute()]
+    if set(arguments.engines) - {PLUMB}:
+        programs.append(peer_engine.PYTHON)
     if absent := [str(program) for program in programs if not shutil.which(program)]:
         parser.error(f"cannot find {', '.join(absent)}; run make bench-arm")
 
@@ -73,7 +76,10 @@ class Bench:
 
     def enter(self, engine: str) -> None:
         try:
-            self._enter_plumb()
+            if engine == PLUMB:
+                self._enter_plumb()
+            elif peer_engine.takes(engine, self._case):
+                self._enter_peer(engine)
         except RuntimeFailure as failure:
             for row in self.rows:
                 row.failures[engine] = str(failure)
@@ -91,6 +97,12 @@ class Bench:
                 error = relative_error(run.outputs, plumb_engine.outputs_on_host(case, options, artifact))
                 fault = f"its outputs differ from this machine's by {error:.2g}" if error > TOLERANCE else None
         self._record(PLUMB, run.isa, run.region, run.steps, run.outputs, fault)
+
+    def _enter_peer(self, peer: str) -> None:
+        if run := peer_engine.best_run(peer, self._case, self._cpu, self._arguments.cached_peers):
+            self._record(peer, run.setting, run.region, [], run.outputs, fault_in(run.outputs, self._case, peer))
+        else:
+            raise RuntimeFailure("not run yet")
 
     def _record(
         self, engine: str, setting: str, run: Region, steps: list[plumb_engine.Step], got: Tensors, fault: str | None
@@ -147,7 +159,8 @@ def main() -> int:
     if not rows:
         parser.error("no model that was chosen has one of these precisions on one of these cores")
 
-    versions = {"LLVM": llvm.version()}
+    versions = {TITLES[engine]: peer_engine.version(engine) for engine in arguments.engines if engine != PLUMB}
+    versions["LLVM"] = llvm.version()
     markdown = tables.as_markdown(rows, versions)
     print(markdown)
     arguments.out.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ from outputs import PEER_STEPS, PLUMB_STEPS, Tensors, allowed_error, relative_er
 from results import PLUMB
 
 FLOAT32, FP16, INT8 = PRECISIONS = ("float32", "fp16", "int8")
+CALIBRATION_SAMPLES = 20
 
 # A peer is held to less, so that it loses its figure for a wrong answer and not for a coarse one.
 PLUMB_FP16_DB = 20

@@ -11,14 +11,13 @@ from int8_models import calibration_samples, quantise_with_plumb
 from outputs import Tensors, load_tensors
 from processes import RuntimeFailure, last_line, run_command
 
-from arm.cases import Case
+from arm.cases import CALIBRATION_SAMPLES, Case
 from arm.cycles import merged
 from arm.emulator import emulate
 from arm.loops import Region, parse_regions
 from arm.store import CACHE, digest, write_whole
 
 CROSS_LIBRARIES = Path("/usr/aarch64-linux-gnu")
-CALIBRATION_SAMPLES = 20
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ class Request:
     output_shapes: dict[str, tuple[int, ...]]
     threads: int
     setting: str
+    fp16: bool = False  # storage and arithmetic, on a processor that has them
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""MNN on the CPU at high precision, through either of its two APIs."""
+"""MNN on the CPU, through either of its two APIs."""
 
 from functools import partial
 from typing import Any
@@ -24,12 +24,16 @@ def host_tensor(values: NDArray[Any]) -> Any:
     return MNN.Tensor(values.shape, kind, values, MNN.Tensor_DimensionType_Caffe)
 
 
+def configuration(request: Request) -> dict[str, object]:
+    return {"backend": "CPU", "numThread": request.threads, "precision": "low" if request.fp16 else "high"}
+
+
 def load_session(request: Request) -> Loaded:
     """The API with the least overhead. It cannot run control flow."""
     interpreter = MNN.Interpreter(str(request.file))
     if request.setting == "small-winograd":
         interpreter.setSessionHint(WINOGRAD_MEMORY_LEVEL, 0)
-    session = interpreter.createSession({"backend": "CPU", "numThread": request.threads, "precision": "high"})
+    session = interpreter.createSession(configuration(request))
     for name, tensor in request.inputs.items():
         interpreter.resizeTensor(interpreter.getSessionInput(session, name), tensor.shape)
     interpreter.resizeSession(session)
@@ -55,7 +59,7 @@ def load_session(request: Request) -> Loaded:
 
 
 def load_module(request: Request) -> Loaded:
-    manager = MNN.nn.create_runtime_manager(({"backend": "CPU", "numThread": request.threads, "precision": "high"},))
+    manager = MNN.nn.create_runtime_manager((configuration(request),))
     module = MNN.nn.load_module_from_file(
         str(request.file),
         list(request.inputs),

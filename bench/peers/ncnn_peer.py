@@ -1,4 +1,4 @@
-"""ncnn in float32 on the CPU, or on Vulkan with a setting such as "fp16 on DEVICE". Its sums are always float32."""
+"""ncnn on the CPU, or on Vulkan with a setting such as "fp16 on DEVICE", where its sums are always float32."""
 
 import re
 from typing import Any
@@ -44,7 +44,7 @@ def load(request: Request) -> Loaded:
     net.opt.num_threads = request.threads
     net.opt.use_vulkan_compute = False
     for option in REDUCED_PRECISION:
-        setattr(net.opt, option, False)
+        setattr(net.opt, option, request.fp16 and "fp16" in option)
     if request.setting != "default":
         use_vulkan(net, *request.setting.split(" on ", 1))
     if net.load_param(str(request.file)) or net.load_model(str(request.file.with_suffix(".bin"))):
