@@ -56,8 +56,26 @@ def float_file(peer: str, case: Case) -> Path:
     return peer_files.require_converted(case.model, peer) if peer in peer_files.FILES else case.model.source
 
 
+def allowing_fp16(source: Path) -> bytes:
+    """LiteRT's interpreter has no switch for fp16. XNNPACK uses it when the file's metadata allow it."""
+    import flatbuffers
+    from ai_edge_litert import schema_py_generated as schema
+
+    model = schema.ModelT.InitFromPackedBuf(source.read_bytes())
+    entry = schema.MetadataT(name="reduced_precision_support", buffer=len(model.buffers))
+    model.metadata = [*(model.metadata or []), entry]
+    model.buffers.append(schema.BufferT(data=list(b"fp16accfp16")))
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytes(builder.Output())
+
+
 def file_for(peer: str, case: Case) -> Path:
     source = float_file(peer, case)
+    if peer == LITERT and case.precision == FP16:
+        file = case.model.peer_folder / "model.fp16.tflite"
+        write_whole(file, allowing_fp16(source))
+        return file
     if not case.needs_quantising:
         return source
     file = case.model.peer_folder / f"model.int8{source.suffix}"
