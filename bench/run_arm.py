@@ -102,7 +102,7 @@ class Bench:
         if run := peer_engine.best_run(peer, self._case, self._cpu, self._arguments.cached_peers):
             self._record(peer, run.setting, run.region, [], run.outputs, fault_in(run.outputs, self._case, peer))
         else:
-            raise RuntimeFailure("not run yet")
+            raise RuntimeFailure("no result in the cache")
 
     def _record(
         self, engine: str, setting: str, run: Region, steps: list[plumb_engine.Step], got: Tensors, fault: str | None
