@@ -16,6 +16,7 @@ StepPlanner::StepPlanner(const Graph& graph)
     : graph_(graph),
       lifetimes_(1),
       views_(graph.value_count()),
+      converted_(graph.value_count()),
       uses_(count_uses(graph)),
       first_consumers_(graph.value_count(), no_node),
       lowered_(graph.node_count()),
@@ -69,7 +70,17 @@ View StepPlanner::view(ValueId value) {
     if (graph_.constant(value) == nullptr) fail(ErrorCode::Internal, "value {} is read before it is computed", value);
     views_[value] = place_constant(value);
   }
-  return touch(*views_[value]);
+  const View& stored = *views_[value];
+  const DType wanted = operand_type(value).value_or(stored.dtype);
+  if (wanted == stored.dtype) return touch(stored);
+  std::optional<View>& converted = converted_[value];
+  if (!converted && graph_.constant(value) != nullptr) converted = place_constant(value);
+  if (!converted) {
+    const Ints order = stored.memory_order();
+    converted = temporary(wanted, permute(stored.shape, order)).permuted(inverse_permutation(order));
+    copy(touch(stored), *converted);
+  }
+  return touch(*converted);
 }
 
 View StepPlanner::storage(ValueId value, int depth) {
@@ -142,7 +153,7 @@ View StepPlanner::result(ValueId value, Fit fit, const Ints& order) {
   const bool reordered = !std::is_sorted(order.begin(), order.end());
   std::optional<View> place = home(value);
   if (place && reordered) place = place->permuted(order);
-  if (!place || !place->fits(fit)) {
+  if (!place || !place->fits(fit) || operand_type(value).value_or(place->dtype) != place->dtype) {
     place = temporary(storage_type(value), reordered ? permute(shape(value), order) : shape(value));
   }
   define(value, reordered ? place->permuted(inverse_permutation(order)) : *place);

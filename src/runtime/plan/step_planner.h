@@ -31,7 +31,7 @@ class StepPlanner {
   bool is_ready(ValueId value) const;
   void absorb(const Node& node);
 
-  /// Of a value that is ready.
+  /// Of a value that is ready, in its `operand_type`.
   View view(ValueId value);
   /// `source`, or a dense copy if it does not fit.
   View fitted(const View& source, Fit fit);
@@ -49,7 +49,7 @@ class StepPlanner {
   /// Adds to the step's name, as profiles show it.
   void describe(std::string_view kernel);
 
-  /// Makes the step copy elements, unless they are already there.
+  /// Makes the step copy elements, unless they are already there. It converts them if the types differ.
   virtual void copy(const View& from, const View& to) = 0;
   /// One element that is 0.
   virtual View zero(DType dtype) = 0;
@@ -65,6 +65,8 @@ class StepPlanner {
 
   /// The type in which the backend keeps the elements of a value that it computes.
   virtual DType storage_type(ValueId value) const { return graph_.type(value).dtype; }
+  /// The type in which the current step reads or writes a value. Nothing if its kernels take any.
+  virtual std::optional<DType> operand_type(ValueId /*value*/) const { return std::nullopt; }
   virtual View place_constant(ValueId value) = 0;
   virtual void end_step(StepInfo step) = 0;
 
@@ -91,6 +93,7 @@ class StepPlanner {
   const Graph& graph_;
   std::vector<Lifetime> lifetimes_;
   std::vector<std::optional<View>> views_;
+  std::vector<std::optional<View>> converted_;  ///< By value: its elements in the other type that a step wanted.
   std::vector<int> uses_;
   std::vector<NodeId> first_consumers_;
   std::vector<bool> lowered_;

@@ -24,13 +24,23 @@ inline Span part_of(int64_t total, int64_t index, int64_t count, int64_t unit = 
   return {std::min(total, units * index / count * unit), std::min(total, units * (index + 1) / count * unit)};
 }
 
-/// A float32 view that fits `Fit::Rows`, reduced to what an action needs. The default stands for none.
+/// Rows of any type. The stride counts elements.
+struct AnyRows : RowsOf<std::byte> {
+  template <class T>
+  RowsOf<T> as() const {
+    return {reinterpret_cast<T*>(data), stride};
+  }
+};
+
+/// A view that fits `Fit::Rows`, reduced to what an action needs. The default stands for none.
 struct RowsRef {
   Ref start;
   int64_t stride = 0;
+  int64_t element_size = sizeof(float);
 
   RowsRef() = default;
-  explicit RowsRef(const View& view) : start(view.start), stride(view.row_stride()) {}
+  explicit RowsRef(const View& view)
+      : start(view.start), stride(view.row_stride()), element_size(static_cast<int64_t>(size_of(view.dtype))) {}
   RowsRef(Ref first, int64_t row_stride) : start(first), stride(row_stride) {}
 };
 
@@ -47,6 +57,9 @@ struct RunContext {
     return reinterpret_cast<T*>(buffers[ref.buffer] + ref.offset);
   }
 
+  AnyRows any_rows(const RowsRef& rows, int64_t row, int64_t column) const {
+    return {{at<std::byte>(rows.start) + (row * rows.stride + column) * rows.element_size, rows.stride}};
+  }
   Rows write(const RowsRef& rows, int64_t row = 0, int64_t column = 0) const {
     return {at(rows.start.plus_floats(row * rows.stride + column)), rows.stride};
   }

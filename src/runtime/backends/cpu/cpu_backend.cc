@@ -1,6 +1,5 @@
 #include "runtime/backends/cpu/cpu_backend.h"
 
-#include "runtime/backends/cpu/generic/wide_program.h"
 #include "runtime/backends/cpu/isa.h"
 #include "runtime/backends/cpu/steps/steps.h"
 #include "runtime/core/check.h"
@@ -11,29 +10,20 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(const Kernels& kernels, std::shared_ptr<ThreadPool> pool)
-      : kernels_(kernels), pool_(std::move(pool)), widener_(kernels) {}
+  CpuBackend(const Kernels& kernels, std::shared_ptr<ThreadPool> pool) : kernels_(kernels), pool_(std::move(pool)) {}
 
   std::string_view name() const override { return "cpu"; }
   bool on_host() const override { return true; }
   std::optional<std::string> refusal(const Graph& /*graph*/, const Node& /*node*/) const override { return {}; }
 
   std::unique_ptr<Program> compile(GraphPtr partition) override {
-    std::optional<WideGraph> wide = widener_.widen(partition);
-    if (!wide) return lower(std::move(partition));
-    std::unique_ptr<Program> program = lower(wide->graph);
-    return as_original(std::move(*wide), std::move(program));
-  }
-
- private:
-  std::unique_ptr<Program> lower(GraphPtr partition) {
     return make_program(Lowering(std::move(partition), kernels_, pool_->threads()).run(lower_node, trace()), kernels_,
                         *pool_);
   }
 
+ private:
   const Kernels& kernels_;
   std::shared_ptr<ThreadPool> pool_;
-  Widener widener_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "runtime/backends/cpu/costs.h"
 #include "runtime/backends/cpu/cpu_backend.h"
 #include "runtime/backends/cpu/int8/kernels/kernels.h"
 #include "runtime/core/check.h"
@@ -32,25 +33,27 @@ struct CodePath {
   Kernels kernels;
   bool runs_here;
 
-  CodePath(const Kernels& floats, const int8::Kernels& integers, bool runs, const char* name = nullptr)
+  CodePath(const Kernels& floats, const int8::Kernels& integers, const Costs& costs, bool runs,
+           const char* name = nullptr)
       : kernels(floats), runs_here(runs) {
     kernels.integer = &integers;
+    kernels.costs = &costs;
     kernels.name = name != nullptr ? name : integers.name;
   }
 };
 
 std::vector<CodePath> find_code_paths() {
   [[maybe_unused]] const CpuFeatures& has = cpu_features();
-  std::vector<CodePath> paths = {{scalar::kernels, int8::scalar::kernels, true}};
+  std::vector<CodePath> paths = {{scalar::kernels, int8::scalar::kernels, scalar_costs, true}};
 #if defined(__x86_64__)
-  paths.emplace_back(avx2::kernels, int8::avx2::kernels, has.avx2);
-  paths.emplace_back(avx2::kernels, int8::avx_vnni::kernels, has.avx_vnni);
-  paths.emplace_back(avx512::kernels, int8::avx2::kernels, has.avx512, "avx512");
-  paths.emplace_back(avx512::kernels, int8::avx512_vnni::kernels, has.avx512_vnni);
+  paths.emplace_back(avx2::kernels, int8::avx2::kernels, avx2_costs, has.avx2);
+  paths.emplace_back(avx2::kernels, int8::avx_vnni::kernels, avx2_costs, has.avx_vnni);
+  paths.emplace_back(avx512::kernels, int8::avx2::kernels, avx512_costs, has.avx512, "avx512");
+  paths.emplace_back(avx512::kernels, int8::avx512_vnni::kernels, avx512_costs, has.avx512_vnni);
 #elif defined(__aarch64__)
-  paths.emplace_back(neon::kernels, int8::neon::kernels, true);
-  paths.emplace_back(neon::kernels, int8::neon_dot::kernels, has.neon_dot);
-  paths.emplace_back(neon::kernels, int8::neon_i8mm::kernels, has.neon_i8mm);
+  paths.emplace_back(neon::kernels, int8::neon::kernels, neon_costs, true);
+  paths.emplace_back(neon::kernels, int8::neon_dot::kernels, neon_costs, has.neon_dot);
+  paths.emplace_back(neon::kernels, int8::neon_i8mm::kernels, neon_costs, has.neon_i8mm);
 #endif
   return paths;
 }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "runtime/backends/cpu/steps/copy.h"
+#include "runtime/backends/cpu/generic/convert.h"
+#include "runtime/backends/cpu/generic/map.h"
+#include "runtime/backends/cpu/storage.h"
 #include "runtime/core/check.h"
 #include "runtime/core/memory.h"
 
@@ -14,7 +16,7 @@ View dense_view(Ref start, const Type& type) { return View::dense(start, type.dt
 }  // namespace
 
 Lowering::Lowering(GraphPtr partition, const Kernels& kernels, int threads)
-    : StepPlanner(*partition), kernels_(kernels), threads_(threads) {
+    : StepPlanner(*partition), kernels_(kernels), threads_(threads), storage_types_(storage_types(*partition)) {
   schedule_.graph = std::move(partition);
   schedule_.buffers.emplace_back();
   for (size_t i = 0; i < graph().inputs().size(); ++i) {
@@ -28,7 +30,7 @@ Lowering::Lowering(GraphPtr partition, const Kernels& kernels, int threads)
 }
 
 Schedule Lowering::run(void (*lower)(Lowering&, const Node&), const Trace& trace) {
-  lower_nodes([&](const Node& node) { lower(*this, node); });
+  lower_nodes([&](const Node& node) { lower(*this, *(node_ = &node)); });
   const MemoryPlan memory = plan_memory(lifetimes(), memory_alignment);
   schedule_.buffers.resize(lifetimes().size(), {Buffer::Kind::Arena});
   for (size_t i = 0; i < schedule_.buffers.size(); ++i) {
@@ -40,7 +42,7 @@ Schedule Lowering::run(void (*lower)(Lowering&, const Node&), const Trace& trace
   return std::move(schedule_);
 }
 
-void Lowering::copy(const View& from, const View& to) { emit_copy(*this, from, to); }
+void Lowering::copy(const View& from, const View& to) { emit_convert(*this, from, to); }
 
 void Lowering::end_step(StepInfo step) {
   const size_t first_action = schedule_.steps.empty() ? 0 : schedule_.steps.back().end_action;
@@ -55,11 +57,27 @@ Ref Lowering::add_outside(Buffer buffer) {
   return start;
 }
 
+DType Lowering::type_in(const Node& node, ValueId value) const {
+  const DType own = graph().type(value).dtype;
+  return own == graph().type(node.outputs[0]).dtype ? storage_types_[node.outputs[0]] : own;
+}
+
+Tensor Lowering::elements(ValueId constant) const {
+  if (constant == no_value) return {};
+  Tensor own = graph().constant(constant)->tensor();
+  if (type_in(*node_, constant) == own.dtype()) return own;
+  Tensor converted = Tensor::uninitialized(type_in(*node_, constant), own.shape());
+  convert_run(kernels_, own.dtype(), own.bytes(), converted.dtype(), converted.bytes(), own.size());
+  return converted;
+}
+
 View Lowering::place_constant(ValueId value) {
-  const Constant& constant = *graph().constant(value);
-  const Ref start = constant.plain() != nullptr ? add_outside({Buffer::Kind::Fixed, 0, constant.plain()->bytes()})
-                                                : derived(value, "plain", [&] { return constant.tensor(); });
-  return dense_view(start, constant.type());
+  const Tensor* plain = graph().constant(value)->plain();
+  const DType dtype = type_in(*node_, value);
+  const Ref start = plain != nullptr && plain->dtype() == dtype
+                        ? add_outside({Buffer::Kind::Fixed, 0, plain->bytes()})
+                        : derived(value, "plain", [&] { return elements(value); });
+  return View::dense(start, dtype, shape(value));
 }
 
 View Lowering::hold(Tensor tensor) {
@@ -68,7 +86,8 @@ View Lowering::hold(Tensor tensor) {
 }
 
 Ref Lowering::derived(ValueId constant, const std::string& key, const std::function<Tensor()>& make) {
-  return add_outside({Buffer::Kind::Fixed, 0, graph().constant(constant)->derived(key, make).bytes()});
+  const std::string typed_key = format("{} of {}", key, type_in(*node_, constant));
+  return add_outside({Buffer::Kind::Fixed, 0, graph().constant(constant)->derived(typed_key, make).bytes()});
 }
 
 void Lowering::reserve_scratch(int64_t floats) {
@@ -78,6 +97,7 @@ void Lowering::reserve_scratch(int64_t floats) {
 }
 
 int Lowering::threads_for(double cycles) const {
+  // About what it takes to hand a task to a spinning worker and to wait for it, several times over.
   constexpr double least_cycles_per_thread = 3000;
   return static_cast<int>(std::clamp(cycles / least_cycles_per_thread, 1.0, static_cast<double>(threads_)));
 }

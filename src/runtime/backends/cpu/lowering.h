@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "runtime/backends/cpu/costs.h"
 #include "runtime/backends/cpu/program.h"
 #include "runtime/plan/step_planner.h"
 
@@ -16,10 +17,15 @@ class Lowering final : public StepPlanner {
   Schedule run(void (*lower)(Lowering& plan, const Node& node), const Trace& trace = {});
 
   const Kernels& kernels() const { return kernels_; }
+  const Costs& costs() const { return *kernels_.costs; }
   int threads() const { return threads_; }
+  /// Whether a node reads its first input as float32, which may stand for a shorter float.
+  bool computes_in_float32(const Node& node) const { return type_in(node, node.inputs[0]) == DType::Float32; }
 
   /// The dense elements of a value, or the null pointer for one that is left out.
   Ref dense(ValueId value) { return value == no_value ? Ref{} : fitted(view(value), Fit::Dense).start; }
+  /// The elements of a constant in the step's type for them, or no tensor for an input that is left out.
+  Tensor elements(ValueId constant) const;
   /// Keeps a tensor for as long as the plan.
   View hold(Tensor tensor);
   /// A form of a constant, made once for all plans and sessions.
@@ -32,20 +38,26 @@ class Lowering final : public StepPlanner {
   void reserve_scratch(int64_t floats);
   /// How many threads work of about this many cycles pays for.
   int threads_for(double cycles) const;
+  int threads_for(int64_t count, double cycles_each) const {
+    return threads_for(static_cast<double>(count) * cycles_each);
+  }
 
  private:
+  DType type_in(const Node& node, ValueId value) const;
+  DType storage_type(ValueId value) const override { return storage_types_[value]; }
+  std::optional<DType> operand_type(ValueId value) const override { return type_in(*node_, value); }
   View place_constant(ValueId value) override;
   void end_step(StepInfo step) override;
   Ref add_outside(Buffer buffer);
 
   const Kernels& kernels_;
   int threads_;
+  std::vector<DType> storage_types_;
+  const Node* node_ = nullptr;  ///< The first of the current step.
   Schedule schedule_;
 };
 
-/// The elements of a constant, or no tensor for an input that is left out.
-inline Tensor constant_tensor(const Lowering& plan, ValueId value) {
-  return value == no_value ? Tensor() : plan.graph().constant(value)->tensor();
-}
+/// Of one float32 element in a product.
+inline double multiply_add_cycles(const Lowering& plan) { return plan.costs().multiply_add / plan.kernels().lanes; }
 
 }  // namespace plumb::cpu

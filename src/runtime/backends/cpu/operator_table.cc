@@ -66,7 +66,7 @@ constexpr Row rows[] = {
     {ScatterNd::name, {lower_picks}},
     {Quantize::name, {if_filled<int8::lower_quantize>}},
     {Dequantize::name, {if_filled<int8::lower_rescale>, if_filled<int8::lower_dequantize>}},
-    {QuantizedConv::name, {if_filled<int8::lower_convolution>}},
+    {QuantizedConv::name, {lower_convolution}},
     {QuantizedMatMul::name, {if_filled<int8::lower_matmul>}},
     {QuantizedBinary::name, {if_filled<int8::lower_binary>}},
     {QuantizedAveragePool::name, {if_filled<int8::lower_pool>}},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/backends/cpu/steps/copy.h"
+#include "runtime/core/convert.h"
 
 namespace plumb::cpu {
 namespace {
@@ -15,7 +16,9 @@ class CpuStepView final : public StepView {
   std::string_view backend() const override { return "cpu"; }
   const Graph& graph() const override { return *schedule_.graph; }
   const StepInfo& info() const override { return info_; }
-  Tensor read(ValueId value) const override { return read_view(context_, schedule_.views[value].value()); }
+  Tensor read(ValueId value) const override {
+    return convert(read_view(context_, schedule_.views[value].value()), graph().type(value).dtype);
+  }
 
  private:
   const Schedule& schedule_;

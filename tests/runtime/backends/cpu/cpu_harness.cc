@@ -1,5 +1,6 @@
 #include "cpu_harness.h"
 
+#include "runtime/backends/cpu/costs.h"
 #include "runtime/backends/cpu/cpu_backend.h"
 #include "runtime/backends/cpu/isa.h"
 #include "runtime/plan/executor.h"
@@ -33,6 +34,7 @@ std::vector<const cpu::Kernels*> runnable_kernels() {
     // The emulation of VNNI builds on AVX2.
     kernels.integer =
         __builtin_cpu_supports("avx2") ? &cpu::int8::emulated_vnni::kernels : cpu::select_kernels("").integer;
+    kernels.costs = &cpu::avx2_costs;
     return kernels;
   }();
   all.push_back(&emulated);

@@ -59,10 +59,8 @@ TEST(Halves, RunOnTheFloat32StepsWithoutAllocating) {
       EXPECT_TRUE(
           cpu_matches(graph, tokens(33), interpret(graph, tokens(33)), *kernels, 2, dtype == half ? 2e-3 : 2e-2));
     }
-    std::vector<std::string> used = kernels_used(graph, tokens(33));
-    // One for the embedded tokens, and one for each output.
-    EXPECT_EQ(std::erase(used, "cast"), 3);
-    EXPECT_EQ(used, (std::vector<std::string>{"gather", "conv", "matmul", "norm", "softmax"}));
+    EXPECT_EQ(kernels_used(graph, tokens(33)),
+              (std::vector<std::string>{"gather", "conv", "matmul", "norm", "copy", "softmax"}));
     EXPECT_EQ(warm_allocations(graph, tokens(33), 2), 0);
   }
 }

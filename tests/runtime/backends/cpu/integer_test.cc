@@ -61,6 +61,31 @@ TEST(IntegerKernels, ConvolveByWinograd) {
   });
 }
 
+TEST(IntegerKernels, RunInvertedResidualsDepthFirst) {
+  int fused = 0;
+  expect_exact(40, [&](Case& test) {
+    const int64_t stride = test.pick(1, 2);
+    const int64_t taps = test.among({3, 3, 5});
+    const int64_t channels[] = {test.pick(3, 20), test.among({8, 24, 68, 72, 150}), test.pick(5, 40)};
+    DType dtype = test.any_type();
+    ValueId x = test.any_input(dtype, {test.pick(1, 2), test.pick(5, 40), test.pick(5, 50), channels[0]});
+    const auto add_layer = [&](const Window& window, int64_t groups, const Shape& filter) {
+      const DType input = std::exchange(dtype, test.any_type());
+      const QuantizedConv op{{window, groups, Layout::ChannelsLast},
+                             {1, test.any_scale(input).zero_point},
+                             {dtype, {300, test.any_scale(dtype).zero_point}}};
+      x = test.builder.add(op, {x, test.builder.constant(random_tensor(test.rng, filter, DType::Int8, -90, 90))});
+    };
+    const Window padded{{stride, stride}, {1, 1}, {taps / 2, taps / 2}, {taps / 2, taps / 2}};
+    add_layer(Window::dense(2), 1, {channels[1], channels[0], 1, 1});
+    add_layer(padded, channels[1], {channels[1], 1, taps, taps});
+    if (!test.one_in(3)) add_layer(Window::dense(2), 1, {channels[2], channels[1], 1, 1});
+    test.graph.add_output(x);
+    fused += kernels_used(test.graph, test.inputs).size() == 1 ? 1 : 0;
+  });
+  EXPECT_GT(fused, 30);
+}
+
 /// One 3x3 layer whose inputs and weights all have one value each.
 Case& flat_layer(Case& test, int64_t channels, int level, int weight) {
   const auto filled = [&](const Shape& shape, int value) {

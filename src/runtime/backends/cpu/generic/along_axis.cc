@@ -65,8 +65,9 @@ void emit_lines(Lowering& plan, std::vector<Operand> operands, LineKernel kernel
   for (const Operand& operand : operands) starts.push_back(operand.view.sliced(operand.view.rank() - 1, 0, 1));
   const auto work = static_cast<double>(starts[0].size() * length);
   plan.reserve_scratch(((std::ssize(operands) + 1) * buffer_bytes + work_bytes) / 4);
-  plan.emit(
-      LineJob{Walk(starts, lines), std::move(operands), std::move(kernel), buffer_bytes, plan.threads_for(4 * work)});
+  constexpr double cycles_per_element = 4;
+  plan.emit(LineJob{Walk(starts, lines), std::move(operands), std::move(kernel), buffer_bytes,
+                    plan.threads_for(work * cycles_per_element)});
 }
 
 /// `view` with the chosen axes merged into a last one, and the others in their order.

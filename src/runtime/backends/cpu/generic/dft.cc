@@ -41,7 +41,7 @@ bool lower_dft(Lowering& plan, const Node& node) {
   const Shape& shape = plan.shape(node.inputs[0]);
   const Shape& result = plan.shape(node.outputs[0]);
   const int rank = static_cast<int>(shape.size());
-  const int axis = normalize_axis(to_ints(constant_tensor(plan, node.input(2))).front(), rank);
+  const int axis = normalize_axis(to_ints(plan.elements(node.input(2))).front(), rank);
   const int64_t depth = shape[axis] * shape.back();
   const int64_t columns = result[axis] * result.back();
   const int64_t lines = element_count(result) / columns;
@@ -49,10 +49,10 @@ bool lower_dft(Lowering& plan, const Node& node) {
 
   Ints order = identity_permutation(rank);
   std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end() - 1);
-  const Tensor length = constant_tensor(plan, node.input(1));
+  const Tensor length = plan.elements(node.input(1));
   const std::string key = format("dft {} {} {} {} {}", op->inverse, op->onesided, shape[axis], shape.back(),
                                  length ? to_ints(length).front() : 0);
-  Product product;
+  Product product = float_product(plan);
   product.in = plan.fitted(plan.view(node.inputs[0]).permuted(order), Fit::Dense).start;
   product.rows.stride = product.rows.depth = depth;
   product.panels =

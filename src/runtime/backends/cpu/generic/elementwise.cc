@@ -141,8 +141,8 @@ void choose_all(const void* const* in, void* out, int64_t count) {
   }
 }
 
-std::optional<Formula> formula_of(const Graph& graph, const Node& node) {
-  const auto dtype = [&](size_t i) { return graph.type(node.inputs[i]).dtype; };
+std::optional<Formula> formula_of(const Node& node, const std::vector<View>& inputs) {
+  const auto dtype = [&](size_t i) { return inputs[i].dtype; };
   if (const auto* unary = node.op.as<Unary>()) return unary_formula(*unary, dtype(0));
   if (const auto* binary = node.op.as<Binary>()) return binary_formula(binary->kind, dtype(0), dtype(1));
   if (node.op.as<Where>() != nullptr) {
@@ -156,10 +156,10 @@ std::optional<Formula> formula_of(const Graph& graph, const Node& node) {
 }  // namespace
 
 bool lower_any_elementwise(Lowering& plan, const Node& node) {
-  std::optional<Formula> formula = formula_of(plan.graph(), node);
-  if (!formula) return false;
   std::vector<View> views;
   for (const ValueId input : node.inputs) views.push_back(plan.view(input));
+  std::optional<Formula> formula = formula_of(node, views);
+  if (!formula) return false;
   const ValueId result = node.outputs[0];
   if (const auto* cast = node.op.as<Cast>(); cast != nullptr && (cast->keep_bits || cast->to == views[0].dtype)) {
     views[0].dtype = cast->to;

@@ -47,7 +47,7 @@ struct GridSampleJob {
 
 bool lower_grid_sample(Lowering& plan, const Node& node) {
   const auto* op = node.op.as<GridSample>();
-  if (!plan.is_float32(node.inputs[0])) return false;
+  if (!plan.computes_in_float32(node)) return false;
   const View grid = plan.view(node.inputs[1]);
   const Ints order = layout_permutation(grid.rank(), Layout::ChannelsFirst, Layout::ChannelsLast);
   const View image = plan.fitted(plan.view(node.inputs[0]).permuted(order), Fit::Dense);

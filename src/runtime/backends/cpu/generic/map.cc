@@ -56,7 +56,7 @@ void emit_map(Lowering& plan, const Operand& out, const std::vector<Operand>& in
   }
   plan.reserve_scratch((std::ssize(operands) + 1) * buffer_bytes / 4);
   plan.emit(MapJob{Walk(views, buffer_bytes / static_cast<int64_t>(widest)), std::move(operands), std::move(kernel),
-                   plan.threads_for(static_cast<double>(out.view.size()) * cycles_per_element)});
+                   plan.threads_for(out.view.size(), cycles_per_element)});
 }
 
 void emit_convert(Lowering& plan, const View& from, const View& to) {

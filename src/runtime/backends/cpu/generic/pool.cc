@@ -59,7 +59,7 @@ struct PoolJob {
 
 bool lower_any_pool(Lowering& plan, const Node& node) {
   const auto* pool = node.op.as<Pool>();
-  const DType dtype = plan.graph().type(node.inputs[0]).dtype;
+  const DType dtype = plan.view(node.inputs[0]).dtype;
   if (dtype != DType::Float32 && size_of(dtype) > 2) return false;
 
   const Shape& shape = plan.shape(node.inputs[0]);

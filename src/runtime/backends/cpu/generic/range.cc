@@ -9,7 +9,7 @@ bool lower_range(Lowering& plan, const Node& node) {
   std::vector<Tensor> inputs;
   for (const ValueId input : node.inputs) inputs.push_back(plan.graph().constant(input)->tensor());
   const View out = plan.result(node.outputs[0], Fit::Dense);
-  const int tasks = plan.threads_for(static_cast<double>(out.size()) * cycles_per_element);
+  const int tasks = plan.threads_for(out.size(), cycles_per_element);
   plan.describe("range");
   plan.emit([op, inputs = std::move(inputs), out, tasks](const RunContext& context) {
     context.parallel_spans(out.size(), tasks, [&](Span part, float*) {

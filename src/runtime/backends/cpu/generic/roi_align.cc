@@ -71,7 +71,7 @@ bool lower_roi_align(Lowering& plan, const Node& node) {
   const View out = plan.result(node.outputs[0], Fit::Dense, order);
   plan.describe("roi_align");
   plan.emit(RoiAlignJob{op, image, plan.dense(node.inputs[1]), batch_indices.start, out,
-                        plan.threads_for(2 * static_cast<double>(out.size()))});
+                        plan.threads_for(out.size(), 16 * plan.costs().window_tap)});
   return true;
 }
 

@@ -2,33 +2,21 @@
 
 #include "runtime/backends/cpu/int8/layer.h"
 
+// The parts of `images`.
 namespace plumb::cpu::int8 {
 
-/// A layer over channels-last views, whose channels are adjacent. The result fits `Fit::Rows`.
-struct Convolution {
-  PackedLayer layer;
-  std::vector<WindowAxis> axes;
-  int64_t groups = 1;
-  View in;
-  View out;
-};
+PackedLayer layer_of(Lowering& plan, const ImageNode& conv);
 
-/// The two axes of an image. A line of pixels counts as an image of one row.
-struct Plane {
-  Slide y;
-  Slide x;
-  int64_t row_stride = 0;
-  int64_t pixel_stride = 0;
+/// A product by constant weights: bytes where that is exact, and otherwise int16. With `reads_raw` its rows are the
+/// layer's own values, and otherwise they are in the product's `OperandForm`.
+Product constant_product(Lowering& plan, const PackedLayer& layer, int64_t groups, int64_t run_taps, bool reads_raw);
 
-  static Plane of(const std::vector<WindowAxis>& axes, const View& in);
-};
+/// A dense copy of a channels-last input in `form`, with the zero point around it as the axes ask.
+View padded_operand(Lowering& plan, const View& input, const ZeroPoint& zero_point, const OperandForm& form,
+                    const std::vector<WindowAxis>& axes);
 
-/// The input in `form`, dense, with the zero point before it as the axes ask and after it up to the `extents`. Strides
-/// count bytes.
-View padded_operand(Lowering& plan, const Convolution& conv, const OperandForm& form, const Shape& extents);
-
-/// These two return false, having changed nothing, if their method does not fit or pay.
-bool emit_depthwise(Lowering& plan, const Convolution& conv);
-bool emit_winograd(Lowering& plan, const Convolution& conv);
+bool suits_depthwise(const Lowering& plan, const ImageNode& conv);
+WindowKernel depthwise_kernel(Lowering& plan, const ImageNode& conv, Activation none);
+bool emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue);
 
 }  // namespace plumb::cpu::int8

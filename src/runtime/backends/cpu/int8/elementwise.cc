@@ -1,9 +1,7 @@
 #include <algorithm>
 #include <array>
-#include <limits>
 
-#include "runtime/backends/cpu/int8/scaling.h"
-#include "runtime/backends/cpu/int8/steps.h"
+#include "runtime/backends/cpu/int8/layer.h"
 #include "runtime/backends/cpu/steps/copy.h"
 #include "runtime/backends/cpu/steps/walk.h"
 #include "runtime/core/convert.h"
@@ -21,15 +19,8 @@ struct Block {
 };
 using BlockKernel = std::function<void(const RunContext&, const Block&)>;
 
-/// Computes `result` block by block from operands that broadcast to it. Only levels may be one per row.
-void emit_blocks(Lowering& plan, ValueId result, std::vector<View> operands, bool takes_one_per_row,
-                 BlockKernel kernel) {
-  const auto largest = std::max_element(operands.begin(), operands.end(),
-                                        [](const View& a, const View& b) { return a.size() < b.size(); });
-  const Shape& shape = plan.shape(result);
-  const Ints order = largest->broadcast(shape).memory_order();
-  std::vector<View> views = {plan.result(result, Fit::Inner, order)};
-  for (const View& operand : operands) views.push_back(operand.broadcast(shape).permuted(order));
+/// The views have one shape, and the first is the result. Only quantised values may be one per row.
+void emit_walk(Lowering& plan, std::vector<View> views, bool takes_one_per_row, BlockKernel kernel) {
   constexpr int64_t block_size = 16384;
   Walk walk(views, block_size);
   const auto steps_evenly = [&](size_t i) {
@@ -44,7 +35,7 @@ void emit_blocks(Lowering& plan, ValueId result, std::vector<View> operands, boo
     walk = Walk(views, block_size);
     break;
   }
-  const int tasks = plan.threads_for(static_cast<double>(home.size()) / 3);
+  const int tasks = plan.threads_for(home.size(), plan.costs().int8_arithmetic);
   plan.emit([walk = std::move(walk), views, kernel = std::move(kernel), tasks](const RunContext& context) {
     context.parallel_spans(walk.blocks(), tasks, [&](Span span, float*) {
       for (int64_t index = span.first; index < span.end; ++index) {
@@ -62,6 +53,16 @@ void emit_blocks(Lowering& plan, ValueId result, std::vector<View> operands, boo
     });
   });
   emit_copy(plan, views[0], home);
+}
+
+/// Computes `result` block by block from operands that broadcast to it.
+void emit_blocks(Lowering& plan, ValueId result, const std::vector<View>& operands, bool takes_one_per_row,
+                 BlockKernel kernel) {
+  const Shape& shape = plan.shape(result);
+  const Ints order = std::ranges::max(operands, {}, &View::size).broadcast(shape).memory_order();
+  std::vector<View> views = {plan.result(result, Fit::Inner, order)};
+  for (const View& operand : operands) views.push_back(operand.broadcast(shape).permuted(order));
+  emit_walk(plan, std::move(views), takes_one_per_row, std::move(kernel));
 }
 
 Term centered(Term term, int64_t zero_point) {
@@ -90,6 +91,12 @@ struct Parameters {
 
 }  // namespace
 
+void emit_in_form(Lowering& plan, const View& from, const View& to, const OperandForm& form) {
+  emit_walk(plan, {to, from}, false, [form](const RunContext& context, const Block& block) {
+    kernels_of(context).prepare(block.in[0].rows, form.flip, form.wide, block.out, block.extent);
+  });
+}
+
 bool lower_binary(Lowering& plan, const Node& node) {
   const auto* op = node.op.as<QuantizedBinary>();
   const QuantizedBinary::Multipliers by = op->multipliers();
@@ -112,7 +119,7 @@ bool lower_lookup(Lowering& plan, const Node& node) {
     return false;
   }
   const View in = plan.view(node.inputs[0]);
-  const Tensor by_level = constant_tensor(plan, node.inputs[1]);
+  const Tensor by_level = plan.elements(node.inputs[1]);
   std::array<uint8_t, 256> by_byte{};
   for (int i = 0; i < 256; ++i) by_byte[i] = static_cast<uint8_t>(by_level.bytes()[i ^ flip_of(in.dtype)]);
   plan.describe("int8_table");

@@ -81,7 +81,7 @@ PackedLayer PackedLayer::of(Lowering& plan, const Node& node, const LevelScale& 
                             WeightLayout weights) {
   const DType weight_type = plan.graph().type(node.input(At::Weights)).dtype;
   weights.flip = flip_of(weight_type);
-  for (const double level : per_output(constant_tensor(plan, node.input(At::WeightZeroPoint)), weights.outputs, 0)) {
+  for (const double level : per_output(plan.elements(node.input(At::WeightZeroPoint)), weights.outputs, 0)) {
     weights.zero_points.push_back(static_cast<int16_t>(level - lowest_level(weight_type)));
   }
   const ZeroPoint zero_point{input.zero_point, plan.dense(node.input(At::InputZeroPoint)),
@@ -112,13 +112,13 @@ std::optional<Packed> PackedLayer::packed(const Lowering& plan, const std::strin
 LayerScaling PackedLayer::scaling(Lowering& plan, const Packed& packed, int offset) const {
   const int64_t outputs = weights.outputs;
   std::vector<Multiplier> multipliers;
-  for (const double scale : per_output(constant_tensor(plan, node->input(At::WeightScale)), outputs, 1)) {
+  for (const double scale : per_output(plan.elements(node->input(At::WeightScale)), outputs, 1)) {
     multipliers.push_back(is_8_bit(result.dtype)
                               ? product_multiplier(input.scale, scale, result)
                               : Multiplier{.real = static_cast<float>(input.scale) * static_cast<float>(scale)});
   }
   std::vector<int32_t> bias(outputs);
-  if (const Tensor given = constant_tensor(plan, node->input(At::Bias))) load_elements(given, 0, outputs, bias.data());
+  if (const Tensor given = plan.elements(node->input(At::Bias))) load_elements(given, 0, outputs, bias.data());
   if (!zero_point.computed && !packed.computed_sums) {
     correct_bias(bias.data(), packed.sums, static_cast<int32_t>(zero_point.known + offset), outputs, bias.data());
     return {{result, multipliers, std::move(bias)}};

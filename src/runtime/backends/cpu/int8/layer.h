@@ -33,6 +33,9 @@ struct OperandForm {
   int64_t element_bytes() const { return wide ? 2 : 1; }
 };
 
+/// Brings quantised values into `form`. The views have one shape.
+void emit_in_form(Lowering& plan, const View& from, const View& to, const OperandForm& form);
+
 /// The zero point of an input, as it is known or where the run finds it.
 struct ZeroPoint {
   int64_t known = 0;
@@ -54,7 +57,6 @@ struct LayerScaling {
 struct Packed {
   const int32_t* sums = nullptr;  ///< Of each output's weights.
   const uint8_t* data = nullptr;
-  bool wide = false;
   Ref computed_sums;
   Ref computed_data;
 };

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "runtime/backends/cpu/int8/convolution.h"
+#include "runtime/backends/cpu/int8/layer.h"
 #include "runtime/ops/builder.h"
 #include "runtime/ops/window_rules.h"
 
@@ -53,7 +53,9 @@ Averaging averaging(const QuantizedAveragePool& op, DType dtype, int64_t count) 
 struct PoolJob {
   View in;
   RowsRef out;
-  Plane plane;
+  Patch steps;  ///< Its strides are those between a window's pixels.
+  int64_t row_stride;
+  int64_t pixel_stride;
   std::vector<Taps> rows;
   std::vector<Taps> columns;
   std::map<int64_t, Averaging> averages;  ///< By the number of pixels counted. Empty for a maximum.
@@ -63,19 +65,13 @@ struct PoolJob {
     const Kernels& kernels = kernels_of(context);
     const int64_t height = std::ssize(rows);
     context.parallel_spans(in.shape[0] * height, tasks, [&](Span lines, float*) {
-      Patch patch{nullptr,
-                  plane.row_stride * plane.y.dilation,
-                  plane.pixel_stride * plane.x.dilation,
-                  {},
-                  in.columns(),
-                  flip_of(in.dtype)};
+      Patch patch = steps;
       for (int64_t line = lines.first; line < lines.end; ++line) {
         const Taps& y = rows[line % height];
-        const uint8_t* from =
-            context.at<uint8_t>(in.start) + line / height * in.strides[0] + y.first * plane.row_stride;
+        const uint8_t* from = context.at<uint8_t>(in.start) + line / height * in.strides[0] + y.first * row_stride;
         uint8_t* to = context.at<uint8_t>(out.start) + line * std::ssize(columns) * out.stride;
         for (const Taps& x : columns) {
-          patch.data = from + x.first * plane.pixel_stride;
+          patch.data = from + x.first * pixel_stride;
           patch.pixels = {y.inside, x.inside};
           if (averages.empty()) {
             kernels.maximum(patch, to);
@@ -104,9 +100,19 @@ bool lower_pool(Lowering& plan, const Node& node) {
   const Ints order = layout_permutation(static_cast<int>(shape.size()), pool->layout, Layout::ChannelsLast);
   const View in = plan.fitted(plan.view(node.inputs[0]).permuted(order), Fit::Inner);
   const View out = plan.result(node.outputs[0], Fit::Rows, order);
-  const Plane plane = Plane::of(pool->window.resolve(spatial_extents(shape, pool->layout), pool->kernel), in);
-  PoolJob job{in, RowsRef(out), plane, taps_along(plane.y, pool->count_padding),
-              taps_along(plane.x, pool->count_padding)};
+  const std::vector<WindowAxis> axes = pool->window.resolve(spatial_extents(shape, pool->layout), pool->kernel);
+  // A line of pixels counts as an image of one row.
+  const Slide down = axes.size() == 2 ? slide_of(axes[0]) : Slide{};
+  const Slide across = slide_of(axes.back());
+  const int64_t pixel_stride = in.strides[axes.size()];
+  PoolJob job{
+      in,
+      RowsRef(out),
+      {nullptr, in.strides[1] * down.dilation, pixel_stride * across.dilation, {}, in.columns(), flip_of(in.dtype)},
+      in.strides[1],
+      pixel_stride,
+      taps_along(down, pool->count_padding),
+      taps_along(across, pool->count_padding)};
   for (const Taps& y : job.rows) {
     for (const Taps& x : job.columns) {
       const int64_t count = y.counted * x.counted;
@@ -114,8 +120,7 @@ bool lower_pool(Lowering& plan, const Node& node) {
         job.averages[count] = averaging(*average, in.dtype, count);
     }
   }
-  const double work = static_cast<double>(out.size()) * static_cast<double>(element_count(pool->kernel));
-  job.tasks = plan.threads_for(work / 16);
+  job.tasks = plan.threads_for(out.size(), static_cast<double>(element_count(pool->kernel)) * plan.costs().int8_copy);
   plan.describe(average != nullptr ? "int8_average_pool" : "int8_max_pool");
   plan.emit(std::move(job));
   return true;
@@ -143,7 +148,7 @@ bool lower_mean(Lowering& plan, const Node& node) {
   plan.emit([patch, offset, in = RowsRef(in->start, in->strides[0]), count = shape[0],
              out = plan.result(node.outputs[0], Fit::Dense).start,
              scaling = OwnedScaling(op->result, mean_multiplier(op->input.scale, shape[1], op->result)),
-             tasks = plan.threads_for(static_cast<double>(x.size()) / 8)](const RunContext& context) {
+             tasks = plan.threads_for(x.size(), plan.costs().int8_window_tap)](const RunContext& context) {
     context.parallel_spans(count, tasks, [&](Span span, float*) {
       Patch one = patch;
       for (int64_t i = span.first; i < span.end; ++i) {

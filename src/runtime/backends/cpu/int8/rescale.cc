@@ -38,7 +38,7 @@ class Chain {
           extents.back() != shape.back() || element_count(extents) != shape.back()) {
         return false;
       }
-      const Tensor constant = constant_tensor(plan_, other);
+      const Tensor constant = plan_.elements(other);
       convert_elements(constant.dtype(), constant.bytes(), DType::Float32, values.data(), constant.size());
       return true;
     });
@@ -66,8 +66,8 @@ std::optional<LevelScale> known_scale(const Lowering& plan, const Node& node, Va
 void clamp_like(const Node& clip, const Node& quantize, const Lowering& plan, QuantizedResult& result) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   const std::array ends = {Tensor::from<float>({2}, {-infinity, infinity})};
-  const std::array operands = {clip.op.evaluate(ends)[0], constant_tensor(plan, quantize.input(1)),
-                               constant_tensor(plan, quantize.input(2))};
+  const std::array operands = {clip.op.evaluate(ends)[0], plan.elements(quantize.input(1)),
+                               plan.elements(quantize.input(2))};
   const Ints bounds = to_ints(quantize.op.evaluate(operands)[0]);
   result.low = bounds[0];
   result.high = bounds[1];
@@ -106,7 +106,7 @@ bool lower_rescale(Lowering& plan, const Node& node) {
       .extent = {in.rows(), in.columns()}};
   plan.describe("int8_rescale");
   plan.emit([whole, in = in.start, out = out.start, gain = std::move(gain), shift = std::move(shift),
-             tasks = plan.threads_for(static_cast<double>(in.size()) / 2)](const RunContext& context) {
+             tasks = plan.threads_for(in.size(), plan.costs().int8_arithmetic)](const RunContext& context) {
     context.parallel_spans(whole.extent.rows, tasks, [&](Span span, float*) {
       QuantizeRows rows = whole;
       rows.in.rows.data = context.at<uint8_t>(in) + span.first * rows.in.rows.stride;

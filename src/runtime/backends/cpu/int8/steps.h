@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/backends/cpu/int8/kernels/kernels.h"
-#include "runtime/backends/cpu/lowering.h"
+#include "runtime/backends/cpu/steps/image.h"
 #include "runtime/ops/quantized.h"
 
 namespace plumb::cpu {
@@ -13,7 +13,10 @@ void emit_interleaved_bytes(Lowering& plan, const std::vector<View>& parts, cons
 
 namespace plumb::cpu::int8 {
 
-bool lower_convolution(Lowering& plan, const Node& node);
+/// Whether the weights of a QuantizedConv, their parameters and the bias are constants, as `images` needs.
+bool can_pack(const Lowering& plan, const Node& node);
+extern const ImageFormat images;
+
 bool lower_matmul(Lowering& plan, const Node& node);
 bool lower_pool(Lowering& plan, const Node& node);
 bool lower_mean(Lowering& plan, const Node& node);

@@ -2,12 +2,13 @@
 #include <array>
 
 #include "runtime/backends/cpu/int8/convolution.h"
+#include "runtime/backends/cpu/steps/winograd_blocks.h"
 
 namespace plumb::cpu::int8 {
 namespace {
 
 constexpr int64_t points = 36;
-constexpr int64_t most_chunk_tiles = 32;
+constexpr int64_t most_tiles = 32;
 
 /// 24 times the usual transform, but 6 times for the last point. Weights of up to 227 in magnitude stay within int16.
 std::array<int, 6> transform_taps(int a, int b, int c) {
@@ -47,143 +48,120 @@ Tensor winograd_filter(const WeightLayout& layout, const uint8_t* weights) {
   return packed;
 }
 
-/// The work is chunks of tiles times parts of the panels.
-struct WinogradJob {
-  View in;  ///< Padded to whole tiles, with strides in bytes.
+struct Winograd : WinogradBlocks {
+  View in;  ///< int16, padded to whole tiles.
   View out;
-  int64_t inputs;
   const uint8_t* filter;
   LayerScaling scaling;
   int64_t across;  ///< Tiles in a row.
-  int64_t down;
-  int64_t chunks = 1;
-  int64_t parts = 1;
-  int64_t chunk_tiles = 0;
-  int tasks = 1;
 
-  int64_t tiles() const { return in.shape[0] * down * across; }
-  int64_t row_bytes() const { return round_up(2 * inputs, 32); }
+  int64_t row_bytes() const { return round_up(2 * in.columns(), 32); }
   // The extra line keeps the points out of each other's cache sets.
-  int64_t point_bytes() const { return round_up(chunk_tiles * row_bytes(), 128) + 64; }
-  int64_t sum_point_bytes() const { return (chunk_tiles | 1) * panel_outputs * 4; }
+  int64_t point_bytes() const { return round_up(block_tiles() * row_bytes(), 128) + 64; }
+  int64_t sum_point_bytes() const { return (block_tiles() | 1) * panel_outputs * 4; }
+  int64_t input_size() const { return points * point_bytes() / 4; }
+  int64_t panel_scratch_size() const { return points * sum_point_bytes() / 4; }
+  int64_t input_parts(int64_t block) const { return tiles_in(block).size(); }
 
-  void operator()(const RunContext& context) const {
-    context.parallel_spans(chunks * parts, tasks, [&](Span units, float* memory) {
-      auto* scratch = reinterpret_cast<uint8_t*>(memory);
-      for (int64_t unit = units.first; unit < units.end; ++unit) {
-        const Span chunk = part_of(tiles(), unit / parts, chunks, 4);
-        if (chunk.size() == 0) continue;
-        if (unit == units.first || unit % parts == 0) transform(context, chunk, scratch);
-        multiply(context, chunk, part_of(out.columns(), unit % parts, parts, panel_outputs), scratch);
-      }
+  /// Calls `body(place, pixels)` for some of a block's tiles, in the input or the output.
+  template <class Body>
+  void for_each_tile(const RunContext& context, const View& image, int64_t block, Span places, const Body& body) const {
+    const auto size = static_cast<int64_t>(size_of(image.dtype));
+    uint8_t* data = context.at<uint8_t>(image.start) + image_of(block) * image.strides[0] * size;
+    const int64_t first = tiles_in(block).first + places.first;
+    for (int64_t place = places.first, y = first / across * 4, x = first % across * 4; place < places.end; ++place) {
+      body(place, TilePixels{{data + (y * image.strides[1] + x * image.strides[2]) * size, image.strides[2] * size},
+                             image.strides[1] * size,
+                             {std::min<int64_t>(image.shape[1] - y, 4), std::min<int64_t>(image.shape[2] - x, 4)},
+                             image.columns()});
+      x = x + 4 < 4 * across ? x + 4 : 0;
+      if (x == 0) y += 4;
+    }
+  }
+
+  void transform_input(const RunContext& context, int64_t block, Span places, float* input) const {
+    for_each_tile(context, in, block, places, [&](int64_t place, const TilePixels& tile) {
+      kernels_of(context).winograd_input(tile,
+                                         {reinterpret_cast<uint8_t*>(input) + place * row_bytes(), point_bytes()});
     });
   }
 
-  TilePixels pixels(const RunContext& context, const View& image, int64_t tile) const {
-    const int64_t y = tile / across % down * 4;
-    const int64_t x = tile % across * 4;
-    const int64_t offset = tile / (across * down) * image.strides[0] + y * image.strides[1] + x * image.strides[2];
-    return {{context.at<uint8_t>(image.start) + offset, image.strides[2]},
-            image.strides[1],
-            {std::min<int64_t>(image.shape[1] - y, 4), std::min<int64_t>(image.shape[2] - x, 4)},
-            inputs};
-  }
-
-  void transform(const RunContext& context, Span chunk, uint8_t* scratch) const {
-    for (int64_t i = 0; i < chunk.size(); ++i) {
-      kernels_of(context).winograd_input(pixels(context, in, chunk.first + i),
-                                         {scratch + i * row_bytes(), point_bytes()});
-    }
-  }
-
-  void multiply(const RunContext& context, Span chunk, Span columns, uint8_t* scratch) const {
+  void run_panel(const RunContext& context, int64_t block, int64_t panel, const float* input, float* scratch) const {
     static constexpr int32_t no_bias[panel_outputs] = {};
     constexpr int64_t sum_row_bytes = int64_t{panel_outputs} * 4;
-    const Kernels& kernels = kernels_of(context);
-    const uint8_t* starts[most_chunk_tiles + tallest_tile];
-    TilePixels results[most_chunk_tiles];
-    for (int64_t i = 0; i < chunk.size(); ++i) {
-      starts[i] = scratch + i * row_bytes();
-      results[i] = pixels(context, out, chunk.first + i);
-    }
-    std::fill_n(starts + chunk.size(), tallest_tile, scratch);
-    uint8_t* sums = scratch + points * point_bytes();
-    const Scaling finish = scaling.get(context);
+    const int64_t count = tiles_in(block).size();
+    const int64_t column = panel * panel_outputs;
+    const int64_t width = std::min<int64_t>(out.columns() - column, panel_outputs);
+    const uint8_t* starts[most_tiles + tallest_tile];
+    for (int64_t i = 0; i < count + tallest_tile; ++i)
+      starts[i] = reinterpret_cast<const uint8_t*>(input) + (i < count ? i * row_bytes() : 0);
+    auto* sums = reinterpret_cast<uint8_t*>(scratch);
     int64_t offset = 0;
-    Product product{.rows = starts,
-                    .segment_offsets = &offset,
-                    .run_bytes = round_up(2 * inputs, 4),
-                    .wide = true,
-                    .scaling = {.bias = no_bias}};
-    for (int64_t column = columns.first; column < columns.end; column += panel_outputs) {
-      const int64_t count = std::min<int64_t>(columns.end - column, panel_outputs);
-      product.extent = {chunk.size(), round_up(count, lanes)};
-      for (int64_t point = 0; point < points; ++point) {
-        offset = point * point_bytes();
-        product.panels = filter + (column * points + point * panel_outputs) * product.run_bytes;
-        product.out = {sums + point * sum_point_bytes(), sum_row_bytes};
-        kernels.product(product);
-      }
-      for (int64_t i = 0; i < chunk.size(); ++i) {
-        TilePixels tile = results[i];
-        tile.pixels.data += column;
-        tile.channels = count;
-        kernels.winograd_output({sums + i * sum_row_bytes, sum_point_bytes()}, finish, column, tile);
-      }
+    Gemm gemm{.rows = starts,
+              .segment_offsets = &offset,
+              .run_bytes = round_up(2 * in.columns(), 4),
+              .wide = true,
+              .extent = {count, round_up(width, lanes)},
+              .scaling = {.bias = no_bias}};
+    for (int64_t point = 0; point < points; ++point, offset += point_bytes() / 2) {
+      gemm.panels = filter + (column * points + point * panel_outputs) * gemm.run_bytes;
+      gemm.out = {sums + point * sum_point_bytes(), sum_row_bytes};
+      kernels_of(context).product(gemm);
     }
+    const Scaling finish = scaling.get(context);
+    for_each_tile(context, out, block, {0, count}, [&](int64_t place, TilePixels tile) {
+      tile.pixels.data += column;
+      tile.channels = width;
+      kernels_of(context).winograd_output({sums + place * sum_row_bytes, sum_point_bytes()}, finish, column, tile);
+    });
   }
 };
 
-/// Compares rough cycles for each pair of an input and an output channel.
-bool pays(const Kernels& kernels, const Convolution& conv, int64_t tiles) {
-  // A real dot product of bytes is faster than this method can be.
-  if (kernels.byte_step != 0 && !kernels.pairs_saturate) return false;
-  const double transforms =
-      8.0 / static_cast<double>(conv.out.columns()) + 14.0 / static_cast<double>(conv.in.columns());
-  const double streaming = 12;
-  const double direct = static_cast<double>(conv.out.rows()) * 9 / 28;
-  return static_cast<double>(tiles) * (1.5 + transforms) + streaming < direct;
+double winograd_cycles(const Costs& costs, const ImageNode& conv, int64_t tiles) {
+  // Reading the larger filter from memory takes as long as this many more tiles.
+  constexpr int64_t streaming = 8;
+  const auto inputs = static_cast<double>(conv.inputs);
+  const auto outputs = static_cast<double>(conv.outputs);
+  return static_cast<double>(conv.images * (tiles + streaming) * points) * inputs * outputs * costs.int16_multiply_add +
+         static_cast<double>(conv.images * tiles) *
+             (inputs * costs.int16_winograd_input + outputs * costs.int16_winograd_output);
 }
 
 }  // namespace
 
-bool emit_winograd(Lowering& plan, const Convolution& conv) {
+bool emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  if (conv.axes.size() != 2 || !is_plain(conv.axes[0]) || !is_plain(conv.axes[1]) || conv.groups != 1 ||
-      !is_8_bit(conv.out.dtype)) {
+  const Kernels& kernels = kernels_of(plan);
+  // A real dot product of bytes is faster than this method can be.
+  if (conv.axes.size() != 2 || !std::ranges::all_of(conv.axes, is_plain) || conv.groups != 1 ||
+      !is_8_bit(plan.graph().type(epilogue.result).dtype) || (kernels.byte_step != 0 && !kernels.pairs_saturate)) {
     return false;
   }
-  const int64_t down = ceil_div(conv.axes[0].output, 4);
-  const int64_t across = ceil_div(conv.axes[1].output, 4);
-  if (!pays(kernels_of(plan), conv, conv.in.shape[0] * down * across)) return false;
-  const PackedLayer& layer = conv.layer;
+  std::vector<WindowAxis> axes = conv.axes;
+  for (WindowAxis& axis : axes) axis.output = round_up(axis.output, 4);
+  const int64_t tiles = axes[0].output * axes[1].output / 16;
+  const double cycles = winograd_cycles(plan.costs(), conv, tiles);
+  const auto products =
+      static_cast<double>(conv.images * conv.output_pixels() * 9) * static_cast<double>(conv.inputs * conv.outputs);
+  if (cycles >= products * plan.costs().int8_multiply_add) return false;
+  const PackedLayer layer = layer_of(plan, conv);
   const std::optional<Packed> packed =
       layer.packed(plan, "winograd", [&](const uint8_t* weights) { return winograd_filter(layer.weights, weights); });
   if (!packed) return false;
 
-  const OperandForm form = OperandForm::of(kernels_of(plan), conv.in.dtype, true);
-  WinogradJob job{padded_operand(plan, conv, form, {4 * down + 2, 4 * across + 2}),
-                  conv.out,
-                  conv.in.columns(),
-                  packed->data,
-                  layer.scaling(plan, *packed, form.offset),
-                  across,
-                  down};
-  job.tasks = plan.threads_for(static_cast<double>(conv.out.size() * job.inputs) / 8);
-  // The transformed tiles stay in the second cache.
-  constexpr int64_t cached_bytes = 192 << 10;
-  job.chunk_tiles = std::clamp<int64_t>(cached_bytes / (points * job.row_bytes()) / 4 * 4, 16, most_chunk_tiles);
-  job.chunks = ceil_div(job.tiles(), job.chunk_tiles);
-  if (job.tiles() >= int64_t{24} * job.tasks) {
-    job.chunks = round_up(job.chunks, job.tasks);
-  } else {
-    job.parts = job.tasks;
-  }
-  plan.reserve_scratch(points * (job.point_bytes() + job.sum_point_bytes()) / 4);
+  const OperandForm form = OperandForm::of(kernels, layer.zero_point.dtype, true);
+  const Winograd job{
+      {conv.images, 1, tiles, ceil_div(conv.outputs, panel_outputs)},
+      padded_operand(plan, plan.view(conv.node->inputs[0]).permuted(conv.order), layer.zero_point, form, axes),
+      plan.result(epilogue.result, Fit::Rows, conv.order),
+      packed->data,
+      layer.scaling(plan, *packed, form.offset),
+      axes[1].output / 4};
   plan.describe("int16_winograd");
-  plan.emit(std::move(job));
+  emit_winograd_blocks(
+      plan, job, std::clamp<int64_t>(l2_bytes * 3 / 4 / (points * job.row_bytes()) / 4 * 4, 16, most_tiles), cycles);
   return true;
 }
 

@@ -201,6 +201,7 @@ struct NormRows {
   const float* bias = nullptr;
 };
 
+struct Costs;
 namespace int8 {
 struct Kernels;
 }
@@ -259,6 +260,7 @@ struct Kernels {
 
   /// Set by `select_kernels`: one set of float kernels may go with several of these.
   const int8::Kernels* integer = nullptr;
+  const Costs* costs = nullptr;
 };
 
 }  // namespace plumb::cpu

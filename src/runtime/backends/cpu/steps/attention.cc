@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "runtime/backends/cpu/steps/cache_sizes.h"
 #include "runtime/backends/cpu/steps/steps.h"
 #include "runtime/backends/cpu/steps/weights.h"
 #include "runtime/ops/matmul.h"
@@ -102,7 +101,7 @@ struct AttentionJob {
 
 bool lower_attention(Lowering& plan, const Node& node) {
   const auto* attention = node.op.as<Attention>();
-  if (!plan.is_float32(node.inputs[0]) || element_count(plan.shape(node.inputs[1])) == 0) return false;
+  if (!plan.computes_in_float32(node) || element_count(plan.shape(node.inputs[1])) == 0) return false;
   const auto operand = [&](size_t i) { return plan.fitted(plan.view(node.inputs[i]), Fit::Inner); };
   const View q = operand(0);
   const View v = operand(2);
@@ -128,9 +127,9 @@ bool lower_attention(Lowering& plan, const Node& node) {
 
   const int64_t head_count = element_count(heads);
   const auto scores = static_cast<double>(head_count * job.queries) * static_cast<double>(job.keys);
-  const double flops = 2 * scores * static_cast<double>(job.depth + job.width);
-  const int threads = plan.threads_for(flops / 32 + scores);
-  job.block = std::clamp<int64_t>(first_level_floats / job.keys / 6 * 6, 12, 48);
+  const double products = static_cast<double>(job.depth + job.width) * multiply_add_cycles(plan);
+  const int threads = plan.threads_for(scores * (products + plan.costs().softmax));
+  job.block = std::clamp<int64_t>(l1_floats / job.keys / 6 * 6, 12, 48);
   job.parts = head_count % threads == 0 ? 1 : std::min<int64_t>(threads, job.queries);
   job.tasks = job.parts == 1 && threads > 1 ? std::min<int64_t>(head_count, int64_t{8} * threads) : threads;
   plan.reserve_scratch(job.scratch_size());

@@ -1,5 +1,4 @@
 #include "runtime/backends/cpu/steps/axes.h"
-#include "runtime/backends/cpu/steps/cache_sizes.h"
 #include "runtime/backends/cpu/steps/steps.h"
 #include "runtime/ops/normalize.h"
 
@@ -53,7 +52,7 @@ struct ColumnSoftmax {
 
 bool lower_column_softmax(Lowering& plan, const Node& node) {
   const auto* softmax = node.op.as<Softmax>();
-  if (softmax->log || !plan.is_float32(node.inputs[0])) return false;
+  if (softmax->log || !plan.computes_in_float32(node)) return false;
   const View input = plan.view(node.inputs[0]);
   const AxisGroups groups = group_axes(input, {softmax->axis}, true);
   const int64_t length = groups.extents[1];
@@ -65,8 +64,8 @@ bool lower_column_softmax(Lowering& plan, const Node& node) {
   job.in = grouped(plan, input, groups).permuted(order);
   job.out = plan.result(node.outputs[0], Fit::Dense, groups.order).reshaped(groups.extents)->permuted(order);
   job.turns = turns;
-  job.width = round_up(std::clamp<int64_t>(first_level_floats / length, 64, 256), panel_columns);
-  job.tasks = plan.threads_for(2 * static_cast<double>(input.size()));
+  job.width = round_up(std::clamp<int64_t>(l1_floats / length, 64, 256), panel_columns);
+  job.tasks = plan.threads_for(input.size(), plan.costs().softmax);
   plan.reserve_scratch(job.width * (turns ? length + 1 : 1));
   plan.describe("softmax");
   plan.emit(std::move(job));

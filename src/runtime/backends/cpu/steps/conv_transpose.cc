@@ -98,7 +98,7 @@ struct Transposed {
     const int64_t channels = in.columns() / groups;
     const int64_t columns = out.columns() / groups;
     const int line_axes = in.rank() - 2;
-    Product product;
+    Product product = float_product(plan);
     if (meets_taps) address_windows(source, windows, channels, product);
     product.in = source.start;
     product.rows.line = INT64_MAX;
@@ -138,7 +138,8 @@ struct Transposed {
                             .in_row_stride = source.strides[1],
                             .activation = activation};
     const auto work = static_cast<double>(target.size() * window.y.kernel * window.x.kernel);
-    plan.emit([=, bias = plan.dense(node.input(2)), tasks = plan.threads_for(work / 6)](const RunContext& context) {
+    plan.emit([=, bias = plan.dense(node.input(2)),
+               tasks = plan.threads_for(work * plan.costs().window_tap)](const RunContext& context) {
       context.parallel_spans(target.shape[0] * window.y.output, tasks, [&](Span lines, float*) {
         WindowRows job = window;
         job.weights = {context.at(weights), job.channels};
@@ -170,7 +171,7 @@ struct Transposed {
 
 bool lower_conv_transpose(Lowering& plan, const Node& node) {
   const auto* conv = node.op.as<ConvTranspose>();
-  if (!plan.is_float32(node.inputs[0])) return false;
+  if (!plan.computes_in_float32(node)) return false;
   const View input = plan.view(node.inputs[0]);
   if (input.size() == 0) return false;
   const std::vector<WindowAxis> axes = conv->resolve(

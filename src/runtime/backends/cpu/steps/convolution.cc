@@ -27,7 +27,7 @@ std::optional<View> per_channel(Lowering& plan, ValueId factor, const Shape& sha
 }
 
 std::optional<ChannelScaling> find_channel_scaling(Lowering& plan, const Node& node) {
-  if (!is_binary(&node, BinaryKind::Mul) || !plan.is_float32(node.outputs[0])) return std::nullopt;
+  if (!is_binary(&node, BinaryKind::Mul) || !plan.computes_in_float32(node)) return std::nullopt;
   ValueId value = node.outputs[0];
   const Shape& shape = plan.shape(value);
   ChannelScaling scaling;
@@ -48,8 +48,9 @@ std::optional<ChannelScaling> find_channel_scaling(Lowering& plan, const Node& n
     advance();
   }
   const std::optional<ImageNode> conv = ImageNode::of(plan, next);
-  if (!conv || !conv->is_pointwise() || !conv->weights_are_ready(plan) || plan.shape(value) != shape ||
-      plan.shape(scaling.image) != shape || !per_channel(plan, scaling.scale, shape, *conv)) {
+  if (!conv || !conv->format->fuses_floats || !conv->is_pointwise() || !conv->weights_are_ready(plan) ||
+      plan.shape(value) != shape || plan.shape(scaling.image) != shape ||
+      !per_channel(plan, scaling.scale, shape, *conv)) {
     return std::nullopt;
   }
   if (scaling.shift != no_value) {
@@ -66,9 +67,10 @@ Product scaled_pointwise(Lowering& plan, const ChannelScaling& scaling) {
   const Shape& shape = plan.shape(scaling.image);
   const View input = plan.fitted(plan.view(scaling.image).permuted(conv.order), Fit::Rows);
   const View scale = plan.fitted(*per_channel(plan, scaling.scale, shape, conv), Fit::Inner);
-  Product product = pointwise_weights(plan, conv);
+  Product product = packed_filter(plan, conv);
   product.in = input.start;
   product.rows.stride = input.row_stride();
+  product.kernel.scratch_per_row = conv.inputs;
   product.prologue = {scale.start, {}, scaling.activation};
   if (scaling.shift != no_value)
     product.prologue.shift = plan.fitted(*per_channel(plan, scaling.shift, shape, conv), Fit::Inner).start;
@@ -79,48 +81,11 @@ Product scaled_pointwise(Lowering& plan, const ChannelScaling& scaling) {
   return product;
 }
 
-/// Many small images make better tiles as one tall matrix.
-void merge_images(Product& product) {
-  const Product::Item& last = product.items.back();
-  const int64_t rows_before_last = (std::ssize(product.items) - 1) * product.extent.rows;
-  for (int64_t i = 0; i < std::ssize(product.items); ++i) {
-    if (product.items[i].in != i * product.extent.rows * product.rows.stride) return;
-  }
-  if (product.rows.line != INT64_MAX || last.panels != 0 || last.scale != 0) return;
-  product.extent.rows += rows_before_last;
-  product.items.resize(1);
-}
-
-void finish_direct(Lowering& plan, const ImageNode& conv, Product product, const Epilogue& epilogue) {
-  plan.describe(conv.is_pointwise() ? "pointwise" : conv.groups > 1 ? "grouped" : "conv");
-  const std::optional<ImageNode> window = ImageNode::of(plan, plan.sole_consumer(epilogue.result));
-  if (window && window->is_per_channel() && window->inputs == window->outputs && window->order == conv.order &&
-      window->weights_are_ready(plan) && conv.groups == 1 && epilogue.residual == no_value && !product.prologue.scale) {
-    product.activation = epilogue.activation;
-    plan.absorb(*window->node);
-    return emit_window_block(plan, std::move(product), *window);
-  }
-  aim_at_result(plan, conv, epilogue, product);
-  merge_images(product);
-  emit_product(plan, std::move(product));
-}
-
-}  // namespace
-
-Product pointwise_weights(Lowering& plan, const ImageNode& conv) {
-  Product product;
-  product.panels = filter_panels(plan, conv.node->inputs[1], conv.groups);
-  product.bias = plan.dense(conv.node->input(2));
-  product.rows.depth = conv.inputs;
-  product.extent = {conv.output_pixels(), conv.group_outputs()};
-  product.items.resize(conv.images);
-  return product;
-}
-
-Product direct_convolution(Lowering& plan, const ImageNode& conv, const View& input) {
-  const View padded = padded_input(plan, input, conv.axes);
+/// As matrix products over the input's windows, with an item for each image and group.
+Product direct_convolution(Lowering& plan, const ImageNode& conv) {
   const int64_t channels = conv.group_inputs();
-  Product product = pointwise_weights(plan, conv);
+  Product product = packed_filter(plan, conv);
+  const View padded = conv.format->operand(plan, conv, product, plan.view(conv.node->inputs[0]).permuted(conv.order));
   product.items.clear();
   const int64_t columns = product.extent.columns;
   for (const int64_t plane : address_windows(padded, conv.axes, channels, product)) {
@@ -133,11 +98,50 @@ Product direct_convolution(Lowering& plan, const ImageNode& conv, const View& in
   return product;
 }
 
+/// Many small images make better tiles as one tall matrix.
+void merge_images(Product& product) {
+  const ProductItem& last = product.items.back();
+  const int64_t rows_before_last = (std::ssize(product.items) - 1) * product.extent.rows;
+  for (int64_t i = 0; i < std::ssize(product.items); ++i) {
+    if (product.items[i].in != i * product.extent.rows * product.rows.stride) return;
+  }
+  if (product.rows.line != INT64_MAX || last.panels != 0 || last.scale != 0) return;
+  product.extent.rows += rows_before_last;
+  product.items.resize(1);
+}
+
+void finish_direct(Lowering& plan, const ImageNode& conv, Product product, const Epilogue& epilogue) {
+  plan.describe(product.kernel.prefix + std::string(conv.is_pointwise() ? "pointwise"
+                                                    : conv.groups > 1   ? "grouped"
+                                                                        : "conv"));
+  const std::optional<ImageNode> window = ImageNode::of(plan, plan.sole_consumer(epilogue.result));
+  if (window && window->format == conv.format && window->slides(plan) && window->inputs == window->outputs &&
+      window->order == conv.order && window->weights_are_ready(plan) && conv.groups == 1 &&
+      epilogue.residual == no_value && !product.prologue.scale) {
+    product.activation = epilogue.activation;
+    plan.absorb(*window->node);
+    return emit_window_block(plan, std::move(product), *window);
+  }
+  aim_at_result(plan, conv, epilogue, product);
+  merge_images(product);
+  emit_product(plan, std::move(product));
+}
+
+}  // namespace
+
+Product packed_filter(Lowering& plan, const ImageNode& conv) {
+  Product product = conv.format->pack(plan, conv);
+  product.rows.depth = conv.inputs;
+  product.extent = {conv.output_pixels(), conv.group_outputs()};
+  product.items.resize(conv.images);
+  return product;
+}
+
 void aim_at_result(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue, Product& product) {
   product.set_epilogue(plan, epilogue, conv.order);
   product.out = RowsRef(plan.result(epilogue.result, Fit::Rows, conv.order));
   for (int64_t i = 0; i < std::ssize(product.items); ++i) {
-    Product::Item& item = product.items[i];
+    ProductItem& item = product.items[i];
     const int64_t row = i / conv.groups * product.extent.rows;
     item.out = row * product.out.stride + item.bias;
     item.residual = row * product.residual.stride + item.bias;
@@ -157,24 +161,18 @@ bool lower_scaled_pointwise(Lowering& plan, const Node& node) {
 bool lower_convolution(Lowering& plan, const Node& node) {
   const std::optional<ImageNode> conv = ImageNode::of(plan, &node);
   if (!conv) return false;
-  if (conv->is_per_channel()) {
+  if (conv->slides(plan)) {
     emit_window_block(plan, std::nullopt, *conv);
     return true;
   }
-  if (is_volume_window(*conv)) {
+  if (conv->format == &float_images && is_volume_window(*conv)) {
     emit_volume_window(plan, *conv);
     return true;
   }
   if (conv->is_pool) return false;
-  const Epilogue epilogue = absorb_epilogue(plan, node.outputs[0]);
-  if (winograd_pays(plan, *conv)) {
-    emit_winograd(plan, *conv, epilogue);
-  } else if (line_winograd_pays(plan, *conv)) {
-    emit_line_winograd(plan, *conv, epilogue);
-  } else {
-    finish_direct(plan, *conv, direct_convolution(plan, *conv, plan.view(node.inputs[0]).permuted(conv->order)),
-                  epilogue);
-  }
+  const Epilogue epilogue = absorb_epilogue(plan, *conv);
+  if (!conv->format->winograd(plan, *conv, epilogue))
+    finish_direct(plan, *conv, direct_convolution(plan, *conv), epilogue);
   return true;
 }
 

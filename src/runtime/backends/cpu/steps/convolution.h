@@ -5,20 +5,14 @@
 // The ways in which a convolution runs.
 namespace plumb::cpu {
 
-/// As matrix products over the input's windows, with an item per image and group. The epilogue and the output are
-/// left to `aim_at_result`.
-Product direct_convolution(Lowering& plan, const ImageNode& conv, const View& input);
-/// A pointwise convolution without an input, for rows that the step supplies.
-Product pointwise_weights(Lowering& plan, const ImageNode& conv);
+/// As matrix products without an input, with an item for each image: for rows that the step supplies.
+Product packed_filter(Lowering& plan, const ImageNode& conv);
 void aim_at_result(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue, Product& product);
 
-/// Whether Winograd's algorithm suits the filter and is expected to be quicker.
-bool winograd_pays(const Lowering& plan, const ImageNode& conv);
-void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue);
-
-/// Likewise along the last axis alone, which suits any filter of three or more columns.
-bool line_winograd_pays(const Lowering& plan, const ImageNode& conv);
-void emit_line_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue);
+/// `ImageFormat::winograd` for floats: in two dimensions, and along the last axis alone, which suits any filter of
+/// three or more columns.
+bool emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue);
+bool emit_line_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue);
 
 /// A depthwise convolution or a pooling, run depth-first with the convolution that feeds it, if given, and with a
 /// pointwise one that follows, if that pays.

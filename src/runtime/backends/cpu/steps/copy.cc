@@ -61,8 +61,8 @@ class Copy {
         std::memcpy(out, in, extent.columns * size);
         continue;
       }
-      if (to_step == 1 && from_step == 0 && extent.columns >= 16 && std::count(in, in + size, std::byte{0}) == size) {
-        std::memset(out, 0, extent.columns * size);
+      if (to_step == 1 && from_step == 0 && extent.columns >= 16 && std::count(in, in + size, *in) == size) {
+        std::memset(out, static_cast<int>(*in), extent.columns * size);
         continue;
       }
       for (int64_t i = 0; i < extent.columns; ++i)
@@ -78,7 +78,7 @@ class Copy {
 
 void emit_copy(Lowering& plan, const View& from, const View& to) {
   if (from.size() == 0 || from.same_elements(to)) return;
-  const int tasks = plan.threads_for(static_cast<double>(from.size()) / 4);
+  const int tasks = plan.threads_for(from.size(), plan.costs().copy);
   plan.emit([copy = Copy(from, to), from = from.start, to = to.start, tasks](const RunContext& context) {
     context.parallel_spans(copy.blocks(), tasks, [&](Span blocks, float*) {
       copy.run(context.kernels, context.at<std::byte>(from), context.at<std::byte>(to), blocks);

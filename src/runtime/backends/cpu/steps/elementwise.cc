@@ -10,7 +10,7 @@ namespace {
 
 std::optional<Arithmetic> arithmetic_of(const Lowering& plan, const Node& node) {
   const auto* binary = node.op.as<Binary>();
-  if (binary == nullptr || !plan.is_float32(node.inputs[0])) return std::nullopt;
+  if (binary == nullptr || !plan.computes_in_float32(node)) return std::nullopt;
   switch (binary->kind) {
     case BinaryKind::Add: return Arithmetic::Add;
     case BinaryKind::Sub: return Arithmetic::Sub;
@@ -31,7 +31,7 @@ struct Link {
   size_t right = 0;
 };
 
-/// Runs all the links on one block before the next, so that what passes between them stays in the first-level cache.
+/// Runs all the links on one block before the next, so that what passes between them stays in the L1 cache.
 struct Chain {
   Walk walk;
   std::vector<Ref> starts;
@@ -100,7 +100,7 @@ bool lower_elementwise(Lowering& plan, const Node& node) {
     link.left = position(next->inputs[0]);
     if (link.arithmetic) link.right = position(next->inputs[1]);
     links.push_back(link);
-    cycles += 0.1 + cycles_per_element(link.activation);
+    cycles += plan.costs().arithmetic + cycles_per_element(plan, link.activation);
     if (next != &node) plan.absorb(*next);
     result = next->outputs[0];
   }
@@ -112,9 +112,9 @@ bool lower_elementwise(Lowering& plan, const Node& node) {
   }
   std::vector<Ref> starts(views.size());
   std::transform(views.begin(), views.end(), starts.begin(), [](const View& view) { return view.start; });
-  const auto size = static_cast<double>(views[0].size());
   plan.describe("elementwise");
-  plan.emit(Chain{Walk(views, block_size), std::move(starts), std::move(links), plan.threads_for(size * cycles)});
+  plan.emit(
+      Chain{Walk(views, block_size), std::move(starts), std::move(links), plan.threads_for(views[0].size(), cycles)});
   return true;
 }
 

@@ -39,11 +39,13 @@ std::optional<Activation> as_activation(const Unary& unary) {
 }
 
 std::optional<Activation> activation_of(const Lowering& plan, const Node* node) {
-  if (node == nullptr || node->op.as<Unary>() == nullptr || !plan.is_float32(node->inputs[0])) return std::nullopt;
+  if (node == nullptr || node->op.as<Unary>() == nullptr || !plan.computes_in_float32(*node)) return std::nullopt;
   return as_activation(*node->op.as<Unary>());
 }
 
-double cycles_per_element(const Activation& activation) { return activation.function > Function::Clip ? 0.8 : 0.1; }
+double cycles_per_element(const Lowering& plan, const Activation& activation) {
+  return activation.function > Function::Clip ? plan.costs().function : plan.costs().arithmetic;
+}
 
 Epilogue absorb_epilogue(Lowering& plan, ValueId value, bool with_residual) {
   const Tail tail =

@@ -11,8 +11,7 @@ namespace plumb::cpu {
 std::optional<Activation> as_activation(const Unary& unary);
 /// Of a float32 Unary node; nothing for any other, or for null.
 std::optional<Activation> activation_of(const Lowering& plan, const Node* node);
-/// About how long it takes per element.
-double cycles_per_element(const Activation& activation);
+double cycles_per_element(const Lowering& plan, const Activation& activation);
 
 /// The operand of a Binary node that is not `value`.
 inline ValueId other_operand(const Node& node, ValueId value) { return node.inputs[node.inputs[0] == value ? 1 : 0]; }

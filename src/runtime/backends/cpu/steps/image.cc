@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/ops/convolution.h"
-#include "runtime/ops/pool.h"
+#include "runtime/backends/cpu/int8/steps.h"
 #include "runtime/ops/window_rules.h"
 
 namespace plumb::cpu {
@@ -14,17 +13,20 @@ Slide slide_of(const WindowAxis& axis) {
 
 std::optional<ImageNode> ImageNode::of(const Lowering& plan, const Node* node) {
   if (node == nullptr) return std::nullopt;
-  const auto* conv = node->op.as<Conv>();
+  const auto* quantized = node->op.as<QuantizedConv>();
+  const auto* conv = quantized != nullptr ? &quantized->conv : node->op.as<Conv>();
   const auto* pool = node->op.as<Pool>();
-  if ((conv == nullptr && (pool == nullptr || pool->with_indices)) || !plan.is_float32(node->inputs[0]))
-    return std::nullopt;
+  if (conv == nullptr && (pool == nullptr || pool->with_indices)) return std::nullopt;
+  if (quantized != nullptr ? !int8::can_pack(plan, *node) : !plan.computes_in_float32(*node)) return std::nullopt;
   const Shape& input = plan.shape(node->inputs[0]);
-  if (element_count(input) == 0) return std::nullopt;
+  if (input.size() < 3 || element_count(input) == 0 || element_count(plan.shape(node->outputs[0])) == 0)
+    return std::nullopt;
   const Layout layout = conv != nullptr ? conv->layout : pool->layout;
   const int rank = static_cast<int>(input.size());
   const Shape spatial = spatial_extents(input, layout);
   return ImageNode{
       .node = node,
+      .format = quantized != nullptr ? &int8::images : &float_images,
       .order = layout_permutation(rank, layout, Layout::ChannelsLast),
       .axes = conv != nullptr
                   ? conv->window.resolve(spatial, spatial_extents(plan.shape(node->inputs[1]), Layout::ChannelsFirst))
@@ -44,8 +46,10 @@ bool ImageNode::is_pointwise() const {
 }
 
 bool ImageNode::weights_are_ready(const Lowering& plan) const {
-  return plan.is_ready(node->input(1)) && plan.is_ready(node->input(2));
+  return std::all_of(node->inputs.begin() + 1, node->inputs.end(), [&](ValueId input) { return plan.is_ready(input); });
 }
+
+bool ImageNode::slides(const Lowering& plan) const { return axes.size() <= 2 && format->slides(plan, *this); }
 
 int64_t ImageNode::taps() const {
   int64_t count = 1;
@@ -61,6 +65,11 @@ int64_t ImageNode::output_pixels() const {
 
 Slide ImageNode::y() const { return axes.size() > 1 ? slide_of(axes[axes.size() - 2]) : Slide{}; }
 Slide ImageNode::x() const { return slide_of(axes.back()); }
+
+Epilogue absorb_epilogue(Lowering& plan, const ImageNode& image, bool with_residual) {
+  const ValueId result = image.node->outputs[0];
+  return image.format->fuses_floats ? absorb_epilogue(plan, result, with_residual) : Epilogue{result};
+}
 
 Ints address_windows(const View& input, const std::vector<WindowAxis>& axes, int64_t channels, Product& product) {
   View windows{input.start, input.dtype, {input.shape[0]}, {input.strides[0]}};
@@ -80,9 +89,9 @@ Ints address_windows(const View& input, const std::vector<WindowAxis>& axes, int
   while (outer > 0 && (window.shape[outer - 1] == 1 || window.strides[outer - 1] == product.rows.depth)) {
     product.rows.depth *= window.shape[--outer];
   }
-  if (outer > 0) {
-    // The kernels take one run of any length, or a list of runs of four or of one.
-    const int64_t piece = product.rows.depth % 4 == 0 ? 4 : 1;
+  if (outer > 0 || product.kernel.run > 0) {
+    // The kernels of floats take one run of any length, or a list of runs of four or of one.
+    const int64_t piece = product.kernel.run > 0 ? product.kernel.run : product.rows.depth % 4 == 0 ? 4 : 1;
     window.shape.resize(outer);
     window.strides.resize(outer);
     window.shape.push_back(product.rows.depth / piece);
@@ -104,15 +113,17 @@ Ints address_windows(const View& input, const std::vector<WindowAxis>& axes, int
   return windows.leading_offsets(lines);
 }
 
-View padded_input(Lowering& plan, const View& input, const std::vector<WindowAxis>& axes) {
-  Shape shape = input.shape;
-  Ints before(shape.size());
+Padding::Padding(const View& input, const std::vector<WindowAxis>& axes) : shape(input.shape), before(shape.size()) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const WindowAxis& axis = axes[i];
     const int64_t reach = (axis.output - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1;
     before[i + 1] = axis.pad_begin;
     shape[i + 1] = std::max(axis.input + axis.pad_begin, reach);
   }
+}
+
+View padded_input(Lowering& plan, const View& input, const std::vector<WindowAxis>& axes) {
+  const auto [shape, before] = Padding(input, axes);
   // A camera's few planes are read as they lie: interleaving them would cost more than it saves.
   constexpr int64_t most_planes = 4;
   const bool runs_of_fours = axes.back().kernel * input.columns() % 4 == 0 && axes.back().kernel > 4;

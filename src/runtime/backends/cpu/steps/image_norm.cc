@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/backends/cpu/steps/cache_sizes.h"
 #include "runtime/backends/cpu/steps/epilogue.h"
 #include "runtime/backends/cpu/steps/steps.h"
 #include "runtime/ops/normalize.h"
@@ -57,8 +56,7 @@ struct ImageNorm {
     context.parallel_spans(shape[0] * shape[3], tasks, [&](Span pixels, float*) {
       for (int64_t pixel = pixels.first; pixel < pixels.end;) {
         const int64_t image = pixel / shape[3];
-        const int64_t end =
-            std::min({pixels.end, (image + 1) * shape[3], pixel + ceil_div(first_level_floats, channels())});
+        const int64_t end = std::min({pixels.end, (image + 1) * shape[3], pixel + ceil_div(l1_floats, channels())});
         const float* center = context.at(affines) + 3 * image * channels();
         context.kernels.affine(context.read(in, pixel), center, center + channels(), center + 2 * channels(),
                                activation, context.write(out, pixel), {end - pixel, channels()});
@@ -159,7 +157,7 @@ bool lower_image_norm(Lowering& plan, const Node& node) {
   const bool in_groups = only_reshapes(node.op);
   const Node* center = in_groups ? plan.sole_consumer(node.outputs[0]) : &node;
   const Norm* norm = center != nullptr ? center->op.as<Norm>() : nullptr;
-  if (norm == nullptr || !norm->center || !plan.is_float32(node.inputs[0])) return false;
+  if (norm == nullptr || !norm->center || !plan.computes_in_float32(node)) return false;
   const Shape& normalized = plan.shape(center->inputs[0]);
   const View image = plan.view(node.inputs[0]);
   const std::optional<int> axis = kept_axis(*norm, static_cast<int>(normalized.size()));
@@ -190,7 +188,7 @@ bool lower_image_norm(Lowering& plan, const Node& node) {
   job.out = RowsRef(plan.result(result, Fit::Rows, channels_last));
   job.moments = plan.temporary(DType::Float32, {in.shape[0], job.blocks(), 2, channels}).start;
   job.affines = plan.temporary(DType::Float32, {in.shape[0], 3, channels}).start;
-  job.tasks = plan.threads_for(static_cast<double>(in.size()) / 4);
+  job.tasks = plan.threads_for(in.size(), plan.costs().reduction + plan.costs().arithmetic);
   plan.describe("image_norm");
   plan.emit(std::move(job));
   return true;

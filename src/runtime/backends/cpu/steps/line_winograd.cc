@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "runtime/backends/cpu/steps/cache_sizes.h"
 #include "runtime/backends/cpu/steps/convolution.h"
 #include "runtime/backends/cpu/steps/winograd_filter.h"
 #include "runtime/backends/cpu/steps/winograd_parts.h"
@@ -59,12 +58,14 @@ struct LineWinograd {
     return panel_matrices(scratch + panel * panel_size(block_tiles()), block_tiles());
   }
 
-  /// From the cycles that each kernel was measured to take per vector.
-  double cycles(const Kernels& kernels) const {
-    const auto output_vectors = static_cast<double>(panels() * panel_columns) / kernels.lanes;
-    const auto depth = static_cast<double>(segments * inputs);
-    const auto input_vectors = static_cast<double>(segments * ceil_div(inputs, kernels.lanes));
-    return static_cast<double>(tiles) * points * (output_vectors * (0.55 * depth + 3) + 3 * input_vectors);
+  double cycles(const Lowering& plan) const {
+    const Costs& costs = plan.costs();
+    const auto output_vectors = static_cast<double>(panels() * panel_columns) / plan.kernels().lanes;
+    const auto input_vectors = static_cast<double>(segments * ceil_div(inputs, plan.kernels().lanes));
+    // Its products load their sums again for each pass, and were measured a tenth slower.
+    const double multiply = 1.1 * costs.multiply_add * static_cast<double>(segments * inputs);
+    return static_cast<double>(tiles) * points *
+           (output_vectors * multiply + (output_vectors + input_vectors) * costs.winograd_output);
   }
 
   /// Calls `body(line, run, place)` for the tiles of each line, with the place of the first in the block.
@@ -134,7 +135,7 @@ struct LineWinograd {
   std::span<const float> fetch_ahead(const RunContext& context, Span block, int64_t turn,
                                      std::span<const float> weights) const {
     const RowsRef& rows = turn == 0 && tail.residual.start ? tail.residual : tail.out;
-    if (turn > 1 || points * segments * inputs * outputs > second_level_floats) return weights;
+    if (turn > 1 || points * segments * inputs * outputs > l2_floats) return weights;
     const auto first_pixel = [&](int64_t tile) {
       return tile / line_tiles * x().output + std::min(x().output, tile % line_tiles * tile_pixels);
     };
@@ -203,8 +204,6 @@ bool may_be_causal(const ImageNode& conv) {
   return is_causal(x) || (x.pad_begin == 0 && conv.output_pixels() == x.output);
 }
 
-}  // namespace
-
 bool line_winograd_pays(const Lowering& plan, const ImageNode& conv) {
   const int64_t depth = conv.taps() * conv.inputs;
   if (conv.groups != 1 || conv.inputs < fewest_inputs || conv.axes.back().stride != 1 ||
@@ -214,22 +213,23 @@ bool line_winograd_pays(const Lowering& plan, const ImageNode& conv) {
   }
   const LineWinograd job(conv);
   return job.tiles >= fewest_tiles &&
-         job.cycles(plan.kernels()) + winograd_repair_cycles(plan.kernels(), conv) <
-             direct_cycles(plan.kernels(), conv) &&
+         job.cycles(plan) + winograd_repair_cycles(plan, conv) < direct_cycles(plan, conv) &&
          filter_suits_winograd(plan, conv);
 }
 
-void emit_line_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {
+}  // namespace
+
+bool emit_line_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {
+  if (!line_winograd_pays(plan, conv)) return false;
   const ValueId filter = conv.node->inputs[1];
   LineWinograd job(conv);
   job.in = plan.fitted(plan.view(conv.node->inputs[0]).permuted(conv.order), Fit::Inner);
-  job.filter = plan.derived(filter, "line winograd", [&] {
-    return job.transformed(plan.kernels(), panels_of_filter(*plan.graph().constant(filter)));
-  });
+  job.filter = plan.derived(filter, "line winograd",
+                            [&] { return job.transformed(plan.kernels(), panels_of_filter(plan, conv)); });
   job.tail = WinogradTail::of(plan, conv, epilogue);
-  const int threads = plan.threads_for(job.cycles(plan.kernels()));
+  const int threads = plan.threads_for(job.cycles(plan));
   const int64_t tile_size = points * (job.pass_segments() * conv.inputs + conv.outputs);
-  const int64_t fitting = std::clamp(second_level_floats / tile_size / 6 * 6, fewest_tiles, most_tiles);
+  const int64_t fitting = std::clamp(l2_floats / tile_size / 6 * 6, fewest_tiles, most_tiles);
   job.blocks = std::min(job.tiles, round_up(ceil_div(job.tiles, fitting), threads));
   job.tasks = threads == 1 ? 1 : std::min<int64_t>(job.blocks, int64_t{8} * threads);
   plan.reserve_scratch(job.sums_size() + points * job.input_matrices(nullptr).point_stride);
@@ -237,6 +237,7 @@ void emit_line_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& e
   plan.emit(job);
   const WinogradSpan spans[] = {{tile_pixels, job.row_segments * segment_taps}};
   emit_winograd_repair(plan, conv, job.in, job.tail, spans);
+  return true;
 }
 
 }  // namespace plumb::cpu

@@ -27,7 +27,7 @@ void list_matrices(const View& left, const Shape& right_shape, Product& product)
 }  // namespace
 
 bool lower_matmul(Lowering& plan, const Node& node) {
-  if (!plan.is_float32(node.inputs[0])) return false;
+  if (!plan.computes_in_float32(node)) return false;
   View left = plan.view(node.inputs[0]);
   if (left.columns() == 0) return false;
   if (left.rank() == 1) left = *left.reshaped({1, left.size()});
@@ -38,7 +38,7 @@ bool lower_matmul(Lowering& plan, const Node& node) {
   left = plan.fitted(left, one_matrix ? Fit::Rows : Fit::Inner);
 
   const Epilogue epilogue = absorb_epilogue(plan, node.outputs[0], !by_vector);
-  Product product;
+  Product product = float_product(plan);
   product.in = left.start;
   product.rows.stride = one_matrix ? left.row_stride() : left.strides[left.rank() - 2];
   product.rows.depth = left.columns();

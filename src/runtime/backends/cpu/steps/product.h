@@ -4,7 +4,41 @@
 
 #include "runtime/backends/cpu/steps/epilogue.h"
 
+// The driver of matrix products, for every kind of numbers: it finds the rows, cuts the work into blocks that suit the
+// caches, and shares them between threads. A `ProductKernel` does the arithmetic.
 namespace plumb::cpu {
+
+struct Product;
+
+/// Where one of several products lies, in elements from the starts.
+struct ProductItem {
+  int64_t in = 0;
+  int64_t panels = 0;
+  int64_t bias = 0;
+  int64_t out = 0;
+  int64_t residual = 0;
+  int64_t scale = 0;
+};
+
+/// One block of one product. `out` starts at its first row and column; so does `in`, which replaces the input if set.
+struct ProductPart {
+  const ProductItem& item;
+  Span rows;
+  Span columns;  ///< They start at a panel.
+  AnyRows out;
+  float* scratch = nullptr;
+  AnyRows in;
+};
+
+struct ProductKernel {
+  std::function<void(const RunContext&, const Product&, const ProductPart&)> multiply;
+  double multiply_add_cycles = 0;
+  int64_t element_size = sizeof(float);  ///< Of an input and of a weight, as they are multiplied.
+  int64_t row_unit = 1;                  ///< Blocks of a multiple of this many rows make whole tiles.
+  int64_t run = 0;                       ///< The elements in a segment of a row, if the packing has fixed that.
+  int64_t scratch_per_row = 0;           ///< In floats, for a kernel that changes the rows before it multiplies them.
+  const char* prefix = "";               ///< Of the step's name.
+};
 
 /// A scale, a shift and an activation per input channel, applied to each block of rows just before it is multiplied.
 struct Prologue {
@@ -15,46 +49,36 @@ struct Prologue {
 
 /// Matrix products of one size, as a MatMul or a convolution needs them.
 struct Product {
-  /// Where one of the products lies, in elements from the starts.
-  struct Item {
-    int64_t in = 0;
-    int64_t panels = 0;
-    int64_t bias = 0;
-    int64_t out = 0;
-    int64_t residual = 0;
-    int64_t scale = 0;
-  };
-
+  ProductKernel kernel;
   Ref in;
   GemmInput rows;  ///< Without its addresses.
   Ints segment_offsets = {0};
+  RowsRef out;
+  Extent extent;
+  std::vector<ProductItem> items = {{}};
+
+  // For the kernels of floats.
   Prologue prologue;
   Ref panels;
   Ref bias;
   RowsRef residual;
   bool residual_last = false;
   Activation activation;
-  RowsRef out;
-  Extent extent;
-  std::vector<Item> items = {{}};
 
   void set_epilogue(Lowering& plan, const Epilogue& epilogue, const Ints& order);
 
   int64_t depth() const { return rows.depth * std::ssize(segment_offsets); }
-  double cycles(const Kernels& kernels) const;
-  /// The scratch that `run` needs for this many rows.
-  int64_t scratch_size(int64_t row_count) const { return prologue.scale ? row_count * depth() : 0; }
-
-  /// Computes a part of one product. `to` starts at that part's first row and column; so does `from`, which replaces
-  /// the input if given. `columns` start at a panel.
-  void run(const RunContext& context, const Item& item, Span row_span, Span columns, Rows to, float* scratch,
-           ConstRows from = {}) const;
+  int64_t weight_bytes() const { return depth() * extent.columns * kernel.element_size; }
+  double cycles(const Lowering& plan) const;
+  void run(const RunContext& context, const ProductPart& part) const { kernel.multiply(context, *this, part); }
 };
+
+/// An empty product of float32.
+Product float_product(const Lowering& plan);
 
 /// Whether a result is so narrow that `Kernels::dots` is quicker. Each `run` elements of a row are adjacent.
 bool dots_pay(const Kernels& kernels, Extent extent, int64_t depth, int64_t run);
 
-/// Cuts the products into blocks that suit the caches, and shares them between threads.
 void emit_product(Lowering& plan, Product product);
 
 }  // namespace plumb::cpu

@@ -176,7 +176,7 @@ const int64_t* Recurrence::read_lengths(const RunContext& context) const {
 
 Ref emit_input_product(Lowering& plan, const Node& node, int64_t width) {
   const View x = plan.fitted(plan.view(node.inputs[Recurrent::X]), Fit::Rows);
-  Product product;
+  Product product = float_product(plan);
   product.in = x.start;
   product.rows = {.stride = x.row_stride(), .depth = x.columns()};
   product.panels = matrix_panels(plan, node.inputs[Recurrent::W]);
@@ -199,7 +199,7 @@ Ref emit_initial_state(Lowering& plan, ValueId initial, ValueId last) {
 
 bool lower_recurrent(Lowering& plan, const Node& node) {
   const auto* op = node.op.as<Recurrent>();
-  if (!plan.is_float32(node.inputs[0]) || element_count(plan.shape(node.inputs[0])) == 0) return false;
+  if (!plan.computes_in_float32(node) || element_count(plan.shape(node.inputs[0])) == 0) return false;
   const std::optional<Activation> gate = as_activation(op->gate_activation);
   const std::optional<Activation> candidate = as_activation(op->candidate_activation);
   const std::optional<Activation> output = as_activation(op->output_activation);
@@ -228,7 +228,7 @@ bool lower_recurrent(Lowering& plan, const Node& node) {
   job.hidden = emit_initial_state(plan, node.input(Recurrent::InitialHidden), node.outputs[1]);
   if (op->cell == CellKind::Lstm)
     job.cell = emit_initial_state(plan, node.input(Recurrent::InitialCell), node.outputs[2]);
-  job.tasks = plan.threads_for(work * std::max(2.0, static_cast<double>(job.batch)) / 16);
+  job.tasks = plan.threads_for(work * std::max(2.0, static_cast<double>(job.batch)) * multiply_add_cycles(plan));
   plan.emit(std::move(job));
   return true;
 }

@@ -71,7 +71,7 @@ ReduceJob job_over(Lowering& plan, const Node& node, const View& in, const Ints&
     if (keep_dims || !groups.chosen[axis]) order.push_back(keep_dims ? axis : axis - dropped_before);
   }
   job.out = plan.result(node.outputs[0], Fit::Dense, order).start;
-  job.tasks = plan.threads_for(static_cast<double>(in.size()) / 6);
+  job.tasks = plan.threads_for(in.size(), plan.costs().reduction);
   return job;
 }
 
@@ -79,7 +79,7 @@ ReduceJob job_over(Lowering& plan, const Node& node, const View& in, const Ints&
 
 bool lower_reduce(Lowering& plan, const Node& node) {
   const auto* reduce = node.op.as<Reduce>();
-  if (!plan.is_float32(node.inputs[0]) || !reduction_of(reduce->kind)) return false;
+  if (!plan.computes_in_float32(node) || !reduction_of(reduce->kind)) return false;
   const View in = plan.view(node.inputs[0]);
   if (in.size() == 0) return false;
   const Ints axes = constant_ints(plan.graph(), node.input(1)).value_or(identity_permutation(in.rank()));
@@ -98,7 +98,7 @@ bool lower_reduce(Lowering& plan, const Node& node) {
 
 bool lower_arg_reduce(Lowering& plan, const Node& node) {
   const auto* search = node.op.as<ArgReduce>();
-  if (!plan.is_float32(node.inputs[0])) return false;
+  if (!plan.computes_in_float32(node)) return false;
   const View in = plan.view(node.inputs[0]);
   if (in.size() == 0 || in.shape[normalize_axis(search->axis, in.rank())] > longest_search) return false;
   ReduceJob job = job_over(plan, node, in, {search->axis}, search->keep_dims);

@@ -60,7 +60,7 @@ struct ResizePass {
 }  // namespace
 
 bool lower_resize(Lowering& plan, const Node& node) {
-  if (!plan.is_float32(node.inputs[0])) return false;
+  if (!plan.computes_in_float32(node)) return false;
   const View input = plan.view(node.inputs[0]);
   std::vector<ResizeAxis> axes = resize_axes(plan.graph(), node);
   if (std::any_of(axes.begin(), axes.end(), [](const ResizeAxis& axis) { return !axis.outside.empty(); })) return false;
@@ -93,7 +93,7 @@ bool lower_resize(Lowering& plan, const Node& node) {
     std::vector<float> weights(axis.weights.begin(), axis.weights.end());
     plan.emit(ResizePass{current.start, next.start, element_count({shape.begin(), shape.begin() + place}),
                          element_count({shape.begin() + place + 1, shape.end()}), std::move(axis), std::move(weights),
-                         plan.threads_for(work / 4)});
+                         plan.threads_for(work * plan.costs().copy)});
     current = next;
   }
   return true;

@@ -14,11 +14,12 @@ void lower_node(Lowering& plan, const Node& node);
 bool lower_shuffle(Lowering& plan, const Node& node);
 bool lower_gather(Lowering& plan, const Node& node);
 
-// These take float32 only.
+/// Conv, QuantizedConv and Pool.
+bool lower_convolution(Lowering& plan, const Node& node);
+
+// These compute in float32.
 /// A scaling of channels that only a pointwise Conv reads.
 bool lower_scaled_pointwise(Lowering& plan, const Node& node);
-/// Conv and Pool.
-bool lower_convolution(Lowering& plan, const Node& node);
 bool lower_conv_transpose(Lowering& plan, const Node& node);
 bool lower_matmul(Lowering& plan, const Node& node);
 bool lower_elementwise(Lowering& plan, const Node& node);

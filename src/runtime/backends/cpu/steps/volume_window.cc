@@ -1,4 +1,3 @@
-#include "runtime/backends/cpu/steps/cache_sizes.h"
 #include "runtime/backends/cpu/steps/convolution.h"
 
 namespace plumb::cpu {
@@ -86,8 +85,8 @@ void emit_volume_window(Lowering& plan, const ImageNode& window) {
   job.out = RowsRef(out);
   job.planes = window.images * job.depth.output;
   const int64_t row_size = window.x().output * window.outputs;
-  job.bands = ceil_div(window.y().output, ceil_div(first_level_floats / 2, row_size));
-  job.tasks = plan.threads_for(static_cast<double>(out.size()) * static_cast<double>(window.taps()) / 8);
+  job.bands = ceil_div(window.y().output, ceil_div(l1_floats / 2, row_size));
+  job.tasks = plan.threads_for(out.size(), static_cast<double>(window.taps()) * plan.costs().window_tap);
   plan.reserve_scratch(ceil_div(window.y().output, job.bands) * row_size);
   plan.describe(window.is_pool ? "pool" : "depthwise");
   plan.emit(std::move(job));

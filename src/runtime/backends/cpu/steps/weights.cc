@@ -46,7 +46,7 @@ Ref arranged(Lowering& plan, ValueId value, const std::string& key, const Arrang
   const Constant* constant = plan.graph().constant(value);
   if (constant == nullptr) return plan.fitted(arrange(plan.fitted(plan.view(value), Fit::Dense)), Fit::Dense).start;
   return plan.derived(value, key, [&] {
-    const Tensor plain = constant->tensor();
+    const Tensor plain = plan.elements(value);
     const View from = arrange(view_of(plain));
     Tensor result = Tensor::uninitialized(from.dtype, from.shape);
     copy_now(plan.kernels(), from, plain.bytes(), view_of(result), result.bytes());
@@ -65,7 +65,7 @@ Ref arranged_panels(Lowering& plan, ValueId value, const std::string& key, int m
     return panels.start;
   }
   return plan.derived(value, key, [&] {
-    const Tensor plain = constant->tensor();
+    const Tensor plain = plan.elements(value);
     const View from = arrange(view_of(plain));
     Tensor panels = Tensor::zeros(DType::Float32, panels_shape(from, matrix_axes));
     fill_panels(from, matrix_axes, view_of(panels),

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "runtime/backends/cpu/steps/cache_sizes.h"
 #include "runtime/backends/cpu/steps/convolution.h"
 #include "runtime/backends/cpu/steps/weights.h"
+#include "runtime/backends/cpu/steps/winograd_blocks.h"
 #include "runtime/backends/cpu/steps/winograd_filter.h"
 #include "runtime/backends/cpu/steps/winograd_parts.h"
 
@@ -40,7 +40,7 @@ PointMatrices from_point(PointMatrices matrices, int point) {
 Ref transformed_filter(Lowering& plan, const ImageNode& conv, int size) {
   const ValueId filter = conv.node->inputs[1];
   return plan.derived(filter, "winograd " + std::to_string(size), [&] {
-    const Tensor panels = panels_of_filter(*plan.graph().constant(filter));
+    const Tensor panels = panels_of_filter(plan, conv);
     const int64_t inputs = conv.group_inputs();
     Tensor result = Tensor::uninitialized(DType::Float32, {panels.dim(0), filter_chunk_size(size, inputs)});
     for (int64_t panel = 0; panel < panels.dim(0); ++panel) {
@@ -55,31 +55,19 @@ Ref transformed_filter(Lowering& plan, const ImageNode& conv, int size) {
   });
 }
 
-/// For each block of tiles: transforms the input, and then for each panel of outputs multiplies and transforms back.
-struct Winograd {
+struct Winograd : WinogradBlocks {
   int size = 4;
   Slide y;
   Slide x;
   View in;
-  int64_t groups = 1;
   int64_t inputs = 0;  ///< Per group, as are the outputs.
   int64_t outputs = 0;
   Ref filter;
   bool filter_is_transformed = false;
   WinogradTail tail;
+  int64_t chunk = 0;  ///< Input channels that are multiplied at once.
 
-  int64_t tiles = 0;
-  int64_t blocks = 1;  ///< Per image and group.
-  int64_t chunk = 0;   ///< Input channels that are multiplied at once.
-  int64_t tasks = 1;
-  Ref shared_input;  ///< If set, the threads work on one block together and divide the panels.
-
-  /// The groups of one block come in turn, since they share cache lines and pages.
-  int64_t all_blocks() const { return in.shape[0] * blocks * groups; }
-  int64_t image_of(int64_t block) const { return block / (blocks * groups); }
-  int64_t block_tiles() const { return ceil_div(tiles, blocks); }
   int64_t chunks() const { return ceil_div(inputs, chunk); }
-  int64_t panels() const { return ceil_div(outputs, panel_columns); }
   int64_t chunk_size() const { return points_of(size) * (block_tiles() * round_up(chunk, panel_columns) + skew); }
   int64_t input_size() const { return chunks() * chunk_size(); }
   int64_t sums_size() const { return filter_chunk_size(size, block_tiles()); }
@@ -90,34 +78,11 @@ struct Winograd {
   PointMatrices input_matrices(float* data, int64_t index) const {
     return {data + index * chunk_size(), chunk_size() / points_of(size), round_up(chunk, panel_columns)};
   }
-  WinogradTiles tiles_in(int64_t block) const {
-    const Span span = part_of(tiles, block / groups % blocks, blocks);
-    return {size, y, x, span.first, span.size()};
-  }
+  int64_t input_parts(int64_t block) const { return chunks() > 1 ? chunks() : tiles_in(block).size(); }
 
-  void operator()(const RunContext& context) const {
-    if (!shared_input) {
-      return context.parallel_spans(all_blocks(), tasks, [&](Span span, float* scratch) {
-        float* input = scratch + panel_scratch_size();
-        for (int64_t block = span.first; block < span.end; ++block) {
-          transform_input(context, block, {0, chunks()}, {0, tiles_in(block).count}, input);
-          for (int64_t panel = 0; panel < panels(); ++panel) run_panel(context, block, panel, input, scratch);
-        }
-      });
-    }
-    float* input = context.at(shared_input);
-    for (int64_t block = 0; block < all_blocks(); ++block) {
-      const int64_t count = tiles_in(block).count;
-      context.parallel_spans(chunks() > 1 ? chunks() : count, tasks, [&](Span span, float*) {
-        chunks() > 1 ? transform_input(context, block, span, {0, count}, input)
-                     : transform_input(context, block, {0, 1}, span, input);
-      });
-      context.parallel(panels(),
-                       [&](int64_t panel, float* scratch) { run_panel(context, block, panel, input, scratch); });
-    }
-  }
-
-  void transform_input(const RunContext& context, int64_t block, Span chunk_span, Span tile_span, float* input) const {
+  void transform_input(const RunContext& context, int64_t block, Span parts, float* input) const {
+    const Span chunk_span = chunks() > 1 ? parts : Span{0, 1};
+    const Span tile_span = chunks() > 1 ? Span{0, tiles_in(block).size()} : parts;
     const WinogradTiles part{size, y, x, tiles_in(block).first + tile_span.first, tile_span.size()};
     for (int64_t index = chunk_span.first; index < chunk_span.end; ++index) {
       PointMatrices to = input_matrices(input, index);
@@ -131,9 +96,9 @@ struct Winograd {
   }
 
   void run_panel(const RunContext& context, int64_t block, int64_t panel, float* input, float* scratch) const {
-    const WinogradTiles part = tiles_in(block);
+    const WinogradTiles part{size, y, x, tiles_in(block).first, tiles_in(block).size()};
     const PointMatrices sums = panel_matrices(scratch, block_tiles());
-    const int64_t filter_panel = block % groups * panels() + panel;
+    const int64_t filter_panel = block % groups * panels + panel;
     if (filter_is_transformed) {
       const PointMatrices points =
           panel_matrices(context.at(filter) + filter_panel * filter_chunk_size(size, inputs), inputs);
@@ -152,7 +117,7 @@ struct Winograd {
     if (tail.needs_own_pass()) finish_tiles(context, part, first_pixel, column, width);
   }
 
-  /// Transforms a row of points of a chunk at a time, which stay in the first-level cache, while the next chunk is
+  /// Transforms a row of points of a chunk at a time, which stay in the L1 cache, while the next chunk is
   /// fetched.
   void multiply_streaming(const Kernels& kernels, const float* panel, float* input, PointMatrices sums,
                           int64_t tile_count, float* scratch) const {
@@ -192,42 +157,27 @@ struct Winograd {
   }
 };
 
-void choose_blocks(Lowering& plan, Winograd& job, double cycles) {
-  const int64_t images = job.in.shape[0] * job.groups;
-  const int threads = plan.threads_for(cycles);
-  job.chunk = job.filter_is_transformed ? job.inputs : std::min<int64_t>(job.inputs, streamed_channels);
-  const int64_t fitting = second_level_floats * 3 / 4 / (points_of(job.size) * job.inputs) / 6 * 6;
-  job.blocks = ceil_div(
-      job.tiles, job.filter_is_transformed ? std::clamp<int64_t>(fitting, fewest_tiles, most_tiles) : most_tiles);
-  if (threads == 1) return;
-  job.tasks = threads;
-  if (images * job.blocks >= threads || job.panels() < threads) {
-    if (images % threads != 0) job.blocks = std::min(job.tiles, round_up(job.blocks, threads));
-    job.tasks =
-        std::min<int64_t>(images * job.blocks, std::max<int64_t>(job.in.shape[0] * job.blocks, int64_t{4} * threads));
-  } else {
-    job.shared_input = plan.temporary(DType::Float32, {job.input_size()}).start;
-  }
-}
-
-/// From the cycles that each kernel was measured to take per vector.
 double winograd_cycles(const Lowering& plan, const ImageNode& conv, int size) {
+  // Fewer tiles wait for their own sums, and storing a row of sums is like this many more inputs.
+  constexpr double least_tiles = 5;
+  constexpr double storing = 4;
+  const Costs& costs = plan.costs();
   const int lanes = plan.kernels().lanes;
   const auto tiles = static_cast<double>(tiles_of(conv, size));
   const auto inputs = static_cast<double>(conv.group_inputs());
   const auto input_vectors = static_cast<double>(ceil_div(conv.group_inputs(), lanes));
   const auto output_vectors = static_cast<double>(round_up(conv.group_outputs(), panel_columns)) / lanes;
-  const double multiply = std::max(tiles, 5.0) * output_vectors * (inputs + 4) * (size == 2 ? 0.58 : 0.5);
-  const double filter = inputs * output_vectors * (keeps_transformed_filter(conv) ? 1.0 : 2.8);
-  const double transforms = tiles * (3.6 * input_vectors + 3.0 * output_vectors);
+  // The small tile's products are shorter, and were measured a sixth slower.
+  const double multiply_add = costs.multiply_add * (size == 2 ? 1.16 : 1);
+  const double multiply = std::max(tiles, least_tiles) * output_vectors * (inputs + storing) * multiply_add;
+  const double filter = inputs * output_vectors * (keeps_transformed_filter(conv) ? 1 : costs.winograd_filter);
+  const double transforms = tiles * (costs.winograd_input * input_vectors + costs.winograd_output * output_vectors);
   return static_cast<double>(conv.images * conv.groups) * points_of(size) * (multiply + filter + transforms);
 }
 
 int best_size(const Lowering& plan, const ImageNode& conv) {
   return winograd_cycles(plan, conv, 2) < winograd_cycles(plan, conv, 4) ? 2 : 4;
 }
-
-}  // namespace
 
 bool winograd_pays(const Lowering& plan, const ImageNode& conv) {
   const auto suits = [](const WindowAxis& axis) {
@@ -237,34 +187,36 @@ bool winograd_pays(const Lowering& plan, const ImageNode& conv) {
   // Winograd is about twice as quick as the direct form that `dots_pay` compares with.
   const int64_t inputs = conv.group_inputs();
   if (dots_pay(plan.kernels(), {conv.output_pixels(), 2 * conv.group_outputs()}, 9 * inputs, 3 * inputs)) return false;
-  const double cycles =
-      winograd_cycles(plan, conv, best_size(plan, conv)) + winograd_repair_cycles(plan.kernels(), conv);
-  return cycles < direct_cycles(plan.kernels(), conv) && filter_suits_winograd(plan, conv);
+  const double cycles = winograd_cycles(plan, conv, best_size(plan, conv)) + winograd_repair_cycles(plan, conv);
+  return cycles < direct_cycles(plan, conv) && filter_suits_winograd(plan, conv);
 }
 
-void emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {
+}  // namespace
+
+bool emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {
+  if (!winograd_pays(plan, conv)) return false;
   const Node& node = *conv.node;
   const int size = best_size(plan, conv);
   const bool kept = keeps_transformed_filter(conv);
-  Winograd job{
-      .size = size,
-      .y = conv.y(),
-      .x = conv.x(),
-      .in = plan.fitted(plan.view(node.inputs[0]).permuted(conv.order), Fit::Inner),
-      .groups = conv.groups,
-      .inputs = conv.group_inputs(),
-      .outputs = conv.group_outputs(),
-      .filter = kept ? transformed_filter(plan, conv, size) : filter_panels(plan, node.inputs[1], conv.groups),
-      .filter_is_transformed = kept,
-      .tail = WinogradTail::of(plan, conv, epilogue),
-      .tiles = tiles_of(conv, size),
-  };
-  choose_blocks(plan, job, winograd_cycles(plan, conv, size));
-  plan.reserve_scratch(job.panel_scratch_size() + (job.shared_input ? 0 : job.input_size()));
+  const int64_t inputs = conv.group_inputs();
+  const Winograd job{{conv.images, conv.groups, tiles_of(conv, size), ceil_div(conv.group_outputs(), panel_columns)},
+                     size,
+                     conv.y(),
+                     conv.x(),
+                     plan.fitted(plan.view(node.inputs[0]).permuted(conv.order), Fit::Inner),
+                     inputs,
+                     conv.group_outputs(),
+                     kept ? transformed_filter(plan, conv, size) : filter_panels(plan, node.inputs[1], conv.groups),
+                     kept,
+                     WinogradTail::of(plan, conv, epilogue),
+                     kept ? inputs : std::min(inputs, streamed_channels)};
+  const int64_t fitting = l2_floats * 3 / 4 / (points_of(size) * inputs) / 6 * 6;
   plan.describe("winograd");
-  plan.emit(job);
+  emit_winograd_blocks(plan, job, kept ? std::clamp(fitting, fewest_tiles, most_tiles) : most_tiles,
+                       winograd_cycles(plan, conv, size));
   const WinogradSpan spans[] = {{size, 3}, {size, 3}};
   emit_winograd_repair(plan, conv, job.in, job.tail, spans);
+  return true;
 }
 
 }  // namespace plumb::cpu

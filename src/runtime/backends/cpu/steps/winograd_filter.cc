@@ -98,10 +98,10 @@ class FilterSurvey {
 };
 
 /// Empty if the filter does not suit.
-const Tensor& surveyed_gains(const Kernels& kernels, const ImageNode& conv, const Constant& filter) {
-  return filter.derived("channel gains " + std::to_string(conv.groups), [&] {
-    const Tensor panels = panels_of_filter(filter);
-    FilterSurvey survey(kernels, conv);
+const Tensor& surveyed_gains(const Lowering& plan, const ImageNode& conv) {
+  return plan.graph().constant(conv.node->inputs[1])->derived("channel gains " + std::to_string(conv.groups), [&] {
+    const Tensor panels = panels_of_filter(plan, conv);
+    FilterSurvey survey(plan.kernels(), conv);
     for (int64_t panel = 0; panel < panels.dim(0); ++panel) {
       if (!survey.add(&panels.values<float>()[panel * panels.dim(1) * panel_columns], panel * panel_columns))
         return FilterSurvey::unsuited();
@@ -113,12 +113,9 @@ const Tensor& surveyed_gains(const Kernels& kernels, const ImageNode& conv, cons
 }  // namespace
 
 bool filter_suits_winograd(const Lowering& plan, const ImageNode& conv) {
-  const Constant* filter = plan.graph().constant(conv.node->inputs[1]);
-  return filter != nullptr && surveyed_gains(plan.kernels(), conv, *filter).size() > 0;
+  return plan.graph().constant(conv.node->inputs[1]) != nullptr && surveyed_gains(plan, conv).size() > 0;
 }
 
-Ref channel_gains(Lowering& plan, const ImageNode& conv) {
-  return plan.hold(surveyed_gains(plan.kernels(), conv, *plan.graph().constant(conv.node->inputs[1]))).start;
-}
+Ref channel_gains(Lowering& plan, const ImageNode& conv) { return plan.hold(surveyed_gains(plan, conv)).start; }
 
 }  // namespace plumb::cpu

@@ -15,16 +15,19 @@ constexpr int64_t panel_point_size(int64_t rows) { return rows * panel_columns +
 
 inline PointMatrices panel_matrices(float* data, int64_t rows) { return {data, panel_point_size(rows), panel_columns}; }
 
-/// Of the direct form, at two multiply-adds a cycle.
-inline double direct_cycles(const Kernels& kernels, const ImageNode& conv) {
-  const int64_t vectors =
-      conv.images * conv.groups * conv.output_pixels() * ceil_div(conv.group_outputs(), kernels.lanes);
-  return static_cast<double>(vectors) * static_cast<double>(conv.taps() * conv.group_inputs()) / 2;
+inline double direct_cycles(const Lowering& plan, const ImageNode& conv) {
+  const int64_t outputs =
+      conv.images * conv.groups * conv.output_pixels() * round_up(conv.group_outputs(), plan.kernels().lanes);
+  return static_cast<double>(outputs) * static_cast<double>(conv.taps() * conv.group_inputs()) *
+         multiply_add_cycles(plan);
 }
 
 /// [panel][taps * inputs][panel_columns]
-inline Tensor panels_of_filter(const Constant& filter) {
-  return filter.packing() == Packing::FilterPanels ? filter.storage() : pack(Packing::FilterPanels, filter.tensor());
+inline Tensor panels_of_filter(const Lowering& plan, const ImageNode& conv) {
+  const ValueId filter = conv.node->inputs[1];
+  const Constant& stored = *plan.graph().constant(filter);
+  return stored.packing() == Packing::FilterPanels ? stored.storage()
+                                                   : pack(Packing::FilterPanels, plan.elements(filter));
 }
 
 /// All that follows the products.
@@ -71,6 +74,6 @@ struct WinogradSpan {
 void emit_winograd_repair(Lowering& plan, const ImageNode& conv, const View& input, const WinogradTail& tail,
                           std::span<const WinogradSpan> spans);
 /// When it finds nothing to do.
-double winograd_repair_cycles(const Kernels& kernels, const ImageNode& conv);
+double winograd_repair_cycles(const Lowering& plan, const ImageNode& conv);
 
 }  // namespace plumb::cpu

@@ -15,7 +15,7 @@ namespace {
 constexpr float most_energy_ratio = 1024;
 /// Outputs that are computed again together, and so share one reading of the filter.
 constexpr int64_t batch_pixels = 24;
-/// Windows that are judged together, whose sums stay in the first-level cache.
+/// Windows that are judged together, whose sums stay in the L1 cache.
 constexpr int64_t least_chunk = 1024;
 
 /// One axis of the map of energies, which has zeros around the image. Window w starts at `margin + w * stride`.
@@ -212,10 +212,12 @@ struct WinogradRepair {
 
 }  // namespace
 
-double winograd_repair_cycles(const Kernels& kernels, const ImageNode& conv) {
-  constexpr double cycles_per_pixel = 10;
-  const auto vectors = static_cast<double>(ceil_div(conv.group_inputs(), kernels.lanes));
-  return static_cast<double>(conv.images * conv.groups * conv.output_pixels()) * (vectors + cycles_per_pixel);
+double winograd_repair_cycles(const Lowering& plan, const ImageNode& conv) {
+  // A pixel's energy takes two multiply-adds a vector, and then goes through about this many sums and maxima.
+  constexpr double map_operations = 100;
+  const double energy = 2 * static_cast<double>(conv.group_inputs()) * multiply_add_cycles(plan);
+  return static_cast<double>(conv.images * conv.groups * conv.output_pixels()) *
+         (energy + map_operations * plan.costs().arithmetic);
 }
 
 void emit_winograd_repair(Lowering& plan, const ImageNode& conv, const View& input, const WinogradTail& tail,
@@ -235,7 +237,7 @@ void emit_winograd_repair(Lowering& plan, const ImageNode& conv, const View& inp
   };
   job.lay_out_maps(plan, conv, input, spans);
   job.chunks = ceil_div(job.windows, std::max(least_chunk, 4 * job.halo));
-  job.tasks = plan.threads_for(winograd_repair_cycles(plan.kernels(), conv));
+  job.tasks = plan.threads_for(winograd_repair_cycles(plan, conv));
   plan.reserve_scratch(job.scratch_size());
   plan.emit(std::move(job));
 }

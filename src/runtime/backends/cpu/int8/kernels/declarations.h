@@ -5,7 +5,7 @@
 namespace plumb::cpu::int8::PLUMB_ISA {
 
 void prepare(ConstBytes in, uint8_t flip, bool wide, Bytes out, Extent extent) noexcept;
-void product(const Product& product) noexcept;
+void product(const Gemm& product) noexcept;
 void depthwise(const Depthwise& rows) noexcept;
 void winograd_input(const TilePixels& in, Bytes points) noexcept;
 void winograd_output(ConstBytes points, const Scaling& scaling, int64_t first_channel, const TilePixels& out) noexcept;
@@ -23,8 +23,25 @@ void store_levels(Ints* sums, int vecs, const Scaling& scaling, int64_t channel,
 /// The same for int32 and float32.
 void store_words(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept;
 
-/// `product`, where the instruction set defines PLUMB_HAS_PANEL_VECTORS.
-void multiply_whole_panels(const Product& product) noexcept;
+#ifdef PLUMB_HAS_PANEL_VECTORS
+void multiply_whole_panels(const Gemm& product) noexcept;
+
+/// `store_levels` by `Finish::HalfEven`, for sums that lie `steps_of` a row and of a panel apart.
+template <int Panels>
+PLUMB_INLINE void store_half_even(const PanelSums* sums, Extent steps_of, const Scaling& scaling, int64_t channel,
+                                  Bytes out, Extent extent) {
+  const PanelNarrower narrow(scaling.narrowing, extent.columns);
+  PanelFloats factors[Panels];
+  PLUMB_UNROLL for (int64_t j = 0; j < Panels; ++j) factors[j] =
+      load<PanelFloats>(scaling.factor + channel + j * panel_outputs);
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    PanelSums steps[Panels];
+    PLUMB_UNROLL for (int j = 0; j < Panels; ++j) steps[j] =
+        rounded_product(sums[j * steps_of.columns + row * steps_of.rows], factors[j]);
+    narrow.store_row(out.data + row * out.stride, steps);
+  }
+}
+#endif
 
 /// Multiplies and rounds by `Finish::HalfAway`, in place.
 void round_half_away(int32_t* sums, const double* reals) noexcept;

@@ -152,6 +152,14 @@ void binary(const BinaryRows& rows) noexcept {
 }
 
 void lookup(const uint8_t* table, ConstBytes in, Bytes out, Extent extent) noexcept {
+#ifdef PLUMB_HAS_PANEL_VECTORS
+  if (extent.columns >= 64) {
+    const PanelTable find(table);
+    for (int64_t row = 0; row < extent.rows; ++row, in.data += in.stride, out.data += out.stride)
+      for_each_piece(extent.columns, 64, [&](int64_t i) { store(out.data + i, find(load<__m512i>(in.data + i))); });
+    return;
+  }
+#endif
   const Table find(table);
   Reader<1> x(in, false, extent.columns);
   fill_blocks(

@@ -28,6 +28,10 @@ template <int Vecs, Finish Kind>
 }  // namespace
 
 void store_levels(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept {
+#ifdef PLUMB_HAS_PANEL_VECTORS
+  if (vecs == 4 && scaling.finish == Finish::HalfEven)
+    return store_half_even<2>(reinterpret_cast<const PanelSums*>(sums), {2, 1}, scaling, channel, out, extent);
+#endif
   for (int64_t i = extent.rows * vecs; i % 4 != 0; ++i) sums[i] = splat(0);
   with_finish(scaling.finish, [&]<Finish Kind>() {
     if (vecs == 2) return store_fours<2, Kind>(sums, scaling, channel, out, extent);

@@ -42,9 +42,9 @@ struct Scaling {
 
 /// out = finish(rows @ panels + bias). A row is `segments` runs of `run_bytes` each. Its elements are bytes, or int16
 /// if `wide`, and so are the weights: [panel][step][output][elements per step].
-struct Product {
-  const uint8_t* const* rows = nullptr;  ///< With `tallest_tile` more entries, which can be read.
-  const int64_t* segment_offsets = nullptr;
+struct Gemm {
+  const uint8_t* const* rows = nullptr;      ///< With `tallest_tile` more entries, which can be read.
+  const int64_t* segment_offsets = nullptr;  ///< In elements.
   int64_t segments = 1;
   int64_t run_bytes = 0;
   bool wide = false;
@@ -61,20 +61,23 @@ struct Depthwise {
   Slide x;
   int64_t first_row = 0;
   int64_t row_count = 0;
+  int64_t first_channel = 0;  ///< In the weights and the scaling, which are for `all_channels`.
   int64_t channels = 0;
-  ConstBytes in;  ///< The pixels of the image.
+  int64_t all_channels = 0;
+  ConstBytes in;  ///< As in `WindowRows`, as is the result.
   int64_t in_row_stride = 0;
+  int64_t in_ring = INT64_MAX;
   uint8_t flip = 0;
   uint8_t padding = 0;               ///< Before the flip.
   const int16_t* weights = nullptr;  ///< [kernel row][pair of kernel columns][channel][2]
-  Bytes out;                         ///< The pixels of the result.
+  Bytes out;
   Scaling scaling;
 
   // The kernel lays out strips of the input as pairs of pixels, in a ring of rows.
   static constexpr int block_vectors = 4;
   static constexpr int tile_pixels = 4;
   /// A ring of strips this wide stays in the first cache.
-  static constexpr int widest_strip = 40;
+  static constexpr int longest_strip = 40;
   int64_t strip = 0;      ///< Output pixels; a multiple of the tile.
   int64_t spacing = 1;    ///< Input pixels from one pair to the next.
   int64_t positions = 0;  ///< The most pairs in a row of a strip.
@@ -144,7 +147,7 @@ struct Kernels {
 
   /// out = in ^ flip, or as int16 (in ^ flip) - 128 if `wide`.
   void (*prepare)(ConstBytes in, uint8_t flip, bool wide, Bytes out, Extent extent) noexcept;
-  void (*product)(const Product& product) noexcept;
+  void (*product)(const Gemm& product) noexcept;
   void (*depthwise)(const Depthwise& rows) noexcept;
 
   /// From 6x6 int16 pixels to a row of int16 per point. It works in whole vectors of 16 channels.

@@ -21,7 +21,7 @@ struct Strip {
 
 /// The sums of at least `count` rows, as [panel][batch_rows].
 template <bool Wide, int Panels>
-[[gnu::noinline]] void sum_rows(const Product& product, const uint8_t* const* rows, int64_t count, Strip& strip,
+[[gnu::noinline]] void sum_rows(const Gemm& product, const uint8_t* const* rows, int64_t count, Strip& strip,
                                 PanelSums* out) {
   constexpr int height = Panels > 2 ? 6 : tallest_tile;
   const int64_t panel_size = strip.panel_size;
@@ -38,7 +38,7 @@ template <bool Wide, int Panels>
     const uint8_t* line = strip.panels;
     const int64_t* offset = product.segment_offsets;
     do {
-      int64_t k = *offset;
+      int64_t k = *offset * (Wide ? 2 : 1);
       const int64_t end = k + product.run_bytes;
       do {
         __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(performance-no-int-to-ptr)
@@ -60,21 +60,7 @@ template <bool Wide, int Panels>
 }
 
 template <int Panels>
-PLUMB_INLINE void store_half_even(const PanelSums* sums, const Scaling& scaling, int64_t channel, Bytes out,
-                                  Extent extent) {
-  const PanelNarrower narrow(scaling.narrowing, extent.columns);
-  PanelFloats factors[Panels];
-  PLUMB_UNROLL for (int64_t j = 0; j < Panels; ++j) factors[j] =
-      load<PanelFloats>(scaling.factor + channel + j * panel_outputs);
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    PanelSums steps[Panels];
-    PLUMB_UNROLL for (int j = 0; j < Panels; ++j) steps[j] = rounded_product(sums[j * batch_rows + row], factors[j]);
-    narrow.store_row(out.data + row * out.stride, steps);
-  }
-}
-
-template <int Panels>
-[[gnu::noinline]] void multiply_strip(const Product& product, int64_t column) {
+[[gnu::noinline]] void multiply_strip(const Gemm& product, int64_t column) {
   const Scaling& scaling = product.scaling;
   const int64_t size = product.segments * product.run_bytes * panel_outputs;
   const uint8_t* panels = product.panels + column / panel_outputs * size;
@@ -89,7 +75,8 @@ template <int Panels>
     (product.wide ? sum_rows<true, Panels> : sum_rows<false, Panels>)(product, product.rows + row, count, strip, sums);
     uint8_t* out = product.out.data + row * product.out.stride + column * result_bytes;
     if (scaling.finish == Finish::HalfEven) {
-      store_half_even<Panels>(sums, scaling, strip.channel, {out, product.out.stride}, {count, columns});
+      store_half_even<Panels>(sums, {1, batch_rows}, scaling, strip.channel, {out, product.out.stride},
+                              {count, columns});
       continue;
     }
     for (int64_t first = 0; first < columns; first += panel_outputs) {
@@ -102,9 +89,9 @@ template <int Panels>
 
 }  // namespace
 
-void multiply_whole_panels(const Product& product) noexcept {
-  constexpr void (*strips[])(const Product&, int64_t) = {multiply_strip<1>, multiply_strip<2>, multiply_strip<3>,
-                                                         multiply_strip<4>};
+void multiply_whole_panels(const Gemm& product) noexcept {
+  constexpr void (*strips[])(const Gemm&, int64_t) = {multiply_strip<1>, multiply_strip<2>, multiply_strip<3>,
+                                                      multiply_strip<4>};
   for (int64_t column = 0; column < product.extent.columns;) {
     const int64_t left = (product.extent.columns - column + panel_outputs - 1) / panel_outputs;
     // A lone last panel would wait for its loads.

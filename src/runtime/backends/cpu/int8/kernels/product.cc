@@ -75,8 +75,8 @@ struct Tile {
 
 /// The sums of `count` tiles from `rows` on, `stride` bytes apart.
 template <bool Wide, int Height, int Vecs>
-[[gnu::noinline]] void sum_tiles(const Product& product, const uint8_t* const* rows, int64_t count,
-                                 const uint8_t* panel, const int32_t* bias, Bytes out, Lookahead& ahead) {
+[[gnu::noinline]] void sum_tiles(const Gemm& product, const uint8_t* const* rows, int64_t count, const uint8_t* panel,
+                                 const int32_t* bias, Bytes out, Lookahead& ahead) {
   const int64_t bytes = product.run_bytes;
   const int64_t* offsets = product.segment_offsets;
   const int64_t* end = offsets + product.segments;
@@ -89,7 +89,7 @@ template <bool Wide, int Height, int Vecs>
     const uint8_t* line = panel;
     const int64_t* offset = offsets;
     do {
-      line = tile.add_run(starts, *offset, bytes, line);
+      line = tile.add_run(starts, *offset * (Wide ? 2 : 1), bytes, line);
     } while (++offset != end);
     tile.trade();
     PLUMB_UNROLL for (int i = 0; i < Height; ++i, out.data += out.stride) {
@@ -100,7 +100,7 @@ template <bool Wide, int Height, int Vecs>
 
 /// Rows [first_row, end_row) times the panel that starts at `column`.
 template <bool Wide, int Height, int Vecs>
-void multiply_panel(const Product& product, int64_t first_row, int64_t end_row, int64_t column) {
+void multiply_panel(const Gemm& product, int64_t first_row, int64_t end_row, int64_t column) {
   constexpr int64_t batch_rows = 48;
   const int64_t size = product.segments * product.run_bytes * panel_outputs;
   const uint8_t* panel = product.panels + column / panel_outputs * size;
@@ -127,7 +127,7 @@ void multiply_panel(const Product& product, int64_t first_row, int64_t end_row, 
 }
 
 template <bool Wide>
-void multiply(const Product& product) {
+void multiply(const Gemm& product) {
   const int64_t rows = product.extent.rows;
   const int64_t tiled = rows % tile_rows <= tile_rows / 2 ? rows - rows % tile_rows : rows;
   for (int64_t column = 0; column < product.extent.columns; column += panel_outputs) {
@@ -142,7 +142,7 @@ void multiply(const Product& product) {
 
 }  // namespace
 
-void product(const Product& product) noexcept {
+void product(const Gemm& product) noexcept {
 #ifdef PLUMB_HAS_PANEL_VECTORS
   // Fewer rows wait for their weights, whatever the width.
   if (product.extent.rows > 2) return multiply_whole_panels(product);

@@ -8,6 +8,16 @@ constexpr int64_t tile_pixels = Depthwise::tile_pixels;
 /// The int32 from one pair of pixels to the next in the ring.
 constexpr int64_t position_size = block_vectors * lanes;
 
+#ifdef PLUMB_HAS_PANEL_VECTORS
+using Sums = PanelSums;
+using Taps = PanelSums;
+PLUMB_INLINE Taps load_taps(const void* from) { return load<Taps>(from); }
+#else
+using Sums = Ints;
+using Taps = Pairs;
+PLUMB_INLINE Taps load_taps(const void* from) { return load_pairs(from); }
+#endif
+
 /// A strip of output pixels and a block of 1, 2 or 4 vectors of channels, from top to bottom.
 class DepthwiseStrip {
  public:
@@ -24,7 +34,7 @@ class DepthwiseStrip {
   PLUMB_INLINE void run() const {
     const Slide& y = job_.y;
     const Convolve convolve = choose();
-    Ints sums[Depthwise::widest_strip * block_vectors];
+    alignas(Sums) Ints sums[Depthwise::longest_strip * block_vectors];
     int64_t waiting = 0;
     int64_t next = job_.first_row * y.stride;
     int64_t top_slot = 0;
@@ -36,9 +46,10 @@ class DepthwiseStrip {
       (this->*convolve)(sums + waiting * vectors_);
       waiting += pixels_;
       // Whole rows follow one another in the result, so short ones are finished together.
-      if (pixels_ == job_.x.output && waiting + job_.strip <= Depthwise::widest_strip && row + 1 < end) continue;
-      uint8_t* out = job_.out.data + (row * job_.x.output + first_pixel_ + pixels_ - waiting) * job_.out.stride;
-      store_levels(sums, vectors_, job_.scaling, channel_, {out + channel_, job_.out.stride},
+      if (pixels_ == job_.x.output && waiting + job_.strip <= Depthwise::longest_strip && row + 1 < end) continue;
+      uint8_t* out =
+          job_.out.data + ((row - job_.first_row) * job_.x.output + first_pixel_ + pixels_ - waiting) * job_.out.stride;
+      store_levels(sums, vectors_, job_.scaling, job_.first_channel + channel_, {out + channel_, job_.out.stride},
                    {waiting, int64_t{vectors_} * lanes});
       waiting = 0;
     }
@@ -56,7 +67,8 @@ class DepthwiseStrip {
   }
 
   PLUMB_INLINE Convolve choose() const {
-    if (pixel_step_ != 1 || pair_step_ > 2) return &DepthwiseStrip::convolve_any;
+    if (pixel_step_ != 1 || pair_step_ > 2 || vectors_ * sizeof(Ints) < sizeof(Sums))
+      return &DepthwiseStrip::convolve_any;
     if (pairs_ == 2 && job_.y.kernel == 3)
       return pair_step_ == 2 ? &DepthwiseStrip::convolve<3, 2, 2> : &DepthwiseStrip::convolve<3, 2, 1>;
     if (pairs_ == 3) return pair_step_ == 2 ? &DepthwiseStrip::convolve<0, 3, 2> : &DepthwiseStrip::convolve<0, 3, 1>;
@@ -67,7 +79,12 @@ class DepthwiseStrip {
     const Slide x = job_.x;
     const int64_t row = padded_row - job_.y.pad;
     const uint64_t width = row >= 0 && row < job_.y.input ? x.input : 0;
-    const uint8_t* pixels = job_.in.data + (width > 0 ? row : 0) * job_.in_row_stride + channel_;
+    const uint8_t* pixels = job_.in.data +
+                            (width == 0           ? 0
+                             : row < job_.in_ring ? row
+                                                  : row % job_.in_ring) *
+                                job_.in_row_stride +
+                            channel_;
     const int64_t stride = job_.in.stride;
     const int64_t spacing = job_.spacing;
     const int64_t vectors = vectors_;
@@ -89,28 +106,28 @@ class DepthwiseStrip {
   }
 
   /// For each vector, `prepare(weights)` gives a function that adds all the taps to a tile at an offset in the rows.
-  template <class Prepare>
+  template <class Vector, class Prepare>
   PLUMB_INLINE void for_each_tile(Ints* sums, int64_t pixel_step, Prepare prepare) const {
     const int64_t vectors = vectors_;
     const int64_t pixels = pixels_;
-    for (int64_t v = 0; v < vectors; ++v) {
-      const int64_t channel = channel_ + v * lanes;
-      const auto bias = load<Ints>(job_.scaling.bias + channel);
+    for (int64_t v = 0; v < vectors; v += sizeof(Vector) / sizeof(Ints)) {
+      const int64_t channel = job_.first_channel + channel_ + v * lanes;
+      const auto bias = load<Vector>(job_.scaling.bias + channel);
       const auto add = prepare(job_.weights + 2 * channel);
       Ints* to = sums + v;
       for (int64_t pixel = 0; pixel < pixels; pixel += tile_pixels) {
-        Ints tile[tile_pixels] = {bias, bias, bias, bias};
+        Vector tile[tile_pixels] = {bias, bias, bias, bias};
         add(tile, pixel * pixel_step * position_size + v * lanes);
-        PLUMB_UNROLL for (int i = 0; i < tile_pixels; ++i, to += vectors)* to = tile[i];
+        PLUMB_UNROLL for (int i = 0; i < tile_pixels; ++i, to += vectors) store(to, tile[i]);
       }
     }
   }
 
   /// One row of the kernel. Each pair of inputs is loaded once.
   template <int PairCount, int PairStep>
-  PLUMB_INLINE static void add_row(Ints (&tile)[tile_pixels], const int32_t* in, const Pairs* weights) {
+  PLUMB_INLINE static void add_row(Sums (&tile)[tile_pixels], const int32_t* in, const Taps* weights) {
     PLUMB_UNROLL for (int i = 0; i < tile_pixels + (PairCount - 1) * PairStep; ++i) {
-      const Pairs x = load_pairs(in + i * position_size);
+      const Taps x = load_taps(in + i * position_size);
       PLUMB_UNROLL for (int pair = 0; pair < PairCount; ++pair) {
         const int pixel = i - pair * PairStep;
         if (pixel >= 0 && pixel < tile_pixels) tile[pixel] = add_pairs(tile[pixel], x, weights[pair]);
@@ -121,24 +138,24 @@ class DepthwiseStrip {
   /// `Rows` is 0 if only the job knows. Otherwise the weights stay in registers.
   template <int Rows, int PairCount, int PairStep>
   [[gnu::noinline, gnu::flatten]] void convolve(Ints* sums) const {
-    const int64_t stride = 2 * job_.channels;
+    const int64_t stride = 2 * job_.all_channels;
     const int32_t* const* rows = job_.tap_rows;
-    for_each_tile(sums, 1, [&](const int16_t* weights) {
+    for_each_tile<Sums>(sums, 1, [&](const int16_t* weights) {
       if constexpr (Rows > 0) {
-        Pairs kept[Rows * PairCount];
+        Taps kept[Rows * PairCount];
         const int32_t* starts[Rows];
-        PLUMB_UNROLL for (int i = 0; i < Rows * PairCount; ++i) kept[i] = load_pairs(weights + i * stride);
+        PLUMB_UNROLL for (int i = 0; i < Rows * PairCount; ++i) kept[i] = load_taps(weights + i * stride);
         PLUMB_UNROLL for (int i = 0; i < Rows; ++i) starts[i] = rows[i];
-        return [=](Ints(&tile)[tile_pixels], int64_t offset) {
+        return [=](Sums(&tile)[tile_pixels], int64_t offset) {
           PLUMB_UNROLL for (int64_t i = 0; i < Rows; ++i)
               add_row<PairCount, PairStep>(tile, starts[i] + offset, kept + i * PairCount);
         };
       } else {
-        return [=, height = job_.y.kernel](Ints(&tile)[tile_pixels], int64_t offset) {
+        return [=, height = job_.y.kernel](Sums(&tile)[tile_pixels], int64_t offset) {
           const int16_t* next = weights;
           for (int64_t row = 0; row < height; ++row) {
-            Pairs line[PairCount];
-            PLUMB_UNROLL for (int i = 0; i < PairCount; ++i, next += stride) line[i] = load_pairs(next);
+            Taps line[PairCount];
+            PLUMB_UNROLL for (int i = 0; i < PairCount; ++i, next += stride) line[i] = load_taps(next);
             add_row<PairCount, PairStep>(tile, rows[row] + offset, line);
           }
         };
@@ -147,12 +164,13 @@ class DepthwiseStrip {
   }
 
   [[gnu::noinline, gnu::flatten]] void convolve_any(Ints* sums) const {
-    for_each_tile(sums, pixel_step_, [&](const int16_t* weights) {
+    for_each_tile<Ints>(sums, pixel_step_, [&](const int16_t* weights) {
       return [=, this](Ints(&tile)[tile_pixels], int64_t offset) {
         const int16_t* next = weights;
         for (int64_t row = 0; row < job_.y.kernel; ++row) {
           const int32_t* in = job_.tap_rows[row] + offset;
-          for (int64_t pair = 0; pair < pairs_; ++pair, next += 2 * job_.channels, in += pair_step_ * position_size) {
+          for (int64_t pair = 0; pair < pairs_;
+               ++pair, next += 2 * job_.all_channels, in += pair_step_ * position_size) {
             const Pairs weight = load_pairs(next);
             PLUMB_UNROLL for (int i = 0; i < tile_pixels; ++i) {
               tile[i] = add_pairs(tile[i], load_pairs(in + i * pixel_step_ * position_size), weight);

@@ -2,7 +2,7 @@
 
 #include "runtime/backends/cpu/int8/simd/avx2.h"
 
-// AVX-512 VNNI. A vector holds the sums of a whole panel, so products use all 512 bits; the other kernels use 256.
+// AVX-512 VNNI. A vector holds the sums of a whole panel, which products, depthwise layers and their rounding use.
 #define PLUMB_HAS_PANEL_VECTORS
 namespace plumb::cpu::int8::PLUMB_ISA {
 
@@ -20,6 +20,11 @@ PLUMB_INLINE void add_products(PanelSums& sums, PanelSums x, PanelSums weights) 
   } else {
     asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(weights));
   }
+}
+
+PLUMB_INLINE PanelSums add_pairs(PanelSums sums, PanelSums x, PanelSums weights) {
+  add_products<true>(sums, x, weights);
+  return sums;
 }
 
 /// As `round_to_even` of the sums times the factors.
@@ -57,6 +62,31 @@ class PanelNarrower {
   __m512i high_;
   __m512i flip_;
   __mmask64 wanted_;
+};
+
+/// As `Table`, for 64 bytes at once.
+class PanelTable {
+ public:
+  PLUMB_INLINE explicit PanelTable(const uint8_t* entries) {
+    PLUMB_UNROLL for (int64_t i = 0; i < 4; ++i) words_[i] = load<__m512i>(entries + 64 * i);
+  }
+
+  PLUMB_INLINE __m512i operator()(__m512i bytes) const {
+    return _mm512_mask_blend_epi8(0xaaaaaaaaaaaaaaaa, find(_mm512_slli_epi16(bytes, 8)),
+                                  _mm512_slli_epi16(find(bytes), 8));
+  }
+
+ private:
+  /// The entry for each word's upper byte, in its lower one. A word of the table holds two entries.
+  PLUMB_INLINE __m512i find(__m512i x) const {
+    const __m512i index = _mm512_srli_epi16(x, 9);
+    const __m512i pairs =
+        _mm512_mask_blend_epi16(_mm512_movepi16_mask(x), _mm512_permutex2var_epi16(words_[0], index, words_[1]),
+                                _mm512_permutex2var_epi16(words_[2], index, words_[3]));
+    return _mm512_srlv_epi16(pairs, _mm512_and_si512(_mm512_srli_epi16(x, 5), _mm512_set1_epi16(8)));
+  }
+
+  __m512i words_[4];
 };
 
 }  // namespace plumb::cpu::int8::PLUMB_ISA
