@@ -21,7 +21,7 @@ include(cmake/layers.cmake)
 set(runtime_layers core platform graph ops artifact plan backends/reference backends/cpu backends/gpu backends/plugin
                    session)
 set(compiler_layers files importers passes exporters quantize pipeline)
-set(tools_layers inputs measure verify report api cli)
+set(tools_layers inputs measure verify report api command vendors cli)
 
 plumb_add_folders(src/runtime ${runtime_layers})
 if(PLUMB_COMPILER)

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "compiler/pipeline/model_source.h"
 #include "native/bindings.h"
 #include "plumb/model.h"
 
@@ -29,6 +30,8 @@ nb::list to_arrays(std::vector<Tensor> tensors);
 inline std::span<const std::byte> span_of(const nb::bytes& bytes) {
   return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
 }
+/// Of a path, or of bytes that must outlive the result.
+ModelSource source_of(nb::handle file);
 inline nb::bytes to_bytes(std::span<const std::byte> bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
 }  // namespace plumb::python

@@ -88,8 +88,9 @@ class PythonFailure {
   std::exception_ptr raised_;
 };
 
-nb::object compile_file(const Path& source, const Path& output, const LoadOptions& load, const SessionOptions& target,
+nb::object compile_file(nb::handle file, const Path& output, const LoadOptions& load, const SessionOptions& target,
                         bool qdq, const Int8Options* int8, int64_t count, nb::handle read, nb::handle spread) {
+  const ModelSource source = source_of(file);
   Warnings warnings;
   PythonFailure failure;
   CompileOptions options = {.load = load,
@@ -105,7 +106,7 @@ nb::object compile_file(const Path& source, const Path& output, const LoadOption
   }
   const quantize::Workers workers = failure.watch(workers_from(spread));
   const FileInfo made =
-      failure.around([&] { return compile_with_workers({source.string()}, output, options, workers); });
+      failure.around([&] { return compile_with_workers({source}, output, options, workers); });
   warnings.issue();
   return to_python(report::file_json(made));
 }
@@ -169,6 +170,11 @@ nb::dict onnx_metadata(const ModelFile& file) {
 
 }  // namespace
 
+ModelSource source_of(nb::handle file) {
+  if (nb::isinstance<nb::bytes>(file)) return span_of(nb::borrow<nb::bytes>(file));
+  return nb::cast<Path>(file).string();
+}
+
 void bind_compiler(nb::module_& module) {
   nb::class_<LoadOptions>(module, "LoadOptions")
       .def(nb::init<>())
@@ -190,16 +196,13 @@ void bind_compiler(nb::module_& module) {
 
   nb::class_<Model>(module, "Model").def("describe", describe).def("save", save);
 
-  module.def("load", [](const Path& path, const LoadOptions& options) {
-    return without_gil([&] { return load_model(path, options); });
-  });
-  module.def("load_bytes", [](const nb::bytes& file, const LoadOptions& options) {
-    const std::span<const std::byte> bytes = span_of(file);
-    return without_gil([&] { return load_model_from_bytes(bytes, options); });
+  module.def("load", [](nb::handle file, const LoadOptions& options) {
+    return without_gil([&, source = source_of(file)] { return load_source(source, options); });
   });
   module.def("restore", restore);
-  module.def("info", [](const Path& path, const LoadOptions& options) {
-    return to_python(report::file_json(without_gil([&] { return inspect(path, options); })));
+  module.def("info", [](nb::handle file, const LoadOptions& options) {
+    const FileInfo info = without_gil([&, source = source_of(file)] { return inspect_source(source, options); });
+    return to_python(report::file_json(info));
   });
   module.def("devices", [](const std::vector<std::string>& plugins) {
     return to_python(report::devices_json(without_gil([&] { return devices(plugins); })));
@@ -207,9 +210,10 @@ void bind_compiler(nb::module_& module) {
   module.def("compile", compile_file, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg(), nb::arg().none(), nb::arg().none());
   module.def("tally", tally);
-  module.def("onnx_metadata", [](const nb::bytes& file) { return onnx_metadata(ModelFile(span_of(file))); });
-  module.def("onnx_metadata",
-             [](const Path& path) { return is_artifact_file(path) ? nb::dict() : onnx_metadata(ModelFile(path)); });
+  module.def("onnx_metadata", [](nb::handle file) {
+    const ModelSource source = source_of(file);
+    return is_artifact_file(source) ? nb::dict() : onnx_metadata(ModelFile(source));
+  });
 }
 
 }  // namespace plumb::python

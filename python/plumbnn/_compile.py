@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from . import _native
 from ._arrays import Arranged, Inputs
 from ._errors import Error
-from ._files import as_file
+from ._files import path_or_bytes
 from ._model import TensorInfo, declared
 from ._samples import as_samples
 from ._session import session_options
@@ -49,8 +49,7 @@ def info(
     plugins: Plugins = (),
 ) -> dict[str, Any]:
     """What `plumb info --json` prints. Unsupported operators are listed, not raised."""
-    with as_file(source, example_inputs) as path:
-        return _native.info(path, load_options(model_name, None, weights, plugins))
+    return _native.info(path_or_bytes(source, example_inputs), load_options(model_name, None, weights, plugins))
 
 
 def compile(
@@ -92,16 +91,16 @@ def compile(
     if not target.backends and (target.device, target.precision) != (0, "fp32"):
         raise Error("device and precision need backends to compile for")
     load = load_options(model_name, shapes, weights, plugins)
-    with as_file(source, example_inputs) as path:
-        if not int8:
-            return _native.compile(path, output, load, target, qdq, None, 0, None, None)
-        options = _native.Int8Options()
-        for name, value in given.items():
-            setattr(options, name, value)
-        options.keep_float = names_of(keep_float)
-        options.int8_inputs, options.int8_outputs = _INT8_EDGES[io]
-        inputs = declared(_native.info(path, load)["models"][0], "inputs")
-        return _native.compile(path, output, load, target, qdq, options, *_open_calibration(calibration, inputs))
+    file = path_or_bytes(source, example_inputs)
+    if not int8:
+        return _native.compile(file, output, load, target, qdq, None, 0, None, None)
+    options = _native.Int8Options()
+    for name, value in given.items():
+        setattr(options, name, value)
+    options.keep_float = names_of(keep_float)
+    options.int8_inputs, options.int8_outputs = _INT8_EDGES[io]
+    inputs = declared(_native.info(file, load)["models"][0], "inputs")
+    return _native.compile(file, output, load, target, qdq, options, *_open_calibration(calibration, inputs))
 
 
 def _open_calibration(data: Inputs, inputs: Sequence[TensorInfo]) -> Calibration:

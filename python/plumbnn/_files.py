@@ -1,11 +1,7 @@
 """Whatever stands for a model, as a file that the importers read."""
 
-import contextlib
 import io
 import os
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
 
 from ._arrays import Inputs
 from ._errors import Error
@@ -30,14 +26,6 @@ def path_or_bytes(source: Source, example_inputs: Inputs = None) -> PathLike | b
     raise TypeError(f"a model is a path, bytes, a ModelProto or a torch.nn.Module, not {type(source).__name__}")
 
 
-@contextlib.contextmanager
-def as_file(source: Source, example_inputs: Inputs = None) -> Iterator[PathLike]:
-    """For the functions that take only paths."""
-    file = path_or_bytes(source, example_inputs)
-    if not isinstance(file, bytes):
-        yield file
-        return
-    with tempfile.TemporaryDirectory(prefix="plumb-") as folder:
-        path = Path(folder, "model.pt2" if is_module(source) or is_exported_program(source) else "model")
-        path.write_bytes(file)
-        yield path
+def readable(file: PathLike | bytes) -> PathLike | io.BytesIO:
+    """For a library that opens a path or reads a stream."""
+    return io.BytesIO(file) if isinstance(file, bytes) else file

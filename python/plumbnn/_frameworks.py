@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from ._arrays import Array
 from ._errors import Error, import_optional
+from ._files import readable
 from ._sources import PathLike
 
 # Takes the inputs by name, in declared order, and gives every tensor that it can.
@@ -16,11 +17,11 @@ Framework: TypeAlias = Callable[[dict[str, Array]], dict[str, Any]]
 _INTEGER_PRODUCTS = {"ConvInteger", "MatMulInteger", "QGemm", "QLinearConv", "QLinearMatMul"}
 
 
-def open_onnxruntime(path: PathLike, wanted: Collection[str]) -> Framework:
+def open_onnxruntime(file: PathLike | bytes, wanted: Collection[str]) -> Framework:
     """With its optimisations off, and each node's results made outputs."""
     onnx = import_optional("onnx", "onnx")
     onnxruntime = import_optional("onnxruntime", "onnxruntime")
-    model = onnx.load(path, format="protobuf", load_external_data=False)
+    model = onnx.load(readable(file), format="protobuf", load_external_data=False)
     graph = model.graph
     outputs = {output.name for output in graph.output}
     inner = [name for node in graph.node if node.op_type != "Constant" for name in node.output]
@@ -33,7 +34,8 @@ def open_onnxruntime(path: PathLike, wanted: Collection[str]) -> Framework:
         options.add_session_config_entry("session.x64quantprecision", "1")
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(Path(path).parent))
+    if not isinstance(file, bytes):
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(Path(file).parent))
     # The package's own name for the class may have been pointed at plumbnn.ort, and Plumb must not judge itself.
     genuine = onnxruntime.capi.onnxruntime_inference_collection.InferenceSession
     session = genuine(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
@@ -41,14 +43,14 @@ def open_onnxruntime(path: PathLike, wanted: Collection[str]) -> Framework:
     return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
 
-def open_litert(path: PathLike, wanted: Collection[str]) -> Framework:
+def open_litert(file: PathLike | bytes, wanted: Collection[str]) -> Framework:
     """With its reference kernels, which define the rounding of a quantised model."""
     litert = import_optional("ai_edge_litert.interpreter", "ai-edge-litert")
 
     def run(inputs: dict[str, Array]) -> dict[str, Any]:
         # A new interpreter also starts a streaming model's variables afresh.
         interpreter = litert.Interpreter(
-            model_path=os.fspath(path),
+            **({"model_content": file} if isinstance(file, bytes) else {"model_path": os.fspath(file)}),
             experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF,
             experimental_preserve_all_tensors=True,
         )

@@ -53,8 +53,7 @@ class Model:
     ) -> None:
         options = load_options(model_name, shapes, weights, plugins)
         options.mmap = mmap
-        file = path_or_bytes(source, example_inputs)
-        self._native = _native.load_bytes(file, options) if isinstance(file, bytes) else _native.load(file, options)
+        self._native = _native.load(path_or_bytes(source, example_inputs), options)
 
     @functools.cached_property
     def _described(self) -> dict[str, Any]:

@@ -5,15 +5,15 @@ import json
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, BinaryIO
 
 from ._errors import Error
 from ._sources import PathLike
 
 
-def read_arguments(path: PathLike) -> Callable[[list[Any]], Any]:
+def read_arguments(file: PathLike | BinaryIO) -> Callable[[list[Any]], Any]:
     """The result puts tensors among the numbers and containers of the export, as `(args, kwargs)`."""
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(file) as archive:
         programs = sorted(name for name in archive.namelist() if PurePosixPath(name).match("models/*.json"))
         usual = [name for name in programs if name.endswith("models/model.json")]
         module = json.loads(archive.read((usual or programs)[0]))["graph_module"]

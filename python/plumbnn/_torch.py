@@ -46,7 +46,7 @@ def load(path: Any) -> Any:
 
 
 def open_module(
-    module: Any, program: Any, outputs: Sequence[str], wanted: Collection[str], unopened_pt2: PathLike = ""
+    module: Any, program: Any, outputs: Sequence[str], wanted: Collection[str], unopened_pt2: PathLike | BinaryIO = ""
 ) -> Framework:
     """The outputs come from the module itself, and the layers from its exported `program`, if there is one."""
     arrange = read_arguments(unopened_pt2) if unopened_pt2 else functools.partial(_with_tensors, program)

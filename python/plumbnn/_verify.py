@@ -1,14 +1,12 @@
 """Checking a model layer by layer."""
 
-import contextlib
 import os
-from collections.abc import Iterator
 from typing import Any
 
 from . import _native
 from ._arrays import Inputs, arranged
 from ._errors import Error
-from ._files import as_file
+from ._files import path_or_bytes, readable
 from ._frameworks import FRAMEWORKS, Framework
 from ._session import session_options
 from ._sources import (
@@ -78,10 +76,8 @@ def verify(
         against = source if against is None else against
         source, inputs = _torch.export(source, inputs), _torch.tensors_of(_torch.as_call(inputs))
     options: dict[str, Any] = {"device": device, "precision": precision, "model_name": model_name, "weights": weights}
-    with open_verifier(
-        source, against, backends=backends, plugins=plugins, page=report, trusted=trusted, **options
-    ) as verifier:
-        return verifier.check(inputs, report)
+    verifier = open_verifier(source, against, backends=backends, plugins=plugins, page=report, trusted=trusted, **options)
+    return verifier.check(inputs, report)
 
 
 def is_framework(against: Source) -> bool:
@@ -98,8 +94,8 @@ class Verifier:
         self._notes: list[str] = []
         self.described = subject.model().describe()
 
-    def compare_with(self, against: Source, source: Source, path: PathLike) -> None:
-        """`against` is a framework's name or a module, and `path` holds `source`."""
+    def compare_with(self, against: Source, source: Source, file: PathLike | bytes) -> None:
+        """`against` is a framework's name or a module, and `file` holds `source`."""
         if self._subject.is_artifact():
             raise Error("a framework reads the source model: verify that against it, then the artifact against that")
         wanted = set(self._subject.tensor_names())
@@ -109,8 +105,8 @@ class Verifier:
 
             program = source if is_exported_program(source) else None
             if program is None and given_format == "pt2" and self._options.trusted:
-                program = _torch.load(path)
-            unopened_pt2 = path if program is None and given_format == "pt2" else ""
+                program = _torch.load(readable(file))
+            unopened_pt2 = readable(file) if program is None and given_format == "pt2" else ""
             if unopened_pt2:
                 self._notes.append(_OUTPUTS_ONLY)
             outputs = [output["name"] for output in self.described["outputs"]]
@@ -119,7 +115,7 @@ class Verifier:
         its_format, open_framework = FRAMEWORKS[against.lower()]
         if given_format != its_format:
             raise Error(f"{against} reads {its_format} files, but the model's format is {given_format}")
-        self._framework = open_framework(path, wanted)
+        self._framework = open_framework(file, wanted)
 
     def check(self, inputs: Inputs, page: PathLike = "") -> Report:
         subject, made_up = self._subject, False
@@ -141,7 +137,6 @@ class Verifier:
         return result
 
 
-@contextlib.contextmanager
 def open_verifier(
     source: Source,
     against: Source,
@@ -152,14 +147,13 @@ def open_verifier(
     weights: PathLike = "",
     page: PathLike = "",
     **settings: Any,
-) -> Iterator[Verifier]:
+) -> Verifier:
     options = session_options({"backends": names_of(backends), "plugins": plugin_paths(plugins), **settings})
     has_framework = is_framework(against) or is_module(against)
     if isinstance(against, str) and not has_framework and not os.path.lexists(against):
         raise Error(f"against is a model file, a torch.nn.Module or one of {list(FRAMEWORKS)}, not {against!r}", "io")
-    with as_file(source) as path, as_file("" if against is None or has_framework else against) as truth:
-        subject = _native.load_subject(path, truth, load_options(model_name, None, weights, plugins), page)
-        verifier = Verifier(subject, options)
-        if has_framework:
-            verifier.compare_with(against, source, path)
-        yield verifier
+    file, truth = path_or_bytes(source), path_or_bytes("" if against is None or has_framework else against)
+    verifier = Verifier(_native.load_subject(file, truth, load_options(model_name, None, weights, plugins), page), options)
+    if has_framework:
+        verifier.compare_with(against, source, file)
+    return verifier

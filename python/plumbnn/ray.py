@@ -180,10 +180,10 @@ def _empty_report() -> Report:
 
 def _verify_block(models: tuple[Source, Source], settings: dict[str, Any], columns: _Columns, rows: range) -> Report:
     total = _empty_report()
-    with open_verifier(*models, **settings) as verifier:
-        samples = Rows(columns, declared(verifier.described, "inputs"))
-        for index in rows:
-            _merge(total, _summary(verifier.check(samples[index - rows.start]), index))
+    verifier = open_verifier(*models, **settings)
+    samples = Rows(columns, declared(verifier.described, "inputs"))
+    for index in rows:
+        _merge(total, _summary(verifier.check(samples[index - rows.start]), index))
     return total
 
 

@@ -9,7 +9,6 @@
 #include "runtime/core/check.h"
 #include "runtime/session/backends.h"
 #include "runtime/session/blobs.h"
-#include "runtime/session/self_test.h"
 
 namespace plumb {
 namespace {

@@ -119,7 +119,7 @@ void check_destinations(const std::string& output, const CompileOptions& options
   const AtomicFile trial(encodings);
 }
 
-void add_networks(const std::string& source, const std::string& output, const CompileOptions& options,
+void add_networks(const ModelSource& source, const std::string& output, const CompileOptions& options,
                   const quantize::Workers& workers, Compilation& made) {
   ModelFile file(source, options.load.mmap);
   // New hashes would hide any damage to the sections that are copied.
@@ -162,53 +162,50 @@ void write_output(Compilation& made, const std::string& output, const CompileOpt
   write_file(output, onnx_bytes(networks[0], options));
 }
 
-Model model_of(ModelFile file, const LoadOptions& options) {
-  Network network = read_network(file, options);
-  file.free_content();
-  return make_model(ready_to_run(file, std::move(network)), stored_blobs(file, options.model_name));
-}
 
 }  // namespace
 
-std::string detect_format(const std::string& path) {
-  return guarded(path, [&] { return std::string(is_artifact_file(path) ? "plumb" : ModelFile(path).format()); });
+std::string detect_format(const ModelSource& source) {
+  return guarded(source.path, [&] { return std::string(is_artifact_file(source) ? "plumb" : ModelFile(source).format()); });
 }
 
-void check_weights_are_used(const std::vector<std::string>& paths, const LoadOptions& options) {
-  const auto is_caffe = [](const std::string& path) { return detect_format(path) == "caffe"; };
-  if (!options.weights.empty() && std::none_of(paths.begin(), paths.end(), is_caffe))
+void check_weights_are_used(const std::vector<ModelSource>& sources, const LoadOptions& options) {
+  const auto is_caffe = [](const ModelSource& source) { return detect_format(source) == "caffe"; };
+  if (!options.weights.empty() && std::ranges::none_of(sources, is_caffe))
     fail(ErrorCode::InvalidArgument, "--weights is for a Caffe .prototxt; other models hold their own");
 }
 
-Network load_unoptimized(const std::string& path, const LoadOptions& options) {
-  return guarded(path, [&] { return read_network(ModelFile(path, options.mmap), options); });
+Network load_unoptimized(const ModelSource& source, const LoadOptions& options) {
+  return guarded(source.path, [&] { return read_network(ModelFile(source, options.mmap), options); });
 }
 
 Model optimized_model(Network network) {
   return guarded([&] { return make_model(optimized(std::move(network))); });
 }
 
-Model load_model(const std::string& path, const LoadOptions& options) {
+Model load_source(const ModelSource& source, const LoadOptions& options) {
   expect_one_release();
-  check_weights_are_used({path}, options);
-  return guarded(path, [&] { return model_of(ModelFile(path, options.mmap), options); });
-}
-
-Model load_model_from_bytes(std::span<const std::byte> bytes, const LoadOptions& options) {
-  expect_one_release();
-  return guarded([&] {
-    ModelFile file(bytes);
-    if (!options.weights.empty() && file.format() != "caffe")
-      fail(ErrorCode::InvalidArgument, "weights are given, but only a Caffe model takes them");
-    if (options.mmap) fail(ErrorCode::InvalidArgument, "mmap is for files, not for a model in memory");
-    return model_of(std::move(file), options);
+  check_weights_are_used({source}, options);
+  return guarded(source.path, [&] {
+    ModelFile file(source, options.mmap);
+    Network network = read_network(file, options);
+    file.free_content();
+    return make_model(ready_to_run(file, std::move(network)), stored_blobs(file, options.model_name));
   });
 }
 
-FileInfo inspect(const std::string& path, const LoadOptions& options) {
-  check_weights_are_used({path}, options);
-  return guarded(path, [&] {
-    const ModelFile file(path, options.mmap);
+Model load_model(const std::string& path, const LoadOptions& options) { return load_source(path, options); }
+
+Model load_model_from_bytes(std::span<const std::byte> bytes, const LoadOptions& options) {
+  return load_source(bytes, options);
+}
+
+FileInfo inspect(const std::string& path, const LoadOptions& options) { return inspect_source(path, options); }
+
+FileInfo inspect_source(const ModelSource& source, const LoadOptions& options) {
+  check_weights_are_used({source}, options);
+  return guarded(source.path, [&] {
+    const ModelFile file(source, options.mmap);
     FileInfo info{std::string(file.format()), {}};
     for (Imported& model : read_models(file, options)) {
       if (file.is_artifact()) model.operator_counts = count_operators(*model.network.graph);
@@ -221,10 +218,10 @@ FileInfo inspect(const std::string& path, const LoadOptions& options) {
 }
 
 FileInfo compile(const std::vector<std::string>& sources, const std::string& output, const CompileOptions& options) {
-  return compile_with_workers(sources, output, options, nullptr);
+  return compile_with_workers({sources.begin(), sources.end()}, output, options, nullptr);
 }
 
-FileInfo compile_with_workers(const std::vector<std::string>& sources, const std::string& output,
+FileInfo compile_with_workers(const std::vector<ModelSource>& sources, const std::string& output,
                               const CompileOptions& options, const quantize::Workers& workers) {
   expect_one_release();
   return guarded_compilation({}, [&] {
@@ -232,8 +229,8 @@ FileInfo compile_with_workers(const std::vector<std::string>& sources, const std
     for (const std::string& plugin : options.load.plugins) OverwriteGuard::protect(plugin);
     check_weights_are_used(sources, options.load);
     Compilation made;
-    for (const std::string& source : sources) {
-      guarded_compilation(source, [&] { add_networks(source, output, options, workers, made); });
+    for (const ModelSource& source : sources) {
+      guarded_compilation(source.path, [&] { add_networks(source, output, options, workers, made); });
     }
     check_shapes_are_used(options.load.input_shapes, describe(made));
     for (const std::string& word : options.strip_nodes) {

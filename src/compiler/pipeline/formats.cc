@@ -37,31 +37,20 @@ constexpr auto source_formats = std::to_array<SourceFormat>({
 
 }  // namespace
 
-bool is_artifact_file(const std::string& path) {
-  const FileReader file(path);
+bool is_artifact_file(const ModelSource& source) {
+  if (source.is_in_memory) return artifact::has_magic(source.bytes);
+  const FileReader file(source.path);
   return artifact::has_magic(file.read(0, std::min(file.size(), artifact::magic.size())).bytes);
 }
 
-ModelFile::ModelFile(std::string path, bool mapped) : path_(std::move(path)) {
-  if (is_artifact_file(path_)) {
-    artifact_ = std::make_unique<ArtifactReader>(mapped ? ArtifactReader(map_file(path_))
+ModelFile::ModelFile(const ModelSource& source, bool mapped) : path_(source.path), content_{source.bytes, nullptr} {
+  if (mapped && source.is_in_memory) fail(ErrorCode::InvalidArgument, "mmap is for files, not for a model in memory");
+  if (is_artifact_file(source)) {
+    artifact_ = std::make_unique<ArtifactReader>(source.is_in_memory ? ArtifactReader::checked(content_) : mapped ? ArtifactReader(map_file(path_))
                                                         : ArtifactReader::read(FileReader(path_)));
     return;
   }
-  content_ = mapped ? map_file(path_) : read_file(path_);
-  recognize_source();
-}
-
-ModelFile::ModelFile(std::span<const std::byte> bytes) {
-  if (artifact::has_magic(bytes)) {
-    artifact_ = std::make_unique<ArtifactReader>(ArtifactReader::checked({bytes, nullptr}));
-    return;
-  }
-  content_ = {bytes, nullptr};
-  recognize_source();
-}
-
-void ModelFile::recognize_source() {
+  if (!source.is_in_memory) content_ = mapped ? map_file(path_) : read_file(path_);
   // A protobuf has no magic, so the files that have one are ruled out first.
   refuse_foreign_content(content_.bytes);
   for (const SourceFormat& candidate : source_formats) {

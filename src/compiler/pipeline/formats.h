@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "compiler/importers/import.h"
+#include "compiler/pipeline/model_source.h"
 #include "runtime/artifact/reader.h"
 #include "runtime/platform/mapped_file.h"
 
@@ -21,15 +22,13 @@ struct SourceFormat {
 };
 
 /// By its first bytes.
-bool is_artifact_file(const std::string& path);
+bool is_artifact_file(const ModelSource& source);
 
 /// A file of a kind that Plumb reads. The caller puts the file's name in errors.
 class ModelFile {
  public:
   /// Throws for any other file, and says what it is. `mapped` is `LoadOptions::mmap`.
-  explicit ModelFile(std::string path, bool mapped = false);
-  /// A file in memory, which must outlive this. Its path is empty.
-  explicit ModelFile(std::span<const std::byte> bytes);
+  explicit ModelFile(const ModelSource& source, bool mapped = false);
 
   const std::string& path() const { return path_; }
   bool is_artifact() const { return source_ == nullptr; }
@@ -49,8 +48,6 @@ class ModelFile {
   void free_content() { content_ = {}; }
 
  private:
-  void recognize_source();
-
   std::string path_;
   SharedBytes content_;
   const SourceFormat* source_ = nullptr;

@@ -49,4 +49,10 @@ struct Network {
   SelfTest self_test;
 };
 
+std::vector<Tensor> self_test_inputs(const SelfTest& test);
+
+/// How `outputs` miss the stored answers, or nothing if they are right.
+std::optional<std::string> self_test_failure(const Network& network, std::span<const Tensor> outputs,
+                                             bool in_fp16);
+
 }  // namespace plumb

@@ -18,12 +18,17 @@ std::unique_ptr<Backend> make_gpu_backend(GpuApi api, const SessionOptions& opti
   const std::string name = api == GpuApi::Vulkan ? "vulkan" : "opencl";
   // OpenCL's queue must be made to keep times.
   const bool timed = api == GpuApi::OpenCl && options.on_trace;
-  auto device = resources.shared<gpu::Device>(format("{} {} {}", name, options.device, timed), [&] {
+  const std::string key = format("{} {} {}", name, options.device, timed);
+  auto device = resources.shared<gpu::Device>(key, [&] {
     return api == GpuApi::Vulkan ? gpu::open_vulkan(options.device) : gpu::open_opencl(options.device, timed);
   });
   gpu::Options how = gpu::usual_options(name, *device);
   how.half_storage = options.precision == Precision::Float16;
   how.warn = options.on_warning;
+  // A trace tells of each weight from its upload to its release, so a traced session keeps its own.
+  if (!options.on_trace) {
+    how.weight_store = resources.shared<gpu::DeviceMemory>(format("{} weights {}", key, how.half_storage), [&] { return gpu::make_weight_store(device, how); });
+  }
   return gpu::make_backend(name, std::move(device), std::move(how));
 }
 

@@ -7,7 +7,7 @@
 #include "runtime/graph/interpreter.h"
 #include "runtime/ops/quantize.h"
 #include "runtime/session/edge.h"
-#include "runtime/session/level_scales.h"
+#include "runtime/ops/tensor_scales.h"
 #include "runtime/session/model_access.h"
 #include "runtime/session/session_access.h"
 #include "runtime/session/step_label.h"

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -13,12 +11,6 @@ namespace plumb {
 
 /// Stores `inputs` in the network, with the answers that the reference kernels give.
 void add_self_test(Network& network, const NamedTensors& inputs);
-
-std::vector<Tensor> self_test_inputs(const SelfTest& test);
-
-/// How `outputs` miss the stored answers, or nothing if they are right for this precision.
-std::optional<std::string> self_test_failure(const Network& network, std::span<const Tensor> outputs,
-                                             Precision precision);
 
 /// The device's name and properties, its driver among them, on one line.
 std::string driver_identity(const std::string& backend, int device, const std::vector<std::string>& plugins);

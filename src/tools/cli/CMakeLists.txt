@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(plumb ${sources})
-target_link_libraries(plumb PRIVATE plumb_report yaml-cpp)
+target_link_libraries(plumb PRIVATE plumb_vendors)
 set_source_files_properties(arguments.cc PROPERTIES COMPILE_DEFINITIONS PLUMB_COMMAND_VERSION="${PROJECT_VERSION}")
 set_target_properties(plumb PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -7,7 +7,7 @@
 #include "tools/cli/completion.h"
 #include "tools/cli/config_file.h"
 #include "tools/cli/flags.h"
-#include "tools/cli/options.h"
+#include "tools/command/options.h"
 
 namespace plumb::cli {
 namespace {

@@ -2,10 +2,10 @@
 #include "compiler/files/json.h"
 #include "runtime/core/check.h"
 #include "tools/cli/compile_options.h"
-#include "tools/cli/console.h"
-#include "tools/cli/describe.h"
+#include "tools/command/console.h"
+#include "tools/command/describe.h"
 #include "tools/cli/int8_report.h"
-#include "tools/cli/setup.h"
+#include "tools/command/setup.h"
 #include "tools/report/documents.h"
 #include "tools/report/int8_page.h"
 

@@ -13,9 +13,9 @@
 #include "runtime/core/check.h"
 #include "runtime/core/describe.h"
 #include "runtime/core/text.h"
-#include "tools/cli/console.h"
-#include "tools/cli/input_survey.h"
-#include "tools/cli/setup.h"
+#include "tools/command/console.h"
+#include "tools/command/input_survey.h"
+#include "tools/command/setup.h"
 #include "tools/inputs/calibration_set.h"
 
 namespace plumb::cli {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "plumb/compiler.h"
-#include "tools/cli/options.h"
+#include "tools/command/options.h"
 
 namespace plumb::cli {
 

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/files/folder.h"
 #include "compiler/files/text.h"
-#include "compiler/pipeline/paths.h"
+#include "tools/vendors/horizon.h"
 
 namespace plumb::cli {
 namespace {
@@ -13,9 +12,6 @@ bool is_one_of(const std::string& word, std::initializer_list<std::string_view> 
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
-std::string beside(const std::string& config, const std::string& path) {
-  return path.starts_with('/') || folder_of(config) == "." ? path : folder_of(config) + "/" + path;
-}
 
 Setting own_setting(const YamlEntry& entry, const std::string& config) {
   std::string flag = entry.plain_key();
@@ -37,10 +33,6 @@ Setting own_setting(const YamlEntry& entry, const std::string& config) {
 
 }  // namespace
 
-std::string path_from_config(const std::string& config, std::string path) {
-  if (!path_exists(beside(config, path)) && !path_exists(path)) std::replace(path.begin(), path.end(), '\\', '/');
-  return !path_exists(beside(config, path)) && path_exists(path) ? path : beside(config, path);
-}
 
 std::vector<Setting> read_config(CompileFlags& flags) {
   const std::vector<YamlEntry> entries = read_yaml(flags.config);

@@ -6,7 +6,7 @@
 #include "compiler/pipeline/paths.h"
 #include "runtime/core/check.h"
 #include "runtime/platform/overwrite_guard.h"
-#include "tools/cli/setup.h"
+#include "tools/command/setup.h"
 #include "tools/verify/repro.h"
 
 namespace plumb::cli {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/cli/options.h"
+#include "tools/command/options.h"
 
 namespace plumb::cli {
 

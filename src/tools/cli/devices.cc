@@ -1,8 +1,8 @@
 #include "plumb/devices.h"
 
 #include "compiler/files/json.h"
-#include "tools/cli/console.h"
-#include "tools/cli/options.h"
+#include "tools/command/console.h"
+#include "tools/command/options.h"
 #include "tools/report/documents.h"
 
 namespace plumb::cli {

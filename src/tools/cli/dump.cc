@@ -1,7 +1,7 @@
 #include "tools/cli/dump.h"
 
 #include "compiler/pipeline/source.h"
-#include "tools/cli/setup.h"
+#include "tools/command/setup.h"
 #include "tools/measure/layer_dump.h"
 
 namespace plumb::cli {

@@ -4,7 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "tools/cli/options.h"
+#include "tools/command/options.h"
 
 namespace plumb::cli {
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "compiler/files/json.h"
-#include "tools/cli/console.h"
-#include "tools/cli/describe.h"
+#include "tools/command/console.h"
+#include "tools/command/describe.h"
 #include "tools/cli/int8_report.h"
-#include "tools/cli/setup.h"
+#include "tools/command/setup.h"
 #include "tools/report/documents.h"
 
 namespace plumb::cli {

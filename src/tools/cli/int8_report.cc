@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tools/cli/console.h"
+#include "tools/command/console.h"
 
 namespace plumb::cli {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "runtime/platform/overwrite_guard.h"
 #include "runtime/platform/signals.h"
-#include "tools/cli/console.h"
+#include "tools/command/console.h"
 #include "tools/cli/destinations.h"
-#include "tools/cli/options.h"
+#include "tools/command/options.h"
 #include "tools/cli/trace_output.h"
 
 namespace plumb::cli {

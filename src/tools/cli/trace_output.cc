@@ -8,7 +8,7 @@
 #include "runtime/core/text.h"
 #include "runtime/plan/trace.h"
 #include "runtime/platform/atomic_file.h"
-#include "tools/cli/console.h"
+#include "tools/command/console.h"
 
 namespace plumb::cli {
 namespace {

@@ -16,7 +16,7 @@
 #include "runtime/core/shape.h"
 #include "runtime/graph/copy.h"
 #include "runtime/ops/quantize.h"
-#include "runtime/session/level_scales.h"
+#include "runtime/ops/tensor_scales.h"
 #include "tools/verify/diagnosis/gap.h"
 #include "tools/verify/interface.h"
 

@@ -14,7 +14,6 @@
 #include "runtime/session/inputs.h"
 #include "runtime/session/model_access.h"
 #include "runtime/session/plugins.h"
-#include "runtime/session/self_test.h"
 #include "runtime/session/session_access.h"
 #include "tools/inputs/made_up.h"
 #include "tools/measure/summary.h"
@@ -33,9 +32,10 @@ std::string choose_name(const ArtifactReader& artifact, const std::string& again
   return implied ? stem_of(against) : model_name;
 }
 
-Subject load_artifact(const std::string& path, const std::string& against, const LoadOptions& options) {
+Subject load_artifact(const ModelSource& file, const std::string& against, const LoadOptions& options) {
   // Not `Artifact::open`, which refuses damaged weights: the report says which layer they spoil.
-  const ArtifactReader artifact(options.mmap ? map_file(path) : read_file(path));
+  const std::string& path = file.path;
+  const ArtifactReader artifact(file.is_in_memory ? SharedBytes{file.bytes, nullptr} : options.mmap ? map_file(path) : read_file(path));
   const std::string name = choose_name(artifact, against, options.model_name);
   const Model model = with_plugins(make_model(artifact.network(name), artifact.blobs(name)), options.plugins);
   Subject subject = {model, network_of(model), "", true};
@@ -47,14 +47,6 @@ Subject load_artifact(const std::string& path, const std::string& against, const
   return subject;
 }
 
-Subject load_source(const std::string& path, const LoadOptions& options) {
-  Network source = load_unoptimized(path, options);
-  try {
-    return {optimized_model(source), source};
-  } catch (const Error& error) {
-    rethrow_in(path, error);
-  }
-}
 
 std::vector<std::string> backends_to_check(const SessionOptions& options) {
   std::vector<std::string> present;
@@ -181,7 +173,7 @@ void check_self_test(const Model& model, SessionOptions options, VerifyReport& r
   options.on_warning = nullptr;
   const std::vector<Tensor> outputs = run_repeatably(model, options, self_test_inputs(network.self_test));
   const std::string& backend = options.backends.front();
-  if (const std::optional<std::string> failure = self_test_failure(network, outputs, options.precision)) {
+  if (const std::optional<std::string> failure = self_test_failure(network, outputs, options.precision == Precision::Float16)) {
     report.findings.push_back({"unexplained", "", format("on {}, the stored self-test fails: {}", backend, *failure),
                                "with --self-test a session passes over this backend"});
   } else {
@@ -228,18 +220,20 @@ std::vector<Tensor> in_declared_levels(std::span<const Tensor> given, const Sign
 
 }  // namespace
 
-Subject load_subject(const std::string& path, const std::string& against, const LoadOptions& options) {
-  check_weights_are_used(against.empty() ? std::vector{path} : std::vector{path, against}, options);
-  Subject subject = is_artifact_file(path) ? guarded(path, [&] { return load_artifact(path, against, options); })
-                                           : load_source(path, options);
-  if (against.empty()) return subject;
+Subject load_subject(const ModelSource& model, const ModelSource& against, const LoadOptions& options) {
+  const bool has_other = against.is_in_memory || !against.path.empty();
+  check_weights_are_used(has_other ? std::vector{model, against} : std::vector{model}, options);
+  Subject subject = guarded(model.path, [&] {
+    if (is_artifact_file(model)) return load_artifact(model, against.path, options);
+    const Network source = load_unoptimized(model, options);
+    return Subject{optimized_model(source), source};
+  });
+  if (!has_other) return subject;
   subject.source_is_optimized = is_artifact_file(against);
-  bool holds_several = false;
-  if (subject.source_is_optimized) {
-    holds_several = Artifact::open(against).model_names().size() > 1;
-  } else {
-    holds_several = guarded(against, [&] { return !ModelFile(against).model_names().empty(); });
-  }
+  const bool holds_several = guarded(against.path, [&] {
+    const ModelFile file(against);
+    return file.is_artifact() ? file.artifact().names().size() > 1 : !file.model_names().empty();
+  });
   subject.source = load_unoptimized(against, {.model_name = holds_several ? subject.model.name() : "",
                                               .weights = options.weights,
                                               .plugins = options.plugins});

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "compiler/pipeline/model_source.h"
 #include "plumb/compiler.h"
 #include "plumb/session.h"
 #include "runtime/graph/network.h"
@@ -20,8 +21,8 @@ struct Subject {
   bool source_is_optimized = false;
 };
 
-/// Without `against`, the truth is the file's own graph: for a source file, as it was before any pass.
-Subject load_subject(const std::string& path, const std::string& against, const LoadOptions& options);
+/// If `against` is an empty path, the truth is the file's own graph: for a source file, as it was before any pass.
+Subject load_subject(const ModelSource& model, const ModelSource& against, const LoadOptions& options);
 
 struct CheckOptions {
   /// Each of its backends is checked by itself. An empty list means all that are present, except the reference.

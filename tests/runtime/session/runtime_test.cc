@@ -57,6 +57,22 @@ TEST(SharedRuntime, ThreadsMakeRunAndDropItsSessionsAtOnce) {
   }
 }
 
+TEST(SharedRuntime, WeightsOutliveTheSessionThatUploadedThem) {
+  for (const BackendInfo& backend : devices()) {
+    if (!backend.available || backend.name == "reference") continue;
+    const RandomCase sample = large_case(3);
+    const Model model = model_of(sample);
+    std::optional<Session> second;
+    {
+      const SessionOptions options = {.backends = {backend.name}, .runtime = Runtime()};
+      Session first(model, options);
+      first.run(sample.inputs);
+      second.emplace(model, options).run(sample.inputs);
+    }
+    EXPECT_TRUE(tensors_match(second->run(sample.inputs).back(), sample.expected.back())) << backend.name;
+  }
+}
+
 TEST(SharedRuntime, ALayerCallbackMayRunAnotherOfItsSessions) {
   const Runtime runtime;
   Session outer(arithmetic_model(), {.runtime = runtime});

@@ -92,6 +92,12 @@ Options usual_options(std::string_view api, const Device& device) {
           .cache_path = PipelineCache::usual_path(api, device.facts().name)};
 }
 
+std::shared_ptr<DeviceMemory> make_weight_store(std::shared_ptr<Device> device, const Options& options) {
+  static const Trace nowhere;
+  auto* store = new DeviceMemory(*device, options, nowhere);
+  return {store, [kept = std::move(device)](const DeviceMemory* memory) { delete memory; }};
+}
+
 std::unique_ptr<Backend> make_backend(std::string api, std::shared_ptr<Device> device, Options options) {
   return std::make_unique<GpuBackend>(std::move(api), std::move(device), std::move(options));
 }

@@ -9,6 +9,8 @@
 
 namespace plumb::gpu {
 
+class DeviceMemory;
+
 struct Options {
   /// Keeps weights and large activations as halves. Sums stay float32.
   bool half_storage = false;
@@ -21,10 +23,14 @@ struct Options {
   /// Empty for no file.
   std::string cache_path;
   Warn warn;
+  /// From `make_weight_store`, for the same device and `half_storage`. Without it the backend keeps its own weights.
+  std::shared_ptr<DeviceMemory> weight_store;
 };
 
 /// The options that the environment sets for a device of this API: the cache's path, and $PLUMB_GPU_POISON.
 Options usual_options(std::string_view api, const Device& device);
+
+std::shared_ptr<DeviceMemory> make_weight_store(std::shared_ptr<Device> device, const Options& options);
 
 /// No two backends of one device may be in use at once.
 std::unique_ptr<Backend> make_backend(std::string api, std::shared_ptr<Device> device, Options options);

@@ -31,6 +31,7 @@ std::byte* Mapping::at(const Region& region) {
 DeviceMemory::DeviceMemory(Device& device, const Options& options, const Trace& trace)
     : device_(device),
       trace_(trace),
+      weight_store_(options.weight_store),
       largest_block_(std::min(options.largest_block, device.facts().largest_block) / block_alignment * block_alignment),
       needs_staging_(options.always_stage || !device.facts().unified_memory) {}
 
@@ -81,9 +82,8 @@ Region DeviceMemory::take_gap(size_t bytes) {
 }
 
 void DeviceMemory::return_gap(const Region& region, size_t bytes) {
-  auto& gaps = std::find_if(weight_blocks_.begin(), weight_blocks_.end(), [&](const WeightBlock& candidate) {
-                 return candidate.block == region.block;
-               })->gaps;
+  const auto owner = std::ranges::find(weight_blocks_, region.block, &WeightBlock::block);
+  auto& gaps = owner->gaps;
   const auto join_next = [&](auto gap) {
     const auto next = gaps.find(gap->first + gap->second);
     if (next == gaps.end()) return;
@@ -93,10 +93,12 @@ void DeviceMemory::return_gap(const Region& region, size_t bytes) {
   const auto gap = gaps.emplace(region.offset, bytes).first;
   join_next(gap);
   if (gap != gaps.begin()) join_next(std::prev(gap));
+  if (gaps.begin()->second == region.block->bytes) weight_blocks_.erase(owner);
 }
 
 RegionPtr DeviceMemory::weights(const std::vector<ConstantPtr>& sources, const std::string& form,
                                 const std::string& name, const std::function<Tensor()>& make) {
+  if (weight_store_) return weight_store_->weights(sources, form, name, make);
   const auto key = std::pair(sources, form);
   if (const auto known = shared_weights_.find(key); known != shared_weights_.end()) return known->second.lock();
 

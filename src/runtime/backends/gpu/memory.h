@@ -78,6 +78,7 @@ class DeviceMemory {
 
   Device& device_;
   const Trace& trace_;
+  std::shared_ptr<DeviceMemory> weight_store_;
   size_t largest_block_;
   bool needs_staging_;
   int64_t block_count_ = 0;

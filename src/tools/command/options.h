@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "tools/cli/compile_flags.h"
-#include "tools/cli/execute_network.h"
+#include "tools/command/compile_flags.h"
+#include "tools/command/arm_nn_flags.h"
 
 #include "plumb/trace.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/session/level_scales.h"
+#include "runtime/ops/tensor_scales.h"
 
 #include <optional>
 

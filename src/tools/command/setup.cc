@@ -1,4 +1,4 @@
-#include "tools/cli/setup.h"
+#include "tools/command/setup.h"
 
 #include <cmath>
 
@@ -10,8 +10,8 @@
 #include "runtime/core/describe.h"
 #include "runtime/core/text.h"
 #include "runtime/session/backends.h"
-#include "tools/cli/console.h"
-#include "tools/cli/input_survey.h"
+#include "tools/command/console.h"
+#include "tools/command/input_survey.h"
 #include "tools/inputs/sample_set.h"
 #include "tools/inputs/shapes.h"
 

@@ -1,4 +1,4 @@
-#include "tools/cli/console.h"
+#include "tools/command/console.h"
 
 #include <algorithm>
 #include <cstdio>

@@ -4,7 +4,7 @@
 
 #include "plumb/compiler.h"
 #include "plumb/session.h"
-#include "tools/cli/options.h"
+#include "tools/command/options.h"
 #include "tools/inputs/input_reader.h"
 #include "tools/inputs/made_up.h"
 

@@ -1,6 +1,6 @@
 // The only file that includes yaml-cpp.
 
-#include "tools/cli/yaml.h"
+#include "tools/command/yaml.h"
 
 #include <yaml-cpp/yaml.h>
 

@@ -1,9 +1,9 @@
-#include "tools/cli/describe.h"
+#include "tools/command/describe.h"
 
 #include "compiler/files/json.h"
 #include "compiler/files/text.h"
 #include "runtime/core/describe.h"
-#include "tools/cli/console.h"
+#include "tools/command/console.h"
 #include "tools/report/documents.h"
 
 namespace plumb::cli {

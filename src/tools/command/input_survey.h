@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "tools/cli/options.h"
+#include "tools/command/options.h"
 #include "tools/inputs/input_reader.h"
 
 namespace plumb::cli {

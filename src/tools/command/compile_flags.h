@@ -6,6 +6,7 @@
 
 #include "plumb/input_format.h"
 #include "plumb/tensor.h"
+#include "tools/command/yaml.h"
 
 namespace plumb::cli {
 
@@ -43,5 +44,17 @@ struct CompileFlags {
   /// What the file of options asks for that has no effect, or another than its writer may expect.
   std::vector<std::string> config_notes;
 };
+
+/// A flag of `compile` without its dashes, or "model", with the words that would follow it.
+struct Setting {
+  std::string flag;
+  std::vector<std::string> words;
+  YamlEntry entry;  ///< Where it comes from.
+};
+
+/// A path from the folder of the config file.
+std::string beside(const std::string& config, const std::string& path);
+/// The same, unless it exists only from the working directory.
+std::string path_from_config(const std::string& config, std::string path);
 
 }  // namespace plumb::cli

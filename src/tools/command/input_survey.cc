@@ -1,11 +1,11 @@
-#include "tools/cli/input_survey.h"
+#include "tools/command/input_survey.h"
 
 #include <algorithm>
 
 #include "compiler/files/fit.h"
 #include "runtime/core/check.h"
 #include "runtime/core/text.h"
-#include "tools/cli/console.h"
+#include "tools/command/console.h"
 #include "tools/inputs/sample_files.h"
 #include "tools/inputs/sample_set.h"
 

@@ -1,0 +1,1 @@
+plumb_layer(vendors USES plumb_command)
