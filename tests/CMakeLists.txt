@@ -7,6 +7,7 @@ else()
   find_package(GTest REQUIRED)
 endif()
 
+add_subdirectory(../bench/costs costs)
 if(PLUMB_COMPILER)
   add_subdirectory(../bench/planning planning)
 endif()

@@ -105,8 +105,7 @@ nb::object compile_file(nb::handle file, const Path& output, const LoadOptions& 
     options.int8->calibration = {count, failure.watch(samples_from(signature, count, read).read)};
   }
   const quantize::Workers workers = failure.watch(workers_from(spread));
-  const FileInfo made =
-      failure.around([&] { return compile_with_workers({source}, output, options, workers); });
+  const FileInfo made = failure.around([&] { return compile_with_workers({source}, output, options, workers); });
   warnings.issue();
   return to_python(report::file_json(made));
 }

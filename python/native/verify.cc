@@ -16,7 +16,8 @@ namespace {
 using Path = std::filesystem::path;
 
 /// The page is written by a later call than the one that reads the model.
-Subject load_for_page(const ModelSource& model, const ModelSource& against, const LoadOptions& options, const Path& page) {
+Subject load_for_page(const ModelSource& model, const ModelSource& against, const LoadOptions& options,
+                      const Path& page) {
   const OverwriteGuard guard;
   for (const std::string& plugin : options.plugins) OverwriteGuard::protect(plugin);
   Subject subject = load_subject(model, against, options);
@@ -80,7 +81,8 @@ void bind_verify(nb::module_& module) {
       .def("default_inputs", default_arrays)
       .def("check", check);
   module.def("load_subject", [](nb::handle model, nb::handle against, const LoadOptions& options, const Path& page) {
-    return without_gil([&, own = source_of(model), truth = source_of(against)] { return load_for_page(own, truth, options, page); });
+    return without_gil(
+        [&, own = source_of(model), truth = source_of(against)] { return load_for_page(own, truth, options, page); });
   });
 }
 

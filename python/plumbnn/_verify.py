@@ -76,7 +76,9 @@ def verify(
         against = source if against is None else against
         source, inputs = _torch.export(source, inputs), _torch.tensors_of(_torch.as_call(inputs))
     options: dict[str, Any] = {"device": device, "precision": precision, "model_name": model_name, "weights": weights}
-    verifier = open_verifier(source, against, backends=backends, plugins=plugins, page=report, trusted=trusted, **options)
+    verifier = open_verifier(
+        source, against, backends=backends, plugins=plugins, page=report, trusted=trusted, **options
+    )
     return verifier.check(inputs, report)
 
 
@@ -153,7 +155,9 @@ def open_verifier(
     if isinstance(against, str) and not has_framework and not os.path.lexists(against):
         raise Error(f"against is a model file, a torch.nn.Module or one of {list(FRAMEWORKS)}, not {against!r}", "io")
     file, truth = path_or_bytes(source), path_or_bytes("" if against is None or has_framework else against)
-    verifier = Verifier(_native.load_subject(file, truth, load_options(model_name, None, weights, plugins), page), options)
+    verifier = Verifier(
+        _native.load_subject(file, truth, load_options(model_name, None, weights, plugins), page), options
+    )
     if has_framework:
         verifier.compare_with(against, source, file)
     return verifier

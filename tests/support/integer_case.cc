@@ -82,12 +82,12 @@ void add_integer_conversions(IntegerCase& test) {
   const auto parameters = [&](ValueId x, DType dtype) {
     const Tensor scale = Tensor::scalar(static_cast<float>(test.any_scale(dtype).scale));
     return ValueIds{x, test.one_in(6) ? test.input(scale) : builder.constant(scale),
-                    builder.constant(test.levels(dtype, {}))};
+                    builder.constant(test.quantized(dtype, {}))};
   };
   const DType from = test.any_type();
   const DType to = test.any_type();
   const ValueId x = test.any_input(from, shape);
-  test.graph.add_output(builder.add(Lookup{}, {x, builder.constant(test.levels(to, {256}))}));
+  test.graph.add_output(builder.add(Lookup{}, {x, builder.constant(test.quantized(to, {256}))}));
   test.graph.add_output(builder.add(Dequantize{}, parameters(x, from)));
 
   Tensor reals = random_tensor(test.rng, shape, DType::Float32, -40, 40);

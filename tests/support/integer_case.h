@@ -17,19 +17,19 @@ class IntegerCase {
   int64_t among(const Ints& choices) { return choices[pick(0, std::ssize(choices) - 1)]; }
   bool one_in(int64_t chances) { return pick(1, chances) == 1; }
   DType any_type() { return one_in(2) ? DType::Int8 : DType::UInt8; }
-  Tensor levels(DType dtype, const Shape& shape) {
-    return random_tensor(rng, shape, dtype, lowest_level(dtype), lowest_level(dtype) + 255);
+  Tensor quantized(DType dtype, const Shape& shape) {
+    return random_tensor(rng, shape, dtype, quant_min(dtype), quant_min(dtype) + 255);
   }
-  LevelScale any_scale(DType dtype) {
+  QuantScale any_scale(DType dtype) {
     // Powers of two make ties.
-    return {one_in(3) ? 0.25 : static_cast<double>(pick(100, 900)) / 2000, lowest_level(dtype) + pick(0, 255)};
+    return {one_in(3) ? 0.25 : static_cast<double>(pick(100, 900)) / 2000, quant_min(dtype) + pick(0, 255)};
   }
   QuantizedResult any_result(double scale = 1) {
     const DType dtype = any_type();
     QuantizedResult result{dtype, any_scale(dtype), static_cast<Rounding>(pick(0, 2))};
     result.quantization.scale *= scale;
-    if (one_in(3)) result.low = lowest_level(dtype) + pick(0, 100);
-    if (one_in(3)) result.high = lowest_level(dtype) + pick(150, 255);
+    if (one_in(3)) result.low = quant_min(dtype) + pick(0, 100);
+    if (one_in(3)) result.high = quant_min(dtype) + pick(150, 255);
     return result;
   }
 
@@ -39,25 +39,25 @@ class IntegerCase {
   }
   /// Now and then a slice of a wider tensor.
   ValueId any_input(DType dtype, Shape shape) {
-    if (shape.empty() || !one_in(4)) return input(levels(dtype, shape));
+    if (shape.empty() || !one_in(4)) return input(quantized(dtype, shape));
     const int64_t step = pick(1, 2);
     const int64_t end = 1 + step * shape.back();
     shape.back() = end + 2;
-    return builder.slice(input(levels(dtype, shape)), -1, 1, end, step);
+    return builder.slice(input(quantized(dtype, shape)), -1, 1, end, step);
   }
 
   /// Weights of any range or with exact pairs, a bias, scales and zero points, for a product's inputs.
   ValueIds operands(ValueId x, const Shape& shape, int64_t outputs, bool computed_weights = false) {
     const bool is_small = one_in(2);
     const DType dtype = is_small ? DType::Int8 : any_type();
-    const Tensor weights = is_small ? random_tensor(rng, shape, dtype, -64, 64) : levels(dtype, shape);
+    const Tensor weights = is_small ? random_tensor(rng, shape, dtype, -64, 64) : quantized(dtype, shape);
     const auto any_count = [&] { return one_in(3) ? Shape{} : Shape{outputs}; };
     return {x,
             computed_weights ? input(weights) : builder.constant(weights),
             one_in(4) ? no_value : builder.constant(random_tensor(rng, {outputs}, DType::Int32, -9000, 9000)),
             one_in(6) ? no_value : builder.constant(random_tensor(rng, any_count(), DType::Float32, 0.5, 1.5)),
-            is_small || one_in(2) ? no_value : builder.constant(levels(dtype, any_count())),
-            one_in(5) ? input(levels(graph.type(x).dtype, {})) : no_value};
+            is_small || one_in(2) ? no_value : builder.constant(quantized(dtype, any_count())),
+            one_in(5) ? input(quantized(graph.type(x).dtype, {})) : no_value};
   }
   QuantizedResult product_result(int64_t depth) {
     if (one_in(6)) return {one_in(2) ? DType::Int32 : DType::Float32};

@@ -10,7 +10,7 @@
 namespace plumb {
 namespace {
 
-/// An entry for each channel of an int8 Dequantize. AIMET's levels are unsigned: real = (level + offset) * scale.
+/// An entry for each channel of an int8 Dequantize. AIMET's values are unsigned: real = (q + offset) * scale.
 Json encoding(const Graph& graph, const Node& dequantize, bool symmetric) {
   const std::vector<double> scales = to_doubles(graph.constant(dequantize.input(1))->tensor());
   const Ints zero_points = to_ints(graph.constant(dequantize.input(2))->tensor());

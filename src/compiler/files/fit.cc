@@ -90,16 +90,16 @@ Tensor fit_dtype(const Tensor& tensor, DType dtype) {
   return converted;
 }
 
-bool are_reals_for_levels(const Tensor& tensor, const TensorInfo& declared) {
+bool are_reals_to_quantize(const Tensor& tensor, const TensorInfo& declared) {
   return tensor && is_float(tensor.dtype()) && declared.quantization && !is_float(declared.dtype);
 }
 
 Tensor quantized(const Tensor& real, const TensorInfo& declared) {
   if (!declared.quantization || is_float(declared.dtype)) return fit_dtype(real, declared.dtype);
-  const double levels = std::exp2(8.0 * static_cast<double>(size_of(declared.dtype)));
-  const double lowest = is_unsigned(declared.dtype) ? 0 : -levels / 2;
+  const double count = std::exp2(8.0 * static_cast<double>(size_of(declared.dtype)));
+  const double lowest = is_unsigned(declared.dtype) ? 0 : -count / 2;
   return recoded(real, *declared.quantization, declared.dtype, [&](double value, double scale, double zero_point) {
-    return std::clamp(std::nearbyint(value / scale) + zero_point, lowest, lowest + levels - 1);
+    return std::clamp(std::nearbyint(value / scale) + zero_point, lowest, lowest + count - 1);
   });
 }
 

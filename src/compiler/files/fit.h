@@ -17,7 +17,7 @@ std::optional<Shape> declared_extents(const TensorInfo& input);
 Tensor fit_dtype(const Tensor& tensor, DType dtype);
 
 /// Whether `tensor` holds floats although `declared` is quantised.
-bool are_reals_for_levels(const Tensor& tensor, const TensorInfo& declared);
+bool are_reals_to_quantize(const Tensor& tensor, const TensorInfo& declared);
 /// Real numbers as `declared` stores them: by its scale and zero point, or without those by `fit_dtype`.
 Tensor quantized(const Tensor& real, const TensorInfo& declared);
 /// Real numbers, if `declared` says how `tensor` is quantised. Otherwise `tensor` itself.

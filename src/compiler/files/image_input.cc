@@ -109,7 +109,7 @@ bool takes_16_bits(const TensorInfo& input, const ImageOptions& options) {
   return is_integer(input.dtype) && size_of(input.dtype) > 1;
 }
 
-/// Plain pixels are the levels of a quantised input, centred for int8. Normalised ones are stored by its scale.
+/// Plain pixels are the values of a quantised input, centred for int8. Normalised ones are stored by its scale.
 Tensor stored_as(Tensor values, const TensorInfo& input, const ImageOptions& options) {
   if (is_float(input.dtype)) return fit_dtype(values, input.dtype);
   if (input.quantization && options.normalizes()) return quantized(values, input);

@@ -21,7 +21,7 @@ struct ImageOptions {
   std::vector<std::string> yuv_inputs;
   /// How raw files hold an image. Without it they are in the input's own order.
   std::optional<RawLayout> raw_layout;
-  /// The 8-bit inputs were float before Plumb quantised them, so their levels are no pixels.
+  /// The 8-bit inputs were float before Plumb quantised them, so their values are no pixels.
   bool inputs_were_float = false;
 
   bool normalizes() const { return !mean.empty() || !deviation.empty(); }

@@ -10,7 +10,7 @@
 #include "compiler/pipeline/read_models.h"
 #include "compiler/pipeline/source.h"
 #include "compiler/pipeline/transform.h"
-#include "compiler/quantize/level_names.h"
+#include "compiler/quantize/source_names.h"
 #include "plumb/version.h"
 #include "runtime/artifact/writer.h"
 #include "runtime/core/check.h"
@@ -134,7 +134,7 @@ void add_networks(const ModelSource& source, const std::string& output, const Co
     if (transforms(options)) network = transform(std::move(network), options, workers, made.stripped);
     if (!encodings_path(options).empty()) made.encodings = aimet_encodings(*network.graph);
     if (!is_onnx_path(output)) {
-      if (options.int8) network.graph = std::make_shared<const Graph>(with_names_on_levels(*network.graph));
+      if (options.int8) network.graph = std::make_shared<const Graph>(with_names_on_quantized(*network.graph));
       network = transforms(options) ? optimized(std::move(network)) : ready_to_run(file, std::move(network));
     }
     made.networks.push_back(std::move(network));
@@ -162,11 +162,11 @@ void write_output(Compilation& made, const std::string& output, const CompileOpt
   write_file(output, onnx_bytes(networks[0], options));
 }
 
-
 }  // namespace
 
 std::string detect_format(const ModelSource& source) {
-  return guarded(source.path, [&] { return std::string(is_artifact_file(source) ? "plumb" : ModelFile(source).format()); });
+  return guarded(source.path,
+                 [&] { return std::string(is_artifact_file(source) ? "plumb" : ModelFile(source).format()); });
 }
 
 void check_weights_are_used(const std::vector<ModelSource>& sources, const LoadOptions& options) {

@@ -46,8 +46,9 @@ bool is_artifact_file(const ModelSource& source) {
 ModelFile::ModelFile(const ModelSource& source, bool mapped) : path_(source.path), content_{source.bytes, nullptr} {
   if (mapped && source.is_in_memory) fail(ErrorCode::InvalidArgument, "mmap is for files, not for a model in memory");
   if (is_artifact_file(source)) {
-    artifact_ = std::make_unique<ArtifactReader>(source.is_in_memory ? ArtifactReader::checked(content_) : mapped ? ArtifactReader(map_file(path_))
-                                                        : ArtifactReader::read(FileReader(path_)));
+    artifact_ = std::make_unique<ArtifactReader>(source.is_in_memory ? ArtifactReader::checked(content_)
+                                                 : mapped            ? ArtifactReader(map_file(path_))
+                                                                     : ArtifactReader::read(FileReader(path_)));
     return;
   }
   if (!source.is_in_memory) content_ = mapped ? map_file(path_) : read_file(path_);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/exporters/onnx/exact_levels.h"
+#include "compiler/exporters/onnx/exact_rounding.h"
 #include "compiler/exporters/onnx/onnx_exporter.h"
 #include "compiler/files/normalization.h"
 #include "compiler/passes/optimize.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/quantize/level_names.h"
+#include "compiler/quantize/source_names.h"
 #include "runtime/graph/copy.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/matmul.h"

@@ -94,15 +94,15 @@ double Histogram::squared_error(int bins) const {
 }
 
 double Histogram::divergence(int bins) const {
-  const double levels_per_bin = bin_width() / step_of(bins);
-  // With one bin to a level, any distribution is kept exactly, however much is clipped.
-  if (levels_per_bin > 0.5) return std::numeric_limits<double>::infinity();
+  const double steps_per_bin = bin_width() / step_of(bins);
+  // With one bin to a quantised value, any distribution is kept exactly, however much is clipped.
+  if (steps_per_bin > 0.5) return std::numeric_limits<double>::infinity();
   std::array<double, steps + 1> mass = {};
   std::array<int, steps + 1> occupied = {};
-  const auto level_of = [&](int bin) { return std::min(static_cast<int>(bin * levels_per_bin), steps); };
+  const auto step_of = [&](int bin) { return std::min(static_cast<int>(bin * steps_per_bin), steps); };
   for (int i = 0; i < bins; ++i) {
-    mass[level_of(i)] += static_cast<double>(counts_[i]);
-    occupied[level_of(i)] += counts_[i] > 0 ? 1 : 0;
+    mass[step_of(i)] += static_cast<double>(counts_[i]);
+    occupied[step_of(i)] += counts_[i] > 0 ? 1 : 0;
   }
   const double kept = std::accumulate(mass.begin(), mass.end(), 0.0);
   const double clipped = std::accumulate(counts_.begin() + bins, counts_.end(), 0.0);
@@ -111,7 +111,7 @@ double Histogram::divergence(int bins) const {
   for (int i = 0; i < bins; ++i) {
     const double p = (static_cast<double>(counts_[i]) + (i == bins - 1 ? clipped : 0)) / (kept + clipped);
     // An empty last bin counts as a fraction of a value, which keeps the logarithm finite.
-    const double q = (counts_[i] > 0 ? mass[level_of(i)] / occupied[level_of(i)] : 1e-4) / kept;
+    const double q = (counts_[i] > 0 ? mass[step_of(i)] / occupied[step_of(i)] : 1e-4) / kept;
     if (p > 0) sum += p * std::log(p / q);
   }
   return sum;

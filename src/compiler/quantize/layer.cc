@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/quantize/level_names.h"
+#include "compiler/quantize/source_names.h"
 #include "runtime/core/format.h"
 #include "runtime/core/text.h"
 #include "runtime/ops/convolution.h"

@@ -36,7 +36,8 @@ class QdqWriter {
   QdqGraph write() {
     for (const ValueId input : from_.inputs()) add_input(input);
     for (NodeId id = 0; id < from_.node_count(); ++id) add_node(id);
-    for (const ValueId output : from_.outputs()) to_.add_output(is_exposed(output) ? levels_.at(output) : read(output));
+    for (const ValueId output : from_.outputs())
+      to_.add_output(is_exposed(output) ? quantized_.at(output) : read(output));
     ValueIds real_values(from_.value_count(), no_value);
     for (ValueId value = 0; value < from_.value_count(); ++value) {
       if (from_.constant(value) == nullptr) real_values[value] = read(value);
@@ -55,7 +56,7 @@ class QdqWriter {
 
   void add_input(ValueId input) {
     if (is_exposed(input)) {
-      levels_[input] = to_.add_input({DType::Int8, from_.type(input).shape});
+      quantized_[input] = to_.add_input({DType::Int8, from_.type(input).shape});
     } else {
       map_.copy_as_input(input);
     }
@@ -68,15 +69,15 @@ class QdqWriter {
     const Grid& grid = grids_.at(value);
     const ValueId scale = to_.add_constant(Tensor::scalar(grid.scale));
     const ValueId zero_point = to_.add_constant(Tensor::scalar(grid.zero_point));
-    if (!levels_.contains(value)) {
-      levels_[value] = to_.add_node(Quantize{DType::Int8}, {map_.get(value), scale, zero_point})[0];
+    if (!quantized_.contains(value)) {
+      quantized_[value] = to_.add_node(Quantize{DType::Int8}, {map_.get(value), scale, zero_point})[0];
     }
-    dequantized_[value] = to_.add_node(Dequantize{}, {levels_[value], scale, zero_point})[0];
+    dequantized_[value] = to_.add_node(Dequantize{}, {quantized_[value], scale, zero_point})[0];
   }
 
-  ValueId add_stored(const Tensor& levels, const Tensor& scales, int64_t axis) {
-    const ValueIds inputs = {to_.add_constant(levels), to_.add_constant(scales),
-                             to_.add_constant(Tensor::zeros(levels.dtype(), scales.shape()))};
+  ValueId add_stored(const Tensor& quantized, const Tensor& scales, int64_t axis) {
+    const ValueIds inputs = {to_.add_constant(quantized), to_.add_constant(scales),
+                             to_.add_constant(Tensor::zeros(quantized.dtype(), scales.shape()))};
     return to_.add_node(Dequantize{axis}, inputs)[0];
   }
 
@@ -86,7 +87,7 @@ class QdqWriter {
     const QuantizedWeights weights =
         quantize_weights(layer, grids_.at(layer.x).scale, model_.statistics.layer_inputs.at(layer.node),
                          node.op.as<ConvTranspose>() == nullptr);
-    const ValueId filter = add_stored(weights.levels, weights.scales, weights.axis);
+    const ValueId filter = add_stored(weights.quantized, weights.scales, weights.axis);
     for (const SourceTensor& source : from_.value(node.input(1)).sources) to_.add_source(filter, source);
     return {read(layer.x, true), filter, add_stored(weights.bias, weights.bias_scales, 0)};
   }
@@ -112,7 +113,7 @@ class QdqWriter {
   std::map<NodeId, const WeightedLayer*> layers_;
   Graph to_;
   ValueMap map_{from_, to_};
-  std::map<ValueId, ValueId> levels_;
+  std::map<ValueId, ValueId> quantized_;
   std::map<ValueId, ValueId> dequantized_;
 };
 

@@ -5,7 +5,7 @@
 
 namespace plumb::quantize {
 
-/// The int8 levels of a range.
+/// The int8 values of a range.
 struct Grid {
   Range range;
   float scale = 1;

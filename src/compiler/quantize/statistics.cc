@@ -10,7 +10,7 @@
 namespace plumb::quantize {
 namespace {
 
-/// Outside this range the function is flat, so levels spent there are wasted.
+/// Outside this range the function is flat, so quantised values spent there are wasted.
 Range useful_domain(const Unary& unary) {
   const Range all = Range::everything();
   const auto low = static_cast<float>(unary.alpha > 0 ? std::min(-unary.beta / unary.alpha, 0.0) : all.low);

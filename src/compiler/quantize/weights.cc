@@ -38,8 +38,8 @@ QuantizedWeights quantize_weights(const WeightedLayer& layer, float input_scale,
   std::vector<float> scales(layer.outputs());
   for (size_t out = 0; out < scales.size(); ++out) scales[out] = shared_scales[out % shared_scales.size()];
 
-  Tensor levels = Tensor::uninitialized(DType::Int8, layer.weights.shape());
-  const std::span<int8_t> rounded = levels.values<int8_t>();
+  Tensor quantized = Tensor::uninitialized(DType::Int8, layer.weights.shape());
+  const std::span<int8_t> rounded = quantized.values<int8_t>();
   const std::span<const float> weights = layer.weights.values<float>();
   std::vector<double> summed_error(layer.outputs());
   layer.for_each_weight([&](int64_t in, int64_t out, int64_t at) {
@@ -54,7 +54,7 @@ QuantizedWeights quantize_weights(const WeightedLayer& layer, float input_scale,
     const double steps = (layer.bias[out] - error) / scales[out];
     bias[out] = static_cast<int32_t>(std::lrint(std::clamp(steps, -2 * largest_bias, 2 * largest_bias)));
   }
-  return {levels, Tensor::from({scale_count(layer)}, shared_scales), layer.rows_are_outputs ? 0 : 1,
+  return {quantized, Tensor::from({scale_count(layer)}, shared_scales), layer.rows_are_outputs ? 0 : 1,
           Tensor::from({layer.outputs()}, bias), Tensor::from({layer.outputs()}, scales)};
 }
 

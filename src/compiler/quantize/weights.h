@@ -5,8 +5,8 @@
 namespace plumb::quantize {
 
 struct QuantizedWeights {
-  Tensor levels;  ///< int8, symmetric.
-  Tensor scales;  ///< One for each index of `axis`.
+  Tensor quantized;  ///< int8, symmetric.
+  Tensor scales;     ///< One for each index of `axis`.
   int64_t axis = 0;
   Tensor bias;  ///< int32.
   Tensor bias_scales;

@@ -52,7 +52,6 @@ struct Network {
 std::vector<Tensor> self_test_inputs(const SelfTest& test);
 
 /// How `outputs` miss the stored answers, or nothing if they are right.
-std::optional<std::string> self_test_failure(const Network& network, std::span<const Tensor> outputs,
-                                             bool in_fp16);
+std::optional<std::string> self_test_failure(const Network& network, std::span<const Tensor> outputs, bool in_fp16);
 
 }  // namespace plumb

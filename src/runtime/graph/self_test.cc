@@ -49,8 +49,7 @@ std::vector<Tensor> self_test_inputs(const SelfTest& test) {
   return inputs;
 }
 
-std::optional<std::string> self_test_failure(const Network& network, std::span<const Tensor> outputs,
-                                             bool in_fp16) {
+std::optional<std::string> self_test_failure(const Network& network, std::span<const Tensor> outputs, bool in_fp16) {
   const bool coarse = in_fp16 || computes_in_few_bits(*network.graph);
   for (size_t i = 0; i < network.self_test.outputs.size(); ++i) {
     const Tensor answer = network.self_test.outputs[i]->tensor();

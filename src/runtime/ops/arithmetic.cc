@@ -15,7 +15,7 @@ double gelu_tanh(double x) {
   return x * (1 + std::tanh(root_two_over_pi * (x + 0.044715 * x * x * x))) / 2;
 }
 
-// A block of b stays in the first-level cache, and a row of its sums in registers.
+// A block of b stays in the L1 cache, and a row of its sums in registers.
 constexpr int64_t block_depth = 128;
 constexpr int64_t block_width = 16;
 template <class T>

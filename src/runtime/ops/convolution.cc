@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "runtime/ops/arithmetic.h"
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/strided.h"
-#include "runtime/ops/wide.h"
 #include "runtime/ops/window_rules.h"
 
 namespace plumb {
@@ -52,7 +52,7 @@ struct Convolution {
         group_outputs(out.dim(to_first[1]) / groups),
         taps(element_count(kernel_of(in[1].shape()))) {
     if (!in.has(2)) return;
-    const Widened<T> bias(in[2]);
+    const ComputeValues<T> bias(in[2]);
     const int64_t channels = in[2].size();
     const int64_t pixels = out.size() / batch / channels;
     for (int64_t plane = 0; plane < batch * channels; ++plane) {
@@ -65,9 +65,9 @@ struct Convolution {
   }
 
   Ints to_first;
-  Widened<T> x;
-  Widened<T> filter;
-  WideBuffer<T> y;
+  ComputeValues<T> x;
+  ComputeValues<T> filter;
+  ComputeBuffer<T> y;
   int64_t batch;
   int64_t groups;
   int64_t group_inputs;
@@ -79,7 +79,7 @@ template <class T>
 void convolve(Convolution<T>& conv, WindowTaps windows) {
   const int64_t depth = conv.group_inputs * conv.taps;
   if (depth == 0) return;
-  WideBuffer<T> columns(Shape{depth, std::min(strip_width, windows.output_pixels())});
+  ComputeBuffer<T> columns(Shape{depth, std::min(strip_width, windows.output_pixels())});
   Ints pixels;
   for (int64_t first = 0; first < windows.output_pixels(); first += strip_width) {
     const int64_t width = std::min(strip_width, windows.output_pixels() - first);
@@ -103,7 +103,7 @@ template <class T>
 void convolve_transposed(Convolution<T>& conv, WindowTaps windows) {
   if (conv.group_inputs == 0) return;
   const int64_t rows = conv.group_outputs * conv.taps;
-  WideBuffer<T> columns(Shape{rows, std::min(strip_width, windows.output_pixels())});
+  ComputeBuffer<T> columns(Shape{rows, std::min(strip_width, windows.output_pixels())});
   Ints pixels;
   for (int64_t first = 0; first < windows.output_pixels(); first += strip_width) {
     const int64_t width = std::min(strip_width, windows.output_pixels() - first);

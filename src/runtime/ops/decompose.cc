@@ -18,7 +18,7 @@ class Decomposer {
     inputs_.resize(At::Count, no_value);
   }
 
-  ValueId product(const Op& plain, const LevelScale& input, const QuantizedResult& result, int64_t output_axis) {
+  ValueId product(const Op& plain, const QuantScale& input, const QuantizedResult& result, int64_t output_axis) {
     const ValueId x = inputs_[At::Input];
     const ValueId zero_point = has(At::InputZeroPoint) ? inputs_[At::InputZeroPoint] : zero_point_of(x, input);
     if (result.dtype == DType::Int32) {
@@ -40,18 +40,18 @@ class Decomposer {
           kept(Dequantize{0}, {inputs_[At::Bias], builder_.binary(BinaryKind::Mul, scale, input_scale)}));
     }
     const ValueId y = kept(plain, std::move(operands));
-    return result.dtype == DType::Float32 ? y : levels(y, result);
+    return result.dtype == DType::Float32 ? y : quantized(y, result);
   }
 
-  ValueId real(size_t i, const LevelScale& from) {
+  ValueId real(size_t i, const QuantScale& from) {
     return kept(Dequantize{},
                 {inputs_[i], builder_.scalar(DType::Float32, from.scale), zero_point_of(inputs_[i], from)});
   }
 
-  ValueId levels(ValueId y, const QuantizedResult& result) {
-    const LevelScale& to = result.quantization;
+  ValueId quantized(ValueId y, const QuantizedResult& result) {
+    const QuantScale& to = result.quantization;
     if (result.highest() - result.lowest() < 255) {
-      const auto bound = [&](int level) { return static_cast<double>(level - to.zero_point) * to.scale; };
+      const auto bound = [&](int q) { return static_cast<double>(q - to.zero_point) * to.scale; };
       y = builder_.unary(UnaryKind::Clip, y, bound(result.lowest()), bound(result.highest()));
     }
     return kept(Quantize{result.dtype}, {y, builder_.scalar(DType::Float32, to.scale),
@@ -59,7 +59,7 @@ class Decomposer {
   }
 
   ValueId lookup() {
-    const ValueId lowest = builder_.scalar(DType::Int32, lowest_level(builder_.type(inputs_[0]).dtype));
+    const ValueId lowest = builder_.scalar(DType::Int32, quant_min(builder_.type(inputs_[0]).dtype));
     return builder_.add(Gather{}, {inputs_[1], centered(inputs_[0], lowest)});
   }
 
@@ -72,7 +72,7 @@ class Decomposer {
  private:
   bool has(size_t i) const { return inputs_[i] != no_value; }
 
-  ValueId zero_point_of(ValueId x, const LevelScale& from) {
+  ValueId zero_point_of(ValueId x, const QuantScale& from) {
     return builder_.scalar(builder_.type(x).dtype, static_cast<double>(from.zero_point));
   }
 
@@ -118,14 +118,14 @@ ValueId decompose_integer_operator(Builder& builder, const Op& op, const ValueId
   }
   if (const auto* binary = op.as<QuantizedBinary>()) {
     const ValueIds operands = {parts.real(0, binary->a), parts.real(1, binary->b)};
-    return parts.levels(parts.kept(Binary{binary->kind}, operands), binary->result);
+    return parts.quantized(parts.kept(Binary{binary->kind}, operands), binary->result);
   }
   if (const auto* pool = op.as<QuantizedAveragePool>()) {
-    return parts.levels(parts.kept(pool->pool, {parts.real(0, pool->input)}), pool->result);
+    return parts.quantized(parts.kept(pool->pool, {parts.real(0, pool->input)}), pool->result);
   }
   if (const auto* mean = op.as<QuantizedMean>()) {
     const Reduce reduce{ReduceKind::Mean, mean->keep_dims};
-    return parts.levels(parts.kept(reduce, {parts.real(0, mean->input), parts.input(1)}), mean->result);
+    return parts.quantized(parts.kept(reduce, {parts.real(0, mean->input), parts.input(1)}), mean->result);
   }
   if (op.as<Lookup>() == nullptr) fail(ErrorCode::Internal, "{} is not an integer operator", op.name());
   return parts.lookup();

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <concepts>
 
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/elementwise.h"
-#include "runtime/ops/wide.h"
 
 // What Unary and Binary make of one element, for the reference kernels and for backends that run on the host.
 namespace plumb {
@@ -72,7 +72,7 @@ template <std::integral T>
   return kind == BinaryKind::Mod && rest != 0 && is_negative(rest) != is_negative(b) ? rest + b : rest;
 }
 
-/// Inlined, so that a constant kind leaves only its own formula. Division and shifts need a wide `T`.
+/// Inlined, so that a constant kind leaves only its own formula. Division and shifts need a 64-bit `T`.
 template <class T>
 [[gnu::always_inline]] inline T combine(BinaryKind kind, T a, T b) {
   switch (kind) {

@@ -4,10 +4,10 @@
 #include <cstring>
 
 #include "runtime/ops/arithmetic.h"
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/element_rules.h"
 #include "runtime/ops/shape_rules.h"
 #include "runtime/ops/strided.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb {
 namespace {
@@ -91,7 +91,7 @@ Types Unary::infer(const Operands& in) const {
 
 void Unary::reference(const Inputs& in, Outputs out) const {
   const Tensor& x = in[0];
-  with_wide_type(x.dtype(), [&]<class T>(T) {
+  with_compute_type(x.dtype(), [&]<class T>(T) {
     RunValues<T> values;
     for (int64_t first = 0; first < x.size(); first += StridedRun::longest) {
       const int64_t count = std::min(StridedRun::longest, x.size() - first);
@@ -129,7 +129,7 @@ Types Binary::infer(const Operands& in) const {
 }
 
 void Binary::reference(const Inputs& in, Outputs out) const {
-  with_wide_type(in[0].dtype(), [&]<class T>(T) {
+  with_compute_type(in[0].dtype(), [&]<class T>(T) {
     if constexpr (std::is_integral_v<T>) {
       if (kind == BinaryKind::Pow) {
         const auto raise = is_float(in[1].dtype()) ? raise_integers<T, double> : raise_integers<T, int64_t>;

@@ -4,9 +4,9 @@
 #include <array>
 #include <numbers>
 
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/generate_elements.h"
 #include "runtime/ops/shape_rules.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb {
 namespace {
@@ -82,7 +82,7 @@ Types Range::infer(const Operands& in) const {
   }
   if (!known) return one_output_of_rank(in[0].dtype, 1);
   int64_t length = 0;
-  with_wide_type(in[0].dtype, [&]<class T>(T) {
+  with_compute_type(in[0].dtype, [&]<class T>(T) {
     std::array<T, 3> values{};
     for (size_t i = 0; i < 3; ++i) load_elements(*in.value(i), 0, 1, &values[i]);
     length = range_length(values[0], values[1], values[2]);

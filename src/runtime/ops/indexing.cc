@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/picks.h"
 #include "runtime/ops/shape_rules.h"
 #include "runtime/ops/strided.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb {
 namespace {
@@ -39,9 +39,9 @@ void scatter(const Inputs& in, const Picks& picks, ScatterMode mode, Tensor& out
     }
     return;
   }
-  with_wide_type(data.dtype(), [&]<class T>(T) {
-    WideBuffer<T> y(data);
-    update_slices(mode, offsets, picks.length(), Widened<T>(updates).data(), y.data());
+  with_compute_type(data.dtype(), [&]<class T>(T) {
+    ComputeBuffer<T> y(data);
+    update_slices(mode, offsets, picks.length(), ComputeValues<T>(updates).data(), y.data());
     store_result(y.tensor(), out);
   });
 }

@@ -9,11 +9,11 @@
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/selection.h"
 
-// What the operators that work along an axis make of one line in a wide type, for the reference kernels and for
+// What the operators that work along an axis make of one line in a compute type, for the reference kernels and for
 // backends that run on the host. Nothing here allocates.
 namespace plumb {
 
-/// The type whose wide type a reduction computes in.
+/// The type whose compute type a reduction computes in.
 inline DType reduction_type(ReduceKind kind, DType dtype) {
   return kind == ReduceKind::L2 || kind == ReduceKind::LogSumExp ? DType::Float64 : dtype;
 }

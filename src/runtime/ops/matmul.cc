@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "runtime/ops/arithmetic.h"
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/shape_rules.h"
 #include "runtime/ops/strided.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb {
 namespace {
@@ -45,7 +45,7 @@ class AttentionMask {
   }
 
  private:
-  Widened<double> values_;
+  ComputeValues<double> values_;
   Ints numbers_;
   std::pair<int64_t, int64_t> extents_;
   DType sum_type_;
@@ -80,9 +80,10 @@ void MatMul::reference(const Inputs& in, Outputs out) const {
   const int64_t depth = in[0].dim(-1);
   const int64_t columns = in[1].rank() > 1 ? in[1].dim(-1) : 1;
   with_sum_type(in[0].dtype(), [&]<class T>(T) {
-    const Widened<T> a(in[0]);
-    const Widened<T> b(in[1]);
-    WideBuffer<T> y = in.has(2) ? WideBuffer<T>(broadcast_to(in[2], out[0].shape())) : WideBuffer<T>(out[0].shape());
+    const ComputeValues<T> a(in[0]);
+    const ComputeValues<T> b(in[1]);
+    ComputeBuffer<T> y =
+        in.has(2) ? ComputeBuffer<T>(broadcast_to(in[2], out[0].shape())) : ComputeBuffer<T>(out[0].shape());
     for (int64_t i = 0; i < std::ssize(a_numbers); ++i) {
       add_matrix_product<T>(rows, depth, columns, {a.data() + a_numbers[i] * rows * depth, depth},
                             {b.data() + b_numbers[i] * depth * columns, columns}, {&y[i * rows * columns], columns});
@@ -116,14 +117,14 @@ void Attention::reference(const Inputs& in, Outputs out) const {
   const Shape batch = batch_of(out[0].shape());
   const auto [queries, depth] = matrix_extents(in[0]);
   const auto [keys, width] = matrix_extents(in[2]);
-  const Widened<double> q(in[0]);
-  const Widened<double> k(in[1]);
-  const Widened<double> v(in[2]);
+  const ComputeValues<double> q(in[0]);
+  const ComputeValues<double> k(in[1]);
+  const ComputeValues<double> v(in[2]);
   const std::array numbers = {matrix_numbers(in[0], batch), matrix_numbers(in[1], batch), matrix_numbers(in[2], batch)};
   const auto mask = in.has(3) ? std::optional(AttentionMask(in[3], batch)) : std::nullopt;
 
-  WideBuffer<double> y(out[0].shape());
-  WideBuffer<double> scores(Shape{queries, keys});
+  ComputeBuffer<double> y(out[0].shape());
+  ComputeBuffer<double> scores(Shape{queries, keys});
   for (int64_t i = 0; i < std::ssize(numbers[0]); ++i) {
     std::fill_n(scores.data(), queries * keys, 0.0);
     add_matrix_product<double>(queries, depth, keys, {q.data() + numbers[0][i] * queries * depth, depth},

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/shape_rules.h"
 #include "runtime/ops/strided.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb {
 namespace {

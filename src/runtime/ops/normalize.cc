@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "runtime/ops/arithmetic.h"
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/shape_rules.h"
 #include "runtime/ops/strided.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb {
 namespace {
@@ -35,7 +35,7 @@ Types Softmax::infer(const Operands& in) const {
 
 void Softmax::reference(const Inputs& in, Outputs out) const {
   const AxisLines lines(in[0].shape(), {axis});
-  WideBuffer<double> values(lines.gather(in[0]));
+  ComputeBuffer<double> values(lines.gather(in[0]));
   for (int64_t i = 0; i < lines.count(); ++i) softmax_in_place(&values[i * lines.length()], lines.length(), log);
   lines.scatter(values.tensor(), out[0]);
 }
@@ -62,13 +62,13 @@ Types Norm::infer(const Operands& in) const {
 void Norm::reference(const Inputs& in, Outputs out) const {
   const Tensor& x = in[0];
   const AxisLines lines(x.shape(), axes);
-  WideBuffer<double> values(lines.gather(x));
+  ComputeBuffer<double> values(lines.gather(x));
   for (int64_t i = 0; i < lines.count(); ++i) {
     standardize(std::span(&values[i * lines.length()], lines.length()), center, epsilon);
   }
   for (size_t i = 1; i < 3; ++i) {
     if (!in.has(i)) continue;
-    const Widened<double> other(lines.gather(broadcast_to(in[i], x.shape())));
+    const ComputeValues<double> other(lines.gather(broadcast_to(in[i], x.shape())));
     for (int64_t j = 0; j < x.size(); ++j) values[j] = i == 1 ? values[j] * other[j] : values[j] + other[j];
   }
   lines.scatter(values.tensor(), out[0]);

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/fft.h"
 #include "runtime/ops/shape_rules.h"
 #include "runtime/ops/strided.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb {
 namespace {
@@ -85,8 +85,8 @@ void Dft::reference(const Inputs& in, Outputs out) const {
   const int64_t kept = out[0].dim(axis);
   const bool is_complex = out[0].dim(-1) == 2;
   const AxisLines lines(input.shape(), {axis, -1});
-  const Widened<double> x(lines.gather(input));
-  WideBuffer<double> y(Shape{out[0].size()});
+  const ComputeValues<double> x(lines.gather(input));
+  ComputeBuffer<double> y(Shape{out[0].size()});
   double* next = y.data();
   Fft fft(length);
   std::vector<Fft::Complex> signal(length);
@@ -117,8 +117,8 @@ Types Determinant::infer(const Operands& in) const {
 
 void Determinant::reference(const Inputs& in, Outputs out) const {
   const int64_t size = in[0].dim(-1);
-  WideBuffer<double> matrices(in[0]);
-  WideBuffer<double> y(out[0].shape());
+  ComputeBuffer<double> matrices(in[0]);
+  ComputeBuffer<double> y(out[0].shape());
   for (int64_t i = 0; i < out[0].size(); ++i) y[i] = eliminate(matrices.data() + i * size * size, size);
   store_result(y.tensor(), out[0]);
 }

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "runtime/ops/wide.h"
+#include "runtime/ops/compute_types.h"
 
 namespace plumb {
 
@@ -20,6 +20,6 @@ inline uint64_t order_key(double value) {
 }
 
 /// The key of each element.
-WideBuffer<uint64_t> order_keys(const Tensor& x);
+ComputeBuffer<uint64_t> order_keys(const Tensor& x);
 
 }  // namespace plumb

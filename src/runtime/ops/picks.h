@@ -3,8 +3,8 @@
 #include <span>
 
 #include "runtime/core/check.h"
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/indexing.h"
-#include "runtime/ops/wide.h"
 
 // How gathers and scatters read their indices, for the reference kernels and for backends that run on the host.
 namespace plumb {

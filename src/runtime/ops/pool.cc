@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/pool_window.h"
 #include "runtime/ops/strided.h"
-#include "runtime/ops/wide.h"
 #include "runtime/ops/window_rules.h"
 
 namespace plumb {
@@ -20,9 +20,9 @@ void pool(const Pool& op, const Tensor& input, Outputs out) {
   const int64_t pixel_step = op.layout == Layout::ChannelsLast ? channels : 1;
   const int64_t channel_step = op.layout == Layout::ChannelsLast ? 1 : windows.input_pixels();
 
-  const Widened<T> x(permuted(input, to_last));
-  WideBuffer<T> y(shape);
-  WideBuffer<int64_t> indices(op.with_indices ? shape : Shape{});
+  const ComputeValues<T> x(permuted(input, to_last));
+  ComputeBuffer<T> y(shape);
+  ComputeBuffer<int64_t> indices(op.with_indices ? shape : Shape{});
   Ints winners(channels);
   for (int64_t pixel = 0; pixel < windows.output_pixels(); ++pixel) {
     const std::vector<WindowTaps::Tap>& taps = windows.inside_input(pixel);
@@ -75,7 +75,7 @@ Types Pool::infer(const Operands& in) const {
 }
 
 void Pool::reference(const Inputs& in, Outputs out) const {
-  with_wide_type(in[0].dtype(), [&]<class T>(T) { pool<T>(*this, in[0], out); });
+  with_compute_type(in[0].dtype(), [&]<class T>(T) { pool<T>(*this, in[0], out); });
 }
 
 }  // namespace plumb

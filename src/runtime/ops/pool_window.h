@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/ops/wide.h"
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/window_rules.h"
 
 namespace plumb {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/shape_rules.h"
 #include "runtime/ops/strided.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb {
 namespace {
@@ -51,8 +51,8 @@ void map_with_parameters(const Inputs& in, int64_t axis, int64_t block_size, Ten
     zero_point = taken_slices(zero_point, normalize_axis(axis, x.rank()), blocks);
     view = contiguous_strides(x.shape());
   }
-  const Widened<double> scales(scale);
-  const Widened<double> zero_points(zero_point);
+  const ComputeValues<double> scales(scale);
+  const ComputeValues<double> zero_points(zero_point);
   for_each_run(x.shape(), {view}, [&](const StridedRun& run) {
     std::array<double, StridedRun::longest> values;
     load_elements(x, run.position, run.count, values.data());
@@ -83,9 +83,9 @@ void Quantize::reference(const Inputs& in, Outputs out) const {
   const auto lowest = lowest_value<double>(to);
   const auto highest = highest_value<double>(to);
   map_with_parameters(in, axis, block_size, out[0], [&](double x, double scale, double zero_point) {
-    const double level = std::nearbyint(round_to(division_type, x / scale)) + zero_point;
-    // NaN takes the lowest level, as in ONNX Runtime.
-    return level > lowest ? std::min(level, highest) : lowest;
+    const double q = std::nearbyint(round_to(division_type, x / scale)) + zero_point;
+    // NaN takes the lowest value, as in ONNX Runtime.
+    return q > lowest ? std::min(q, highest) : lowest;
   });
 }
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/matmul.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/strided.h"
-#include "runtime/ops/wide.h"
 #include "runtime/ops/window_rules.h"
 
 namespace plumb {
@@ -13,12 +13,12 @@ namespace {
 
 using At = ProductOperand;
 
-void visit_input(FieldVisitor& visit, LevelScale& input) {
+void visit_input(FieldVisitor& visit, QuantScale& input) {
   visit("input_scale", input.scale);
   visit("input_zero_point", input.zero_point);
 }
 
-void expect_levels(const Operands& in, size_t i) {
+void expect_quantized(const Operands& in, size_t i) {
   require(is_8_bit(in[i].dtype), "input {} must be int8 or uint8, but is {}", i, in[i]);
 }
 
@@ -45,7 +45,7 @@ template <class Product, class Plain>
 Types product_types(const Product& op, const Plain& plain, const Operands& in, int64_t output_axis) {
   expect_inputs(in, 2, At::Count);
   op.input.check(in[At::Input].dtype);
-  expect_levels(in, At::Weights);
+  expect_quantized(in, At::Weights);
   expect_min_rank(in, At::Weights, 2);
   if (op.result.dtype != DType::Int32 && op.result.dtype != DType::Float32) op.result.check();
   const int64_t outputs = in[At::Weights].dim(output_axis);
@@ -69,17 +69,17 @@ void for_each_channel(const Tensor& tensor, int axis, const Visit& visit) {
   }
 }
 
-/// The levels less their zero point, as int32.
-Tensor centered(const Tensor& levels, int64_t zero_point) {
-  WideBuffer<int32_t> values(levels);
-  for (int64_t i = 0; i < levels.size(); ++i) values[i] -= static_cast<int32_t>(zero_point);
+/// The quantised values less their zero point, as int32.
+Tensor centered(const Tensor& quantized, int64_t zero_point) {
+  ComputeBuffer<int32_t> values(quantized);
+  for (int64_t i = 0; i < quantized.size(); ++i) values[i] -= static_cast<int32_t>(zero_point);
   return values.tensor();
 }
 
 Tensor centered_weights(const Inputs& in, int output_axis) {
-  WideBuffer<int32_t> values(in[At::Weights]);
+  ComputeBuffer<int32_t> values(in[At::Weights]);
   if (!in.has(At::WeightZeroPoint)) return values.tensor();
-  const Widened<int32_t> zero_points(in[At::WeightZeroPoint]);
+  const ComputeValues<int32_t> zero_points(in[At::WeightZeroPoint]);
   const int64_t step = in[At::WeightZeroPoint].size() == 1 ? 0 : 1;
   for_each_channel(values.tensor(), output_axis, [&](int64_t i, int64_t c) { values[i] -= zero_points[c * step]; });
   return values.tensor();
@@ -106,8 +106,7 @@ void product(const Product& op, const Op& plain, const Inputs& in, int weight_ax
   for (size_t c = 0; c < scales.size(); ++c) {
     multipliers[c] = product_multiplier(op.input.scale, scales[c], op.result);
   }
-  for_each_channel(y, result_axis,
-                   [&](int64_t i, int64_t c) { values[i] = op.result.level(multipliers[c](values[i])); });
+  for_each_channel(y, result_axis, [&](int64_t i, int64_t c) { values[i] = op.result.q(multipliers[c](values[i])); });
   store_result(sums, y);
 }
 
@@ -121,10 +120,10 @@ int64_t binary_steps(const QuantizedBinary& op, const QuantizedBinary::Multiplie
   return std::llrint(single(single(a * by.a.real) + sign * single(b * by.b.real)));
 }
 
-int average_level(const QuantizedAveragePool& op, const Multiplier& multiplier, int64_t sum, int64_t count) {
-  if (op.result.rounding != Rounding::FixedPoint) return op.result.level(multiplier(static_cast<int32_t>(sum)));
+int quantized_average(const QuantizedAveragePool& op, const Multiplier& multiplier, int64_t sum, int64_t count) {
+  if (op.result.rounding != Rounding::FixedPoint) return op.result.q(multiplier(static_cast<int32_t>(sum)));
   sum += count * op.input.zero_point;
-  return op.result.level((sum + (sum > 0 ? count : -count) / 2) / count - op.result.quantization.zero_point);
+  return op.result.q((sum + (sum > 0 ? count : -count) / 2) / count - op.result.quantization.zero_point);
 }
 
 }  // namespace
@@ -175,7 +174,7 @@ void QuantizedBinary::fields(FieldVisitor& visit) {
 Types QuantizedBinary::infer(const Operands& in) const {
   expect_inputs(in, 2, 2);
   require(kind == BinaryKind::Add || kind == BinaryKind::Sub || kind == BinaryKind::Mul,
-          "levels can be added, subtracted or multiplied, but there is no '{}'", enum_name(kind));
+          "quantised values can be added, subtracted or multiplied, but there is no '{}'", enum_name(kind));
   a.check(in[0].dtype);
   b.check(in[1].dtype);
   result.check();
@@ -183,10 +182,10 @@ Types QuantizedBinary::infer(const Operands& in) const {
 }
 
 void QuantizedBinary::reference(const Inputs& in, Outputs out) const {
-  WideBuffer<int32_t> left(centered(broadcast_to(in[0], out[0].shape()), a.zero_point));
-  const Widened<int32_t> right(centered(broadcast_to(in[1], out[0].shape()), b.zero_point));
+  ComputeBuffer<int32_t> left(centered(broadcast_to(in[0], out[0].shape()), a.zero_point));
+  const ComputeValues<int32_t> right(centered(broadcast_to(in[1], out[0].shape()), b.zero_point));
   const Multipliers by = multipliers();
-  for (int64_t i = 0; i < out[0].size(); ++i) left[i] = result.level(binary_steps(*this, by, left[i], right[i]));
+  for (int64_t i = 0; i < out[0].size(); ++i) left[i] = result.q(binary_steps(*this, by, left[i], right[i]));
   store_result(left.tensor(), out[0]);
 }
 
@@ -209,8 +208,8 @@ void QuantizedAveragePool::reference(const Inputs& in, Outputs out) const {
   const Ints to_last = layout_permutation(in[0].rank(), pool.layout, Layout::ChannelsLast);
   const Shape shape = permute(out[0].shape(), to_last);
   const int64_t channels = shape.back();
-  const Widened<int32_t> x(centered(permuted(in[0], to_last), input.zero_point));
-  WideBuffer<int32_t> y(shape);
+  const ComputeValues<int32_t> x(centered(permuted(in[0], to_last), input.zero_point));
+  ComputeBuffer<int32_t> y(shape);
   for (int64_t pixel = 0; pixel < windows.output_pixels(); ++pixel) {
     const std::vector<WindowTaps::Tap>& taps = windows.inside_input(pixel);
     const int64_t count =
@@ -220,7 +219,7 @@ void QuantizedAveragePool::reference(const Inputs& in, Outputs out) const {
       for (int64_t c = 0; c < channels; ++c) {
         int64_t sum = 0;
         for (const WindowTaps::Tap& tap : taps) sum += x[(n * windows.input_pixels() + tap.pixel) * channels + c];
-        y[(n * windows.output_pixels() + pixel) * channels + c] = average_level(*this, multiplier, sum, count);
+        y[(n * windows.output_pixels() + pixel) * channels + c] = quantized_average(*this, multiplier, sum, count);
       }
     }
   }
@@ -242,22 +241,22 @@ Types QuantizedMean::infer(const Operands& in) const {
 
 void QuantizedMean::reference(const Inputs& in, Outputs out) const {
   const std::array operands = {centered(in[0], input.zero_point), in.has(1) ? in[1] : Tensor()};
-  WideBuffer<int32_t> sums(Op(Reduce{ReduceKind::Sum, keep_dims}).evaluate(operands)[0]);
+  ComputeBuffer<int32_t> sums(Op(Reduce{ReduceKind::Sum, keep_dims}).evaluate(operands)[0]);
   const Multiplier multiplier =
       mean_multiplier(input.scale, in[0].size() / std::max<int64_t>(out[0].size(), 1), result);
-  for (int64_t i = 0; i < out[0].size(); ++i) sums[i] = result.level(multiplier(sums[i]));
+  for (int64_t i = 0; i < out[0].size(); ++i) sums[i] = result.q(multiplier(sums[i]));
   store_result(sums.tensor(), out[0]);
 }
 
 Types Lookup::infer(const Operands& in) const {
   expect_inputs(in, 2, 2);
-  expect_levels(in, 0);
+  expect_quantized(in, 0);
   expect_type(in, 1, in[1].dtype, {256});
   return one_output(in[1].dtype, in[0].shape);
 }
 
 void Lookup::reference(const Inputs& in, Outputs out) const {
-  const Ints indices = to_ints(centered(in[0], lowest_level(in[0].dtype())));
+  const Ints indices = to_ints(centered(in[0], quant_min(in[0].dtype())));
   out[0] = taken_slices(in[1], 0, indices).reshaped(in[0].shape());
 }
 

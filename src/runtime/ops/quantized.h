@@ -5,7 +5,7 @@
 #include "runtime/ops/pool.h"
 #include "runtime/ops/requantize.h"
 
-// Operators on int8 and uint8 levels. Each operand may have either type. Sums are exact, and wrap in int32.
+// Operators on int8 and uint8 values. Each operand may have either type. Sums are exact, and wrap in int32.
 namespace plumb {
 
 /// The operands of `QuantizedConv` and `QuantizedMatMul`, by position. All but the first two may be left out.
@@ -25,7 +25,7 @@ struct ProductOperand {
 struct QuantizedConv {
   static constexpr std::string_view name = "QuantizedConv";
   Conv conv;
-  LevelScale input;
+  QuantScale input;
   QuantizedResult result;
 
   void fields(FieldVisitor& visit);
@@ -36,7 +36,7 @@ struct QuantizedConv {
 /// (a, b [..., K, N], see `ProductOperand`) -> a @ b, as `MatMul`.
 struct QuantizedMatMul {
   static constexpr std::string_view name = "QuantizedMatMul";
-  LevelScale input;
+  QuantScale input;
   QuantizedResult result;
 
   void fields(FieldVisitor& visit);
@@ -50,8 +50,8 @@ struct QuantizedBinary {
   /// How far a `FixedPoint` sum shifts its operands up.
   static constexpr int headroom_bits = 20;
   BinaryKind kind = BinaryKind::Add;
-  LevelScale a;
-  LevelScale b;
+  QuantScale a;
+  QuantScale b;
   QuantizedResult result;
 
   /// With the zero points taken off, and * for a rounded product:
@@ -70,12 +70,13 @@ struct QuantizedBinary {
   void reference(const Inputs& in, Outputs out) const;
 };
 
-/// (x) -> the average of each window; `Pool` itself takes the maximum of levels. With `FixedPoint` it averages the
-/// levels as they are and rounds halves away from zero, as TFLite does, so both quantisations should be equal.
+/// (x) -> the average of each window; `Pool` itself takes the maximum of quantised values. With `FixedPoint` it
+/// averages the quantised values as they are and rounds halves away from zero, as TFLite does, so both quantisations
+/// should be equal.
 struct QuantizedAveragePool {
   static constexpr std::string_view name = "QuantizedAveragePool";
   Pool pool;
-  LevelScale input;
+  QuantScale input;
   QuantizedResult result;
 
   void fields(FieldVisitor& visit);
@@ -88,7 +89,7 @@ struct QuantizedMean {
   static constexpr std::string_view name = "QuantizedMean";
   static constexpr uint32_t shape_operands = operand_set(1);
   bool keep_dims = true;
-  LevelScale input;
+  QuantScale input;
   QuantizedResult result;
 
   void fields(FieldVisitor& visit);
@@ -96,8 +97,8 @@ struct QuantizedMean {
   void reference(const Inputs& in, Outputs out) const;
 };
 
-/// (x, table [256]) -> table[x - the lowest level of x's type], in the type of the table. Any function of one level is
-/// a table: see `all_levels`.
+/// (x, table [256]) -> table[x - the lowest value of x's type], in the type of the table. Any function of one quantised
+/// value is a table: see `all_byte_values`.
 struct Lookup {
   static constexpr std::string_view name = "Lookup";
 

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "runtime/ops/arithmetic.h"
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/shape_rules.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb {
 namespace {
@@ -85,25 +85,25 @@ class Cell {
   const Recurrent& op_;
   int64_t units_;
   int64_t width_;
-  Widened<double> weights_;
-  Widened<double> bias_;
-  Widened<double> peepholes_;
+  ComputeValues<double> weights_;
+  ComputeValues<double> bias_;
+  ComputeValues<double> peepholes_;
   bool has_peepholes_;
   std::vector<double> recurrent_;
   std::vector<double> reset_state_;
 };
 
 /// x @ w + bias for every step of every sequence.
-WideBuffer<double> project_inputs(const Inputs& in) {
+ComputeBuffer<double> project_inputs(const Inputs& in) {
   const Tensor& x = in[Recurrent::X];
   const int64_t rows = x.dim(0) * x.dim(1);
   const int64_t depth = x.dim(2);
   const int64_t width = in[Recurrent::W].dim(1);
-  const Widened<double> bias(input_or_zeros(in, Recurrent::InputBias, {width}));
-  WideBuffer<double> sums(Shape{rows, width});
+  const ComputeValues<double> bias(input_or_zeros(in, Recurrent::InputBias, {width}));
+  ComputeBuffer<double> sums(Shape{rows, width});
   for (int64_t row = 0; row < rows; ++row) std::copy_n(bias.data(), width, &sums[row * width]);
-  add_matrix_product<double>(rows, depth, width, {Widened<double>(x).data(), depth},
-                             {Widened<double>(in[Recurrent::W]).data(), width}, {sums.data(), width});
+  add_matrix_product<double>(rows, depth, width, {ComputeValues<double>(x).data(), depth},
+                             {ComputeValues<double>(in[Recurrent::W]).data(), width}, {sums.data(), width});
   return sums;
 }
 
@@ -161,10 +161,10 @@ void Recurrent::reference(const Inputs& in, Outputs out) const {
   const int64_t batch = out[0].dim(1);
   const int64_t units = out[0].dim(2);
   const Ints lengths = in.has(Lengths) ? to_ints(in[Lengths]) : Ints(batch, steps);
-  WideBuffer<double> projected = project_inputs(in);
-  WideBuffer<double> h(input_or_zeros(in, InitialHidden, {batch, units}));
-  WideBuffer<double> c(input_or_zeros(in, InitialCell, {batch, units}));
-  WideBuffer<double> y(out[0].shape());
+  ComputeBuffer<double> projected = project_inputs(in);
+  ComputeBuffer<double> h(input_or_zeros(in, InitialHidden, {batch, units}));
+  ComputeBuffer<double> c(input_or_zeros(in, InitialCell, {batch, units}));
+  ComputeBuffer<double> y(out[0].shape());
   Cell stepper(*this, in, units);
   for (int64_t b = 0; b < batch; ++b) {
     if (lengths[b] < 0 || lengths[b] > steps) {

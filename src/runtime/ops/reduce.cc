@@ -51,9 +51,9 @@ Types Reduce::infer(const Operands& in) const {
 void Reduce::reference(const Inputs& in, Outputs out) const {
   const Tensor& x = in[0];
   const AxisLines lines(x.shape(), in.has(1) ? to_ints(in[1]) : identity_permutation(x.rank()));
-  with_wide_type(reduction_type(kind, x.dtype()), [&]<class T>(T) {
-    const Widened<T> values(lines.gather(x));
-    WideBuffer<T> y(out[0].shape());
+  with_compute_type(reduction_type(kind, x.dtype()), [&]<class T>(T) {
+    const ComputeValues<T> values(lines.gather(x));
+    ComputeBuffer<T> y(out[0].shape());
     for (int64_t i = 0; i < lines.count(); ++i) {
       y[i] = reduce_line(kind, x.dtype(), std::span(values.data() + i * lines.length(), lines.length()));
     }
@@ -80,8 +80,8 @@ Types ArgReduce::infer(const Operands& in) const {
 void ArgReduce::reference(const Inputs& in, Outputs out) const {
   const AxisLines lines(in[0].shape(), {axis});
   const std::span<int64_t> positions = out[0].values<int64_t>();
-  with_wide_type(in[0].dtype(), [&]<class T>(T) {
-    const Widened<T> values(lines.gather(in[0]));
+  with_compute_type(in[0].dtype(), [&]<class T>(T) {
+    const ComputeValues<T> values(lines.gather(in[0]));
     for (int64_t i = 0; i < lines.count(); ++i) {
       positions[i] = position_of_extreme(*this, values.data() + i * lines.length(), lines.length());
     }
@@ -107,7 +107,7 @@ void Cumulative::reference(const Inputs& in, Outputs out) const {
   const AxisLines lines(in[0].shape(), to_ints(in[1]));
   const int64_t length = lines.length();
   with_sum_type(in[0].dtype(), [&]<class T>(T) {
-    WideBuffer<T> values(lines.gather(in[0]));
+    ComputeBuffer<T> values(lines.gather(in[0]));
     for (int64_t line = 0; line < lines.count(); ++line) {
       T* first = &values[line * length];
       accumulate_line(*this, first, first, length);

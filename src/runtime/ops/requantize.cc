@@ -5,7 +5,7 @@
 #include <cfloat>
 
 #include "runtime/core/check.h"
-#include "runtime/ops/wide.h"
+#include "runtime/ops/compute_types.h"
 
 namespace plumb {
 namespace {
@@ -27,20 +27,20 @@ std::span<const std::string_view> enum_names(Rounding) {
   return names;
 }
 
-void LevelScale::check(DType dtype) const {
+void QuantScale::check(DType dtype) const {
   require(is_8_bit(dtype), "quantised values must be int8 or uint8, not {}", dtype);
   require(single(scale) > 0 && scale <= FLT_MAX, "a scale must be positive and finite, but is {}", scale);
-  require(zero_point >= lowest_level(dtype) && zero_point <= lowest_level(dtype) + 255,
+  require(zero_point >= quant_min(dtype) && zero_point <= quant_min(dtype) + 255,
           "the zero point {} is outside the range of {}", zero_point, dtype);
 }
 
-int QuantizedResult::lowest() const { return static_cast<int>(std::clamp<int64_t>(low, lowest_level(dtype), 256)); }
+int QuantizedResult::lowest() const { return static_cast<int>(std::clamp<int64_t>(low, quant_min(dtype), 256)); }
 
 int QuantizedResult::highest() const {
-  return static_cast<int>(std::clamp<int64_t>(high, -129, lowest_level(dtype) + 255));
+  return static_cast<int>(std::clamp<int64_t>(high, -129, quant_min(dtype) + 255));
 }
 
-int QuantizedResult::level(int64_t steps) const {
+int QuantizedResult::q(int64_t steps) const {
   return static_cast<int>(std::clamp<int64_t>(steps + quantization.zero_point, lowest(), highest()));
 }
 
@@ -102,10 +102,10 @@ Multiplier mean_multiplier(double scale, int64_t count, const QuantizedResult& r
   return mean;
 }
 
-Tensor all_levels(DType dtype) {
-  WideBuffer<int32_t> levels(Shape{256});
-  for (int i = 0; i < 256; ++i) levels[i] = lowest_level(dtype) + i;
-  return convert(levels.tensor(), dtype);
+Tensor all_byte_values(DType dtype) {
+  ComputeBuffer<int32_t> quantized(Shape{256});
+  for (int i = 0; i < 256; ++i) quantized[i] = quant_min(dtype) + i;
+  return convert(quantized.tensor(), dtype);
 }
 
 }  // namespace plumb

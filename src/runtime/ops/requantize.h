@@ -7,16 +7,16 @@ namespace plumb {
 
 constexpr bool is_8_bit(DType dtype) { return dtype == DType::Int8 || dtype == DType::UInt8; }
 /// Of int8 or uint8.
-constexpr int lowest_level(DType dtype) { return dtype == DType::Int8 ? -128 : 0; }
+constexpr int quant_min(DType dtype) { return dtype == DType::Int8 ? -128 : 0; }
 
-/// real = (level - zero_point) * scale. The scale is used as a float32.
-struct LevelScale {
+/// real = (q - zero_point) * scale. The scale is used as a float32.
+struct QuantScale {
   double scale = 1;
   int64_t zero_point = 0;
 
-  /// Throws unless the scale is positive and the zero point is a level of `dtype`, which must have 8 bits.
+  /// Throws unless the scale is positive and the zero point is a quantised value of `dtype`, which must have 8 bits.
   void check(DType dtype) const;
-  bool operator==(const LevelScale&) const = default;
+  bool operator==(const QuantScale&) const = default;
 };
 
 enum class Rounding {
@@ -26,23 +26,23 @@ enum class Rounding {
 };
 std::span<const std::string_view> enum_names(Rounding);
 
-/// What an integer operator gives: int8 or uint8 levels. Convolutions and matrix products may also give their sums, as
+/// What an integer operator gives: int8 or uint8 values. Convolutions and matrix products may also give their sums, as
 /// int32, or as float32 times the scales of both operands; the other members then mean nothing.
 struct QuantizedResult {
   DType dtype = DType::Int8;
-  LevelScale quantization;
+  QuantScale quantization;
   Rounding rounding = Rounding::HalfEven;
-  /// A fused clamp, in levels. The range of the type applies too.
+  /// A fused clamp, in quantised values. The range of the type applies too.
   int64_t low = -128;
   int64_t high = 255;
 
   int lowest() const;
   int highest() const;
-  /// The level that lies `steps` above the zero point, clamped.
-  int level(int64_t steps) const;
+  /// The quantised value that lies `steps` above the zero point, clamped.
+  int q(int64_t steps) const;
 
   void fields(FieldVisitor& visit);
-  /// Throws unless this describes 8-bit levels.
+  /// Throws unless this describes 8-bit values.
   void check() const;
 };
 
@@ -58,12 +58,12 @@ struct Multiplier {
   int32_t operator()(int32_t sum) const;
 };
 
-/// For sums of products of levels whose scales are `a` and `b`.
+/// For sums of products of quantised values whose scales are `a` and `b`.
 Multiplier product_multiplier(double a, double b, const QuantizedResult& result);
-/// For the sum of `count` levels of scale `scale`.
+/// For the sum of `count` quantised values of scale `scale`.
 Multiplier mean_multiplier(double scale, int64_t count, const QuantizedResult& result);
 
-/// The 256 levels of int8 or uint8, in rising order.
-Tensor all_levels(DType dtype);
+/// The 256 values of int8 or uint8, in rising order.
+Tensor all_byte_values(DType dtype);
 
 }  // namespace plumb

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "runtime/ops/arithmetic.h"
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/shape_rules.h"
 #include "runtime/ops/strided.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb {
 namespace {
@@ -179,8 +179,8 @@ Tensor interpolate(const Tensor& input, int position, const ResizeAxis& axis) {
   shape[position] = axis.output;
   const int64_t outer = extent_product(shape, 0, position);
   const int64_t inner = extent_product(shape, position + 1, shape.size());
-  const Widened<double> x(input);
-  WideBuffer<double> y(shape);
+  const ComputeValues<double> x(input);
+  ComputeBuffer<double> y(shape);
   double* to = y.data();
   for (int64_t block = 0; block < outer; ++block) {
     for (int64_t o = 0; o < axis.output; ++o, to += inner) {
@@ -198,7 +198,7 @@ Tensor rounded(const Tensor& doubles, DType dtype) {
   if (!is_integer(dtype)) return convert(doubles, dtype);
   const auto lowest = lowest_value<double>(dtype);
   const auto highest = highest_value<double>(dtype);
-  WideBuffer<double> values(doubles);
+  ComputeBuffer<double> values(doubles);
   for (int64_t i = 0; i < doubles.size(); ++i) values[i] = std::clamp(std::nearbyint(values[i]), lowest, highest);
   return convert(values.tensor(), dtype);
 }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/grid_sampler.h"
 #include "runtime/ops/roi_axis.h"
 #include "runtime/ops/shape_rules.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb {
 namespace {
@@ -76,9 +76,9 @@ void GridSample::reference(const Inputs& in, Outputs out) const {
   const int64_t pixels = extent_product(shape, 2, shape.size());
   const int64_t points = extent_product(out[0].shape(), 2, shape.size());
   const int64_t coordinates = in[1].dim(-1);
-  const Widened<double> x(in[0]);
-  const Widened<double> grid(in[1]);
-  WideBuffer<double> y(out[0].shape());
+  const ComputeValues<double> x(in[0]);
+  const ComputeValues<double> grid(in[1]);
+  ComputeBuffer<double> y(out[0].shape());
   GridSampler sampler(*this, std::span(shape).subspan(2), in[1].dtype());
   for (int64_t n = 0; n < shape[0]; ++n) {
     for (int64_t point = 0; point < points; ++point) {
@@ -118,9 +118,9 @@ Types RoiAlign::infer(const Operands& in) const {
 
 void RoiAlign::reference(const Inputs& in, Outputs out) const {
   const Shape& shape = in[0].shape();
-  const Widened<double> x(in[0]);
-  const Widened<float> boxes(in[1]);
-  WideBuffer<double> y(out[0].shape());
+  const ComputeValues<double> x(in[0]);
+  const ComputeValues<float> boxes(in[1]);
+  ComputeBuffer<double> y(out[0].shape());
   double* next = y.data();
   const float* box = boxes.data();
   for (const int64_t image : to_ints(in[2])) {

@@ -93,7 +93,7 @@ struct Suppression {
 /// An empty input counts as left out.
 template <class T>
 std::optional<T> optional_scalar(const Inputs& in, size_t i) {
-  return in.has(i) && in[i].size() > 0 ? std::optional(Widened<T>(in[i])[0]) : std::nullopt;
+  return in.has(i) && in[i].size() > 0 ? std::optional(ComputeValues<T>(in[i])[0]) : std::nullopt;
 }
 
 }  // namespace
@@ -122,10 +122,10 @@ Types TopK::infer(const Operands& in) const {
 void TopK::reference(const Inputs& in, Outputs out) const {
   const AxisLines lines(in[0].shape(), {axis});
   const int64_t k = out[0].dim(axis);
-  WideBuffer<int64_t> best(Shape{lines.count(), k});
+  ComputeBuffer<int64_t> best(Shape{lines.count(), k});
   std::vector<RankedElement> ranking(lines.length());
-  with_wide_type(in[0].dtype(), [&]<class T>(T) {
-    const Widened<T> values(lines.gather(in[0]));
+  with_compute_type(in[0].dtype(), [&]<class T>(T) {
+    const ComputeValues<T> values(lines.gather(in[0]));
     for (int64_t line = 0; line < lines.count(); ++line) {
       rank_line(*this, values.data() + line * lines.length(), k, ranking);
       for (int64_t i = 0; i < k; ++i) best[line * k + i] = ranking[i].second;
@@ -146,7 +146,7 @@ void NonZero::reference(const Inputs& in, Outputs out) const {
   const Tensor flags = convert(x, DType::Bool);
   const std::span<const std::byte> bytes(flags.bytes(), flags.byte_size());
   const int64_t count = x.size() - std::count(bytes.begin(), bytes.end(), std::byte{0});
-  WideBuffer<int64_t> coordinates(Shape{x.rank(), count});
+  ComputeBuffer<int64_t> coordinates(Shape{x.rank(), count});
   for (int64_t position = 0, found = 0; found < count; ++position) {
     if (bytes[position] == std::byte{0}) continue;
     int64_t rest = position;
@@ -213,8 +213,8 @@ Types NonMaxSuppression::infer(const Operands& in) const {
 void NonMaxSuppression::reference(const Inputs& in, Outputs out) const {
   const Suppression suppression{centered, optional_scalar<int64_t>(in, 2).value_or(0),
                                 optional_scalar<float>(in, 3).value_or(0), optional_scalar<float>(in, 4)};
-  const Widened<float> boxes(in[0]);
-  const Widened<float> scores(in[1]);
+  const ComputeValues<float> boxes(in[0]);
+  const ComputeValues<float> scores(in[1]);
   const int64_t classes = in[1].dim(1);
   const int64_t count = in[1].dim(2);
   Ints selected;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/shape_rules.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb {
 namespace {

@@ -10,7 +10,8 @@
 namespace plumb {
 namespace {
 
-/// A graph states scales only in the operators that compute with levels. Between those, levels are merely moved.
+/// A graph states scales only in the operators that compute with quantised values. Between those, values are merely
+/// moved.
 class Scales {
  public:
   explicit Scales(const Graph& graph) : graph_(graph), scales_(graph.value_count()) {
@@ -21,19 +22,19 @@ class Scales {
     for (auto node = moves_.rbegin(); node != moves_.rend(); ++node) share(**node);
   }
 
-  const std::optional<LevelScale>& of(ValueId value) const { return scales_[value]; }
+  const std::optional<QuantScale>& of(ValueId value) const { return scales_[value]; }
 
  private:
-  bool holds_levels(ValueId value) const { return value != no_value && graph_.type(value).dtype == DType::Int8; }
+  bool holds_quantized(ValueId value) const { return value != no_value && graph_.type(value).dtype == DType::Int8; }
 
-  void note(ValueId value, const std::optional<LevelScale>& scale) {
-    if (holds_levels(value) && !scales_[value]) scales_[value] = scale;
+  void note(ValueId value, const std::optional<QuantScale>& scale) {
+    if (holds_quantized(value) && !scales_[value]) scales_[value] = scale;
   }
 
-  std::optional<LevelScale> given_as_operands(const Node& node) const {
+  std::optional<QuantScale> given_as_operands(const Node& node) const {
     const std::optional<double> scale = constant_scalar(graph_, node.input(1));
     const std::optional<double> zero = node.input(2) == no_value ? 0 : constant_scalar(graph_, node.input(2));
-    return scale && zero ? std::optional(LevelScale{*scale, static_cast<int64_t>(*zero)}) : std::nullopt;
+    return scale && zero ? std::optional(QuantScale{*scale, static_cast<int64_t>(*zero)}) : std::nullopt;
   }
 
   template <class T>
@@ -65,27 +66,27 @@ class Scales {
   void share(const Node& node) {
     ValueIds values = node.op.as<Concat>() != nullptr ? node.inputs : ValueIds{node.input(0)};
     values.insert(values.end(), node.outputs.begin(), node.outputs.end());
-    std::optional<LevelScale> known;
+    std::optional<QuantScale> known;
     for (const ValueId value : values) {
-      if (!known && holds_levels(value)) known = scales_[value];
+      if (!known && holds_quantized(value)) known = scales_[value];
     }
     for (const ValueId value : values) note(value, known);
   }
 
   const Graph& graph_;
-  std::vector<std::optional<LevelScale>> scales_;
+  std::vector<std::optional<QuantScale>> scales_;
   std::vector<const Node*> moves_;
 };
 
 }  // namespace
 
-std::map<std::string, Quantization> level_scales(const Network& network) {
+std::map<std::string, Quantization> tensor_scales(const Network& network) {
   if (!network.provenance.int8) return {};
   const Graph& graph = *network.graph;
   const Scales scales(graph);
   std::map<std::string, Quantization> named;
   for (ValueId value = 0; value < graph.value_count(); ++value) {
-    const std::optional<LevelScale>& scale = scales.of(value);
+    const std::optional<QuantScale>& scale = scales.of(value);
     if (!scale || graph.producer(value) == nullptr) continue;
     const Quantization quantization{{static_cast<float>(scale->scale)}, {static_cast<int32_t>(scale->zero_point)}};
     for (const SourceTensor& source : graph.value(value).sources) named.emplace(source.name, quantization);

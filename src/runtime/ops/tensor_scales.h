@@ -8,8 +8,8 @@
 
 namespace plumb {
 
-/// Inside a model that Plumb quantised, int8 levels stand for float tensors of the source. This gives their scales, by
+/// Inside a model that Plumb quantised, int8 values stand for float tensors of the source. This gives their scales, by
 /// the source's names.
-std::map<std::string, Quantization> level_scales(const Network& network);
+std::map<std::string, Quantization> tensor_scales(const Network& network);
 
 }  // namespace plumb

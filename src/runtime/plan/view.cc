@@ -56,11 +56,11 @@ View View::sliced(int axis, int64_t first, int64_t count, int64_t step) const {
 }
 
 View View::broadcast(const Shape& to) const {
-  View wide{start, dtype, to, Ints(to.size())};
+  View spread{start, dtype, to, Ints(to.size())};
   for (int axis = 0; axis < rank(); ++axis) {
-    if (shape[axis] != 1) wide.strides[to.size() - shape.size() + axis] = strides[axis];
+    if (shape[axis] != 1) spread.strides[to.size() - shape.size() + axis] = strides[axis];
   }
-  return wide;
+  return spread;
 }
 
 std::optional<View> View::reshaped(const Shape& to) const {

@@ -15,7 +15,7 @@
 namespace plumb {
 namespace {
 
-bool has_levels(const TensorInfo& info) {
+bool is_quantized(const TensorInfo& info) {
   return info.quantization && !info.quantization->scale.empty() && is_integer(info.dtype);
 }
 
@@ -121,14 +121,14 @@ Model with_float_io(const Model& model) {
     Graph graph = *network.graph;
     for (size_t i = 0; i < network.signature.inputs.size(); ++i) {
       TensorInfo& info = network.signature.inputs[i];
-      if (!has_levels(info)) continue;
+      if (!is_quantized(info)) continue;
       graph = with_input_adapted(graph, i, {DType::Float32, graph.type(graph.inputs()[i]).shape},
                                  [&](Builder& builder, ValueId x) { return quantized_as(builder, x, info); });
       declare_as_float(network, "input", info);
     }
     for (size_t i = 0; i < network.signature.outputs.size(); ++i) {
       TensorInfo& info = network.signature.outputs[i];
-      if (!has_levels(info)) continue;
+      if (!is_quantized(info)) continue;
       graph = with_output_adapted(graph, i, [&](Builder& builder, ValueId y) {
         return builder.add(Dequantize{info.quantization->axis.value_or(0)}, with_parameters(builder, y, info));
       });

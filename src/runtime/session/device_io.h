@@ -5,7 +5,7 @@
 
 namespace plumb {
 
-/// Rounds float32 values to the levels that `info` declares.
+/// Rounds float32 values to the quantised values that `info` declares.
 ValueId quantized_as(Builder& builder, ValueId real, const TensorInfo& info);
 
 }  // namespace plumb

@@ -27,7 +27,8 @@ std::unique_ptr<Backend> make_gpu_backend(GpuApi api, const SessionOptions& opti
   how.warn = options.on_warning;
   // A trace tells of each weight from its upload to its release, so a traced session keeps its own.
   if (!options.on_trace) {
-    how.weight_store = resources.shared<gpu::DeviceMemory>(format("{} weights {}", key, how.half_storage), [&] { return gpu::make_weight_store(device, how); });
+    how.weight_store = resources.shared<gpu::DeviceMemory>(format("{} weights {}", key, how.half_storage),
+                                                           [&] { return gpu::make_weight_store(device, how); });
   }
   return gpu::make_backend(name, std::move(device), std::move(how));
 }

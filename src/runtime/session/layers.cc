@@ -6,8 +6,8 @@
 #include "plumb/session.h"
 #include "runtime/graph/interpreter.h"
 #include "runtime/ops/quantize.h"
-#include "runtime/session/edge.h"
 #include "runtime/ops/tensor_scales.h"
+#include "runtime/session/edge.h"
 #include "runtime/session/model_access.h"
 #include "runtime/session/session_access.h"
 #include "runtime/session/step_label.h"
@@ -15,8 +15,8 @@
 namespace plumb {
 namespace {
 
-Tensor dequantized(const Tensor& levels, const Quantization& by) {
-  const std::array operands = {levels, Tensor::scalar(by.scale[0]),
+Tensor dequantized(const Tensor& quantized, const Quantization& by) {
+  const std::array operands = {quantized, Tensor::scalar(by.scale[0]),
                                Tensor::scalar(static_cast<int8_t>(by.zero_point[0]))};
   return Op(Dequantize{}).evaluate(operands)[0];
 }
@@ -24,7 +24,7 @@ Tensor dequantized(const Tensor& levels, const Quantization& by) {
 class LayerWatcher final : public Observer {
  public:
   LayerWatcher(const LayerCallbacks& callbacks, const Network& network)
-      : callbacks_(callbacks), scales_(level_scales(network)) {}
+      : callbacks_(callbacks), scales_(tensor_scales(network)) {}
 
   void before_step(const StepView& step) override {
     if (thrown_) return;
@@ -58,9 +58,9 @@ class LayerWatcher final : public Observer {
       const auto same_name = [&](const LayerTensor& listed) { return listed.name == source.name; };
       if (std::any_of(list.begin(), list.end(), same_name)) continue;
       const auto scale = scales_.find(source.name);
-      const bool is_levels = scale != scales_.end() && tensor.dtype() == DType::Int8;
-      list.push_back(
-          {source.name, to_source_layout(is_levels ? dequantized(tensor, scale->second) : tensor, source), recomputed});
+      const bool is_quantized = scale != scales_.end() && tensor.dtype() == DType::Int8;
+      list.push_back({source.name, to_source_layout(is_quantized ? dequantized(tensor, scale->second) : tensor, source),
+                      recomputed});
     }
   }
 

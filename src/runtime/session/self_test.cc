@@ -60,7 +60,8 @@ void add_to_record(const SessionOptions& options, const std::string& record, con
   trial.self_test = false;
   trial.on_warning = nullptr;
   try {
-    std::optional<std::string> failure = self_test_failure(network, run(trial), options.precision == Precision::Float16);
+    std::optional<std::string> failure =
+        self_test_failure(network, run(trial), options.precision == Precision::Float16);
     add_to_record(options, record, format("{} {} on {}", key, failure ? "failed" : "passed", options.backends.front()));
     return failure;
   } catch (const Error& error) {
@@ -82,8 +83,6 @@ void add_self_test(Network& network, const NamedTensors& inputs) {
     test.outputs.push_back(std::make_shared<Constant>(answer));
   network.self_test = std::move(test);
 }
-
-
 
 std::string driver_identity(const std::string& backend, int device, const std::vector<std::string>& plugins) {
   const BackendInfo info = describe_backend(backend, plugins);

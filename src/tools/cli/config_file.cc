@@ -12,7 +12,6 @@ bool is_one_of(const std::string& word, std::initializer_list<std::string_view> 
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
-
 Setting own_setting(const YamlEntry& entry, const std::string& config) {
   std::string flag = entry.plain_key();
   std::replace(flag.begin(), flag.end(), '_', '-');
@@ -32,7 +31,6 @@ Setting own_setting(const YamlEntry& entry, const std::string& config) {
 }
 
 }  // namespace
-
 
 std::vector<Setting> read_config(CompileFlags& flags) {
   const std::vector<YamlEntry> entries = read_yaml(flags.config);

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "compiler/files/json.h"
+#include "tools/cli/int8_report.h"
 #include "tools/command/console.h"
 #include "tools/command/describe.h"
-#include "tools/cli/int8_report.h"
 #include "tools/command/setup.h"
 #include "tools/report/documents.h"
 

@@ -6,10 +6,10 @@
 
 #include "runtime/platform/overwrite_guard.h"
 #include "runtime/platform/signals.h"
-#include "tools/command/console.h"
 #include "tools/cli/destinations.h"
-#include "tools/command/options.h"
 #include "tools/cli/trace_output.h"
+#include "tools/command/console.h"
+#include "tools/command/options.h"
 
 namespace plumb::cli {
 namespace {

@@ -10,15 +10,15 @@
 #include "runtime/core/check.h"
 #include "runtime/core/convert.h"
 #include "runtime/core/dtype.h"
+#include "tools/cli/dump.h"
 #include "tools/command/console.h"
 #include "tools/command/describe.h"
-#include "tools/cli/dump.h"
 #include "tools/command/input_survey.h"
 #include "tools/command/setup.h"
 #include "tools/inputs/labels.h"
-#include "tools/vendors/qualcomm_run.h"
 #include "tools/measure/set_run.h"
 #include "tools/measure/summary.h"
+#include "tools/vendors/qualcomm_run.h"
 
 namespace plumb::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "tools/command/compile_flags.h"
 #include "tools/command/arm_nn_flags.h"
+#include "tools/command/compile_flags.h"
 
 #include "plumb/trace.h"
 

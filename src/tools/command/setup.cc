@@ -57,10 +57,10 @@ void announce_made_up(const NamedTensors& inputs, const Signature& signature, Fi
 
 std::vector<Tensor> arrange(const Model& model, const NamedTensors& inputs, Reals reals) {
   const std::vector<TensorInfo>& declared = model.signature().inputs;
-  NamedTensors levels = inputs;
+  NamedTensors stored = inputs;
   for (const TensorInfo& input : declared) {
-    const auto given = levels.find(input.name);
-    if (given == levels.end() || !are_reals_for_levels(given->second, input)) continue;
+    const auto given = stored.find(input.name);
+    if (given == stored.end() || !are_reals_to_quantize(given->second, input)) continue;
     if (reals == Reals::Refused) {
       fail(ErrorCode::InvalidArgument,
            "input '{}' is {}, but the model expects {}; `run --float-io` converts by its scale", input.name,
@@ -68,7 +68,7 @@ std::vector<Tensor> arrange(const Model& model, const NamedTensors& inputs, Real
     }
     given->second = quantized(given->second, input);
   }
-  std::vector<Tensor> arranged = model.arrange_inputs(levels);
+  std::vector<Tensor> arranged = model.arrange_inputs(stored);
   for (size_t i = 0; i < declared.size(); ++i) arranged[i] = inputs.at(declared[i].name);
   return arranged;
 }

@@ -30,7 +30,7 @@ NamedTensors read_one_sample(const Options& options, InputReader& reader);
 /// For `compile --self-test`. Null without the flag.
 std::function<NamedTensors(const Signature&)> self_test_reader(const Options& options, const InputFormats& formats);
 
-/// Whether floats may stand for the levels of a quantised input.
+/// Whether floats may stand for the values of a quantised input.
 enum class Reals { Refused, Accepted };
 
 /// The inputs of one run, in the order that a session takes. Without `-i` they are made up, and a note says so.

@@ -16,7 +16,7 @@ namespace plumb::cli {
 namespace {
 
 constexpr size_t most_bytes = 1 << 20;
-constexpr int most_levels = 8;
+constexpr int most_values = 8;
 
 /// Aliases can make a small file stand for an endless tree, so the reading is bounded.
 class TreeReader {
@@ -35,7 +35,7 @@ class TreeReader {
 
  private:
   void read_value(const YAML::Node& value, YamlEntry& entry, int depth) {
-    if (depth > most_levels || --nodes_left_ < 0) entry.refuse("it nests too deeply or repeats too much");
+    if (depth > most_values || --nodes_left_ < 0) entry.refuse("it nests too deeply or repeats too much");
     if (value.IsScalar() && (value.Scalar().starts_with("\u201c") || value.Scalar().starts_with("\u2018")))
       entry.refuse("its value has curly quotes; use straight ones");
     if (value.IsScalar() && !trim(value.Scalar(), " \t\n").empty())

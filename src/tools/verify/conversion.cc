@@ -8,7 +8,7 @@
 #include "compiler/pipeline/camera_input.h"
 #include "compiler/pipeline/fixed_shapes.h"
 #include "compiler/quantize/error_meter.h"
-#include "compiler/quantize/level_names.h"
+#include "compiler/quantize/source_names.h"
 #include "runtime/core/check.h"
 #include "runtime/core/convert.h"
 #include "runtime/core/dtype.h"
@@ -43,16 +43,16 @@ bool changes_types(const std::vector<TensorInfo>& model, const std::vector<Tenso
 
 using Clipping = std::optional<std::pair<std::string, Cause>>;
 
-/// If rounding to 8-bit levels cuts off many values. Behind the inputs, a cut at zero is a Relu.
-Clipping clipping_of(const std::string& name, const Tensor& real, DType levels, double scale, double zero_point,
+/// If rounding to 8-bit values cuts off many values. Behind the inputs, a cut at zero is a Relu.
+Clipping clipping_of(const std::string& name, const Tensor& real, DType quantized, double scale, double zero_point,
                      bool is_input) {
-  const double low = ((is_unsigned(levels) ? 0 : -128) - zero_point) * scale;
+  const double low = ((is_unsigned(quantized) ? 0 : -128) - zero_point) * scale;
   const double high = low + 255 * scale;
   const Values values = to_doubles(real);
   const bool cuts_below = is_input || low < 0;
   const auto is_cut = [&](double value) { return value > high + scale || (cuts_below && value < low - scale); };
   const auto cut = static_cast<double>(std::count_if(values.begin(), values.end(), is_cut));
-  if (size_of(levels) != 1 || cut <= most_clipped_share * static_cast<double>(values.size())) return std::nullopt;
+  if (size_of(quantized) != 1 || cut <= most_clipped_share * static_cast<double>(values.size())) return std::nullopt;
   return {{name,
            {"saturation",
             format("its calibrated range, {:.4g} to {:.4g}, clips {:.0f}% of its values for these inputs", low, high,
@@ -63,7 +63,7 @@ Clipping clipping_of(const std::string& name, const Tensor& real, DType levels, 
 Clipping first_clipping(const std::vector<TensorInfo>& inputs, std::span<const Tensor> given, const Truth& own) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::optional<Quantization>& by = inputs[i].quantization;
-    if (!by || by->scale.size() != 1 || !are_reals_for_levels(given[i], inputs[i])) continue;
+    if (!by || by->scale.size() != 1 || !are_reals_to_quantize(given[i], inputs[i])) continue;
     if (Clipping found = clipping_of(inputs[i].name, given[i], inputs[i].dtype, by->scale[0], by->zero_point[0], true))
       return found;
   }
@@ -136,7 +136,7 @@ std::optional<Gap> gap_by_channel(const Tensor& got, const Tensor& wanted) {
   return best;
 }
 
-/// A channel whose values vary, but fall on one or two levels. One that a Relu leaves mostly at zero does so
+/// A channel whose values vary, but fall on one or two steps. One that a Relu leaves mostly at zero does so
 /// harmlessly.
 std::optional<Cause> flattened_channel(const Tensor& got, const Tensor& wanted) {
   const double least_span = 0.1 * std::min(1.0, largest_magnitude(wanted));
@@ -194,13 +194,13 @@ std::optional<Network> with_preprocessing_of(const Network& model, Network sourc
 }
 
 Graph with_real_inner_tensors(const Network& model) {
-  const std::map<std::string, Quantization> scales = level_scales(model);
+  const std::map<std::string, Quantization> scales = tensor_scales(model);
   const Graph& graph = *model.graph;
   Graph result;
   ValueMap map(graph, result);
-  ValueIds levels(graph.value_count(), no_value);
+  ValueIds quantized(graph.value_count(), no_value);
   const auto operand = [&](ValueId value) {
-    return value != no_value && levels[value] != no_value ? levels[value] : map.get(value);
+    return value != no_value && quantized[value] != no_value ? quantized[value] : map.get(value);
   };
   for (const ValueId input : graph.inputs()) map.copy_as_input(input);
   for (const Node& node : graph.nodes()) {
@@ -219,7 +219,7 @@ Graph with_real_inner_tensors(const Network& model) {
       const ValueId zero = result.add_constant(Tensor::scalar(static_cast<int8_t>(by->second.zero_point[0])));
       const ValueId real = result.add_node(Dequantize{}, {outputs[i], scale, zero}, node.origin)[0];
       map.set(node.outputs[i], real);
-      levels[node.outputs[i]] = result.add_node(Quantize{DType::Int8}, {real, scale, zero}, node.origin)[0];
+      quantized[node.outputs[i]] = result.add_node(Quantize{DType::Int8}, {real, scale, zero}, node.origin)[0];
     }
   }
   for (const ValueId output : graph.outputs()) result.add_output(operand(output));

@@ -18,7 +18,7 @@ bool is_converted(const Network& model, const Network& source);
 /// already, or if they do not fit it.
 std::optional<Network> with_preprocessing_of(const Network& model, Network source);
 
-/// The graph of a model that Plumb quantised, with real numbers under the names that its levels have.
+/// The graph of a model that Plumb quantised, with real numbers under the names that its values have.
 Graph with_real_inner_tensors(const Network& model);
 
 /// Adds a row for each tensor that both graphs have, and a finding for an output that is lost in noise. On made-up

@@ -35,7 +35,9 @@ std::string choose_name(const ArtifactReader& artifact, const std::string& again
 Subject load_artifact(const ModelSource& file, const std::string& against, const LoadOptions& options) {
   // Not `Artifact::open`, which refuses damaged weights: the report says which layer they spoil.
   const std::string& path = file.path;
-  const ArtifactReader artifact(file.is_in_memory ? SharedBytes{file.bytes, nullptr} : options.mmap ? map_file(path) : read_file(path));
+  const ArtifactReader artifact(file.is_in_memory ? SharedBytes{file.bytes, nullptr}
+                                : options.mmap    ? map_file(path)
+                                                  : read_file(path));
   const std::string name = choose_name(artifact, against, options.model_name);
   const Model model = with_plugins(make_model(artifact.network(name), artifact.blobs(name)), options.plugins);
   Subject subject = {model, network_of(model), "", true};
@@ -46,7 +48,6 @@ Subject load_artifact(const ModelSource& file, const std::string& against, const
   }
   return subject;
 }
-
 
 std::vector<std::string> backends_to_check(const SessionOptions& options) {
   std::vector<std::string> present;
@@ -173,7 +174,8 @@ void check_self_test(const Model& model, SessionOptions options, VerifyReport& r
   options.on_warning = nullptr;
   const std::vector<Tensor> outputs = run_repeatably(model, options, self_test_inputs(network.self_test));
   const std::string& backend = options.backends.front();
-  if (const std::optional<std::string> failure = self_test_failure(network, outputs, options.precision == Precision::Float16)) {
+  if (const std::optional<std::string> failure =
+          self_test_failure(network, outputs, options.precision == Precision::Float16)) {
     report.findings.push_back({"unexplained", "", format("on {}, the stored self-test fails: {}", backend, *failure),
                                "with --self-test a session passes over this backend"});
   } else {
@@ -181,7 +183,7 @@ void check_self_test(const Model& model, SessionOptions options, VerifyReport& r
   }
 }
 
-/// `given` may hold real numbers where `inputs` holds their levels.
+/// `given` may hold real numbers where `inputs` holds their quantised values.
 void check_values(const Subject& subject, std::span<const Tensor> given, std::span<const Tensor> inputs,
                   const CheckOptions& options, const std::vector<SessionOptions>& sessions, VerifyReport& report) {
   const Network& network = network_of(subject.model);
@@ -206,12 +208,12 @@ void check_values(const Subject& subject, std::span<const Tensor> given, std::sp
   }
 }
 
-std::vector<Tensor> in_declared_levels(std::span<const Tensor> given, const Signature& signature,
-                                       VerifyReport& report) {
+std::vector<Tensor> quantized_as_declared(std::span<const Tensor> given, const Signature& signature,
+                                          VerifyReport& report) {
   std::vector<Tensor> inputs(given.begin(), given.end());
   for (size_t i = 0; i < std::min(inputs.size(), signature.inputs.size()); ++i) {
     const TensorInfo& declared = signature.inputs[i];
-    if (!are_reals_for_levels(inputs[i], declared)) continue;
+    if (!are_reals_to_quantize(inputs[i], declared)) continue;
     inputs[i] = quantized(inputs[i], declared);
     report.note(format("input '{}' was given as real numbers, and quantised by its scale", declared.name));
   }
@@ -248,7 +250,7 @@ DefaultInputs default_inputs(const Model& model) {
 
 VerifyReport verify(const Subject& subject, std::span<const Tensor> given, const CheckOptions& options) {
   VerifyReport report;
-  const std::vector<Tensor> inputs = in_declared_levels(given, subject.model.signature(), report);
+  const std::vector<Tensor> inputs = quantized_as_declared(given, subject.model.signature(), report);
   check_inputs(subject.model.signature(), inputs);
   std::vector<SessionOptions> sessions;
   for (const std::string& backend : backends_to_check(options.session)) {

@@ -72,12 +72,12 @@ TEST(Weights, PairsStayExactAndTheBiasTakesOffTheMeanError) {
   ChannelStatistics input;
   input.add(Tensor::from({1, 64}, std::vector<float>(64, 3)), -1);
   const QuantizedWeights stored = quantize_weights(layer, 0.01F, input, true);
-  const std::span<const int8_t> levels = stored.levels.values<int8_t>();
+  const std::span<const int8_t> quantized = stored.quantized.values<int8_t>();
   double error = stored.bias.values<int32_t>()[0] * static_cast<double>(stored.bias_scales.values<float>()[0]) - 0.5;
   for (size_t i = 0; i < 64; ++i) {
-    EXPECT_LE(std::abs(levels[i] + levels[i ^ 1U]), largest_pair_sum);
+    EXPECT_LE(std::abs(quantized[i] + quantized[i ^ 1U]), largest_pair_sum);
     error +=
-        3.0 * (levels[i] * static_cast<double>(stored.scales.values<float>()[0]) - layer.weights.values<float>()[i]);
+        3.0 * (quantized[i] * static_cast<double>(stored.scales.values<float>()[0]) - layer.weights.values<float>()[i]);
   }
   EXPECT_LT(std::abs(error), stored.bias_scales.values<float>()[0]);
 }

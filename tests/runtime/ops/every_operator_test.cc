@@ -41,18 +41,20 @@ std::vector<Sample> samples() {
   const Tensor state = counting({4, 1});
   const Window window{{2}, {1}, {1}, {1}};
   const GraphPtr branch = single_node_graph(Unary{}, Type::of_rank(DType::Float32, 3));
-  const auto levels = [](const Shape& shape) { return convert(counting(shape), DType::Int8); };
-  const LevelScale half{0.5, 3};
+  const auto quantized = [](const Shape& shape) { return convert(counting(shape), DType::Int8); };
+  const QuantScale half{0.5, 3};
   const QuantizedResult result{DType::UInt8, {4, 100}, Rounding::FixedPoint, 90, 200};
   return {
       {QuantizedConv{{window, 2}, half, result},
-       {levels({2, 4, 3}), levels({6, 2, 2}), convert(counting({6}), DType::Int32), counting({6}), levels({6})}},
-      {QuantizedMatMul{half, {DType::Int32}}, {levels({2, 4, 3}), levels({3, 5}), {}, {}, levels({}), levels({1})}},
-      {QuantizedBinary{BinaryKind::Sub, half, half, result}, {levels({2, 4, 3}), levels({4, 1})}},
+       {quantized({2, 4, 3}), quantized({6, 2, 2}), convert(counting({6}), DType::Int32), counting({6}),
+        quantized({6})}},
+      {QuantizedMatMul{half, {DType::Int32}},
+       {quantized({2, 4, 3}), quantized({3, 5}), {}, {}, quantized({}), quantized({1})}},
+      {QuantizedBinary{BinaryKind::Sub, half, half, result}, {quantized({2, 4, 3}), quantized({4, 1})}},
       {QuantizedAveragePool{{.kind = PoolKind::Average, .kernel = {2}, .window = window}, half, result},
-       {levels({2, 4, 3})}},
-      {QuantizedMean{false, half, result}, {levels({2, 4, 3}), ints({0, -1})}},
-      {Lookup{}, {levels({2, 4, 3}), counting({256})}},
+       {quantized({2, 4, 3})}},
+      {QuantizedMean{false, half, result}, {quantized({2, 4, 3}), ints({0, -1})}},
+      {Lookup{}, {quantized({2, 4, 3}), counting({256})}},
       {Unary{UnaryKind::Clip, 1, 5}, {x}},
       {Binary{BinaryKind::Mod}, {x, counting({4, 1})}},
       {Binary{BinaryKind::Div}, {ints({-7, 1}), ints({-1})}},

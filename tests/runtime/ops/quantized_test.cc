@@ -31,21 +31,22 @@ TEST(WeightPairs, StayExactAtTheirScale) {
 
 TEST(IntegerOperators, DecomposeToWithinOneStep) {
   Rng rng(1);
-  const auto levels = [&](const Shape& shape) { return random_tensor(rng, shape, DType::Int8, -128, 127); };
-  const LevelScale from{0.03, -7};
+  const auto quantized = [&](const Shape& shape) { return random_tensor(rng, shape, DType::Int8, -128, 127); };
+  const QuantScale from{0.03, -7};
   const QuantizedResult to{DType::UInt8, {0.05, 110}, Rounding::HalfEven, 20, 240};
   const Window window{{2}, {1}, {1}, {1}};
-  const Tensor x = levels({2, 4, 9});
+  const Tensor x = quantized({2, 4, 9});
   const Tensor bias = random_tensor(rng, {6}, DType::Int32, -999, 999);
   const Tensor scales = random_tensor(rng, {6}, DType::Float32, 0.001, 0.004);
   const std::vector<std::pair<Op, Tensors>> nodes = {
-      {QuantizedConv{{window, 2}, from, to}, {x, levels({6, 2, 3}), bias, scales, levels({})}},
-      {QuantizedConv{{window, 2}, from, {DType::Int32}}, {x, levels({6, 2, 3}), bias, {}, levels({6}), levels({1})}},
-      {QuantizedMatMul{from, to}, {x, levels({9, 6}), bias, scales, levels({6})}},
-      {QuantizedBinary{BinaryKind::Sub, from, {0.02, 5}, to}, {x, levels({4, 1})}},
+      {QuantizedConv{{window, 2}, from, to}, {x, quantized({6, 2, 3}), bias, scales, quantized({})}},
+      {QuantizedConv{{window, 2}, from, {DType::Int32}},
+       {x, quantized({6, 2, 3}), bias, {}, quantized({6}), quantized({1})}},
+      {QuantizedMatMul{from, to}, {x, quantized({9, 6}), bias, scales, quantized({6})}},
+      {QuantizedBinary{BinaryKind::Sub, from, {0.02, 5}, to}, {x, quantized({4, 1})}},
       {QuantizedAveragePool{{.kind = PoolKind::Average, .kernel = {3}, .window = window}, from, to}, {x}},
       {QuantizedMean{false, from, to}, {x, ints({-1})}},
-      {Lookup{}, {x, levels({256})}},
+      {Lookup{}, {x, quantized({256})}},
   };
   for (const auto& [op, tensors] : nodes) {
     Graph graph;

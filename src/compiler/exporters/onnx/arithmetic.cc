@@ -136,15 +136,15 @@ Id reduce(GraphWriter& out, const Reduce& op) {
 
 Id spelled_out_norm(GraphWriter& out, const Norm& op) {
   const DType dtype = out.type(0).dtype;
-  const DType wide = dtype == DType::Float64 ? dtype : DType::Float32;
+  const DType compute_type = dtype == DType::Float64 ? dtype : DType::Float32;
   const auto mean = [&](Id x) { return op.axes.empty() ? x : out.reduce("ReduceMean", x, op.axes, true); };
-  Id x = out.input_as(0, wide);
+  Id x = out.input_as(0, compute_type);
   if (op.center) x = out.add("Sub", {x, mean(x)});
-  const Id epsilon = out.constant(convert(Tensor::scalar(op.epsilon), wide));
+  const Id epsilon = out.constant(convert(Tensor::scalar(op.epsilon), compute_type));
   x = out.add("Div", {x, out.add("Sqrt", {out.add("Add", {mean(out.add("Mul", {x, x})), epsilon})})});
-  if (out.has(1)) x = out.add("Mul", {x, out.input_as(1, wide)});
-  if (out.has(2)) x = out.add("Add", {x, out.input_as(2, wide)});
-  return wide == dtype ? x : out.cast(x, dtype);
+  if (out.has(1)) x = out.add("Mul", {x, out.input_as(1, compute_type)});
+  if (out.has(2)) x = out.add("Add", {x, out.input_as(2, compute_type)});
+  return compute_type == dtype ? x : out.cast(x, dtype);
 }
 
 /// The input as a vector of `channels`, if it is stored and varies along axis 1 alone.
@@ -178,19 +178,19 @@ Id norm(GraphWriter& out, const Norm& op) {
   return spelled_out_norm(out, op);
 }
 
-Id requantize(GraphWriter& out, std::string_view name, DType levels, int64_t axis, int64_t block_size) {
+Id requantize(GraphWriter& out, std::string_view name, DType quantized, int64_t axis, int64_t block_size) {
   const Type& scale = out.type(1);
   if (scale.dtype != DType::Float32) out.need_opset(19);
-  if (size_of(levels) == 2 || block_size > 0) out.need_opset(21);
+  if (size_of(quantized) == 2 || block_size > 0) out.need_opset(21);
   const bool is_single = scale.is_static() && element_count(*scale.shape) == 1;
   Ids in = {out.input(0), is_single ? out.single_input(1, scale.dtype) : out.input(1),
-            is_single ? out.single_input(2, levels) : out.input(2)};
+            is_single ? out.single_input(2, quantized) : out.input(2)};
   if (name == "QuantizeLinear") {
-    if (size_of(levels) > 2) fail_as_inexpressible("quantisation to 32 bits");
+    if (size_of(quantized) > 2) fail_as_inexpressible("quantisation to 32 bits");
     in[0] = out.input_as(0, scale.dtype);
     // The zero point is what names the type.
-    if (in[2] == left_out && levels != DType::UInt8) {
-      const Id zero = out.constant(Tensor::zeros(levels, {}));
+    if (in[2] == left_out && quantized != DType::UInt8) {
+      const Id zero = out.constant(Tensor::zeros(quantized, {}));
       in[2] = is_single ? zero : out.add("Expand", {zero, out.add("Shape", {in[1]})});
     }
   }

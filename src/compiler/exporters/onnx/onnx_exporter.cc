@@ -1,7 +1,7 @@
 #include "compiler/exporters/onnx/onnx_exporter.h"
 
 #include "compiler/exporters/onnx/asserted_conditions.h"
-#include "compiler/exporters/onnx/exact_levels.h"
+#include "compiler/exporters/onnx/exact_rounding.h"
 #include "compiler/exporters/onnx/graph_writer.h"
 #include "compiler/exporters/onnx/standard_operators.h"
 #include "compiler/passes/optimize.h"
@@ -62,7 +62,7 @@ Document build(const Network& network, const Graph& graph, int64_t opset) {
 
 std::string export_onnx(const Network& network, bool as_qdq) {
   Graph graph = to_channels_first(*network.graph);
-  if (!as_qdq) graph = with_exact_levels(graph);
+  if (!as_qdq) graph = with_exact_rounding(graph);
   graph = in_standard_operators(with_conditions_asserted(graph, network.signature));
   Document document = build(network, graph, usual_opset);
   if (document.needed_opset > document.opset) document = build(network, graph, document.needed_opset);

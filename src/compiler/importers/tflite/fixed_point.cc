@@ -69,23 +69,23 @@ Multiplier narrow_multiplier(float real) {
   return multiplier;
 }
 
-/// The table of a function of a level's distance from the zero point.
+/// The table of a function of a quantised value's distance from the zero point.
 template <class Function>
-Tensor tabulate_levels(DType dtype, const LevelScale& from, const QuantizedResult& to, const Function& function) {
+Tensor tabulate_values(DType dtype, const QuantScale& from, const QuantizedResult& to, const Function& function) {
   from.check(dtype);
   to.check();
-  return tabulate(to.dtype, lowest_level(dtype) - static_cast<int>(from.zero_point), 256,
-                  [&](int steps) { return to.level(function(steps)); });
+  return tabulate(to.dtype, quant_min(dtype) - static_cast<int>(from.zero_point), 256,
+                  [&](int steps) { return to.q(function(steps)); });
 }
 
 }  // namespace
 
-Tensor hard_swish_table(DType dtype, const LevelScale& from, const QuantizedResult& to) {
+Tensor hard_swish_table(DType dtype, const QuantScale& from, const QuantizedResult& to) {
   constexpr int spread = 128;
   const float fine_scale = static_cast<float>(from.scale) / spread;
   const Multiplier to_output = narrow_multiplier(fine_scale / static_cast<float>(to.quantization.scale));
   const Multiplier to_gate = narrow_multiplier(fine_scale / (3.0F / one));
-  return tabulate_levels(dtype, from, to, [&](int steps) {
+  return tabulate_values(dtype, from, to, [&](int steps) {
     const int fine = steps * spread;
     const int early = std::max(to_gate.exponent - 1, 0);
     const int gate = shifted(times(shifted(fine, early), to_gate.mantissa), to_gate.exponent - early);

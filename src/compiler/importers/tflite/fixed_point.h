@@ -6,8 +6,8 @@
 // later layers would amplify that, so they are followed to the bit.
 namespace plumb::tflite {
 
-/// HARD_SWISH of each level of `dtype`, for `Lookup`.
-Tensor hard_swish_table(DType dtype, const LevelScale& from, const QuantizedResult& to);
+/// HARD_SWISH of each quantised value of `dtype`, for `Lookup`.
+Tensor hard_swish_table(DType dtype, const QuantScale& from, const QuantizedResult& to);
 
 /// int16 [65536] with 15 fractional bits: the function of each int16, in rising order, that has `integer_bits`.
 Tensor logistic_table(int integer_bits);

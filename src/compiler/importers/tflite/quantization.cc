@@ -6,9 +6,9 @@
 #include "compiler/importers/integer_math.h"
 #include "runtime/core/convert.h"
 #include "runtime/core/dtype.h"
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/quantize.h"
 #include "runtime/ops/quantized.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb::tflite {
 namespace {
@@ -28,13 +28,13 @@ Bounds bounds_of(Activation activation) {
   }
 }
 
-/// The levels of `tensor` between which the activation clamps. They may lie outside its type.
-Bounds level_bounds(const TensorDef& tensor, Activation activation) {
+/// The quantised values of `tensor` between which the activation clamps. They may lie outside its type.
+Bounds quantized_bounds(const TensorDef& tensor, Activation activation) {
   if (activation == Activation::Tanh) unsupported("a fused TANH is not supported on quantised values");
-  const auto level = [&](double real) {
+  const auto q = [&](double real) {
     return std::round(static_cast<float>(real) / scale_of(tensor)) + static_cast<double>(tensor.zero_points[0]);
   };
-  return {level(bounds_of(activation).low), level(bounds_of(activation).high)};
+  return {q(bounds_of(activation).low), q(bounds_of(activation).high)};
 }
 
 bool has_8_or_16_bits(DType dtype) { return is_8_bit(dtype) || dtype == DType::Int16; }
@@ -68,7 +68,7 @@ Expr activated(Expr x, Activation activation) {
   }
 }
 
-bool holds_levels(const TensorDef& tensor) { return tensor.is_quantized() && size_of(tensor.dtype()) <= 2; }
+bool holds_quantized(const TensorDef& tensor) { return tensor.is_quantized() && size_of(tensor.dtype()) <= 2; }
 bool holds_bytes(const TensorDef& tensor) { return tensor.scales.size() == 1 && is_8_bit(tensor.dtype()); }
 
 bool works_on_bytes(const TfliteNode& node, size_t inputs) {
@@ -78,7 +78,7 @@ bool works_on_bytes(const TfliteNode& node, size_t inputs) {
   return holds_bytes(node.result());
 }
 
-bool works_on_levels(const TfliteNode& node, size_t inputs) {
+bool is_all_quantized(const TfliteNode& node, size_t inputs) {
   const auto fits = [](const TensorDef& tensor) {
     return tensor.scales.size() == 1 && has_8_or_16_bits(tensor.dtype());
   };
@@ -88,28 +88,28 @@ bool works_on_levels(const TfliteNode& node, size_t inputs) {
   return fits(node.result());
 }
 
-LevelScale quantization_of(const TensorDef& tensor) {
+QuantScale quantization_of(const TensorDef& tensor) {
   require(tensor.scales.size() == 1 && tensor.scales[0] > 0 && std::isfinite(tensor.scales[0]),
           "tensor '{}' must be quantised with one positive scale", tensor.name);
   return {tensor.scales[0], tensor.zero_points[0]};
 }
 
-Expr steps_of(Expr levels, const TensorDef& tensor) {
+Expr steps_of(Expr quantized, const TensorDef& tensor) {
   const int64_t zero_point = quantization_of(tensor).zero_point;
-  return zero_point == 0 ? levels.cast(DType::Int64) : levels.cast(DType::Int64) - zero_point;
+  return zero_point == 0 ? quantized.cast(DType::Int64) : quantized.cast(DType::Int64) - zero_point;
 }
 
-Expr result_levels(const TfliteNode& node, Expr steps, Activation activation) {
+Expr result_values(const TfliteNode& node, Expr steps, Activation activation) {
   const TensorDef& to = node.result();
-  const Bounds bounds = level_bounds(to, activation);
-  const Expr levels = to.zero_points[0] == 0 ? steps : steps + to.zero_points[0];
-  return clamped(levels, saturate_to<int64_t>(to.dtype(), bounds.low), saturate_to<int64_t>(to.dtype(), bounds.high))
+  const Bounds bounds = quantized_bounds(to, activation);
+  const Expr quantized = to.zero_points[0] == 0 ? steps : steps + to.zero_points[0];
+  return clamped(quantized, saturate_to<int64_t>(to.dtype(), bounds.low), saturate_to<int64_t>(to.dtype(), bounds.high))
       .cast(to.dtype());
 }
 
 QuantizedResult quantized_result(const TfliteNode& node, Activation activation, Rounding rounding) {
-  const Bounds bounds = level_bounds(node.result(), activation);
-  const auto byte = [](double level) { return static_cast<int64_t>(std::clamp(level, -128.0, 255.0)); };
+  const Bounds bounds = quantized_bounds(node.result(), activation);
+  const auto byte = [](double q) { return static_cast<int64_t>(std::clamp(q, -128.0, 255.0)); };
   return {node.result().dtype(), quantization_of(node.result()), rounding, byte(bounds.low), byte(bounds.high)};
 }
 
@@ -120,7 +120,7 @@ Expr round_half_away(Expr x) {
 }
 
 Expr dequantized(Expr x, const TensorDef& tensor) {
-  if (!holds_levels(tensor)) return x;
+  if (!holds_quantized(tensor)) return x;
   return x.apply(Dequantize{tensor.quantized_axis}, {scales_of(x, tensor), zero_points_of(x, tensor)});
 }
 
@@ -139,35 +139,36 @@ Expr as_declared(Expr x, const TensorDef& tensor) {
   return x.cast(tensor.dtype());
 }
 
-Expr in_result_levels(const TfliteNode& node, size_t i) {
+Expr in_result_scale(const TfliteNode& node, size_t i) {
   const TensorDef& from = node.tensor(i);
   const TensorDef& to = node.result();
   const Expr x = node.input(i);
-  if (!holds_levels(from) || !holds_levels(to) || (from.scales == to.scales && from.zero_points == to.zero_points)) {
+  if (!holds_quantized(from) || !holds_quantized(to) ||
+      (from.scales == to.scales && from.zero_points == to.zero_points)) {
     return x;
   }
   if (!holds_bytes(from)) return as_declared(node.real(i), to);
   // As CONCATENATION does, in float32.
   const float scale = scale_of(from) * (1 / scale_of(to));
   const float shift = -static_cast<float>(from.zero_points[0]) * scale;
-  const Expr steps = round_half_away(x.constant(all_levels(x.dtype())).cast(DType::Float32) * scale + shift);
-  return x.apply(Lookup{}, {result_levels(node, steps.cast(DType::Int64))});
+  const Expr steps = round_half_away(x.constant(all_byte_values(x.dtype())).cast(DType::Float32) * scale + shift);
+  return x.apply(Lookup{}, {result_values(node, steps.cast(DType::Int64))});
 }
 
-DynamicLevels::DynamicLevels(Expr x, const Ints& axes, bool asymmetric) {
+DynamicQuantized::DynamicQuantized(Expr x, const Ints& axes, bool asymmetric) {
   const auto or_else = [](Expr range, double fallback) {
     return where(equal(range, 0), range.number(fallback), range);
   };
   if (!asymmetric) {
     const Expr range = or_else(x.unary(UnaryKind::Abs).reduce(ReduceKind::Max, axes), 127);
     scale = range / 127;
-    levels = round_half_away(x * (127 / range));
+    quantized = round_half_away(x * (127 / range));
     return;
   }
   const Expr low = minimum(x.reduce(ReduceKind::Min, axes), 0);
   scale = or_else(maximum(x.reduce(ReduceKind::Max, axes), 0) - low, 255) / 255;
   zero_point = round_half_away(-128 - low / scale).unary(UnaryKind::Clip, -128, 127);
-  levels = round_half_away(x * (1 / scale) + zero_point).unary(UnaryKind::Clip, -128, 127);
+  quantized = round_half_away(x * (1 / scale) + zero_point).unary(UnaryKind::Clip, -128, 127);
 }
 
 Weights::Weights(const TfliteNode& node, size_t input, size_t weights, size_t bias)
@@ -184,12 +185,12 @@ bool Weights::is_integer() const {
          is_8_bit(weights.dtype());
 }
 
-bool Weights::is_on_levels() const {
+bool Weights::runs_quantized() const {
   const auto fits = [](const TensorDef& tensor) { return tensor.is_quantized() && has_8_or_16_bits(tensor.dtype()); };
   return fits(node_.tensor(input_)) && fits(node_.tensor(weights_)) && fits(node_.result());
 }
 
-Expr Weights::levels() const {
+Expr Weights::quantized() const {
   const Expr stored = node_.input(weights_);
   // The first converters declared dynamic-range weights as uint8, although they are signed.
   return is_dynamic_range() && stored.dtype() == DType::UInt8 ? stored.apply(Cast{DType::Int8, true}) : stored;
@@ -203,7 +204,7 @@ Expr Weights::zero_points() const {
   return zero_points_of(node_.input(weights_), node_.tensor(weights_));
 }
 
-Expr Weights::bias_levels() const { return node_.has(bias_) ? node_.input(bias_).as_vector() : Expr(); }
+Expr Weights::quantized_bias() const { return node_.has(bias_) ? node_.input(bias_).as_vector() : Expr(); }
 
 std::vector<double> Weights::output_factors() const {
   std::vector<double> factors;
@@ -213,7 +214,7 @@ std::vector<double> Weights::output_factors() const {
 }
 
 Expr Weights::real() const {
-  if (is_dynamic_range()) return levels().apply(Dequantize{node_.tensor(weights_).quantized_axis}, {scales()});
+  if (is_dynamic_range()) return quantized().apply(Dequantize{node_.tensor(weights_).quantized_axis}, {scales()});
   const Expr weights = node_.real(weights_);
   return node_.tensor(input_).dtype() == DType::Float32 ? weights.widened() : weights;
 }

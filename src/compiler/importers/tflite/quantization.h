@@ -12,46 +12,46 @@ enum class Activation { None, Relu, ReluN1To1, Relu6, Tanh, Relu0To1 };
 Activation activation_of(const TfliteNode& node, int field);
 Expr activated(Expr x, Activation activation);
 
-/// Whether the tensor's elements are levels of up to 16 bits. Only a bias has wider ones.
-bool holds_levels(const TensorDef& tensor);
-/// Whether the tensor holds 8-bit levels with one scale.
+/// Whether the tensor's elements are quantised values of up to 16 bits. Only a bias has wider ones.
+bool holds_quantized(const TensorDef& tensor);
+/// Whether the tensor holds 8-bit values with one scale.
 bool holds_bytes(const TensorDef& tensor);
 /// Whether the first `inputs` inputs and the output do, so that an integer operator fits.
 bool works_on_bytes(const TfliteNode& node, size_t inputs);
-/// The same for levels of 8 or 16 bits.
-bool works_on_levels(const TfliteNode& node, size_t inputs);
+/// The same for quantised values of 8 or 16 bits.
+bool is_all_quantized(const TfliteNode& node, size_t inputs);
 
 /// Of a tensor with one scale.
-LevelScale quantization_of(const TensorDef& tensor);
+QuantScale quantization_of(const TensorDef& tensor);
 inline float scale_of(const TensorDef& tensor) { return static_cast<float>(quantization_of(tensor).scale); }
-/// The tensor's levels less their zero point, as int64.
-Expr steps_of(Expr levels, const TensorDef& tensor);
+/// The tensor's quantised values less their zero point, as int64.
+Expr steps_of(Expr quantized, const TensorDef& tensor);
 inline Expr steps_of(const TfliteNode& node, size_t i) { return steps_of(node.input(i), node.tensor(i)); }
 /// The node's output for integers that count from its zero point, with the activation as a clamp.
-Expr result_levels(const TfliteNode& node, Expr steps, Activation activation = Activation::None);
+Expr result_values(const TfliteNode& node, Expr steps, Activation activation = Activation::None);
 /// The node's output, with the activation as a clamp.
 QuantizedResult quantized_result(const TfliteNode& node, Activation activation = Activation::None,
                                  Rounding rounding = Rounding::FixedPoint);
 
 /// TFLite's rounding of a float.
 Expr round_half_away(Expr x);
-/// As float32, if `x` holds the tensor's levels.
+/// As float32, if `x` holds the tensor's quantised values.
 Expr dequantized(Expr x, const TensorDef& tensor);
 /// As TFLite's QUANTIZE, to the last tie.
 Expr quantized_exactly(Expr x, const TensorDef& tensor);
 /// `x` in the tensor's type: a float is quantised, and an integer takes the declared width.
 Expr as_declared(Expr x, const TensorDef& tensor);
-/// An input in the quantisation of the output, for operators that only move or compare levels.
-Expr in_result_levels(const TfliteNode& node, size_t i);
+/// An input in the quantisation of the output, for operators that only move or compare quantised values.
+Expr in_result_scale(const TfliteNode& node, size_t i);
 
-/// Floats that are quantised while the model runs: x = (levels - zero_point) * scale.
-struct DynamicLevels {
+/// Floats that are quantised while the model runs: x = (q - zero_point) * scale.
+struct DynamicQuantized {
   /// With a scale for each index of the axes that are not among `axes`.
-  DynamicLevels(Expr x, const Ints& axes, bool asymmetric);
+  DynamicQuantized(Expr x, const Ints& axes, bool asymmetric);
 
-  Expr real() const { return (zero_point ? levels - zero_point : levels) * scale; }
+  Expr real() const { return (zero_point ? quantized - zero_point : quantized) * scale; }
 
-  Expr levels;  ///< Whole numbers within int8, as float32.
+  Expr quantized;  ///< Whole numbers within int8, as float32.
   Expr scale;
   Expr zero_point;  ///< Left out if symmetric.
 };
@@ -66,16 +66,16 @@ class Weights {
   bool is_dynamic_range() const;
   /// Whether the input, the weights and the output have 8 bits.
   bool is_integer() const;
-  /// Whether they are all levels, of 8 bits or 16.
-  bool is_on_levels() const;
+  /// Whether they are all quantised values, of 8 bits or 16.
+  bool runs_quantized() const;
 
-  Expr levels() const;
+  Expr quantized() const;
   Expr scales() const;
   /// Left out if all are 0.
   Expr zero_points() const;
   /// Left out if there is no bias.
-  Expr bias_levels() const;
-  /// From the sums to the output's levels: one, or one for each output channel.
+  Expr quantized_bias() const;
+  /// From the sums to the output's quantised values: one, or one for each output channel.
   std::vector<double> output_factors() const;
   Expr real() const;
   Expr real_bias() const;

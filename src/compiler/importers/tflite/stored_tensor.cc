@@ -13,9 +13,9 @@ Tensor unpacked(Bytes data, const ElementType& element, const Shape& shape) {
   const int64_t per_byte = 8 / bits;
   Tensor result = Tensor::uninitialized(element.dtype, shape);
   for (int64_t i = 0; i < result.size(); ++i) {
-    int level = (std::to_integer<int>(data[i / per_byte]) >> (i % per_byte * bits)) & ((1 << bits) - 1);
-    if (element.dtype == DType::Int8 && level >= 1 << (bits - 1)) level -= 1 << bits;
-    result.bytes()[i] = static_cast<std::byte>(level);
+    int q = (std::to_integer<int>(data[i / per_byte]) >> (i % per_byte * bits)) & ((1 << bits) - 1);
+    if (element.dtype == DType::Int8 && q >= 1 << (bits - 1)) q -= 1 << bits;
+    result.bytes()[i] = static_cast<std::byte>(q);
   }
   return result;
 }
@@ -56,10 +56,10 @@ class Densifier {
 
     Shape extents = shape;
     Ints strides = contiguous_strides(shape);
-    const Ints level_of = inverse_permutation(order);
+    const Ints position_of = inverse_permutation(order);
     for (const int64_t stored_axis : blocked) {
       const int axis = normalize_axis(stored_axis, std::ssize(shape));
-      const int64_t block = tables[level_of[extents.size()]].integer(DenseSize);
+      const int64_t block = tables[position_of[extents.size()]].integer(DenseSize);
       require(block > 0 && extents[axis] % block == 0, "its blocks of {} do not divide axis {}", block, axis);
       extents.push_back(block);
       strides.push_back(strides[axis]);

@@ -20,7 +20,7 @@ class TfliteNode {
   const TensorDef& result(size_t i = 0) const;
 
   Binding binding(size_t i) const;
-  /// The stored elements, which are levels if the tensor is quantised.
+  /// The stored elements, which are values if the tensor is quantised.
   Expr input(size_t i) const;
   Expr optional(size_t i) const { return has(i) ? input(i) : Expr(); }
   /// The numbers that the elements stand for. Left out if the input is.

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "compiler/passes/integer/levels.h"
+#include "compiler/passes/integer/quantized_values.h"
 #include "compiler/passes/rules/rules.h"
 #include "compiler/passes/rules/windows.h"
 #include "runtime/core/convert.h"
@@ -22,17 +22,17 @@ ValueId with_first_input(Rewriter& graph, NodeOf<Op> node, ValueId first, ValueI
   return graph.add_node(copy.op, std::move(inputs))[position];
 }
 
-/// Moves or selects levels rather than their real values.
-Replacement select_levels(Rewriter& graph, NodeId id) {
+/// Moves or selects quantised values rather than their real values.
+Replacement select_quantized(Rewriter& graph, NodeId id) {
   const NodeOf<Op> node(graph.graph(), id);
-  std::optional<Levels> x = only_selects(*node) ? levels_behind(graph, node.input(0)) : std::nullopt;
+  std::optional<QuantizedValues> x = only_selects(*node) ? quantized_behind(graph, node.input(0)) : std::nullopt;
   if (!x) return std::nullopt;
   x->value = with_first_input(graph, node, x->value, node.output());
   return add_dequantize(graph, *x);
 }
 
-/// As `select_levels`, for weights with a scale per channel.
-Replacement transpose_levels(Rewriter& graph, NodeOf<Transpose> node) {
+/// As `select_quantized`, for weights with a scale per channel.
+Replacement transpose_quantized(Rewriter& graph, NodeOf<Transpose> node) {
   const NodeOf<Dequantize> source = graph.producer<Dequantize>(node.input(0));
   if (!source || source->block_size != 0 || !graph.is_constant(source.input(0)) ||
       graph.type(source.input(1)).rank() != 1 || graph.type(source.input(1)).dim(0) <= 1) {
@@ -45,8 +45,8 @@ Replacement transpose_levels(Rewriter& graph, NodeOf<Transpose> node) {
                         {graph.transpose(source.input(0), permutation), source.input(1), source.input(2)});
 }
 
-Replacement pad_levels(Rewriter& graph, NodeOf<Pad> node) {
-  std::optional<Levels> x = levels_behind(graph, node.input(0));
+Replacement pad_quantized(Rewriter& graph, NodeOf<Pad> node) {
+  std::optional<QuantizedValues> x = quantized_behind(graph, node.input(0));
   if (!x || node->mode != PadMode::Constant) return std::nullopt;
   if (node.input(2) != no_value) {
     const std::optional<Tensor> fill = known_reals(graph, node.input(2), 1);
@@ -57,11 +57,11 @@ Replacement pad_levels(Rewriter& graph, NodeOf<Pad> node) {
   return add_dequantize(graph, *x);
 }
 
-Replacement concat_levels(Rewriter& graph, NodeOf<Concat> node) {
-  const std::optional<Levels> first = levels_behind(graph, node.input(0));
+Replacement concat_quantized(Rewriter& graph, NodeOf<Concat> node) {
+  const std::optional<QuantizedValues> first = quantized_behind(graph, node.input(0));
   ValueIds parts;
   for (const ValueId input : node.inputs()) {
-    const std::optional<Levels> part = levels_behind(graph, input);
+    const std::optional<QuantizedValues> part = quantized_behind(graph, input);
     if (!first || !part || part->quantization != first->quantization ||
         graph.dtype(part->value) != graph.dtype(first->value)) {
       return std::nullopt;
@@ -71,7 +71,7 @@ Replacement concat_levels(Rewriter& graph, NodeOf<Concat> node) {
   return first ? Replacement(add_dequantize(graph, {graph.add(*node, parts), first->quantization})) : std::nullopt;
 }
 
-Replacement as_levels(Rewriter& graph, ValueId real, const QuantizedResult& to, int depth);
+Replacement as_quantized(Rewriter& graph, ValueId real, const QuantizedResult& to, int depth);
 
 Replacement as_clamped(Rewriter& graph, NodeOf<Unary> node, QuantizedResult to, int depth) {
   if (node->kind != UnaryKind::Relu && node->kind != UnaryKind::Clip) return std::nullopt;
@@ -80,25 +80,25 @@ Replacement as_clamped(Rewriter& graph, NodeOf<Unary> node, QuantizedResult to, 
   const Ints bounds = to_ints(quantize_tensor(Op(*node).evaluate(ends)[0], to));
   to.low = bounds[0];
   to.high = bounds[1];
-  return to.low <= to.high ? as_levels(graph, node.input(0), to, depth + 1) : std::nullopt;
+  return to.low <= to.high ? as_quantized(graph, node.input(0), to, depth + 1) : std::nullopt;
 }
 
 Replacement as_arithmetic(Rewriter& graph, NodeOf<Binary> node, const QuantizedResult& to) {
-  const std::optional<Levels> a = levels_behind(graph, node.input(0));
-  const std::optional<Levels> b = levels_behind(graph, node.input(1));
+  const std::optional<QuantizedValues> a = quantized_behind(graph, node.input(0));
+  const std::optional<QuantizedValues> b = quantized_behind(graph, node.input(1));
   const BinaryKind kind = node->kind;
   if (!a || !b || (kind != BinaryKind::Add && kind != BinaryKind::Sub && kind != BinaryKind::Mul)) return std::nullopt;
   return graph.add(QuantizedBinary{kind, a->quantization, b->quantization, to}, {a->value, b->value});
 }
 
 Replacement as_average(Rewriter& graph, NodeOf<Op> node, const QuantizedResult& to) {
-  const std::optional<Levels> x = levels_behind(graph, node.input(0));
+  const std::optional<QuantizedValues> x = quantized_behind(graph, node.input(0));
   if (!x) return std::nullopt;
   if (const auto* pool = node->as<Pool>(); pool != nullptr && pool->kind == PoolKind::Average) {
     return graph.add(QuantizedAveragePool{*pool, x->quantization, to}, {x->value});
   }
   const auto* reduce = node->as<Reduce>();
-  // The sum of more levels than this could leave int32.
+  // The sum of more quantised values than this could leave int32.
   const Type type = graph.type(x->value);
   const Type result = graph.type(node.output());
   const bool overflows =
@@ -107,28 +107,28 @@ Replacement as_average(Rewriter& graph, NodeOf<Op> node, const QuantizedResult& 
   return graph.add(QuantizedMean{reduce->keep_dims, x->quantization, to}, {x->value, node.input(1)});
 }
 
-/// Each part takes the scale of the whole, so that the parts are joined as levels.
+/// Each part takes the scale of the whole, so that the parts are joined as quantised values.
 Replacement as_joined(Rewriter& graph, NodeOf<Concat> node, const QuantizedResult& to, int depth) {
   ValueIds parts = node.inputs();
   if (to.highest() - to.lowest() < 255) return std::nullopt;
   const ValueId scale = graph.scalar(DType::Float32, to.quantization.scale);
   const ValueId zero_point = graph.scalar(to.dtype, static_cast<double>(to.quantization.zero_point));
   for (ValueId& part : parts) {
-    const Replacement levels = as_levels(graph, part, to, depth + 1);
-    part = levels ? *levels : graph.add(Quantize{to.dtype}, {part, scale, zero_point});
+    const Replacement quantized = as_quantized(graph, part, to, depth + 1);
+    part = quantized ? *quantized : graph.add(Quantize{to.dtype}, {part, scale, zero_point});
   }
   return graph.add(*node, parts);
 }
 
-/// Computes `real` as levels of `to` with integer operators. It adds nothing if it cannot.
-Replacement as_levels(Rewriter& graph, ValueId real, const QuantizedResult& to, int depth) {
+/// Computes `real` as quantised values of `to` with integer operators. It adds nothing if it cannot.
+Replacement as_quantized(Rewriter& graph, ValueId real, const QuantizedResult& to, int depth) {
   const NodeOf<Op> node = graph.fusable<Op>(real);
   if (node && node->as<Unary>() != nullptr && depth < longest_chain) {
     if (const Replacement clamped = as_clamped(graph, graph.producer<Unary>(real), to, depth)) return clamped;
   }
   if (const Replacement table = as_table(graph, real, to)) return table;
   if (const NodeOf<Op> split = graph.producer<Op>(real); split && split->as<Split>() != nullptr) {
-    std::optional<Levels> x = levels_behind(graph, split.input(0));
+    std::optional<QuantizedValues> x = quantized_behind(graph, split.input(0));
     if (!x) return std::nullopt;
     x->value = with_first_input(graph, split, x->value, real);
     return as_table(graph, add_dequantize(graph, *x), to);
@@ -138,13 +138,13 @@ Replacement as_levels(Rewriter& graph, ValueId real, const QuantizedResult& to, 
   if (const NodeOf<Binary> binary = graph.producer<Binary>(real)) return as_arithmetic(graph, binary, to);
   if (const NodeOf<Concat> concat = graph.producer<Concat>(real)) return as_joined(graph, concat, to, depth);
   if (!only_selects(*node)) return as_average(graph, node, to);
-  const Replacement levels = as_levels(graph, node.input(0), to, depth + 1);
-  return levels ? Replacement(with_first_input(graph, node, *levels, real)) : std::nullopt;
+  const Replacement quantized = as_quantized(graph, node.input(0), to, depth + 1);
+  return quantized ? Replacement(with_first_input(graph, node, *quantized, real)) : std::nullopt;
 }
 
 Replacement quantize_in_integers(Rewriter& graph, NodeOf<Quantize> node) {
   const std::optional<QuantizedResult> to = result_of(graph, node);
-  return to ? as_levels(graph, node.input(0), *to, 0) : std::nullopt;
+  return to ? as_quantized(graph, node.input(0), *to, 0) : std::nullopt;
 }
 
 /// A convolution's own padding holds the zero point already.
@@ -164,9 +164,9 @@ Replacement pad_into_convolution(Rewriter& graph, NodeOf<QuantizedConv> node) {
 
 Rules integer_rules() {
   return {on<Conv, integer_convolution>,      on<MatMul, integer_matmul>,
-          on<Quantize, quantize_in_integers>, select_levels,
-          on<Transpose, transpose_levels>,    on<Pad, pad_levels>,
-          on<Concat, concat_levels>,          on<QuantizedConv, pad_into_convolution>};
+          on<Quantize, quantize_in_integers>, select_quantized,
+          on<Transpose, transpose_quantized>, on<Pad, pad_quantized>,
+          on<Concat, concat_quantized>,       on<QuantizedConv, pad_into_convolution>};
 }
 
 }  // namespace plumb::passes

@@ -2,7 +2,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "compiler/passes/integer/levels.h"
+#include "compiler/passes/integer/quantized_values.h"
 #include "runtime/core/convert.h"
 #include "runtime/ops/matmul.h"
 
@@ -62,7 +62,7 @@ int axes_after_outputs(const QuantizedMatMul& /*op*/) { return 0; }
 
 template <class Product>
 Replacement integer_product(Rewriter& graph, Product op, const ValueIds& inputs, int64_t output_axis) {
-  const std::optional<Levels> x = levels_behind(graph, inputs[0]);
+  const std::optional<QuantizedValues> x = quantized_behind(graph, inputs[0]);
   const std::optional<ValueIds> operands = x ? integer_operands(graph, x->value, inputs[1], output_axis) : std::nullopt;
   if (!operands) return std::nullopt;
   op.input = x->quantization;

@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "compiler/passes/integer/levels.h"
+#include "compiler/passes/integer/quantized_values.h"
 #include "runtime/core/convert.h"
 
 namespace plumb::passes {
 namespace {
 
-/// Evaluates an elementwise formula for every level of the one quantised tensor that it depends on.
+/// Evaluates an elementwise formula for every value of the one quantised tensor that it depends on.
 class Tabulator {
  public:
   explicit Tabulator(const Rewriter& graph) : graph_(graph) {}
@@ -22,10 +22,10 @@ class Tabulator {
     if (!is_lookup && is_8_bit(graph_.dtype(value))) {
       if (root_ != no_value && root_ != value) return std::nullopt;
       root_ = value;
-      return all_levels(graph_.dtype(value));
+      return all_byte_values(graph_.dtype(value));
     }
     if (!is_lookup && !(node && (node->as<Unary>() != nullptr || node->as<Binary>() != nullptr)) &&
-        !levels_behind(graph_, value)) {
+        !quantized_behind(graph_, value)) {
       return std::nullopt;
     }
     std::vector<Tensor> operands;
@@ -48,8 +48,8 @@ class Tabulator {
 };
 
 template <class T>
-Replacement with_clamp(Rewriter& graph, ValueId levels, int64_t low, int64_t high) {
-  const NodeOf<T> node = graph.fusable<T>(levels);
+Replacement with_clamp(Rewriter& graph, ValueId quantized, int64_t low, int64_t high) {
+  const NodeOf<T> node = graph.fusable<T>(quantized);
   if (!node) return std::nullopt;
   T clamped = *node;
   clamped.result.low = std::clamp<int64_t>(node->result.lowest(), low, high);
@@ -58,19 +58,19 @@ Replacement with_clamp(Rewriter& graph, ValueId levels, int64_t low, int64_t hig
 }
 
 /// A table that only clamps needs no pass of its own.
-Replacement as_clamp(Rewriter& graph, ValueId levels, const Tensor& table, bool has_one_reader) {
+Replacement as_clamp(Rewriter& graph, ValueId quantized, const Tensor& table, bool has_one_reader) {
   const Ints entries = to_ints(table);
   const int64_t low = entries.front();
   const int64_t high = entries.back();
-  if (table.dtype() != graph.dtype(levels) || low > high) return std::nullopt;
+  if (table.dtype() != graph.dtype(quantized) || low > high) return std::nullopt;
   for (int i = 0; i < 256; ++i) {
-    if (entries[i] != std::clamp<int64_t>(lowest_level(table.dtype()) + i, low, high)) return std::nullopt;
+    if (entries[i] != std::clamp<int64_t>(quant_min(table.dtype()) + i, low, high)) return std::nullopt;
   }
-  if (high - low == 255) return levels;
+  if (high - low == 255) return quantized;
   if (!has_one_reader) return std::nullopt;
-  if (const Replacement conv = with_clamp<QuantizedConv>(graph, levels, low, high)) return conv;
-  if (const Replacement product = with_clamp<QuantizedMatMul>(graph, levels, low, high)) return product;
-  return with_clamp<QuantizedBinary>(graph, levels, low, high);
+  if (const Replacement conv = with_clamp<QuantizedConv>(graph, quantized, low, high)) return conv;
+  if (const Replacement product = with_clamp<QuantizedMatMul>(graph, quantized, low, high)) return product;
+  return with_clamp<QuantizedBinary>(graph, quantized, low, high);
 }
 
 }  // namespace
@@ -81,7 +81,7 @@ Replacement as_table(Rewriter& graph, ValueId real, const QuantizedResult& to) {
   const ValueId root = tabulator.root();
   if (!reals || root == no_value) return std::nullopt;
   // A constant of one element may still raise the rank.
-  if (graph.rank(root) != graph.rank(real) || (graph.rank(root) < 0 && !levels_behind(graph, real)))
+  if (graph.rank(root) != graph.rank(real) || (graph.rank(root) < 0 && !quantized_behind(graph, real)))
     return std::nullopt;
   const Tensor table = quantize_tensor(*reals, to);
   const bool has_one_reader = graph.fusable<Dequantize>(real) && graph.producer<Dequantize>(real).input(0) == root;

@@ -68,7 +68,7 @@ std::vector<bool> find_images(const Graph& graph, Layout layout) {
   return image;
 }
 
-int count_wide_axes(const Type& type) {
+int count_long_axes(const Type& type) {
   return type.rank() - static_cast<int>(std::count(type.shape->begin(), type.shape->end(), 1));
 }
 
@@ -195,7 +195,7 @@ class LayoutChange {
       const Placed& placed = map_.get(input);
       const bool leads = placed.sinks && type.rank() == rank;
       // Parts lie side by side, so none spans another.
-      const int span = node.op.as<Concat>() != nullptr ? 0 : count_wide_axes(type);
+      const int span = node.op.as<Concat>() != nullptr ? 0 : count_long_axes(type);
       const int preference = !leads ? 0 : placed.pending == image_pending(rank) ? 2 : 1;
       if (const int score = 3 * span + preference; score > best) {
         best = score;
@@ -211,7 +211,7 @@ class LayoutChange {
     ValueIds inputs;
     for (const ValueId input : node.inputs) {
       const bool fits_any = input == no_value || (from_.type(input).rank() < std::ssize(leader->pending) &&
-                                                  count_wide_axes(from_.type(input)) == 0);
+                                                  count_long_axes(from_.type(input)) == 0);
       inputs.push_back(fits_any ? map_.plain(input) : map_.under(input, leader->pending));
     }
     add(node, restate(from_, node, leader->pending).value().op, std::move(inputs), *leader);

@@ -14,7 +14,7 @@ struct Run {
   Ints to;
 };
 
-Ints wide_axes(const Shape& shape) {
+Ints long_axes(const Shape& shape) {
   Ints axes = identity_permutation(static_cast<int>(shape.size()));
   std::erase_if(axes, [&](int64_t axis) { return shape[axis] == 1; });
   return axes;
@@ -23,8 +23,8 @@ Ints wide_axes(const Shape& shape) {
 /// Each shape has one unknown extent at most. If the products of the known ones agree, it is the same one, and it
 /// counts as a factor of -1.
 std::optional<std::vector<Run>> find_runs(const Shape& from, const Shape& to) {
-  const Ints from_axes = wide_axes(from);
-  const Ints to_axes = wide_axes(to);
+  const Ints from_axes = long_axes(from);
+  const Ints to_axes = long_axes(to);
   std::vector<Run> runs;
   auto next_to = to_axes.begin();
   Run run;
@@ -47,16 +47,16 @@ std::optional<std::vector<Run>> find_runs(const Shape& from, const Shape& to) {
   return runs;
 }
 
-/// Completes an order of the wide axes. An extent of 1 stays first if it leads, and otherwise goes with the next wide
+/// Completes an order of the long axes. An extent of 1 stays first if it leads, and otherwise goes with the next long
 /// axis, or the last, which keeps an image with such an extent channels-last.
 Ints with_unit_axes(Ints order, const Shape& shape) {
-  const Ints wide = wide_axes(shape);
+  const Ints long_ones = long_axes(shape);
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] != 1) continue;
-    const auto next = std::upper_bound(wide.begin(), wide.end(), axis);
-    if (next == wide.begin()) {
+    const auto next = std::upper_bound(long_ones.begin(), long_ones.end(), axis);
+    if (next == long_ones.begin()) {
       order.insert(order.begin() + axis, axis);
-    } else if (next != wide.end()) {
+    } else if (next != long_ones.end()) {
       order.insert(std::find(order.begin(), order.end(), *next), axis);
     } else {
       order.insert(std::find(order.begin(), order.end(), axis - 1) + 1, axis);

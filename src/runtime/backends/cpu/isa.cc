@@ -48,12 +48,12 @@ std::vector<CodePath> find_code_paths() {
 #if defined(__x86_64__)
   paths.emplace_back(avx2::kernels, int8::avx2::kernels, avx2_costs, has.avx2);
   paths.emplace_back(avx2::kernels, int8::avx_vnni::kernels, avx2_costs, has.avx_vnni);
-  paths.emplace_back(avx512::kernels, int8::avx2::kernels, avx512_costs, has.avx512, "avx512");
-  paths.emplace_back(avx512::kernels, int8::avx512_vnni::kernels, avx512_costs, has.avx512_vnni);
+  paths.emplace_back(avx512::kernels, int8::avx2::kernels, avx2_costs, has.avx512, "avx512");
+  paths.emplace_back(avx512::kernels, int8::avx512_vnni::kernels, avx512_vnni_costs, has.avx512_vnni);
 #elif defined(__aarch64__)
-  paths.emplace_back(neon::kernels, int8::neon::kernels, neon_costs, true);
-  paths.emplace_back(neon::kernels, int8::neon_dot::kernels, neon_costs, has.neon_dot);
-  paths.emplace_back(neon::kernels, int8::neon_i8mm::kernels, neon_costs, has.neon_i8mm);
+  paths.emplace_back(neon::kernels, int8::neon::kernels, scalar_costs, true);
+  paths.emplace_back(neon::kernels, int8::neon_dot::kernels, scalar_costs, has.neon_dot);
+  paths.emplace_back(neon::kernels, int8::neon_i8mm::kernels, scalar_costs, has.neon_i8mm);
 #endif
   return paths;
 }

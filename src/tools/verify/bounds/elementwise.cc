@@ -158,9 +158,9 @@ void pass_on_errors(const Op& op, std::span<const Bounded> inputs, const std::ve
 
 /// The result of float32 arithmetic before it is rounded, or as good as that.
 std::vector<double> in_doubles(const Op& op, std::span<const Bounded> inputs) {
-  std::vector<Tensor> wide;
-  for (const Bounded& input : inputs) wide.push_back(convert(input.value, DType::Float64));
-  return to_doubles(op.evaluate(wide).front());
+  std::vector<Tensor> doubles;
+  for (const Bounded& input : inputs) doubles.push_back(convert(input.value, DType::Float64));
+  return to_doubles(op.evaluate(doubles).front());
 }
 
 /// A clip to [0, top] after arithmetic may become a HardSigmoid, whose error is a share of the top.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/quantize/level_names.h"
+#include "compiler/quantize/source_names.h"
 #include "runtime/core/check.h"
 #include "runtime/core/convert.h"
 #include "runtime/core/describe.h"

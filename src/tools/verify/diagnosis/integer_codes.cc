@@ -12,7 +12,7 @@ namespace {
 
 /// Half a step, and a little for values that lie on a tie.
 constexpr double rounding = 0.52;
-constexpr double fewest_levels = 4;
+constexpr double fewest_values = 4;
 
 /// code = clamp(round(value * gain) + zero_point, lowest, highest).
 struct Coding {
@@ -56,7 +56,7 @@ std::optional<double> exact_gain(const Values& codes, const Values& values, doub
 
 std::optional<Coding> recover_coding(const Values& codes, const Values& values) {
   const auto [lowest, highest] = std::minmax_element(codes.begin(), codes.end());
-  if (codes.size() < 2 || *highest - *lowest < fewest_levels) return std::nullopt;
+  if (codes.size() < 2 || *highest - *lowest < fewest_values) return std::nullopt;
   // The extreme codes may be clipped, so they do not steer the fit.
   Values inner_codes;
   Values inner_values;
@@ -119,7 +119,7 @@ Explanation explain_per_channel(const Values& got, const Values& wanted, const S
 
 /// The step of which all differences between the values are multiples.
 std::optional<double> common_step(Values values) {
-  constexpr double most_levels = 4096;
+  constexpr double most_values = 4096;
   std::sort(values.begin(), values.end());
   values.erase(std::unique(values.begin(), values.end()), values.end());
   if (values.size() < 6) return std::nullopt;
@@ -127,7 +127,7 @@ std::optional<double> common_step(Values values) {
   std::adjacent_difference(values.begin(), values.end(), gaps.begin());
   const double smallest = *std::min_element(gaps.begin() + 1, gaps.end());
   const double range = values.back() - values.front();
-  for (int parts = 1; parts <= 8 && range / smallest * parts <= most_levels; ++parts) {
+  for (int parts = 1; parts <= 8 && range / smallest * parts <= most_values; ++parts) {
     const double step = range / std::round(range / smallest * parts);
     const auto on_grid = [&](double value) { return std::abs(std::remainder(value - values[0], step)) < 0.01 * step; };
     if (std::all_of(values.begin(), values.end(), on_grid)) return step;

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "compiler/files/folder.h"
-#include "compiler/quantize/level_names.h"
+#include "compiler/quantize/source_names.h"
 #include "tools/verify/diagnosis/layout_causes.h"
 
 namespace plumb {

@@ -87,13 +87,13 @@ TEST(IntegerKernels, RunInvertedResidualsDepthFirst) {
 }
 
 /// One 3x3 layer whose inputs and weights all have one value each.
-Case& flat_layer(Case& test, int64_t channels, int level, int weight) {
+Case& flat_layer(Case& test, int64_t channels, int q, int weight) {
   const auto filled = [&](const Shape& shape, int value) {
     return random_tensor(test.rng, shape, DType::Int8, value, value);
   };
   const QuantizedConv op{{Window::dense(2), 1, Layout::ChannelsLast}, {}, {DType::Int8, {1 << 19}}};
-  test.graph.add_output(test.builder.add(op, {test.input(filled({1, 14, 14, channels}, level)),
-                                              test.builder.constant(filled({16, channels, 3, 3}, weight))}));
+  test.graph.add_output(test.builder.add(
+      op, {test.input(filled({1, 14, 14, channels}, q)), test.builder.constant(filled({16, channels, 3, 3}, weight))}));
   return test;
 }
 
@@ -135,7 +135,7 @@ TEST(IntegerKernels, RescaleEachChannelInOneStep) {
     const auto per_channel = [&] { return builder.constant(random_tensor(test.rng, {channels})); };
     const auto parameters = [&](ValueId x, DType dtype) {
       return ValueIds{x, builder.scalar(DType::Float32, test.any_scale(dtype).scale),
-                      builder.constant(test.levels(dtype, {}))};
+                      builder.constant(test.quantized(dtype, {}))};
     };
     const std::array types = {test.any_type(), test.any_type()};
     ValueId y = builder.add(Dequantize{}, parameters(test.any_input(types[0], {9, channels}), types[0]));

@@ -148,7 +148,7 @@ TEST_P(Gpu, IntegersAreExactInEveryWidth) {
   }
 }
 
-TEST_P(Gpu, QuantisedOperatorsGiveTheReferencesVeryLevels) {
+TEST_P(Gpu, QuantisedOperatorsGiveTheReferencesVeryBits) {
   for (const auto add : {add_integer_convolution, add_integer_pointwise_convolution, add_integer_depthwise_convolution,
                          add_integer_matrix_product, add_integer_arithmetic, add_integer_pooling, add_integer_mean,
                          add_integer_conversions}) {
@@ -169,15 +169,16 @@ TEST_P(Gpu, TiesAndNearTiesRoundByEachRule) {
       IntegerCase test(0);
       const QuantizedMatMul op{{}, {DType::Int8, {scale}, rounding}};
       const ValueId weights = test.builder.constant(Tensor::from<int8_t>({1, 4}, {1, 3, 49, -128}));
-      test.graph.add_output(test.builder.add(op, {test.input(all_levels(DType::Int8).reshaped({256, 1})), weights}));
+      test.graph.add_output(
+          test.builder.add(op, {test.input(all_byte_values(DType::Int8).reshaped({256, 1})), weights}));
       EXPECT_TRUE(matches_reference(test.graph, test.inputs, 0));
     }
   }
 }
 
-TEST_P(Gpu, LevelsAreResizedToTheNearest) {
+TEST_P(Gpu, QuantisedValuesAreResizedToTheNearest) {
   IntegerCase test(0);
-  const ValueId x = test.input(test.levels(DType::Int8, {1, 5, 4, 3}));
+  const ValueId x = test.input(test.quantized(DType::Int8, {1, 5, 4, 3}));
   test.graph.add_output(test.builder.add(Resize{}, {x, no_value, no_value, test.builder.ints({1, 9, 3, 3})}));
   EXPECT_TRUE(matches_reference(test.graph, test.inputs, 0));
 }

@@ -22,8 +22,8 @@ Results celu(OnnxNode& node) {
   const Expr x = node.input(0);
   const double alpha = node.real("alpha", 1);
   if (alpha == 1) return x.unary(UnaryKind::Elu, 1, 1);
-  const Expr wide = x.widened();
-  return where(wide > 0, wide, ((wide / alpha).unary(UnaryKind::Exp) - 1) * alpha).cast(x.dtype());
+  const Expr precise = x.widened();
+  return where(precise > 0, precise, ((precise / alpha).unary(UnaryKind::Exp) - 1) * alpha).cast(x.dtype());
 }
 
 Results hard_sigmoid(OnnxNode& node) {

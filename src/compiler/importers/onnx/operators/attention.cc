@@ -130,14 +130,15 @@ LinearSteps read_linear_steps(OnnxNode& node) {
   const auto [gated, delta] = node.choice<std::pair<bool, bool>>(
       "update_rule",
       {{"gated_delta", {true, true}}, {"linear", {false, false}}, {"gated", {true, false}}, {"delta", {false, true}}});
-  const auto wide = [&](size_t input) { return node.input(input).cast(DType::Float32); };
+  const auto in_float32 = [&](size_t input) { return node.input(input).cast(DType::Float32); };
   const bool more_values = node.integer("v_num_heads", 0) != 0;
   const int64_t value_heads = node.positive(more_values ? "v_num_heads" : "kv_num_heads");
-  LinearSteps steps{split_heads(wide(0), node.positive("q_num_heads")), {}, split_heads(wide(2), value_heads)};
-  steps.k = repeat_heads(split_heads(wide(1), node.positive("kv_num_heads")), steps.v);
+  LinearSteps steps{
+      split_heads(in_float32(0), node.positive("q_num_heads")), {}, split_heads(in_float32(2), value_heads)};
+  steps.k = repeat_heads(split_heads(in_float32(1), node.positive("kv_num_heads")), steps.v);
   if (more_values) steps.q = repeat_heads(steps.q, steps.v);
-  if (gated) steps.decay = split_heads(wide(4), value_heads);
-  if (delta) steps.rate = wide(5).transpose({0, 2, 1}).unsqueeze({3});
+  if (gated) steps.decay = split_heads(in_float32(4), value_heads);
+  if (delta) steps.rate = in_float32(5).transpose({0, 2, 1}).unsqueeze({3});
   return steps;
 }
 

@@ -59,7 +59,7 @@ Results qlinear_average_pool(OnnxNode& node) {
 Results qlinear_global_average_pool(OnnxNode& node) {
   const Quantized x = Quantized::read(node, 0);
   const Expr axes = node.flag("channels_last") ? x.values.axes_from(2) - 1 : x.values.axes_from(2);
-  const std::optional<LevelScale> input = x.known();
+  const std::optional<QuantScale> input = x.known();
   const std::optional<QuantizedResult> result = known_result(node, 3);
   if (input && result) return x.values.apply(QuantizedMean{true, *input, *result}, {axes});
   const Expr centered = x.values.cast(DType::Int32) - x.zero_point.as_scalar().cast(DType::Int32);

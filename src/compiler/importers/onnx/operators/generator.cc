@@ -27,7 +27,7 @@ Results constant_of_shape(OnnxNode& node) {
 }
 
 Results range(OnnxNode& node) {
-  node.ignore("stash_type");  // Each element is computed from its index, in a wide type.
+  node.ignore("stash_type");  // Each element is computed from its index, in a compute type.
   const Expr start = node.shape_input(0).as_scalar();
   return start.apply(Range{}, {node.shape_input(1).as_scalar(), node.shape_input(2).as_scalar()});
 }

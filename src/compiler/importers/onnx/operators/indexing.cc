@@ -18,13 +18,13 @@ Expr scatter(OnnxNode& node, Scatter op) {
   const Expr updates = node.input(2);
   if (node.text("reduction") == "mean") {
     op.mode = ScatterMode::Add;
-    const DType wide = size_of(data.dtype()) == 8 ? data.dtype()
-                       : is_float(data.dtype())   ? DType::Float32
-                                                  : DType::Int64;
-    const auto ones = [&](Expr like) { return node.scalar(wide, 1).expand({like.shape()}); };
+    const DType sum_type = size_of(data.dtype()) == 8 ? data.dtype()
+                           : is_float(data.dtype())   ? DType::Float32
+                                                      : DType::Int64;
+    const auto ones = [&](Expr like) { return node.scalar(sum_type, 1).expand({like.shape()}); };
     const Expr counts = ones(data).apply(op, {indices, ones(updates)});
-    Expr sums = data.cast(wide).apply(op, {indices, updates.cast(wide)});
-    if (is_integer(wide)) sums = sums - sums % counts;  // So that the mean is rounded down.
+    Expr sums = data.cast(sum_type).apply(op, {indices, updates.cast(sum_type)});
+    if (is_integer(sum_type)) sums = sums - sums % counts;  // So that the mean is rounded down.
     return (sums / counts).cast(data.dtype());
   }
   op.mode = node.choice<ScatterMode>("reduction", {{"none", ScatterMode::Replace},

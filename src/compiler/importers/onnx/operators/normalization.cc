@@ -89,9 +89,9 @@ Results fused_group_norm(OnnxNode& node) {
 Exprs moments(OnnxNode& node, Expr x, int64_t first_axis, const Norm& op) {
   if (!node.wants(1) && !node.wants(2)) return {{}, {}};
   const Expr axes = x.axes_from(0).slice(0, first_axis, INT64_MAX);
-  const Expr wide = x.widened();
-  const Expr mean = wide.apply(Reduce{ReduceKind::Mean}, {axes});
-  const Expr deviation = op.center ? wide - mean : wide;
+  const Expr precise = x.widened();
+  const Expr mean = precise.apply(Reduce{ReduceKind::Mean}, {axes});
+  const Expr deviation = op.center ? precise - mean : precise;
   const Expr variance = (deviation * deviation).apply(Reduce{ReduceKind::Mean}, {axes});
   const DType stash = node.dtype("stash_type", DType::Float32);
   return {mean.cast(stash), (variance + op.epsilon).unary(UnaryKind::Sqrt).unary(UnaryKind::Reciprocal).cast(stash)};

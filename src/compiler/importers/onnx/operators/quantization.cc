@@ -19,8 +19,8 @@ Expr scalar_if_single(Expr parameter) {
 }
 
 Expr centered(Expr values, Expr zero_point) {
-  const Expr wide = values.cast(DType::Int32);
-  return !zero_point || zero_point.known_scalar() == 0 ? wide : wide - zero_point.cast(DType::Int32);
+  const Expr integers = values.cast(DType::Int32);
+  return !zero_point || zero_point.known_scalar() == 0 ? integers : integers - zero_point.cast(DType::Int32);
 }
 
 bool is_one_or_list(Expr parameter) { return !parameter || parameter.known_size() == 1 || parameter.rank() == 1; }
@@ -36,7 +36,7 @@ Expr integer_product(Product op, const Quantized& x, const Quantized& weights, E
   op.result = *result;
   if (result->dtype == DType::Int32)
     return x.values.apply(op, {weights.values, bias, {}, weights.zero_point, x.zero_point});
-  const std::optional<LevelScale> input = x.known();
+  const std::optional<QuantScale> input = x.known();
   if (!input || !is_one_or_list(weights.scale) || weights.scale.dtype() != DType::Float32) return {};
   op.input = *input;
   return x.values.apply(op, {weights.values, bias, weights.scale, weights.zero_point});
@@ -155,17 +155,17 @@ Expr Quantized::real() const {
   return dequantize({}, values, scale.as_scalar(), zero_point ? zero_point.as_scalar() : Expr());
 }
 
-std::optional<LevelScale> Quantized::known() const {
+std::optional<QuantScale> Quantized::known() const {
   const std::optional<double> step = scale.dtype() == DType::Float32 ? scale.known_scalar() : std::nullopt;
   const std::optional<double> zero = zero_point ? zero_point.known_scalar() : 0;
   if (!is_8_bit(values.dtype()) || !step || !zero || !(*step > 0 && *step <= FLT_MAX)) return std::nullopt;
-  return LevelScale{*step, static_cast<int64_t>(*zero)};
+  return QuantScale{*step, static_cast<int64_t>(*zero)};
 }
 
 std::optional<QuantizedResult> known_result(OnnxNode& node, size_t scale) {
   if (!node.has(scale) || !node.has(scale + 1)) return std::nullopt;
   const Expr zero_point = node.weight(scale + 1);
-  const std::optional<LevelScale> known = Quantized{zero_point, node.weight(scale), zero_point}.known();
+  const std::optional<QuantScale> known = Quantized{zero_point, node.weight(scale), zero_point}.known();
   return known ? std::optional(QuantizedResult{zero_point.dtype(), *known}) : std::nullopt;
 }
 

@@ -19,7 +19,7 @@ struct Quantized {
   /// For one scale and zero point.
   Expr real() const;
   /// The one scale and zero point, if they are constants that the integer operators take.
-  std::optional<LevelScale> known() const;
+  std::optional<QuantScale> known() const;
 };
 
 /// As `Quantized::known`, for a result whose scale is input `scale` and whose zero point follows it.

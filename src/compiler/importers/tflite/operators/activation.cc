@@ -4,7 +4,7 @@
 
 #include "compiler/importers/integer_math.h"
 #include "compiler/importers/tflite/fixed_point.h"
-#include "compiler/importers/tflite/level_tables.h"
+#include "compiler/importers/tflite/lookup_tables.h"
 #include "compiler/importers/tflite/operator_table.h"
 #include "runtime/ops/quantized.h"
 
@@ -16,7 +16,7 @@ Results unary(const TfliteNode& node) {
   return node.real(0).unary(kind);
 }
 
-/// LiteRT negates the levels, whatever they stand for.
+/// LiteRT negates the quantised values, whatever they stand for.
 Results negate(const TfliteNode& node) { return node.input(0).unary(UnaryKind::Neg); }
 Results square(const TfliteNode& node) { return node.real(0) * node.real(0); }
 
@@ -26,26 +26,26 @@ double scale_ratio(const TfliteNode& node, double slope = 1) {
 }
 
 Results absolute(const TfliteNode& node) {
-  if (!works_on_levels(node, 1)) return node.real(0).unary(UnaryKind::Abs);
+  if (!is_all_quantized(node, 1)) return node.real(0).unary(UnaryKind::Abs);
   return tabulated(node, [&](Expr x) { return times_multipliers(x.unary(UnaryKind::Abs), {scale_ratio(node)}); });
 }
 
 Results exponential(const TfliteNode& node) {
-  if (!works_on_levels(node, 1)) return node.real(0).unary(UnaryKind::Exp);
+  if (!is_all_quantized(node, 1)) return node.real(0).unary(UnaryKind::Exp);
   return sampled(node, [](float x) { return std::exp(x); });
 }
 
 Results logarithm(const TfliteNode& node) {
-  if (!works_on_levels(node, 1)) return node.real(0).unary(UnaryKind::Log);
+  if (!is_all_quantized(node, 1)) return node.real(0).unary(UnaryKind::Log);
   const TensorDef& to = node.result();
-  const int64_t lowest = is_8_bit(to.dtype()) ? lowest_level(to.dtype()) : INT16_MIN;
+  const int64_t lowest = is_8_bit(to.dtype()) ? quant_min(to.dtype()) : INT16_MIN;
   const float least = static_cast<float>(lowest - to.zero_points[0]) * scale_of(to);
   return sampled(node, [&](float x) { return x > 0 ? std::log(x) : least; });
 }
 
 /// LiteRT rounds a quantised root toward zero.
 Results root(const TfliteNode& node) {
-  if (!works_on_levels(node, 1)) return node.real(0).unary(UnaryKind::Sqrt);
+  if (!is_all_quantized(node, 1)) return node.real(0).unary(UnaryKind::Sqrt);
   return tabulated(node, [&](Expr x) {
     const Expr real = x.cast(DType::Float32) * scale_of(node.tensor(0));
     return (real.unary(UnaryKind::Sqrt) / scale_of(node.result())).cast(DType::Int32).cast(DType::Int64);
@@ -53,7 +53,7 @@ Results root(const TfliteNode& node) {
 }
 
 Results inverse_root(const TfliteNode& node) {
-  if (!works_on_levels(node, 1)) return 1 / node.real(0).unary(UnaryKind::Sqrt);
+  if (!is_all_quantized(node, 1)) return 1 / node.real(0).unary(UnaryKind::Sqrt);
   const float to = scale_of(node.result());
   if (!holds_bytes(node.tensor(0)))
     return sampled(node, [&](float x) { return x > 0 ? 1 / std::sqrt(x) : INT16_MAX * to; });
@@ -67,14 +67,14 @@ Results inverse_root(const TfliteNode& node) {
 }
 
 Results logistic(const TfliteNode& node) {
-  if (!works_on_levels(node, 1)) return node.real(0).unary(UnaryKind::Sigmoid);
+  if (!is_all_quantized(node, 1)) return node.real(0).unary(UnaryKind::Sigmoid);
   if (holds_bytes(node.tensor(0))) return sampled(node, [](float x) { return 1 / (1 + std::exp(-x)); });
   if (power_of_two(scale_of(node.result())) != -15) unsupported("an int16 result must have the scale 1 / 32768");
   return tabulated(node, [&](Expr x) { return logistic_steps(x, scale_of(node.tensor(0))); });
 }
 
 Results hyperbolic_tangent(const TfliteNode& node) {
-  if (!works_on_levels(node, 1)) return node.real(0).unary(UnaryKind::Tanh);
+  if (!is_all_quantized(node, 1)) return node.real(0).unary(UnaryKind::Tanh);
   if (holds_bytes(node.tensor(0))) return sampled(node, [](float x) { return std::tanh(x); });
   if (power_of_two(scale_of(node.result())) != -15) unsupported("an int16 result must have the scale 1 / 32768");
   return tabulated(node, [&](Expr x) { return tanh_steps(x, scale_of(node.tensor(0))); });
@@ -88,7 +88,7 @@ Results elu(const TfliteNode& node) {
 Results gelu(const TfliteNode& node) {
   enum { Approximate };
   const bool uses_tanh = node.options().flag(Approximate);
-  if (!works_on_levels(node, 1)) return node.real(0).unary(uses_tanh ? UnaryKind::GeluTanh : UnaryKind::Gelu);
+  if (!is_all_quantized(node, 1)) return node.real(0).unary(uses_tanh ? UnaryKind::GeluTanh : UnaryKind::Gelu);
   constexpr auto root_half = static_cast<float>(1 / std::numbers::sqrt2);
   constexpr auto root_two_over_pi = static_cast<float>(std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
   return sampled(node, [&](float x) {
@@ -99,9 +99,9 @@ Results gelu(const TfliteNode& node) {
 
 template <Activation activation>
 Results clamp(const TfliteNode& node) {
-  if (!works_on_levels(node, 1)) return activated(node.real(0), activation);
+  if (!is_all_quantized(node, 1)) return activated(node.real(0), activation);
   if (!holds_bytes(node.tensor(0)) && scale_ratio(node) == 1)
-    return result_levels(node, node.input(0).cast(DType::Int32) - node.tensor(0).zero_points[0], activation);
+    return result_values(node, node.input(0).cast(DType::Int32) - node.tensor(0).zero_points[0], activation);
   return tabulated(
       node, [&](Expr x) { return times_multipliers(x, {scale_ratio(node)}); }, activation);
 }
@@ -116,7 +116,7 @@ Results hard_swish(const TfliteNode& node) {
 Results leaky_relu(const TfliteNode& node) {
   enum { Alpha };
   const auto alpha = node.options().scalar<float>(Alpha);
-  if (!works_on_levels(node, 1)) return node.real(0).unary(UnaryKind::LeakyRelu, alpha);
+  if (!is_all_quantized(node, 1)) return node.real(0).unary(UnaryKind::LeakyRelu, alpha);
   return tabulated(node, [&](Expr x) {
     const Expr leaking = times_multipliers(alpha < 0 ? 0 - x : x, {scale_ratio(node, std::abs(alpha))});
     return where(x >= 0, times_multipliers(x, {scale_ratio(node)}), leaking);
@@ -124,9 +124,9 @@ Results leaky_relu(const TfliteNode& node) {
 }
 
 Results prelu(const TfliteNode& node) {
-  if (!works_on_levels(node, 2)) return node.real(0).binary(BinaryKind::PRelu, node.real(1));
+  if (!is_all_quantized(node, 2)) return node.real(0).binary(BinaryKind::PRelu, node.real(1));
   const Expr x = node.input(0);
-  const LevelScale from = quantization_of(node.tensor(0));
+  const QuantScale from = quantization_of(node.tensor(0));
   const Expr rising = tabulated(node, [&](Expr steps) { return times_multipliers(steps, {scale_ratio(node)}); });
   if (works_on_bytes(node, 2)) {
     const QuantizedBinary product{BinaryKind::Mul, from, quantization_of(node.tensor(1)), quantized_result(node)};
@@ -134,14 +134,14 @@ Results prelu(const TfliteNode& node) {
   }
   const Expr leaking =
       times_multipliers(steps_of(node, 0) * steps_of(node, 1), {scale_ratio(node, scale_of(node.tensor(1)))});
-  return where(x >= from.zero_point, rising, result_levels(node, leaking));
+  return where(x >= from.zero_point, rising, result_values(node, leaking));
 }
 
 Results quantize(const TfliteNode& node) {
   if (!node.tensor(0).is_quantized()) return quantized_exactly(node.input(0), node.result());
   if (node.tensor(0).scales.size() != 1 || node.result().scales.size() != 1) return node.real(0);
   const auto rescaled = [&](Expr steps) { return times_multipliers(steps, {scale_ratio(node)}); };
-  return works_on_levels(node, 1) ? tabulated(node, rescaled) : result_levels(node, rescaled(steps_of(node, 0)));
+  return is_all_quantized(node, 1) ? tabulated(node, rescaled) : result_values(node, rescaled(steps_of(node, 0)));
 }
 
 Results dequantize(const TfliteNode& node) { return node.real(0); }
@@ -153,7 +153,7 @@ Results fake_quant(const TfliteNode& node) {
   require(bits >= 1 && bits <= 16 && options.real(Min) < options.real(Max), "its range is empty");
   const float last = static_cast<float>((1 << bits) - (options.flag(NarrowRange) ? 2 : 1));
   const float scale = (options.scalar<float>(Max) - options.scalar<float>(Min)) / last;
-  // The range is moved so that zero is a level.
+  // The range is moved so that zero is a quantised value.
   const float zero = std::clamp(std::round(-options.scalar<float>(Min) / scale), 0.0F, last);
   const Expr offset = node.real(0).unary(UnaryKind::Clip, -zero * scale, (last - zero) * scale) + zero * scale;
   return round_half_away(offset * (1 / scale)) * scale - zero * scale;

@@ -3,7 +3,7 @@
 #include "compiler/importers/complex.h"
 #include "compiler/importers/formulas.h"
 #include "compiler/importers/integer_math.h"
-#include "compiler/importers/tflite/level_tables.h"
+#include "compiler/importers/tflite/lookup_tables.h"
 #include "compiler/importers/tflite/operator_table.h"
 #include "compiler/importers/tflite/quantization.h"
 #include "runtime/core/dtype.h"
@@ -47,7 +47,7 @@ Expr int16_product(const TfliteNode& node) {
   return times_multipliers(product, {unit / scale_of(node.result())});
 }
 
-Expr quotient_of_levels(const TfliteNode& node) {
+Expr quantized_quotient(const TfliteNode& node) {
   const Expr divisor = steps_of(node, 1);
   const Expr dividend = steps_of(node, 0) * divisor.unary(UnaryKind::Sign);
   const ScaledMantissa inverse = fixed_point_reciprocal(maximum(divisor.unary(UnaryKind::Abs), 1));
@@ -65,19 +65,19 @@ template <BinaryKind kind>
 Results fused(const TfliteNode& node) {
   enum { FusedActivation };
   const Activation activation = activation_of(node, FusedActivation);
-  if (!works_on_levels(node, 2)) return activated(node.real(0).binary(kind, node.real(1)), activation);
-  if (kind == BinaryKind::Div) return result_levels(node, quotient_of_levels(node), activation);
+  if (!is_all_quantized(node, 2)) return activated(node.real(0).binary(kind, node.real(1)), activation);
+  if (kind == BinaryKind::Div) return result_values(node, quantized_quotient(node), activation);
   if (!works_on_bytes(node, 2))
-    return result_levels(node, kind == BinaryKind::Mul ? int16_product(node) : int16_sum(node, kind), activation);
+    return result_values(node, kind == BinaryKind::Mul ? int16_product(node) : int16_sum(node, kind), activation);
   const QuantizedBinary op{kind, quantization_of(node.tensor(0)), quantization_of(node.tensor(1)),
                            quantized_result(node, activation)};
   return node.input(0).apply(op, {node.input(1)});
 }
 
-/// LiteRT compares quantised values after rounding them to multiples of 1 / 256, but orders int16 by their levels.
+/// LiteRT compares quantised values after rounding them to multiples of 1 / 256, but orders int16 by their values.
 Expr compared(const TfliteNode& node, size_t i, BinaryKind kind) {
   const bool orders_int16 = kind != BinaryKind::Equal && node.tensor(i).dtype() == DType::Int16;
-  if (!holds_levels(node.tensor(i)) || orders_int16) return node.input(i);
+  if (!holds_quantized(node.tensor(i)) || orders_int16) return node.input(i);
   return times_multipliers(steps_of(node, i) * 256, {quantization_of(node.tensor(i)).scale});
 }
 
@@ -95,9 +95,9 @@ Results multiply(const TfliteNode& node) {
   return (Complex::unpack(node.input(0)) * Complex::unpack(node.input(1))).packed();
 }
 
-/// TFLite compares the levels, whatever they stand for.
+/// TFLite compares the quantised values, whatever they stand for.
 template <BinaryKind kind>
-Results on_levels(const TfliteNode& node) {
+Results on_quantized(const TfliteNode& node) {
   return node.input(0).binary(kind, node.input(1));
 }
 
@@ -108,22 +108,22 @@ Results add_n(const TfliteNode& node) {
 }
 
 /// Both operands go to one finer scale first, and are rounded there.
-Expr squared_difference_of_levels(const TfliteNode& node) {
+Expr quantized_squared_difference(const TfliteNode& node) {
   constexpr int finer = 1 << 7;
   const double common = 2 * std::max(quantization_of(node.tensor(0)).scale, quantization_of(node.tensor(1)).scale);
   const auto rescaled = [&](size_t i) {
-    const LevelScale from = quantization_of(node.tensor(i));
+    const QuantScale from = quantization_of(node.tensor(i));
     const Expr x = node.input(i);
-    const Expr steps = x.constant(all_levels(x.dtype())).cast(DType::Int64) - from.zero_point;
+    const Expr steps = x.constant(all_byte_values(x.dtype())).cast(DType::Int64) - from.zero_point;
     return x.apply(Lookup{}, {times_multipliers(steps * finer, {from.scale / common})});
   };
   const Expr difference = rescaled(0) - rescaled(1);
-  return result_levels(
+  return result_values(
       node, times_multipliers(difference * difference, {common * common / (finer * finer) / scale_of(node.result())}));
 }
 
 Results squared_difference(const TfliteNode& node) {
-  if (works_on_bytes(node, 2)) return squared_difference_of_levels(node);
+  if (works_on_bytes(node, 2)) return quantized_squared_difference(node);
   const Expr difference = node.real(0) - node.real(1);
   return difference * difference;
 }
@@ -139,7 +139,7 @@ Results floor_div(const TfliteNode& node) {
 Results atan2(const TfliteNode& node) { return angle_of(node.real(0), node.real(1)); }
 
 Results select_v2(const TfliteNode& node) {
-  return where(node.input(0), in_result_levels(node, 1), in_result_levels(node, 2));
+  return where(node.input(0), in_result_scale(node, 1), in_result_scale(node, 2));
 }
 
 /// A vector of conditions picks whole rows.
@@ -169,25 +169,25 @@ constexpr SourceOperator operators[] = {
     {"ADD_N", add_n},
     {"ATAN2", atan2},
     {"BITCAST", bitcast},
-    {"BITWISE_XOR", on_levels<BinaryKind::Xor>},
+    {"BITWISE_XOR", on_quantized<BinaryKind::Xor>},
     {"CAST", cast},
     {"DIV", fused<BinaryKind::Div>},
     {"EQUAL", compare<BinaryKind::Equal>},
     {"FLOOR_DIV", floor_div},
-    {"FLOOR_MOD", on_levels<BinaryKind::Mod>},
+    {"FLOOR_MOD", on_quantized<BinaryKind::Mod>},
     {"GREATER", compare<BinaryKind::Greater>},
     {"GREATER_EQUAL", compare<BinaryKind::GreaterEqual>},
     {"LESS", compare<BinaryKind::Less>},
     {"LESS_EQUAL", compare<BinaryKind::LessEqual>},
     {"LOGICAL_AND", binary<BinaryKind::And>},
     {"LOGICAL_OR", binary<BinaryKind::Or>},
-    {"MAXIMUM", on_levels<BinaryKind::Max>},
-    {"MINIMUM", on_levels<BinaryKind::Min>},
+    {"MAXIMUM", on_quantized<BinaryKind::Max>},
+    {"MINIMUM", on_quantized<BinaryKind::Min>},
     {"MUL", multiply},
     {"NOT_EQUAL", compare<BinaryKind::Equal, true>},
     {"POW", binary<BinaryKind::Pow>},
     {"RANGE", range},
-    {"RIGHT_SHIFT", on_levels<BinaryKind::ShiftRight>},
+    {"RIGHT_SHIFT", on_quantized<BinaryKind::ShiftRight>},
     {"SELECT", select},
     {"SELECT_V2", select_v2},
     {"SQUARED_DIFFERENCE", squared_difference},

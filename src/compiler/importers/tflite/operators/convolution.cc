@@ -31,15 +31,15 @@ class Convolution {
     const Conv conv{window, groups(), layout};
     if (weights_.is_integer()) {
       const QuantizedConv op{conv, quantization_of(node_.tensor(0)), quantized_result(node_, activation_)};
-      return x.apply(op, {filter(weights_.levels()), node_.optional(2), weights_.scales(), weights_.zero_points()});
+      return x.apply(op, {filter(weights_.quantized()), node_.optional(2), weights_.scales(), weights_.zero_points()});
     }
-    if (weights_.is_on_levels()) {
+    if (weights_.runs_quantized()) {
       enum { QuantizedBiasType = 6 };
       const int64_t zero_point = quantization_of(node_.tensor(0)).zero_point;
-      const Expr sums = exact_sums(x, zero_point, filter(weights_.levels()), weights_.zero_points(), conv);
+      const Expr sums = exact_sums(x, zero_point, filter(weights_.quantized()), weights_.zero_points(), conv);
       const Rescaling rescaling =
           is_depthwise_ ? Rescaling::Sums64 : convolution_rescaling(node_, weights_, QuantizedBiasType);
-      return layer_levels(node_, weights_, sums, rescaling, activation_);
+      return quantized_layer(node_, weights_, sums, rescaling, activation_);
     }
     if (weights_.is_dynamic_range()) return activated(with_dynamic_range(x, conv), activation_);
     return activated(dequantized(x, node_.tensor(0)).apply(conv, {filter(weights_.real()), weights_.real_bias()}),
@@ -63,14 +63,14 @@ class Convolution {
   Expr with_dynamic_range(Expr x, const Conv& conv) const {
     const std::vector<float>& scales = node_.tensor(1).scales;
     const bool has_one_scale = std::equal(scales.begin() + 1, scales.end(), scales.begin());
-    const DynamicLevels input(x, {1, 2, 3}, is_depthwise_ || conv.groups != 1 || !has_one_scale);
+    const DynamicQuantized input(x, {1, 2, 3}, is_depthwise_ || conv.groups != 1 || !has_one_scale);
     // Padding holds the zero point, of which the integer operator takes one for the whole batch.
     if (input.zero_point && x.dim(0) != 1)
       return input.real().apply(conv, {filter(weights_.real()), weights_.real_bias()});
     const Expr zero_point = input.zero_point ? input.zero_point.as_scalar().cast(DType::Int8) : Expr();
-    const Expr sums = input.levels.cast(DType::Int8)
+    const Expr sums = input.quantized.cast(DType::Int8)
                           .apply(QuantizedConv{conv, {}, {DType::Float32}},
-                                 {filter(weights_.levels()), {}, weights_.scales(), {}, zero_point});
+                                 {filter(weights_.quantized()), {}, weights_.scales(), {}, zero_point});
     return plus(sums * input.scale, weights_.real_bias());
   }
 
@@ -142,9 +142,9 @@ Expr transposed_size(const TfliteNode& node, int spatial_rank) {
 
 /// The outputs at one place within a stride see every stride-th tap. So this is a plain convolution with a set of
 /// channels for each place, whose results are then interleaved.
-Expr transposed_levels(const TfliteNode& node, const Weights& weights, const Window& window, Activation activation) {
+Expr transposed_quantized(const TfliteNode& node, const Weights& weights, const Window& window, Activation activation) {
   const Expr x = node.input(2);
-  Expr filter = weights.levels().transpose({3, 0, 1, 2});
+  Expr filter = weights.quantized().transpose({3, 0, 1, 2});
   const Expr size = transposed_size(node, 2);
   const Expr before = transposed_crops(x, filter, window, size).first;
   const Ints& strides = window.strides;
@@ -165,7 +165,7 @@ Expr transposed_levels(const TfliteNode& node, const Weights& weights, const Win
   const auto for_each_place = [&](Expr values) {
     return values && values.rank() > 0 ? values.expand({strides[0], strides[1], outputs}).as_vector() : values;
   };
-  const LevelScale from = quantization_of(node.tensor(2));
+  const QuantScale from = quantization_of(node.tensor(2));
   const Expr zero_points = for_each_place(weights.zero_points());
   Expr y = weights.is_integer()
                ? x.apply(QuantizedConv{conv, from, quantized_result(node, activation)},
@@ -176,15 +176,16 @@ Expr transposed_levels(const TfliteNode& node, const Weights& weights, const Win
   y = y.apply(Slice{}, {before, before + size, y.ints({1, 2})});
   if (weights.is_integer()) return y;
   enum { QuantizedBiasType = 4 };
-  return layer_levels(node, weights, y, convolution_rescaling(node, weights, QuantizedBiasType), activation);
+  return quantized_layer(node, weights, y, convolution_rescaling(node, weights, QuantizedBiasType), activation);
 }
 
 Results transpose_conv(const TfliteNode& node) {
   enum { Padding, StrideW, StrideH, FusedActivation };
   const Weights weights(node, 2, 1, 3);
   const Window window = window_of(node, {node.options().integer(StrideH), node.options().integer(StrideW)}, {1, 1});
-  if (weights.is_on_levels()) return transposed_levels(node, weights, window, activation_of(node, FusedActivation));
-  const Expr x = weights.is_dynamic_range() ? DynamicLevels(node.input(2), {1, 2, 3}, true).real() : node.real(2);
+  if (weights.runs_quantized())
+    return transposed_quantized(node, weights, window, activation_of(node, FusedActivation));
+  const Expr x = weights.is_dynamic_range() ? DynamicQuantized(node.input(2), {1, 2, 3}, true).real() : node.real(2);
   const Expr y =
       transposed(x, weights.real().transpose({3, 0, 1, 2}), weights.real_bias(), window, transposed_size(node, 2));
   return activated(y, activation_of(node, FusedActivation));

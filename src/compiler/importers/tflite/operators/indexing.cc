@@ -91,10 +91,10 @@ Results embedding_lookup(const TfliteNode& node) {
   const Expr rows = node.input(1).gather(0, node.indices(0));
   const TensorDef& table = node.tensor(1);
   if (!table.is_quantized() || node.result().dtype() != DType::Float32) return rows;
-  const Expr levels = rows.apply(Cast{DType::Int8, true}).cast(DType::Float32);
-  if (table.scales.size() == 1) return levels * table.scales[0];
+  const Expr quantized = rows.apply(Cast{DType::Int8, true}).cast(DType::Float32);
+  if (table.scales.size() == 1) return quantized * table.scales[0];
   const Expr scales = rows.constant(Tensor::from({std::ssize(table.scales)}, table.scales));
-  return levels * scales.gather(0, node.indices(0)).with_trailing_axes(node.rank(1) - 1);
+  return quantized * scales.gather(0, node.indices(0)).with_trailing_axes(node.rank(1) - 1);
 }
 
 Results one_hot(const TfliteNode& node) {

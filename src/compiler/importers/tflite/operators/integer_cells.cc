@@ -17,13 +17,13 @@ using Gate = LstmOperands::Gate;
 constexpr int gate_bits = 3;
 constexpr float gate_scale = 1.0F / (1 << (15 - gate_bits));
 
-Expr wide(Expr x) { return x.cast(DType::Int64); }
+Expr to_int64(Expr x) { return x.cast(DType::Int64); }
 Expr within(Expr x, double low, double high) { return x.unary(UnaryKind::Clip, low, high); }
 Expr saturated(Expr x) { return within(x, INT16_MIN, INT16_MAX); }
 Expr as_int8(Expr x, int64_t zero_point) { return within(x + zero_point, INT8_MIN, INT8_MAX).cast(DType::Int8); }
 
 Expr sums_of(Expr x, int64_t zero_point, Expr weights, Expr bias = {}) {
-  return wide(x.apply(QuantizedMatMul{{1, zero_point}, {DType::Int32}}, {weights, bias}));
+  return to_int64(x.apply(QuantizedMatMul{{1, zero_point}, {DType::Int32}}, {weights, bias}));
 }
 
 class IntegerLstm {
@@ -84,13 +84,13 @@ class IntegerLstm {
     const Exprs gates =
         saturated(from_input + times_multipliers(sums, factors(&LstmOperands::recurrent_weights, output)))
             .split(1, 4 - first);
-    const auto look_up = [&](Expr table, Expr x) { return wide(capture(table).gather(0, x - INT16_MIN)); };
-    Expr cell = wide(states[1]);
+    const auto look_up = [&](Expr table, Expr x) { return to_int64(capture(table).gather(0, x - INT16_MIN)); };
+    Expr cell = to_int64(states[1]);
     const auto gate = [&](int which) {
       Expr x = gates[which - first];
       if (at_.has_peephole(node_, which)) {
         const float factor = std::ldexp(scale_of(node_.tensor(at_.peephole(which))), cell_bits_ - 15) / gate_scale;
-        x = saturated(x + times_multipliers(cell * wide(capture(node_.input(at_.peephole(which)))), {factor}));
+        x = saturated(x + times_multipliers(cell * to_int64(capture(node_.input(at_.peephole(which)))), {factor}));
       }
       return look_up(which == Gate::Cell ? gate_tanh_ : logistic_, x);
     };
@@ -121,7 +121,7 @@ class IntegerLstm {
 
   const TfliteNode& node_;
   LstmOperands at_;
-  LevelScale hidden_;
+  QuantScale hidden_;
   int cell_bits_ = 0;
   Expr logistic_;
   Expr gate_tanh_;
@@ -143,8 +143,9 @@ Expr integer_svdf(const TfliteNode& node, int64_t rank) {
   const Expr features = sums_of(node.input(Input), quantization_of(node.tensor(Input)).zero_point,
                                 node.input(FeatureWeights).transpose({1, 0}));
   const Expr newest = saturated(times_multipliers(features, factor(Input, FeatureWeights, node.tensor(State))));
-  Expr sums = sum_filters(wide(remember(node, newest.cast(DType::Int16))) * wide(node.input(TimeWeights)), rank);
-  if (node.has(Bias)) sums = sums + wide(node.input(Bias));
+  Expr sums =
+      sum_filters(to_int64(remember(node, newest.cast(DType::Int16))) * to_int64(node.input(TimeWeights)), rank);
+  if (node.has(Bias)) sums = sums + to_int64(node.input(Bias));
   return as_int8(times_multipliers(sums, factor(State, TimeWeights, node.result())),
                  quantization_of(node.result()).zero_point);
 }

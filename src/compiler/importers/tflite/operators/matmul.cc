@@ -8,15 +8,16 @@
 namespace plumb::tflite {
 namespace {
 
-Expr integer_product(const TfliteNode& node, Expr x, Expr levels, const Weights& weights,
+Expr integer_product(const TfliteNode& node, Expr x, Expr quantized, const Weights& weights,
                      const QuantizedResult& result) {
-  return x.apply(QuantizedMatMul{quantization_of(node.tensor(0)), result},
-                 {levels, node.has(2) ? node.input(2).as_vector() : Expr(), weights.scales(), weights.zero_points()});
+  return x.apply(
+      QuantizedMatMul{quantization_of(node.tensor(0)), result},
+      {quantized, node.has(2) ? node.input(2).as_vector() : Expr(), weights.scales(), weights.zero_points()});
 }
 
-Expr int16_sums(const TfliteNode& node, Expr x, Expr levels, const Weights& weights) {
-  return exact_sums(x, quantization_of(node.tensor(0)).zero_point, levels, weights.zero_points(),
-                    [](Expr a, const LevelScale& from, Expr b, Expr zero_points) {
+Expr int16_sums(const TfliteNode& node, Expr x, Expr quantized, const Weights& weights) {
+  return exact_sums(x, quantization_of(node.tensor(0)).zero_point, quantized, weights.zero_points(),
+                    [](Expr a, const QuantScale& from, Expr b, Expr zero_points) {
                       return a.apply(QuantizedMatMul{from, {DType::Int32}}, {b, {}, {}, zero_points});
                     });
 }
@@ -30,16 +31,16 @@ Results fully_connected(const TfliteNode& node) {
   const bool is_matrix = x.rank() == 2 && x.dim(1) != unknown_dim && x.dim(1) == node.input(1).dim(1);
   if (!node.options().flag(KeepNumDims) && !is_matrix) x = x.view({-1, node.input(1).extent(1)});
   if (weights.is_integer()) {
-    return integer_product(node, x, weights.levels().transpose({1, 0}), weights,
+    return integer_product(node, x, weights.quantized().transpose({1, 0}), weights,
                            quantized_result(node, activation, Rounding::HalfAway));
   }
-  if (weights.is_on_levels()) {
-    const Expr levels = weights.levels().transpose({1, 0});
-    return layer_levels(node, weights, int16_sums(node, x, levels, weights),
-                        is_8_bit(levels.dtype()) ? Rescaling::Float64 : Rescaling::Sums64, activation);
+  if (weights.runs_quantized()) {
+    const Expr quantized = weights.quantized().transpose({1, 0});
+    return quantized_layer(node, weights, int16_sums(node, x, quantized, weights),
+                           is_8_bit(quantized.dtype()) ? Rescaling::Float64 : Rescaling::Sums64, activation);
   }
   if (weights.is_dynamic_range()) {
-    const Expr y = dynamic_range_product(x, weights.levels().transpose({1, 0}), weights.scales(),
+    const Expr y = dynamic_range_product(x, weights.quantized().transpose({1, 0}), weights.scales(),
                                          node.options().flag(AsymmetricQuantizeInputs));
     return activated(plus(y, weights.real_bias()), activation);
   }
@@ -60,13 +61,13 @@ Results batch_matmul(const TfliteNode& node) {
   const Weights weights(node, 0, 1, 2);
   const Expr x = oriented(node.input(0), 0);
   if (weights.is_integer())
-    return integer_product(node, x, oriented(weights.levels(), 1), weights, quantized_result(node));
-  if (weights.is_on_levels()) {
-    const Expr sums = int16_sums(node, x, oriented(weights.levels(), 1), weights);
-    return layer_levels(node, weights, sums, Rescaling::Sums64, Activation::None);
+    return integer_product(node, x, oriented(weights.quantized(), 1), weights, quantized_result(node));
+  if (weights.runs_quantized()) {
+    const Expr sums = int16_sums(node, x, oriented(weights.quantized(), 1), weights);
+    return quantized_layer(node, weights, sums, Rescaling::Sums64, Activation::None);
   }
   if (weights.is_dynamic_range()) {
-    return dynamic_range_product(x, oriented(weights.levels(), 1), weights.scales(),
+    return dynamic_range_product(x, oriented(weights.quantized(), 1), weights.scales(),
                                  node.options().flag(AsymmetricQuantizeInputs));
   }
   if (node.result().dtype() == DType::Int32) {
@@ -82,11 +83,11 @@ constexpr SourceOperator operators[] = {
 
 }  // namespace
 
-Expr dynamic_range_product(Expr x, Expr levels, Expr scales, bool asymmetric) {
-  const DynamicLevels rows(x, {-1}, asymmetric);
-  Expr sums = rows.levels.cast(DType::Int8).apply(QuantizedMatMul{{}, {DType::Float32}}, {levels, {}, scales});
+Expr dynamic_range_product(Expr x, Expr quantized, Expr scales, bool asymmetric) {
+  const DynamicQuantized rows(x, {-1}, asymmetric);
+  Expr sums = rows.quantized.cast(DType::Int8).apply(QuantizedMatMul{{}, {DType::Float32}}, {quantized, {}, scales});
   if (asymmetric) {
-    const Expr columns = levels.cast(DType::Float32).reduce(ReduceKind::Sum, {-2}, levels.rank() != 2) * scales;
+    const Expr columns = quantized.cast(DType::Float32).reduce(ReduceKind::Sum, {-2}, quantized.rank() != 2) * scales;
     sums = sums - rows.zero_point * columns;
   }
   return sums * rows.scale;

@@ -4,7 +4,7 @@
 
 namespace plumb::tflite {
 
-/// float32 `x` times int8 `levels` [..., K, N] with `scales`, one or [N]. Each row of x is quantised first.
-Expr dynamic_range_product(Expr x, Expr levels, Expr scales, bool asymmetric);
+/// float32 `x` times int8 `quantized` [..., K, N] with `scales`, one or [N]. Each row of x is quantised first.
+Expr dynamic_range_product(Expr x, Expr quantized, Expr scales, bool asymmetric);
 
 }  // namespace plumb::tflite

@@ -34,7 +34,7 @@ Results transpose(const TfliteNode& node) {
 
 Exprs all_inputs(const TfliteNode& node) {
   Exprs parts;
-  for (size_t i = 0; i < node.input_count(); ++i) parts.push_back(in_result_levels(node, i));
+  for (size_t i = 0; i < node.input_count(); ++i) parts.push_back(in_result_scale(node, i));
   return parts;
 }
 
@@ -73,9 +73,9 @@ Results split_v(const TfliteNode& node) {
   return x.apply_all(Split{axis, std::ssize(node.def().outputs)}, {sizes});
 }
 
-/// The level that stands for 0 in the output.
+/// The quantised value that stands for 0 in the output.
 Expr zero_of(const TfliteNode& node) {
-  return node.input(0).number(holds_levels(node.result()) ? static_cast<double>(node.result().zero_points[0]) : 0);
+  return node.input(0).number(holds_quantized(node.result()) ? static_cast<double>(node.result().zero_points[0]) : 0);
 }
 
 Expr pad_amounts(const TfliteNode& node) { return node.indices(1).transpose({1, 0}).as_vector(); }

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "compiler/importers/integer_math.h"
-#include "compiler/importers/tflite/level_tables.h"
+#include "compiler/importers/tflite/lookup_tables.h"
 #include "compiler/importers/tflite/operator_table.h"
 #include "runtime/core/dtype.h"
 #include "runtime/ops/normalize.h"
@@ -14,7 +14,7 @@ namespace {
 
 Expr row_sums(Expr x) { return x.reduce(ReduceKind::Sum, {-1}); }
 
-/// The exponentials of 8-bit levels. Each is a function of how far its level lies below the row's largest.
+/// The exponentials of 8-bit values. Each is a function of how far its quantised value lies below the row's largest.
 class ByteExponentials {
  public:
   ByteExponentials(const TfliteNode& node, double beta) {
@@ -81,16 +81,16 @@ Expr softmax_of_int16(const TfliteNode& node, double beta) {
 Results softmax(const TfliteNode& node) {
   enum { Beta };
   const auto beta = node.options().scalar<float>(Beta);
-  if (!works_on_levels(node, 1)) return scaled(node.real(0), beta).apply(Softmax{});
+  if (!is_all_quantized(node, 1)) return scaled(node.real(0), beta).apply(Softmax{});
   return holds_bytes(node.tensor(0)) ? softmax_of_bytes(node, beta) : softmax_of_int16(node, beta);
 }
 
 Results log_softmax(const TfliteNode& node) {
   if (!works_on_bytes(node, 1)) return node.real(0).apply(Softmax{.log = true});
   const ByteExponentials row(node, 1);
-  // The output has 4 integer bits, and its highest level stands for 0.
+  // The output has 4 integer bits, and its highest value stands for 0.
   const Expr steps = rounded_shift(row.logarithms() - fixed_point_log(row.sums()), 22);
-  return clamped(steps, -255, 0) + (lowest_level(node.result().dtype()) + 255);
+  return clamped(steps, -255, 0) + (quant_min(node.result().dtype()) + 255);
 }
 
 Results l2_normalization(const TfliteNode& node) {

@@ -25,9 +25,9 @@ Expr int16_average(const TfliteNode& node, const Pool& pool) {
   const Expr x = node.input(0);
   const int64_t channels = node.dim(0, 3);
   if (channels == unknown_dim) unsupported("an int16 average needs a fixed number of channels");
-  const auto window_sums = [&](Expr levels, int64_t groups) {
+  const auto window_sums = [&](Expr quantized, int64_t groups) {
     const Expr ones = x.constant(Tensor::scalar<int8_t>(1)).expand({groups, 1, pool.kernel[0], pool.kernel[1]});
-    return exact_sums(levels, 0, ones, {}, Conv{pool.window, groups, pool.layout});
+    return exact_sums(quantized, 0, ones, {}, Conv{pool.window, groups, pool.layout});
   };
   const Expr sums = window_sums(x, channels);
   return rounded_quotient(sums, window_sums(x.constant(Tensor::scalar<int8_t>(1)).expand({1, x.shape(1, 3), 1}), 1));
@@ -36,9 +36,9 @@ Expr int16_average(const TfliteNode& node, const Pool& pool) {
 Results average_pool(const TfliteNode& node) {
   const Pool pool = pool_of(node, PoolKind::Average);
   const Activation activation = activation_of(node, FusedActivation);
-  if (!works_on_levels(node, 1)) return activated(node.real(0).apply(pool), activation);
+  if (!is_all_quantized(node, 1)) return activated(node.real(0).apply(pool), activation);
   if (!works_on_bytes(node, 1))
-    return result_levels(node, int16_average(node, pool) - node.result().zero_points[0], activation);
+    return result_values(node, int16_average(node, pool) - node.result().zero_points[0], activation);
   const QuantizedResult result = quantized_result(node, activation);
   return node.input(0).apply(QuantizedAveragePool{pool, result.quantization, result});
 }
@@ -46,11 +46,11 @@ Results average_pool(const TfliteNode& node) {
 Results max_pool(const TfliteNode& node) {
   const Pool pool = pool_of(node, PoolKind::Max);
   const Activation activation = activation_of(node, FusedActivation);
-  if (!works_on_levels(node, 1)) return activated(node.real(0).apply(pool), activation);
+  if (!is_all_quantized(node, 1)) return activated(node.real(0).apply(pool), activation);
   if (!works_on_bytes(node, 1)) {
-    // Every backend pools float32, which holds each level.
+    // Every backend pools float32, which holds each quantised value.
     const Expr largest = node.input(0).cast(DType::Float32).apply(pool).cast(DType::Int32);
-    return result_levels(node, largest - node.result().zero_points[0], activation);
+    return result_values(node, largest - node.result().zero_points[0], activation);
   }
   const Expr y = node.input(0).apply(pool);
   const QuantizedResult result = quantized_result(node, activation);
@@ -75,29 +75,29 @@ Results local_response_normalization(const TfliteNode& node) {
   return x * power(mean_square * factor + options.real(Bias), -options.real(Beta));
 }
 
-/// Signed levels are interpolated at positions that have this many steps to a pixel.
+/// Signed values are interpolated at positions that have this many steps to a pixel.
 constexpr int64_t pixel = 1 << 10;
 
-/// The distance between two of those positions. Its rounding adds up along a row, to much more than one level.
+/// The distance between two of those positions. Its rounding adds up along a row, to much more than one step.
 Expr fixed_point_step(Expr from, Expr to, bool aligns) {
   const auto ratio = [](Expr a, Expr b) { return (a * pixel + b / 2) / maximum(b, 1); };
   return aligns ? where(to > 1, ratio(from - 1, to - 1), ratio(from, to)) : ratio(from, to);
 }
 
-Expr resize_in_fixed_point(Expr levels, Expr size, ResizeCoordinates coordinates) {
-  const DType wide = size_of(levels.dtype()) == 1 ? DType::Int32 : DType::Int64;
-  Expr x = levels.cast(wide);
+Expr resize_in_fixed_point(Expr quantized, Expr size, ResizeCoordinates coordinates) {
+  const DType sum_type = size_of(quantized.dtype()) == 1 ? DType::Int32 : DType::Int64;
+  Expr x = quantized.cast(sum_type);
   for (const int64_t axis : {2, 1}) {
     const Expr to = size.slice(0, axis - 1, axis);
-    const Expr last = levels.extent(axis) - 1;
+    const Expr last = quantized.extent(axis) - 1;
     const Expr step = fixed_point_step(last + 1, to, coordinates == ResizeCoordinates::AlignCorners);
     Expr at = to.iota() * step;
     if (coordinates == ResizeCoordinates::HalfPixel) at = maximum(at + step / 2 - pixel / 2, 0);
-    const Expr share = (at % pixel).cast(wide).with_trailing_axes(3 - axis);
+    const Expr share = (at % pixel).cast(sum_type).with_trailing_axes(3 - axis);
     x = x.gather(axis, minimum(at / pixel, last)) * (pixel - share) +
         x.gather(axis, minimum(at / pixel + 1, last)) * share;
   }
-  return ((x + x.unary(UnaryKind::Sign) * (pixel * pixel / 2)) / (pixel * pixel)).cast(levels.dtype());
+  return ((x + x.unary(UnaryKind::Sign) * (pixel * pixel / 2)) / (pixel * pixel)).cast(quantized.dtype());
 }
 
 /// The float32 distance between two outputs, in pixels of the input.
@@ -105,14 +105,14 @@ Expr pixel_step(Expr from, Expr to, bool aligns) {
   return aligns ? where(to > 1, (from - 1) / maximum(to - 1, 1), from) : from / to;
 }
 
-/// For uint8 levels. Their rounding depends on that of each float32 step, so this follows TFLite's formula.
-Expr resize_in_float(Expr levels, Expr size, ResizeCoordinates coordinates) {
+/// For uint8 values. Their rounding depends on that of each float32 step, so this follows TFLite's formula.
+Expr resize_in_float(Expr quantized, Expr size, ResizeCoordinates coordinates) {
   struct Tap {
     Expr pixels;
     Expr weights;
   };
   const auto taps_along = [&](int64_t axis) {
-    const Expr from = levels.extent(axis).cast(DType::Float32);
+    const Expr from = quantized.extent(axis).cast(DType::Float32);
     const Expr to = size.slice(0, axis - 1, axis).cast(DType::Float32);
     const Expr step = pixel_step(from, to, coordinates == ResizeCoordinates::AlignCorners);
     const Expr at = coordinates == ResizeCoordinates::HalfPixel ? (to.iota() + 0.5) * step - 0.5 : to.iota() * step;
@@ -122,19 +122,20 @@ Expr resize_in_float(Expr levels, Expr size, ResizeCoordinates coordinates) {
     return std::array{Tap{before.cast(DType::Int64), 1 - share}, Tap{after.cast(DType::Int64), share}};
   };
   Exprs rows;
-  for (const Tap& tap : taps_along(1)) rows.push_back(levels.cast(DType::Float32).gather(1, tap.pixels) * tap.weights);
+  for (const Tap& tap : taps_along(1))
+    rows.push_back(quantized.cast(DType::Float32).gather(1, tap.pixels) * tap.weights);
   Expr sum;
   for (const Tap& tap : taps_along(2)) {
     for (const Expr row : rows) sum = plus(row.gather(2, tap.pixels) * tap.weights, sum);
   }
-  return (sum + 0.5).cast(levels.dtype());
+  return (sum + 0.5).cast(quantized.dtype());
 }
 
 /// For an enlargement of bytes by a small power of two, float32 is exact, and faster.
-bool is_exact_in_float(Expr levels, Expr size, bool aligns) {
-  const std::optional<Ints> from = levels.shape(1, 3).known_ints();
+bool is_exact_in_float(Expr quantized, Expr size, bool aligns) {
+  const std::optional<Ints> from = quantized.shape(1, 3).known_ints();
   const std::optional<Ints> to = size.known_ints();
-  if (size_of(levels.dtype()) != 1 || !from || !to || from->size() != 2 || to->size() != 2) return false;
+  if (size_of(quantized.dtype()) != 1 || !from || !to || from->size() != 2 || to->size() != 2) return false;
   const auto doubles = [&](size_t i) {
     const int64_t before = (*from)[i] - (aligns ? 1 : 0);
     const int64_t after = (*to)[i] - (aligns ? 1 : 0);

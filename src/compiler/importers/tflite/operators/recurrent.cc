@@ -15,7 +15,7 @@ using Gate = LstmOperands::Gate;
 
 Expr real_weights(const TfliteNode& node, size_t i) { return Weights(node, 0, i, SIZE_MAX).real(); }
 
-/// Weight matrices [outputs, inputs] side by side, which are floats or dynamic-range levels.
+/// Weight matrices [outputs, inputs] side by side, which are floats or dynamic-range values.
 class Matrices {
  public:
   Matrices() = default;
@@ -24,7 +24,7 @@ class Matrices {
     Exprs scales;
     for (const size_t i : inputs) {
       const Weights weights(node, 0, i, SIZE_MAX);
-      parts.push_back(weights.is_dynamic_range() ? weights.levels() : weights.real());
+      parts.push_back(weights.is_dynamic_range() ? weights.quantized() : weights.real());
       if (weights.is_dynamic_range()) scales.push_back(weights.scales().expand({parts.back().extent(0)}));
     }
     matrix = concat(parts, 0).transpose({1, 0});

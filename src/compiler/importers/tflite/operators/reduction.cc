@@ -36,8 +36,8 @@ Results of_numbers(const TfliteNode& node) {
 }
 
 template <ReduceKind kind>
-Results of_levels(const TfliteNode& node) {
-  return reduced(node, in_result_levels(node, 0), kind);
+Results of_quantized(const TfliteNode& node) {
+  return reduced(node, in_result_scale(node, 0), kind);
 }
 
 template <ReduceKind kind>
@@ -47,26 +47,26 @@ Results of_flags(const TfliteNode& node) {
 }
 
 Results sum(const TfliteNode& node) {
-  if (!works_on_levels(node, 1)) return of_numbers<ReduceKind::Sum>(node);
-  const LevelScale from = quantization_of(node.tensor(0));
+  if (!is_all_quantized(node, 1)) return of_numbers<ReduceKind::Sum>(node);
+  const QuantScale from = quantization_of(node.tensor(0));
   const Expr sums = reduced(node, node.input(0).cast(DType::Int32) - from.zero_point, ReduceKind::Sum);
-  return result_levels(node, times_multipliers(sums.cast(DType::Int64), {from.scale / scale_of(node.result())}));
+  return result_values(node, times_multipliers(sums.cast(DType::Int64), {from.scale / scale_of(node.result())}));
 }
 
 Results mean(const TfliteNode& node) {
-  if (!works_on_levels(node, 1)) return of_numbers<ReduceKind::Mean>(node);
-  const LevelScale from = quantization_of(node.tensor(0));
+  if (!is_all_quantized(node, 1)) return of_numbers<ReduceKind::Mean>(node);
+  const QuantScale from = quantization_of(node.tensor(0));
   const Expr x = node.input(0);
   if (works_on_bytes(node, 1))
     return x.apply(QuantizedMean{keeps_dims(node), from, quantized_result(node)}, {axes_of(node)});
   const Expr sums = reduced(node, steps_of(node, 0), ReduceKind::Sum);
   const Expr count = product(x.shape().gather(0, axes_of(node)));
-  return result_levels(node, fixed_point_mean(sums, count, from.scale / scale_of(node.result())));
+  return result_values(node, fixed_point_mean(sums, count, from.scale / scale_of(node.result())));
 }
 
 /// Each factor takes its share of the change of scale, and the product is rounded after each.
 Results product_of(const TfliteNode& node) {
-  if (!works_on_levels(node, 1)) return of_numbers<ReduceKind::Prod>(node);
+  if (!is_all_quantized(node, 1)) return of_numbers<ReduceKind::Prod>(node);
   const Expr x = steps_of(node, 0);
   const std::optional<Ints> axes = axes_of(node).known_ints();
   int64_t factors = axes && x.rank() >= 0 ? 1 : 0;
@@ -86,7 +86,7 @@ Results product_of(const TfliteNode& node) {
     return Exprs{in[1], times_short_multipliers(in[2] * body.capture(rows).gather(0, in[0] + 1), {share})};
   };
   const Expr all = build_loop(x.builder(), x.ints({factors - 1}), {}, {rows.at(0, 0)}, next)[0];
-  return result_levels(node, times_short_multipliers(all, {share})).view({reduced(node, x, ReduceKind::Max).shape()});
+  return result_values(node, times_short_multipliers(all, {share})).view({reduced(node, x, ReduceKind::Max).shape()});
 }
 
 template <bool largest>
@@ -115,8 +115,8 @@ constexpr SourceOperator operators[] = {
     {"MEAN", mean},
     {"REDUCE_ALL", of_flags<ReduceKind::Min>},
     {"REDUCE_ANY", of_flags<ReduceKind::Max>},
-    {"REDUCE_MAX", of_levels<ReduceKind::Max>},
-    {"REDUCE_MIN", of_levels<ReduceKind::Min>},
+    {"REDUCE_MAX", of_quantized<ReduceKind::Max>},
+    {"REDUCE_MIN", of_quantized<ReduceKind::Min>},
     {"REDUCE_PROD", product_of},
     {"SUM", sum},
     {"TOPK_V2", top_k},

@@ -10,13 +10,13 @@ namespace {
 
 /// Of a whole tensor, or of each index along `axis`.
 struct Coding {
-  Coding(Call& call, DType levels)
+  Coding(Call& call, DType quantized)
       : scale(call.value(call.has("scales") ? "scales" : "scale").cast(DType::Float32)),
         axis(call.axis("axis", 0)),
         lowest(call.real("quant_min")),
         highest(call.real("quant_max")) {
     const std::string_view key = call.has("zero_points") ? "zero_points" : "zero_point";
-    zero_point = (call.has(key) ? call.value(key) : scale * 0).cast(levels);
+    zero_point = (call.has(key) ? call.value(key) : scale * 0).cast(quantized);
     if (call.has("axis")) return;
     scale = scale.as_scalar();
     zero_point = zero_point.as_scalar();
@@ -44,13 +44,13 @@ Results quantize(Call& call) {
     const Expr scale = along_axis(coding.scale, x, coding);
     x = (x * (1 / scale)).unary(UnaryKind::Round) * scale;
   }
-  const Expr levels = x.apply(Quantize{dtype, coding.axis}, {coding.scale, coding.zero_point});
+  const Expr quantized = x.apply(Quantize{dtype, coding.axis}, {coding.scale, coding.zero_point});
   // Without a clamp in between, the operators around it become integer ones.
   const bool fills_type = is_8_bit(dtype) && coding.highest - coding.lowest >= UINT8_MAX;
-  return fills_type ? levels : levels.unary(UnaryKind::Clip, coding.lowest, coding.highest);
+  return fills_type ? quantized : quantized.unary(UnaryKind::Clip, coding.lowest, coding.highest);
 }
 
-Results dequantize_levels(Call& call) {
+Results dequantize_values(Call& call) {
   call.ignore({"out_dtype"});
   const Coding coding(call, call.self().dtype());
   return dequantize(Dequantize{coding.axis}, call.self(), coding.scale, coding.zero_point);
@@ -61,8 +61,8 @@ Results fake_quantize(Call& call) {
   const Coding coding(call, x.dtype());
   const Expr scale = along_axis(coding.scale.cast(x.dtype()), x, coding);
   const Expr zero_point = along_axis(coding.zero_point, x, coding);
-  const Expr levels = (x * (1 / scale)).unary(UnaryKind::Round) + zero_point;
-  return (levels.unary(UnaryKind::Clip, coding.lowest, coding.highest) - zero_point) * scale;
+  const Expr quantized = (x * (1 / scale)).unary(UnaryKind::Round) + zero_point;
+  return (quantized.unary(UnaryKind::Clip, coding.lowest, coding.highest) - zero_point) * scale;
 }
 
 /// Dynamic quantisation: the scale and the zero point whose range holds the tensor and 0.
@@ -82,8 +82,8 @@ constexpr SourceOperator operators[] = {
     {"aten.fake_quantize_per_tensor_affine", fake_quantize},
     {"aten.fake_quantize_per_tensor_affine_cachemask", fake_quantize},
     {"quantized_decomposed.choose_qparams", choose_coding},
-    {"quantized_decomposed.dequantize_per_channel", dequantize_levels},
-    {"quantized_decomposed.dequantize_per_tensor", dequantize_levels},
+    {"quantized_decomposed.dequantize_per_channel", dequantize_values},
+    {"quantized_decomposed.dequantize_per_tensor", dequantize_values},
     {"quantized_decomposed.quantize_per_channel", quantize},
     {"quantized_decomposed.quantize_per_tensor", quantize},
 };

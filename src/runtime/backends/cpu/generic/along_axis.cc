@@ -100,7 +100,7 @@ void emit_reduce(Lowering& plan, const Node& node, ReduceKind kind) {
   const View in = as_lines(plan, input, axes);
   const View out = one_per_line(plan, node.outputs[0], in);
   plan.describe("reduce");
-  with_wide_type(reduction_type(kind, in.dtype), [&]<class T>(T) {
+  with_compute_type(reduction_type(kind, in.dtype), [&]<class T>(T) {
     emit_lines(plan, {{in, DTypeOf<T>::value}, {out, DTypeOf<T>::value}},
                [kind, dtype = in.dtype, length = in.columns()](const void* line, ResultLines results, void*) {
                  *static_cast<T*>(results[0]) =
@@ -113,7 +113,7 @@ void emit_arg_reduce(Lowering& plan, const Node& node, const ArgReduce& op) {
   const View in = as_lines(plan, plan.view(node.inputs[0]), {op.axis});
   const View out = one_per_line(plan, node.outputs[0], in);
   plan.describe("arg_reduce");
-  with_wide_type(in.dtype, [&]<class T>(T) {
+  with_compute_type(in.dtype, [&]<class T>(T) {
     emit_lines(plan, {{in, DTypeOf<T>::value}, {out, DType::Int64}},
                [op, length = in.columns()](const void* line, ResultLines results, void*) {
                  *static_cast<int64_t*>(results[0]) = position_of_extreme(op, static_cast<const T*>(line), length);
@@ -140,7 +140,7 @@ void emit_top_k(Lowering& plan, const Node& node, const TopK& op) {
   const View indices = result_lines(plan, node.outputs[1], op.axis);
   const int64_t length = in.columns();
   plan.describe("top_k");
-  with_wide_type(in.dtype, [&]<class T>(T) {
+  with_compute_type(in.dtype, [&]<class T>(T) {
     const auto kernel = [op, length, k = values.columns()](const void* line, ResultLines results, void* work) {
       const auto* x = static_cast<const T*>(line);
       const std::span ranking(static_cast<RankedElement*>(work), length);

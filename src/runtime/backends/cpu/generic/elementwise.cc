@@ -87,7 +87,7 @@ Formula binary_formula(BinaryKind kind, DType left, DType right) {
   const auto by_kind = [kind](auto a, auto b) { return combine(kind, a, b); };
   if (is_short_float(left) && is_short_float(right)) return costly_binary<float, float>(by_kind);
   Formula formula;
-  with_wide_type(left, [&]<class T>(T) {
+  with_compute_type(left, [&]<class T>(T) {
     formula = costly_binary<T, T>(by_kind);
     if constexpr (std::is_integral_v<T>) {
       const auto power = [](T base, auto exponent) { return integer_power(base, exponent); };
@@ -112,7 +112,7 @@ Formula unary_formula(const Unary& op, DType dtype) {
     return {"unary", kernel, {DType::Float32}, DType::Float32, 15};
   }
   Formula formula;
-  with_wide_type(dtype, [&]<class T>(T) {
+  with_compute_type(dtype, [&]<class T>(T) {
     const auto kernel = [=](const void* const* in, void* out, int64_t count) {
       const auto* x = static_cast<const T*>(in[0]);
       std::transform(x, x + count, static_cast<T*>(out), [&](T value) {

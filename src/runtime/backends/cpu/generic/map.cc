@@ -9,7 +9,7 @@ namespace plumb::cpu {
 namespace {
 
 constexpr size_t most_inputs = 3;
-/// All the buffers together fit the first-level cache.
+/// All the buffers together fit the L1 cache.
 constexpr int64_t buffer_bytes = 8192;
 
 struct MapJob {

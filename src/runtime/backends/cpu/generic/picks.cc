@@ -49,7 +49,7 @@ struct ScatterJob {
   void operator()(const RunContext& context) const {
     if (mode == ScatterMode::Replace) return with_bits(size_of(dtype), [&]<class Bits>(Bits) { run<Bits>(context); });
     if (dtype == DType::Float32) return run<float>(context);
-    with_wide_type(dtype, [&]<class T>(T) { run<T>(context); });
+    with_compute_type(dtype, [&]<class T>(T) { run<T>(context); });
   }
 };
 
@@ -57,7 +57,7 @@ void emit_scatter(Lowering& plan, const Node& node, const Picks& picks, ScatterM
   const View out = plan.result(node.outputs[0], Fit::Dense);
   DType as = out.dtype;
   if (mode != ScatterMode::Replace && as != DType::Float32) {
-    with_wide_type(out.dtype, [&]<class T>(T) { as = DTypeOf<T>::value; });
+    with_compute_type(out.dtype, [&]<class T>(T) { as = DTypeOf<T>::value; });
   }
   const View work = as == out.dtype ? out : plan.temporary(as, out.shape);
   const View updates = dense_as(plan, plan.view(node.inputs[2]), as);

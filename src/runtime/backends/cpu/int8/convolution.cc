@@ -71,7 +71,7 @@ PackedLayer layer_of(Lowering& plan, const ImageNode& conv) {
 View padded_operand(Lowering& plan, const View& input, const ZeroPoint& zero_point, const OperandForm& form,
                     const std::vector<WindowAxis>& axes) {
   const Padding padding(input, axes);
-  const DType dtype = form.wide ? DType::Int16 : DType::UInt8;
+  const DType dtype = form.as_int16 ? DType::Int16 : DType::UInt8;
   const auto size = static_cast<int64_t>(checked_byte_size(dtype, padding.shape));
   View padded = View::dense(plan.temporary(DType::UInt8, {size + operand_slack}).start, dtype, padding.shape);
   View inside = padded;

@@ -51,7 +51,7 @@ WindowKernel depthwise_kernel(Lowering& plan, const ImageNode& conv, Activation 
   shape.flip = flip_of(layer.zero_point.dtype);
   const int64_t ring_size = shape.ring_rows * Depthwise::block_vectors * shape.positions * lanes;
   const auto slide = [shape, ring_size, zero_point = layer.zero_point,
-                      scaling = layer.scaling(plan, packed, -lowest_level(layer.zero_point.dtype))](
+                      scaling = layer.scaling(plan, packed, -quant_min(layer.zero_point.dtype))](
                          const RunContext& context, const WindowPart& part) {
     Depthwise rows = shape;
     rows.first_row = part.rows.first;
@@ -63,7 +63,7 @@ WindowKernel depthwise_kernel(Lowering& plan, const ImageNode& conv, Activation 
     rows.in_ring = part.ring;
     rows.out = part.out.as<uint8_t>();
     rows.scaling = scaling.get(context);
-    rows.padding = static_cast<uint8_t>(zero_point.level(context));
+    rows.padding = static_cast<uint8_t>(zero_point.q(context));
     rows.ring = reinterpret_cast<int32_t*>(part.scratch);
     rows.tap_rows = reinterpret_cast<const int32_t**>(part.scratch + ring_size);
     kernels_of(context).depthwise(rows);

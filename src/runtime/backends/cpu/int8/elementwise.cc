@@ -74,18 +74,18 @@ Term centered(Term term, int64_t zero_point) {
 struct Parameters {
   Ref scale;
   Ref zero_point;
-  DType levels = DType::UInt8;
+  DType quantized = DType::UInt8;
 
-  static bool fit(const Lowering& plan, const Node& node, ValueId levels, ValueId reals) {
-    return is_8_bit(plan.graph().type(levels).dtype) && plan.is_float32(reals) && plan.is_float32(node.inputs[1]) &&
+  static bool fit(const Lowering& plan, const Node& node, ValueId quantized, ValueId reals) {
+    return is_8_bit(plan.graph().type(quantized).dtype) && plan.is_float32(reals) && plan.is_float32(node.inputs[1]) &&
            element_count(plan.shape(node.inputs[1])) == 1;
   }
-  static Parameters of(Lowering& plan, const Node& node, ValueId levels) {
-    return {plan.dense(node.inputs[1]), plan.dense(node.input(2)), plan.graph().type(levels).dtype};
+  static Parameters of(Lowering& plan, const Node& node, ValueId quantized) {
+    return {plan.dense(node.inputs[1]), plan.dense(node.input(2)), plan.graph().type(quantized).dtype};
   }
 
   int zero(const RunContext& context) const {
-    return zero_point ? (*context.at<uint8_t>(zero_point) ^ flip_of(levels)) + lowest_level(levels) : 0;
+    return zero_point ? (*context.at<uint8_t>(zero_point) ^ flip_of(quantized)) + quant_min(quantized) : 0;
   }
 };
 
@@ -93,7 +93,7 @@ struct Parameters {
 
 void emit_in_form(Lowering& plan, const View& from, const View& to, const OperandForm& form) {
   emit_walk(plan, {to, from}, false, [form](const RunContext& context, const Block& block) {
-    kernels_of(context).prepare(block.in[0].rows, form.flip, form.wide, block.out, block.extent);
+    kernels_of(context).prepare(block.in[0].rows, form.flip, form.as_int16, block.out, block.extent);
   });
 }
 
@@ -119,9 +119,9 @@ bool lower_lookup(Lowering& plan, const Node& node) {
     return false;
   }
   const View in = plan.view(node.inputs[0]);
-  const Tensor by_level = plan.elements(node.inputs[1]);
+  const Tensor by_value = plan.elements(node.inputs[1]);
   std::array<uint8_t, 256> by_byte{};
-  for (int i = 0; i < 256; ++i) by_byte[i] = static_cast<uint8_t>(by_level.bytes()[i ^ flip_of(in.dtype)]);
+  for (int i = 0; i < 256; ++i) by_byte[i] = static_cast<uint8_t>(by_value.bytes()[i ^ flip_of(in.dtype)]);
   plan.describe("int8_table");
   emit_blocks(plan, node.outputs[0], {in}, false, [by_byte](const RunContext& context, const Block& block) {
     kernels_of(context).lookup(by_byte.data(), block.in[0].rows, block.out, block.extent);
@@ -136,7 +136,7 @@ bool lower_quantize(Lowering& plan, const Node& node) {
               [to = Parameters::of(plan, node, node.outputs[0])](const RunContext& context, const Block& block) {
                 kernels_of(context).quantize({.in = block.in[0],
                                               .scale = *context.at(to.scale),
-                                              .narrowing = narrowing_of({to.levels, {1, to.zero(context)}}),
+                                              .narrowing = narrowing_of({to.quantized, {1, to.zero(context)}}),
                                               .out = block.out,
                                               .extent = block.extent});
               });

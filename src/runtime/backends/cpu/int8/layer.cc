@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "runtime/core/format.h"
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/weight_pairs.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb::cpu::int8 {
 namespace {
@@ -54,16 +54,16 @@ bool pairs_are_exact(const int8_t* panel, int64_t bytes) {
 
 }  // namespace
 
-OperandForm OperandForm::of(const Kernels& kernels, DType dtype, bool wide) {
-  const int unsigned_offset = -lowest_level(dtype);
-  if (wide) return {true, flip_of(dtype), unsigned_offset - 128};
+OperandForm OperandForm::of(const Kernels& kernels, DType dtype, bool as_int16) {
+  const int unsigned_offset = -quant_min(dtype);
+  if (as_int16) return {true, flip_of(dtype), unsigned_offset - 128};
   const uint8_t shift = kernels.signed_bytes ? 128 : 0;
   return {false, static_cast<uint8_t>(flip_of(dtype) ^ shift), unsigned_offset - shift};
 }
 
-int ZeroPoint::level(const RunContext& context) const {
+int ZeroPoint::q(const RunContext& context) const {
   if (!computed) return static_cast<int>(known);
-  return (*context.at<uint8_t>(computed) ^ flip_of(dtype)) + lowest_level(dtype);
+  return (*context.at<uint8_t>(computed) ^ flip_of(dtype)) + quant_min(dtype);
 }
 
 Scaling LayerScaling::get(const RunContext& context) const {
@@ -77,12 +77,12 @@ bool PackedLayer::has_known_parameters(const Lowering& plan, const Node& node) {
          is_known(plan, node.input(At::WeightZeroPoint));
 }
 
-PackedLayer PackedLayer::of(Lowering& plan, const Node& node, const LevelScale& input, const QuantizedResult& result,
+PackedLayer PackedLayer::of(Lowering& plan, const Node& node, const QuantScale& input, const QuantizedResult& result,
                             WeightLayout weights) {
   const DType weight_type = plan.graph().type(node.input(At::Weights)).dtype;
   weights.flip = flip_of(weight_type);
-  for (const double level : per_output(plan.elements(node.input(At::WeightZeroPoint)), weights.outputs, 0)) {
-    weights.zero_points.push_back(static_cast<int16_t>(level - lowest_level(weight_type)));
+  for (const double q : per_output(plan.elements(node.input(At::WeightZeroPoint)), weights.outputs, 0)) {
+    weights.zero_points.push_back(static_cast<int16_t>(q - quant_min(weight_type)));
   }
   const ZeroPoint zero_point{input.zero_point, plan.dense(node.input(At::InputZeroPoint)),
                              plan.graph().type(node.input(At::Input)).dtype};
@@ -127,20 +127,20 @@ LayerScaling PackedLayer::scaling(Lowering& plan, const Packed& packed, int offs
                     plan.temporary(DType::Int32, {outputs + panel_outputs}).start};
   plan.emit([late, packed, zero = zero_point, offset, outputs](const RunContext& context) {
     const int32_t* sums = packed.computed_sums ? context.at<int32_t>(packed.computed_sums) : packed.sums;
-    correct_bias(late.scaling.get().bias, sums, zero.level(context) + offset, outputs,
+    correct_bias(late.scaling.get().bias, sums, zero.q(context) + offset, outputs,
                  context.at<int32_t>(late.computed_bias));
   });
   return late;
 }
 
 PanelShape PanelShape::of(const Kernels& kernels, const WeightLayout& weights, int64_t groups, int64_t run_taps,
-                          bool wide) {
-  const int64_t step = wide ? 4 : kernels.byte_step;
+                          bool as_int16) {
+  const int64_t step = as_int16 ? 4 : kernels.byte_step;
   return {groups,
           run_taps,
-          wide,
+          as_int16,
           weights.taps / run_taps,
-          round_up(run_taps * weights.inputs * (wide ? 2 : 1), step),
+          round_up(run_taps * weights.inputs * (as_int16 ? 2 : 1), step),
           step,
           weights.outputs / groups};
 }
@@ -153,11 +153,12 @@ bool pack_panels(const Kernels& kernels, const WeightLayout& layout, const uint8
       for (int64_t i = 0; i < std::min<int64_t>(panel_outputs, shape.group_outputs - first); ++i) {
         const int64_t output = group * shape.group_outputs + first + i;
         uint8_t* column = panels + i * shape.step_bytes;
-        const bool fits = shape.wide ? pack_output(layout, weights, shape, output, reinterpret_cast<int16_t*>(column))
-                                     : pack_output(layout, weights, shape, output, reinterpret_cast<int8_t*>(column));
+        const bool fits = shape.as_int16
+                              ? pack_output(layout, weights, shape, output, reinterpret_cast<int16_t*>(column))
+                              : pack_output(layout, weights, shape, output, reinterpret_cast<int8_t*>(column));
         if (!fits) return false;
       }
-      const bool may_saturate = !shape.wide && kernels.pairs_saturate;
+      const bool may_saturate = !shape.as_int16 && kernels.pairs_saturate;
       if (may_saturate && !pairs_are_exact(reinterpret_cast<int8_t*>(panels), shape.panel_bytes())) return false;
     }
   }

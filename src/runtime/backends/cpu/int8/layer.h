@@ -25,12 +25,12 @@ struct WeightLayout {
 
 /// How the kernels see a layer's input: flipped, as bytes or as int16, and perhaps 128 lower.
 struct OperandForm {
-  bool wide = false;
+  bool as_int16 = false;
   uint8_t flip = 0;
-  int offset = 0;  ///< What a level gains.
+  int offset = 0;  ///< What a quantised value gains.
 
-  static OperandForm of(const Kernels& kernels, DType dtype, bool wide);
-  int64_t element_bytes() const { return wide ? 2 : 1; }
+  static OperandForm of(const Kernels& kernels, DType dtype, bool as_int16);
+  int64_t element_bytes() const { return as_int16 ? 2 : 1; }
 };
 
 /// Brings quantised values into `form`. The views have one shape.
@@ -42,7 +42,7 @@ struct ZeroPoint {
   Ref computed;
   DType dtype = DType::UInt8;
 
-  int level(const RunContext& context) const;
+  int q(const RunContext& context) const;
 };
 
 /// A scaling whose bias may be computed by the run.
@@ -64,20 +64,20 @@ struct Packed {
 /// A `QuantizedConv` or `QuantizedMatMul`.
 struct PackedLayer {
   const Node* node = nullptr;
-  LevelScale input;
+  QuantScale input;
   QuantizedResult result;
   WeightLayout weights;
   ZeroPoint zero_point;
 
   /// Whether the bias and the parameters of the weights are constants, as `of` needs.
   static bool has_known_parameters(const Lowering& plan, const Node& node);
-  static PackedLayer of(Lowering& plan, const Node& node, const LevelScale& input, const QuantizedResult& result,
+  static PackedLayer of(Lowering& plan, const Node& node, const QuantScale& input, const QuantizedResult& result,
                         WeightLayout weights);
 
   /// A form of constant weights, made once. `make` gives a tensor of bytes, or none if the form does not fit them.
   std::optional<Packed> packed(const Lowering& plan, const std::string& form,
                                const std::function<Tensor(const uint8_t* weights)>& make) const;
-  /// For sums over inputs that are `offset` higher than their levels.
+  /// For sums over inputs that are `offset` higher than their quantised values.
   LayerScaling scaling(Lowering& plan, const Packed& packed, int offset) const;
 };
 
@@ -85,14 +85,14 @@ struct PackedLayer {
 struct PanelShape {
   int64_t groups = 1;
   int64_t run_taps = 1;
-  bool wide = false;
+  bool as_int16 = false;
   int64_t segments = 0;
   int64_t run_bytes = 0;
   int64_t step_bytes = 0;
   int64_t group_outputs = 0;
 
   static PanelShape of(const Kernels& kernels, const WeightLayout& weights, int64_t groups, int64_t run_taps,
-                       bool wide);
+                       bool as_int16);
   int64_t panel_bytes() const { return segments * run_bytes * panel_outputs; }
   int64_t group_panels() const { return ceil_div(group_outputs, panel_outputs); }
   int64_t bytes() const { return groups * group_panels() * panel_bytes(); }

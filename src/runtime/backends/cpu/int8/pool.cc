@@ -29,7 +29,8 @@ std::vector<Taps> taps_along(const Slide& axis, bool count_padding) {
   return windows;
 }
 
-/// How the sum of a window's flipped bytes becomes a level: it gains `per_pixel` for each of them, and `fixed`.
+/// How the sum of a window's flipped bytes becomes a quantised value: it gains `per_pixel` for each of them, and
+/// `fixed`.
 struct Averaging {
   OwnedScaling scaling;
   int64_t per_pixel = 0;
@@ -38,7 +39,7 @@ struct Averaging {
 
 Averaging averaging(const QuantizedAveragePool& op, DType dtype, int64_t count) {
   count = std::max<int64_t>(count, 1);
-  const int64_t centering = lowest_level(dtype) - op.input.zero_point;
+  const int64_t centering = quant_min(dtype) - op.input.zero_point;
   if (op.result.rounding != Rounding::FixedPoint) {
     return {{op.result, mean_multiplier(op.input.scale, count, op.result)}, centering};
   }
@@ -143,7 +144,7 @@ bool lower_mean(Lowering& plan, const Node& node) {
   if (!in || !in->fits(Fit::Inner)) in = plan.fitted(x.permuted(order), Fit::Dense).reshaped(shape);
 
   const Patch patch{nullptr, 0, in->strides[1], {1, shape[1]}, channels, flip_of(x.dtype)};
-  const auto offset = static_cast<int32_t>(shape[1] * (lowest_level(x.dtype) - op->input.zero_point));
+  const auto offset = static_cast<int32_t>(shape[1] * (quant_min(x.dtype) - op->input.zero_point));
   plan.describe("int8_mean");
   plan.emit([patch, offset, in = RowsRef(in->start, in->strides[0]), count = shape[0],
              out = plan.result(node.outputs[0], Fit::Dense).start,

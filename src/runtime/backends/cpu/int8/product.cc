@@ -28,7 +28,7 @@ struct Multiply {
               .segment_offsets = product.segment_offsets.data(),
               .segments = shape.segments,
               .run_bytes = shape.run_bytes,
-              .wide = shape.wide,
+              .as_int16 = shape.as_int16,
               .panels = weights + panel * shape.panel_bytes(),
               .scaling = scaling.get(context),
               .first_channel = part.item.bias + part.columns.first};
@@ -47,7 +47,7 @@ struct Multiply {
                  const uint8_t** starts) const {
     const bool given = part.in.data != nullptr;
     const GemmInput rows = given ? GemmInput{.stride = part.in.stride} : product.rows;
-    const int64_t size = conversion || !shape.wide ? 1 : 2;
+    const int64_t size = conversion || !shape.as_int16 ? 1 : 2;
     const uint8_t* data = given ? part.in.as<uint8_t>().data : context.at<uint8_t>(product.in) + part.item.in * size;
     const int64_t first = (given ? 0 : part.rows.first) + chunk.first;
     auto* scratch = reinterpret_cast<uint8_t*>(part.scratch);
@@ -57,7 +57,7 @@ struct Multiply {
       if (conversion) {
         const int64_t depth = product.rows.depth;
         const int64_t stride = depth * conversion->element_bytes();
-        kernels_of(context).prepare(from, conversion->flip, shape.wide, {scratch + done * stride, stride},
+        kernels_of(context).prepare(from, conversion->flip, shape.as_int16, {scratch + done * stride, stride},
                                     from.stride == depth ? Extent{1, count * depth} : Extent{count, depth});
         from = {scratch + done * stride, stride};
       }
@@ -69,19 +69,19 @@ struct Multiply {
 
 Product packed_product(Lowering& plan, const PackedLayer& layer, const PanelShape& shape, const Packed& packed,
                        bool reads_raw) {
-  const OperandForm form = OperandForm::of(kernels_of(plan), layer.zero_point.dtype, shape.wide);
+  const OperandForm form = OperandForm::of(kernels_of(plan), layer.zero_point.dtype, shape.as_int16);
   const int64_t run = shape.run_taps * layer.weights.inputs;
   // The kernel reads whole steps, and a raw row has nothing after it that may be read.
-  const bool converts = reads_raw && (form.wide || form.flip != 0 || shape.run_bytes != run);
+  const bool converts = reads_raw && (form.as_int16 || form.flip != 0 || shape.run_bytes != run);
   return {{.multiply = Multiply{shape, packed, layer.scaling(plan, packed, form.offset),
                                 converts ? std::optional(form) : std::nullopt,
                                 static_cast<int64_t>(size_of(layer.result.dtype))},
-           .multiply_add_cycles = shape.wide ? plan.costs().int16_multiply_add : plan.costs().int8_multiply_add,
+           .multiply_add_cycles = shape.as_int16 ? plan.costs().int16_multiply_add : plan.costs().int8_multiply_add,
            .element_size = form.element_bytes(),
            .row_unit = row_unit,
            .run = run,
            .scratch_per_row = converts ? ceil_div(shape.run_bytes, 4) : 0,
-           .prefix = shape.wide ? "int16_" : "int8_"}};
+           .prefix = shape.as_int16 ? "int16_" : "int8_"}};
 }
 
 /// Both views fit `Fit::Rows`.
@@ -135,10 +135,10 @@ void emit_batch(Lowering& plan, const PackedLayer& layer, const View& a, const V
 
 Product constant_product(Lowering& plan, const PackedLayer& layer, int64_t groups, int64_t run_taps, bool reads_raw) {
   const Kernels& kernels = kernels_of(plan);
-  for (bool wide = kernels.byte_step == 0;; wide = true) {
-    const PanelShape shape = PanelShape::of(kernels, layer.weights, groups, run_taps, wide);
+  for (bool as_int16 = kernels.byte_step == 0;; as_int16 = true) {
+    const PanelShape shape = PanelShape::of(kernels, layer.weights, groups, run_taps, as_int16);
     const std::string form =
-        format("panels {} {} {} {} {}", groups, run_taps, wide, shape.step_bytes, kernels.pairs_saturate);
+        format("panels {} {} {} {} {}", groups, run_taps, as_int16, shape.step_bytes, kernels.pairs_saturate);
     const std::optional<Packed> packed = layer.packed(plan, form, [&](const uint8_t* weights) {
       Tensor panels = Tensor::uninitialized(DType::UInt8, {shape.bytes()});
       return pack_panels(kernels, layer.weights, weights, shape, panels.values<uint8_t>().data()) ? panels : Tensor();

@@ -52,14 +52,14 @@ class Chain {
   ValueId value_;
 };
 
-std::optional<LevelScale> known_scale(const Lowering& plan, const Node& node, ValueId levels) {
+std::optional<QuantScale> known_scale(const Lowering& plan, const Node& node, ValueId quantized) {
   const std::optional<double> scale = constant_scalar(plan.graph(), node.input(1));
   const std::optional<double> zero = node.input(2) == no_value ? 0 : constant_scalar(plan.graph(), node.input(2));
   if (!scale || !zero || !std::isnormal(*scale) || *scale < 0 || !plan.is_float32(node.input(1)) ||
-      !is_8_bit(plan.graph().type(levels).dtype)) {
+      !is_8_bit(plan.graph().type(quantized).dtype)) {
     return std::nullopt;
   }
-  return LevelScale{*scale, static_cast<int64_t>(*zero)};
+  return QuantScale{*scale, static_cast<int64_t>(*zero)};
 }
 
 /// Quantising never reverses an order, so a clip before it is a clamp after it.
@@ -77,14 +77,14 @@ void clamp_like(const Node& clip, const Node& quantize, const Lowering& plan, Qu
 
 bool lower_rescale(Lowering& plan, const Node& node) {
   if (plan.shape(node.inputs[0]).empty()) return false;
-  const std::optional<LevelScale> from = known_scale(plan, node, node.inputs[0]);
+  const std::optional<QuantScale> from = known_scale(plan, node, node.inputs[0]);
   if (!from) return false;
   Chain chain(plan, node.outputs[0]);
   std::vector<float> gain = chain.take_columns(BinaryKind::Mul, 1);
   std::vector<float> shift = chain.take_columns(BinaryKind::Add, 0);
   const Node* clip = chain.take<Unary>(
       [](const Node&, const Unary& op) { return op.kind == UnaryKind::Relu || op.kind == UnaryKind::Clip; });
-  std::optional<LevelScale> to;
+  std::optional<QuantScale> to;
   const Node* last = chain.take<Quantize>([&](const Node& next, const Quantize&) {
     to = known_scale(plan, next, next.outputs[0]);
     return to.has_value();
@@ -99,7 +99,7 @@ bool lower_rescale(Lowering& plan, const Node& node) {
   const uint8_t flip = flip_of(in.dtype);
   const QuantizeRows whole{
       .in = {{nullptr, in.row_stride()}, false, flip, static_cast<int32_t>(from->zero_point + flip)},
-      .level_scale = static_cast<float>(from->scale),
+      .quant_scale = static_cast<float>(from->scale),
       .scale = static_cast<float>(to->scale),
       .narrowing = narrowing_of(result),
       .out = {nullptr, out.row_stride()},

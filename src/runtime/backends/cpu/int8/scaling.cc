@@ -27,7 +27,7 @@ struct OwnedScaling::Arrays {
 };
 
 Narrowing narrowing_of(const QuantizedResult& result) {
-  const int shift = 128 + lowest_level(result.dtype);
+  const int shift = 128 + quant_min(result.dtype);
   return {static_cast<int16_t>(result.quantization.zero_point - shift), static_cast<int8_t>(result.lowest() - shift),
           static_cast<int8_t>(result.highest() - shift), static_cast<uint8_t>(shift)};
 }

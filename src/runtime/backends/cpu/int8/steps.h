@@ -30,7 +30,7 @@ bool lower_dequantize(Lowering& plan, const Node& node);
 inline const Kernels& kernels_of(const Lowering& plan) { return *plan.kernels().integer; }
 inline const Kernels& kernels_of(const RunContext& context) { return *context.kernels.integer; }
 
-/// Makes levels of this type unsigned.
+/// Makes quantised values of this type unsigned.
 constexpr uint8_t flip_of(DType dtype) { return dtype == DType::Int8 ? 0x80 : 0; }
 
 inline bool is_known(const Lowering& plan, ValueId value) {

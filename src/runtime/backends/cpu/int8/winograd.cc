@@ -100,7 +100,7 @@ struct Winograd : WinogradBlocks {
     Gemm gemm{.rows = starts,
               .segment_offsets = &offset,
               .run_bytes = round_up(2 * in.columns(), 4),
-              .wide = true,
+              .as_int16 = true,
               .extent = {count, round_up(width, lanes)},
               .scaling = {.bias = no_bias}};
     for (int64_t point = 0; point < points; ++point, offset += point_bytes() / 2) {

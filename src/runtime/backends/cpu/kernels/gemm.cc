@@ -139,10 +139,10 @@ void gemm(const Gemm& gemm) noexcept {
 
   for (int64_t column = 0; column < gemm.extent.columns;) {
     const int64_t vecs_left = (gemm.extent.columns - column + lanes - 1) / lanes;
-    const bool wide = gemm.extent.rows == 1 && vecs_left >= single_row_vecs;
+    const bool single_row = gemm.extent.rows == 1 && vecs_left >= single_row_vecs;
     // A lone last vector joins the strip before it, where it costs no more loads.
-    const int64_t vecs = wide ? single_row_vecs : vecs_left <= strip_vecs + 1 ? vecs_left : strip_vecs;
-    if (wide) {
+    const int64_t vecs = single_row ? single_row_vecs : vecs_left <= strip_vecs + 1 ? vecs_left : strip_vecs;
+    if (single_row) {
       run_columns<single_row_vecs, 1>(gemm, column, first_row, place_in_line);
     } else {
       with_constant<strip_vecs + 1>(vecs,

@@ -10,7 +10,7 @@ constexpr int panel_vecs = panel_columns / lanes;
 /// more are left to the compiler, which otherwise spills.
 constexpr int most_rows(int vecs) { return min(8, (registers - vecs - (registers >= 32 ? 3 : 1)) / vecs); }
 
-/// Pulls what is needed next into the second-level cache, a little in each tile, so that no tile waits for memory.
+/// Pulls what is needed next into the L2 cache, a little in each tile, so that no tile waits for memory.
 struct Lookahead {
   uintptr_t address;
   int64_t step;

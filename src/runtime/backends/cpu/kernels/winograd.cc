@@ -182,7 +182,7 @@ void winograd_multiply(const WinogradProduct& job) noexcept {
     if (count == 0) return;
     with_constant<most>(height, [&]<int Height>() { multiply_tiles<Height>(job, ahead, point, points, first, count); });
   };
-  // With two heights, each point is finished before the next, while its filter is in the first-level cache.
+  // With two heights, each point is finished before the next, while its filter is in the L1 cache.
   const int points = heights.taller == 0 || heights.taller == heights.count ? job.points : 1;
   for (int point = 0; point < job.points; point += points) {
     run(point, points, heights.height + 1, 0, heights.taller);

@@ -180,8 +180,8 @@ bool lower_conv_transpose(Lowering& plan, const Node& node) {
   std::transform(axes.begin(), axes.end(), widest.begin(), widest_window);
   const Ints order = layout_permutation(input.rank(), conv->layout, Layout::ChannelsLast);
   // A phase's pixels lie apart, so an activation fills its vectors only if they are wide.
-  const bool wide = plan.shape(node.outputs[0])[order.back()] >= plan.kernels().lanes;
-  const Epilogue epilogue = wide ? absorb_epilogue(plan, node.outputs[0], false) : Epilogue{node.outputs[0]};
+  const bool fills_vectors = plan.shape(node.outputs[0])[order.back()] >= plan.kernels().lanes;
+  const Epilogue epilogue = fills_vectors ? absorb_epilogue(plan, node.outputs[0], false) : Epilogue{node.outputs[0]};
   const Transposed job{node,
                        conv->groups,
                        axes,

@@ -19,11 +19,11 @@ struct ChannelScaling {
 
 /// One value per channel as [images, channels], if that is all that `factor` varies over.
 std::optional<View> per_channel(Lowering& plan, ValueId factor, const Shape& shape, const ImageNode& conv) {
-  View wide = plan.view(factor).broadcast(shape).permuted(conv.order);
-  for (int axis = 1; axis < wide.rank() - 1; ++axis) {
-    if (wide.strides[axis] != 0) return std::nullopt;
+  View spread = plan.view(factor).broadcast(shape).permuted(conv.order);
+  for (int axis = 1; axis < spread.rank() - 1; ++axis) {
+    if (spread.strides[axis] != 0) return std::nullopt;
   }
-  return View{wide.start, wide.dtype, {conv.images, conv.inputs}, {wide.strides[0], wide.strides.back()}};
+  return View{spread.start, spread.dtype, {conv.images, conv.inputs}, {spread.strides[0], spread.strides.back()}};
 }
 
 std::optional<ChannelScaling> find_channel_scaling(Lowering& plan, const Node& node) {

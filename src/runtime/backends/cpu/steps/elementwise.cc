@@ -63,12 +63,12 @@ struct Chain {
 
 /// An operand in the result's shape and order, whose innermost axis is contiguous or, if allowed, broadcast.
 View align(Lowering& plan, const View& operand, const Shape& shape, const Ints& order, bool may_broadcast) {
-  const View wide = operand.broadcast(shape).permuted(order);
-  if (wide.fits(Fit::Inner) || (may_broadcast && wide.strides.back() == 0)) return wide;
-  if (!may_broadcast) return plan.fitted(wide, Fit::Inner);
+  const View spread = operand.broadcast(shape).permuted(order);
+  if (spread.fits(Fit::Inner) || (may_broadcast && spread.strides.back() == 0)) return spread;
+  if (!may_broadcast) return plan.fitted(spread, Fit::Inner);
   Shape own = operand.shape;
   own.insert(own.begin(), shape.size() - own.size(), 1);
-  return plan.fitted(operand.broadcast(own).permuted(order), Fit::Inner).broadcast(wide.shape);
+  return plan.fitted(operand.broadcast(own).permuted(order), Fit::Inner).broadcast(spread.shape);
 }
 
 }  // namespace

@@ -34,17 +34,17 @@ struct Factor {
 
   Factor(Lowering& plan, ValueId value, const Shape& shape, const AxisGroups& groups) {
     if (value == no_value) return;
-    View wide = plan.view(value).broadcast(shape);
+    View spread = plan.view(value).broadcast(shape);
     one_per_row = groups.extents[1] > 1;
-    for (int axis = 0; axis < wide.rank(); ++axis) {
-      if (groups.chosen[axis] && wide.strides[axis] != 0) one_per_row = false;
+    for (int axis = 0; axis < spread.rank(); ++axis) {
+      if (groups.chosen[axis] && spread.strides[axis] != 0) one_per_row = false;
     }
     AxisGroups own = groups;
     if (one_per_row) {
-      for (int axis = 0; axis < wide.rank(); ++axis) wide.shape[axis] = groups.chosen[axis] ? 1 : shape[axis];
+      for (int axis = 0; axis < spread.rank(); ++axis) spread.shape[axis] = groups.chosen[axis] ? 1 : shape[axis];
       own.extents[1] = 1;
     }
-    const View source = grouped(plan, wide, own);
+    const View source = grouped(plan, spread, own);
     rows = {source.start, groups.extents[0] > 1 ? source.strides[0] : 0};
   }
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "runtime/backends/gpu/steps/levels.h"
+#include "runtime/backends/gpu/steps/quantized.h"
 #include "runtime/backends/gpu/steps/steps.h"
 #include "runtime/backends/gpu/steps/walk.h"
 #include "runtime/core/format.h"

@@ -45,7 +45,7 @@ constexpr Row row(Refusal (*refusal)(const Offer&) = nullptr) {
 Rows elementwise_rows();
 Rows gather_rows();
 Rows indexing_rows();
-Rows level_rows();
+Rows quantized_rows();
 Rows line_rows();
 Rows product_rows();
 Rows recurrent_rows();

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "runtime/backends/gpu/steps/levels.h"
+#include "runtime/backends/gpu/steps/quantized.h"
 #include "runtime/backends/gpu/steps/steps.h"
 #include "runtime/backends/gpu/steps/walk.h"
 #include "runtime/ops/matmul.h"
@@ -96,8 +96,9 @@ Tiling choose_tiling(DeviceKind device, int64_t batches, int64_t rows, int64_t c
   const int64_t large = batches * ceil_div(rows, 8) * ceil_div(columns, 8);
   if (device != DeviceKind::Integrated && rows >= 32 && depth >= 16 && large >= enough_threads(device))
     return {TILE_LARGE, large};
-  const int64_t wide = batches * ceil_div(rows, 4) * ceil_div(columns, 8);
-  if (depth < int64_t{4} * DEPTH_SPLIT || (rows > 2 && wide >= enough_threads(device))) return {TILE_WIDE, wide};
+  const int64_t large_tiles = batches * ceil_div(rows, 4) * ceil_div(columns, 8);
+  if (depth < int64_t{4} * DEPTH_SPLIT || (rows > 2 && large_tiles >= enough_threads(device)))
+    return {TILE_WIDE, large_tiles};
   const int64_t threads_across = batches * ceil_div(columns, 4) * DEPTH_SPLIT;
   return rows <= 2 ? Tiling{TILE_ROW, threads_across * rows} : Tiling{TILE_SPLIT, threads_across * ceil_div(rows, 4)};
 }

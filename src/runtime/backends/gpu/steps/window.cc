@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "runtime/backends/gpu/steps/levels.h"
+#include "runtime/backends/gpu/steps/quantized.h"
 #include "runtime/backends/gpu/steps/steps.h"
 #include "runtime/backends/gpu/steps/walk.h"
 #include "runtime/core/format.h"
@@ -218,7 +218,7 @@ void lower_pool(Lowering& plan, const Node& node, const Pool& pool) {
   WindowParameters p = parameters_of(images, 1, {});
   if (pool.kind == PoolKind::Max) {
     const DType dtype = plan.dtype(node.inputs[0]);
-    p.b_start = is_float(dtype) ? std::bit_cast<int>(-INFINITY) : lowest_level(dtype);
+    p.b_start = is_float(dtype) ? std::bit_cast<int>(-INFINITY) : quant_min(dtype);
     return emit_pool(plan, WINDOW_MAX, p, images);
   }
   const int64_t counted = pool.count_padding ? 1 : 0;
@@ -243,9 +243,9 @@ Refusal window_refusal(const Offer& offer) {
   if (x.rank() != 3 && x.rank() != 4) return "the GPU kernels take one or two spatial axes";
   const auto* average = offer.node.op.as<QuantizedAveragePool>();
   if (const Pool* pool = average != nullptr ? &average->pool : offer.node.op.as<Pool>()) {
-    const bool takes_levels = is_8_bit(x.dtype) && (average != nullptr || pool->kind == PoolKind::Max);
-    if (pool->with_indices || !(is_float(x.dtype) || takes_levels))
-      return "the GPU kernel pools only floats and 8-bit levels, without indices";
+    const bool takes_quantized = is_8_bit(x.dtype) && (average != nullptr || pool->kind == PoolKind::Max);
+    if (pool->with_indices || !(is_float(x.dtype) || takes_quantized))
+      return "the GPU kernel pools only floats and 8-bit values, without indices";
     const int64_t taps = element_count(pool->kernel);
     return unless(2 * taps <= longest_sum, format("a window of {} elements is too large for one GPU thread", taps));
   }

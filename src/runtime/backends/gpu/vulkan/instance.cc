@@ -31,7 +31,7 @@ DeviceKind kind_of(VkPhysicalDeviceType type) {
   return type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? DeviceKind::Discrete : DeviceKind::Integrated;
 }
 
-/// A discrete GPU has a first-level cache for plain reads, and many others have one only for texels. Those read texels
+/// A discrete GPU has a L1 cache for plain reads, and many others have one only for texels. Those read texels
 /// if a view of single words can span a block of a useful size.
 void choose_reads(Adapter& adapter) {
   constexpr size_t useful_block = size_t{128} << 20;

@@ -4,7 +4,7 @@
 
 namespace plumb::cpu::int8::PLUMB_ISA {
 
-void prepare(ConstBytes in, uint8_t flip, bool wide, Bytes out, Extent extent) noexcept;
+void prepare(ConstBytes in, uint8_t flip, bool as_int16, Bytes out, Extent extent) noexcept;
 void product(const Gemm& product) noexcept;
 void depthwise(const Depthwise& rows) noexcept;
 void winograd_input(const TilePixels& in, Bytes points) noexcept;
@@ -19,14 +19,14 @@ void interleave(const ConstBytes* parts, int count, Bytes out, Extent extent) no
 
 /// Finishes rows of 1, 2 or 4 vectors of sums, whose first is that of `channel`. It pads `sums` to whole fours.
 /// Kernels gather many rows for it: after each tile, a core would wait for this long chain with nothing else to do.
-void store_levels(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept;
+void store_quantized(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept;
 /// The same for int32 and float32.
 void store_words(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept;
 
 #ifdef PLUMB_HAS_PANEL_VECTORS
 void multiply_whole_panels(const Gemm& product) noexcept;
 
-/// `store_levels` by `Finish::HalfEven`, for sums that lie `steps_of` a row and of a panel apart.
+/// `store_quantized` by `Finish::HalfEven`, for sums that lie `steps_of` a row and of a panel apart.
 template <int Panels>
 PLUMB_INLINE void store_half_even(const PanelSums* sums, Extent steps_of, const Scaling& scaling, int64_t channel,
                                   Bytes out, Extent extent) {
@@ -93,7 +93,7 @@ struct Multipliers<Finish::HalfAway> {
   }
 };
 
-/// Calls `run` with a finish that gives levels as its template argument.
+/// Calls `run` with a finish that gives quantised values as its template argument.
 template <class Run>
 PLUMB_INLINE auto with_finish(Finish finish, Run run) {
   if (finish == Finish::HalfEven) [[likely]]
@@ -108,9 +108,9 @@ PLUMB_INLINE Block scale_and_narrow(const Ints (&sums)[4], Multipliers<Kind> sca
   return narrow(steps);
 }
 
-/// The levels of four vectors of sums, all for the eight channels from `channel` on.
-PLUMB_INLINE Block finish_levels(const Ints (&sums)[4], const Scaling& scaling, int64_t channel,
-                                 const Narrower& narrow) {
+/// The quantised values of four vectors of sums, all for the eight channels from `channel` on.
+PLUMB_INLINE Block finish_quantized(const Ints (&sums)[4], const Scaling& scaling, int64_t channel,
+                                    const Narrower& narrow) {
   using enum Finish;
   if (scaling.finish == HalfEven) [[likely]]
     return scale_and_narrow<HalfEven>(sums, {scaling, channel}, narrow);

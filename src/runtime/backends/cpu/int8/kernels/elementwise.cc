@@ -72,7 +72,7 @@ PLUMB_INLINE void fill_blocks(Bytes out, Extent extent, Make block, Readers&... 
 
 /// As `fill_blocks`, for a function `steps(column, vector)` whose results are narrowed.
 template <class Steps, class... Readers>
-PLUMB_INLINE void fill_levels(Bytes out, Extent extent, Narrowing narrowing, Steps steps, Readers&... readers) {
+PLUMB_INLINE void fill_quantized(Bytes out, Extent extent, Narrowing narrowing, Steps steps, Readers&... readers) {
   const Narrower narrow(narrowing);
   const auto block = [&](int64_t column) __attribute__((always_inline)) {
     Ints vectors[4];
@@ -128,7 +128,7 @@ void binary(const BinaryRows& rows) noexcept {
           const auto steps = [&](int64_t column, int i) __attribute__((always_inline)) {
             return scale(a.centered(column, i) * b.centered(column, i));
           };
-          fill_levels(job.out, job.extent, job.scaling.narrowing, steps, a, b);
+          fill_quantized(job.out, job.extent, job.scaling.narrowing, steps, a, b);
         });
   }
   const int32_t sign = job.kind == Arithmetic::Sub ? -1 : 1;
@@ -141,14 +141,14 @@ void binary(const BinaryRows& rows) noexcept {
       const Ints right = b_scale(b.centered(column, i) << splat(20));
       return scale(sign < 0 ? left - right : left + right);
     };
-    return fill_levels(job.out, job.extent, job.scaling.narrowing, steps, a, b);
+    return fill_quantized(job.out, job.extent, job.scaling.narrowing, steps, a, b);
   }
   const Floats a_factor = splat(*job.a_scaling.factor);
   const Floats b_factor = splat(static_cast<float>(sign) * *job.b_scaling.factor);
   const auto steps = [&](int64_t column, int i) __attribute__((always_inline)) {
     return round_to_even(to_floats(a.centered(column, i)) * a_factor + to_floats(b.centered(column, i)) * b_factor);
   };
-  fill_levels(job.out, job.extent, job.scaling.narrowing, steps, a, b);
+  fill_quantized(job.out, job.extent, job.scaling.narrowing, steps, a, b);
 }
 
 void lookup(const uint8_t* table, ConstBytes in, Bytes out, Extent extent) noexcept {
@@ -174,16 +174,16 @@ void quantize(const QuantizeRows& rows) noexcept {
     const auto steps = [&](int64_t column, int i) {
       return round_to_even(load<Floats>(x.at(column) + i * sizeof(Floats)) / scale);
     };
-    return fill_levels(job.out, job.extent, job.narrowing, steps, x);
+    return fill_quantized(job.out, job.extent, job.narrowing, steps, x);
   }
   TermReader x(job.in, job.extent.columns);
-  const Floats level_scale = splat(job.level_scale);
+  const Floats quant_scale = splat(job.quant_scale);
   const auto steps = [&](int64_t column, int64_t i) __attribute__((always_inline)) {
     const int64_t at = column + i * lanes;
-    const Floats real = to_floats(x.centered(column, i)) * level_scale;
+    const Floats real = to_floats(x.centered(column, i)) * quant_scale;
     return round_to_even((real * load<Floats>(job.gain + at) + load<Floats>(job.shift + at)) / scale);
   };
-  fill_levels(job.out, job.extent, job.narrowing, steps, x);
+  fill_quantized(job.out, job.extent, job.narrowing, steps, x);
 }
 
 void dequantize(const Term& in, float scale, Bytes out, Extent extent) noexcept {

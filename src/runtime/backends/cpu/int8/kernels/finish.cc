@@ -27,7 +27,7 @@ template <int Vecs, Finish Kind>
 
 }  // namespace
 
-void store_levels(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept {
+void store_quantized(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept {
 #ifdef PLUMB_HAS_PANEL_VECTORS
   if (vecs == 4 && scaling.finish == Finish::HalfEven)
     return store_half_even<2>(reinterpret_cast<const PanelSums*>(sums), {2, 1}, scaling, channel, out, extent);

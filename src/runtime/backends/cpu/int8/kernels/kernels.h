@@ -3,7 +3,7 @@
 #include "runtime/backends/cpu/kernels/kernels.h"
 
 // What the integer kernels take, whatever their instruction set. Strides count bytes. A `flip` is 0x80 or 0, and is
-// XORed with each byte: it turns int8 levels into uint8 ones that lie 128 higher, and back.
+// XORed with each byte: it turns int8 values into uint8 ones that lie 128 higher, and back.
 namespace plumb::cpu::int8 {
 
 /// The int32 sums in a vector, in every instruction set.
@@ -18,7 +18,7 @@ constexpr int operand_slack = 32;
 using ConstBytes = RowsOf<const uint8_t>;
 using Bytes = RowsOf<uint8_t>;
 
-/// level = clamp(steps + zero_point, low, high) ^ flip, computed as int8.
+/// q = clamp(steps + zero_point, low, high) ^ flip, computed as int8.
 struct Narrowing {
   int16_t zero_point = 0;
   int8_t low = -128;
@@ -26,7 +26,7 @@ struct Narrowing {
   uint8_t flip = 0;
 };
 
-/// The first three give levels, as the `Rounding` of that name does. The others give int32 and float32.
+/// The first three give quantised values, as the `Rounding` of that name does. The others give int32 and float32.
 enum class Finish : uint8_t { HalfEven, FixedPoint, HalfAway, Sums, Reals };
 
 /// What becomes of sums. The arrays that the finish needs have an entry per channel, and a panel's worth more.
@@ -41,13 +41,13 @@ struct Scaling {
 };
 
 /// out = finish(rows @ panels + bias). A row is `segments` runs of `run_bytes` each. Its elements are bytes, or int16
-/// if `wide`, and so are the weights: [panel][step][output][elements per step].
+/// if `as_int16`, and so are the weights: [panel][step][output][elements per step].
 struct Gemm {
   const uint8_t* const* rows = nullptr;      ///< With `tallest_tile` more entries, which can be read.
   const int64_t* segment_offsets = nullptr;  ///< In elements.
   int64_t segments = 1;
   int64_t run_bytes = 0;
-  bool wide = false;
+  bool as_int16 = false;
   const uint8_t* panels = nullptr;
   Extent extent;
   Bytes out;
@@ -96,7 +96,7 @@ struct Patch {
   uint8_t flip = 0;
 };
 
-/// Levels that take part in arithmetic as (byte ^ flip) - zero_point.
+/// Quantised values that take part in arithmetic as (byte ^ flip) - zero_point.
 struct Term {
   ConstBytes rows;
   bool one_per_row = false;
@@ -116,10 +116,10 @@ struct BinaryRows {
   Extent extent;
 };
 
-/// out = narrow(x / scale), where x is float32 or, with a `gain`, levels * level_scale * gain + shift.
+/// out = narrow(x / scale), where x is float32 or, with a `gain`, quantised values * quant_scale * gain + shift.
 struct QuantizeRows {
   Term in;
-  float level_scale = 1;
+  float quant_scale = 1;
   const float* gain = nullptr;  ///< With the shift, one per column and at least 32.
   const float* shift = nullptr;
   float scale = 1;
@@ -138,21 +138,21 @@ struct TilePixels {
 
 struct Kernels {
   const char* name;
-  /// Bytes per step of a product of bytes; 0 if only the wide form exists, whose step is two int16.
+  /// Bytes per step of a product of bytes; 0 if only the int16 form exists, whose step is two int16.
   int byte_step;
   /// Whether a product of bytes takes its left operand as int8 rather than uint8.
   bool signed_bytes;
   /// Whether a product of bytes is exact only for the weights of ops/weight_pairs.h.
   bool pairs_saturate;
 
-  /// out = in ^ flip, or as int16 (in ^ flip) - 128 if `wide`.
-  void (*prepare)(ConstBytes in, uint8_t flip, bool wide, Bytes out, Extent extent) noexcept;
+  /// out = in ^ flip, or as int16 (in ^ flip) - 128 if `as_int16`.
+  void (*prepare)(ConstBytes in, uint8_t flip, bool as_int16, Bytes out, Extent extent) noexcept;
   void (*product)(const Gemm& product) noexcept;
   void (*depthwise)(const Depthwise& rows) noexcept;
 
   /// From 6x6 int16 pixels to a row of int16 per point. It works in whole vectors of 16 channels.
   void (*winograd_input)(const TilePixels& in, Bytes points) noexcept;
-  /// From a row of int32 per point, which are sums with the filters of `winograd_filter`, to levels.
+  /// From a row of int32 per point, which are sums with the filters of `winograd_filter`, to quantised values.
   void (*winograd_output)(ConstBytes points, const Scaling& scaling, int64_t first_channel,
                           const TilePixels& out) noexcept;
 

@@ -20,7 +20,7 @@ struct Strip {
 };
 
 /// The sums of at least `count` rows, as [panel][batch_rows].
-template <bool Wide, int Panels>
+template <bool AsInt16, int Panels>
 [[gnu::noinline]] void sum_rows(const Gemm& product, const uint8_t* const* rows, int64_t count, Strip& strip,
                                 PanelSums* out) {
   constexpr int height = Panels > 2 ? 6 : tallest_tile;
@@ -38,7 +38,7 @@ template <bool Wide, int Panels>
     const uint8_t* line = strip.panels;
     const int64_t* offset = product.segment_offsets;
     do {
-      int64_t k = *offset * (Wide ? 2 : 1);
+      int64_t k = *offset * (AsInt16 ? 2 : 1);
       const int64_t end = k + product.run_bytes;
       do {
         __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(performance-no-int-to-ptr)
@@ -47,7 +47,7 @@ template <bool Wide, int Panels>
         PLUMB_UNROLL for (int64_t j = 0; j < Panels; ++j) weights[j] = load<PanelSums>(line + j * panel_size);
         PLUMB_UNROLL for (int i = 0; i < height; ++i) {
           const PanelSums x = splat_step(starts[i] + k);
-          PLUMB_UNROLL for (int j = 0; j < Panels; ++j) add_products<Wide>(sums[i][j], x, weights[j]);
+          PLUMB_UNROLL for (int j = 0; j < Panels; ++j) add_products<AsInt16>(sums[i][j], x, weights[j]);
         }
         line += sizeof(PanelSums);
       } while ((k += step_bytes) != end);
@@ -72,7 +72,8 @@ template <int Panels>
   PanelSums sums[Panels * batch_rows];
   for (int64_t row = 0; row < product.extent.rows; row += batch_rows) {
     const int64_t count = min(product.extent.rows - row, batch_rows);
-    (product.wide ? sum_rows<true, Panels> : sum_rows<false, Panels>)(product, product.rows + row, count, strip, sums);
+    (product.as_int16 ? sum_rows<true, Panels> : sum_rows<false, Panels>)(product, product.rows + row, count, strip,
+                                                                          sums);
     uint8_t* out = product.out.data + row * product.out.stride + column * result_bytes;
     if (scaling.finish == Finish::HalfEven) {
       store_half_even<Panels>(sums, {1, batch_rows}, scaling, strip.channel, {out, product.out.stride},
@@ -80,7 +81,7 @@ template <int Panels>
       continue;
     }
     for (int64_t first = 0; first < columns; first += panel_outputs) {
-      (result_bytes == 4 ? store_words : store_levels)(
+      (result_bytes == 4 ? store_words : store_quantized)(
           reinterpret_cast<Ints*>(sums + first / panel_outputs * batch_rows), 2, scaling, strip.channel + first,
           {out + first * result_bytes, product.out.stride}, {count, min<int64_t>(columns - first, panel_outputs)});
     }

@@ -16,9 +16,9 @@ struct Lookahead {
 };
 
 /// `Height` x `Vecs` sums, which stay in registers.
-template <bool Wide, int Height, int Vecs>
+template <bool AsInt16, int Height, int Vecs>
 struct Tile {
-  static constexpr int64_t step = Wide ? 4 : byte_step;
+  static constexpr int64_t step = AsInt16 ? 4 : byte_step;
 
   /// A step of eight bytes takes rows in pairs.
   Ints sums[Height + (step == 8 ? Height % 2 : 0)][Vecs];
@@ -30,7 +30,7 @@ struct Tile {
   }
 
   PLUMB_INLINE void add_step(const uint8_t* const (&rows)[Height], int64_t k, const uint8_t* line) {
-    if constexpr (Wide) {
+    if constexpr (AsInt16) {
       Pairs weights[Vecs];
       PLUMB_UNROLL for (int64_t j = 0; j < Vecs; ++j) weights[j] = load_pairs(line + j * lanes * step);
       PLUMB_UNROLL for (int i = 0; i < Height; ++i) {
@@ -74,7 +74,7 @@ struct Tile {
 };
 
 /// The sums of `count` tiles from `rows` on, `stride` bytes apart.
-template <bool Wide, int Height, int Vecs>
+template <bool AsInt16, int Height, int Vecs>
 [[gnu::noinline]] void sum_tiles(const Gemm& product, const uint8_t* const* rows, int64_t count, const uint8_t* panel,
                                  const int32_t* bias, Bytes out, Lookahead& ahead) {
   const int64_t bytes = product.run_bytes;
@@ -84,12 +84,12 @@ template <bool Wide, int Height, int Vecs>
     if (ahead.lines > 0) ahead.fetch();
     const uint8_t* starts[Height];
     PLUMB_UNROLL for (int i = 0; i < Height; ++i) starts[i] = rows[i];
-    Tile<Wide, Height, Vecs> tile(bias);
+    Tile<AsInt16, Height, Vecs> tile(bias);
     tile.trade();
     const uint8_t* line = panel;
     const int64_t* offset = offsets;
     do {
-      line = tile.add_run(starts, *offset * (Wide ? 2 : 1), bytes, line);
+      line = tile.add_run(starts, *offset * (AsInt16 ? 2 : 1), bytes, line);
     } while (++offset != end);
     tile.trade();
     PLUMB_UNROLL for (int i = 0; i < Height; ++i, out.data += out.stride) {
@@ -99,7 +99,7 @@ template <bool Wide, int Height, int Vecs>
 }
 
 /// Rows [first_row, end_row) times the panel that starts at `column`.
-template <bool Wide, int Height, int Vecs>
+template <bool AsInt16, int Height, int Vecs>
 void multiply_panel(const Gemm& product, int64_t first_row, int64_t end_row, int64_t column) {
   constexpr int64_t batch_rows = 48;
   const int64_t size = product.segments * product.run_bytes * panel_outputs;
@@ -118,25 +118,25 @@ void multiply_panel(const Gemm& product, int64_t first_row, int64_t end_row, int
     const bool in_place = plain_sums && left >= Height;
     const Extent extent{in_place ? left - left % Height : left, columns};
     const Bytes out{product.out.data + row * product.out.stride + column * result_bytes, product.out.stride};
-    sum_tiles<Wide, Height, Vecs>(product, product.rows + row, (extent.rows + Height - 1) / Height, panel,
-                                  scaling.bias + channel,
-                                  in_place ? out : Bytes{reinterpret_cast<uint8_t*>(sums), Vecs * sizeof(Ints)}, ahead);
-    if (!in_place) (result_bytes == 4 ? store_words : store_levels)(sums, Vecs, scaling, channel, out, extent);
+    sum_tiles<AsInt16, Height, Vecs>(
+        product, product.rows + row, (extent.rows + Height - 1) / Height, panel, scaling.bias + channel,
+        in_place ? out : Bytes{reinterpret_cast<uint8_t*>(sums), Vecs * sizeof(Ints)}, ahead);
+    if (!in_place) (result_bytes == 4 ? store_words : store_quantized)(sums, Vecs, scaling, channel, out, extent);
     row += extent.rows;
   }
 }
 
-template <bool Wide>
+template <bool AsInt16>
 void multiply(const Gemm& product) {
   const int64_t rows = product.extent.rows;
   const int64_t tiled = rows % tile_rows <= tile_rows / 2 ? rows - rows % tile_rows : rows;
   for (int64_t column = 0; column < product.extent.columns; column += panel_outputs) {
     if (product.extent.columns - column <= lanes && rows > 2) {
-      multiply_panel<Wide, min(2 * tile_rows, tallest_tile), 1>(product, 0, rows, column);
+      multiply_panel<AsInt16, min(2 * tile_rows, tallest_tile), 1>(product, 0, rows, column);
       continue;
     }
-    if (tiled > 0) multiply_panel<Wide, tile_rows, 2>(product, 0, tiled, column);
-    if (tiled < rows) multiply_panel<Wide, 1, 2>(product, tiled, rows, column);
+    if (tiled > 0) multiply_panel<AsInt16, tile_rows, 2>(product, 0, tiled, column);
+    if (tiled < rows) multiply_panel<AsInt16, 1, 2>(product, tiled, rows, column);
   }
 }
 
@@ -147,11 +147,11 @@ void product(const Gemm& product) noexcept {
   // Fewer rows wait for their weights, whatever the width.
   if (product.extent.rows > 2) return multiply_whole_panels(product);
 #endif
-  if (product.wide) return multiply<true>(product);
+  if (product.as_int16) return multiply<true>(product);
   multiply<byte_step == 0>(product);
 }
 
-void prepare(ConstBytes in, uint8_t flip, bool wide, Bytes out, Extent extent) noexcept {
+void prepare(ConstBytes in, uint8_t flip, bool as_int16, Bytes out, Extent extent) noexcept {
   using Narrow = uint8_t __attribute__((vector_size(16)));
   using Wider = int16_t __attribute__((vector_size(32)));
   for (int64_t row = 0; row < extent.rows; ++row) {
@@ -159,9 +159,10 @@ void prepare(ConstBytes in, uint8_t flip, bool wide, Bytes out, Extent extent) n
     uint8_t* to = out.data + row * out.stride;
     if (extent.columns < 16) {
       for (int64_t i = 0; i < extent.columns; ++i) {
-        wide ? store(to + 2 * i, static_cast<int16_t>((from[i] ^ flip) - 128)) : store<uint8_t>(to + i, from[i] ^ flip);
+        as_int16 ? store(to + 2 * i, static_cast<int16_t>((from[i] ^ flip) - 128))
+                 : store<uint8_t>(to + i, from[i] ^ flip);
       }
-    } else if (wide) {
+    } else if (as_int16) {
       for_each_piece(extent.columns, 16, [&](int64_t i) {
         store(to + 2 * i, __builtin_convertvector(load<Narrow>(from + i) ^ flip, Wider) - 128);
       });

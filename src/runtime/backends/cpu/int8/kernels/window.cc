@@ -49,8 +49,8 @@ class DepthwiseStrip {
       if (pixels_ == job_.x.output && waiting + job_.strip <= Depthwise::longest_strip && row + 1 < end) continue;
       uint8_t* out =
           job_.out.data + ((row - job_.first_row) * job_.x.output + first_pixel_ + pixels_ - waiting) * job_.out.stride;
-      store_levels(sums, vectors_, job_.scaling, job_.first_channel + channel_, {out + channel_, job_.out.stride},
-                   {waiting, int64_t{vectors_} * lanes});
+      store_quantized(sums, vectors_, job_.scaling, job_.first_channel + channel_, {out + channel_, job_.out.stride},
+                      {waiting, int64_t{vectors_} * lanes});
       waiting = 0;
     }
   }
@@ -248,7 +248,7 @@ void average(const Patch& patch, int32_t offset, const Scaling& scaling, uint8_t
           const uint8_t* from = count < block_bytes ? few : pixel + channel;
           PLUMB_UNROLL for (int64_t i = 0; i < 4; ++i) sums[i] = wrapping_add(sums[i], widen(from + i * lanes) ^ flip);
         });
-    store_rows<block_bytes>(finish_levels(sums, scaling, 0, narrow), {out + channel}, 1, count);
+    store_rows<block_bytes>(finish_quantized(sums, scaling, 0, narrow), {out + channel}, 1, count);
   });
 }
 

@@ -71,7 +71,7 @@ void winograd_output(ConstBytes points, const Scaling& scaling, int64_t first_ch
       PLUMB_UNROLL for (int x = 0; x < 6; ++x) line[x] = columns[x][y];
       transform_output(line, sums);
       PLUMB_UNROLL for (Ints& sum : sums) sum = wrapping_add(divide_by_576(sum), bias);
-      store_rows<lanes>(finish_levels(sums, scaling, first_channel + channel, narrow),
+      store_rows<lanes>(finish_quantized(sums, scaling, first_channel + channel, narrow),
                         {tile.pixels.data + y * tile.row_stride + channel, tile.pixels.stride}, tile.extent.columns,
                         min<int64_t>(tile.channels - channel, lanes));
     }

@@ -60,9 +60,9 @@ class Narrower {
   PLUMB_INLINE Block operator()(const Ints (&steps)[4]) const {
     const __m256i first = _mm256_adds_epi16(_mm256_packs_epi32(raw(steps[0]), raw(steps[1])), zero_point_);
     const __m256i second = _mm256_adds_epi16(_mm256_packs_epi32(raw(steps[2]), raw(steps[3])), zero_point_);
-    const __m256i levels = _mm256_min_epi8(_mm256_max_epi8(_mm256_packs_epi16(first, second), low_), high_);
+    const __m256i quantized = _mm256_min_epi8(_mm256_max_epi8(_mm256_packs_epi16(first, second), low_), high_);
     const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-    return __builtin_bit_cast(Block, _mm256_permutevar8x32_epi32(_mm256_xor_si256(levels, flip_), order));
+    return __builtin_bit_cast(Block, _mm256_permutevar8x32_epi32(_mm256_xor_si256(quantized, flip_), order));
   }
 
  private:

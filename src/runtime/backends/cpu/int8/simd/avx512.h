@@ -13,9 +13,9 @@ PLUMB_INLINE __m512i raw(PanelSums x) { return __builtin_bit_cast(__m512i, x); }
 PLUMB_INLINE PanelSums splat_step(const void* from) { return PanelSums{} + load<int32_t>(from); }
 
 /// Spelled out, or g++ moves the sums between registers.
-template <bool Wide>
+template <bool AsInt16>
 PLUMB_INLINE void add_products(PanelSums& sums, PanelSums x, PanelSums weights) {
-  if constexpr (Wide) {
+  if constexpr (AsInt16) {
     asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(weights));
   } else {
     asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(weights));
@@ -51,9 +51,9 @@ class PanelNarrower {
       return _mm512_adds_epi16(words, zero_point_);
     };
     const __m512i bytes = _mm512_packs_epi16(pair(0), pair(Panels > 2 ? 2 : 0));
-    const __m512i levels = _mm512_xor_si512(_mm512_min_epi8(_mm512_max_epi8(bytes, low_), high_), flip_);
+    const __m512i quantized = _mm512_xor_si512(_mm512_min_epi8(_mm512_max_epi8(bytes, low_), high_), flip_);
     const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    _mm512_mask_storeu_epi8(to, wanted_, _mm512_maskz_permutexvar_epi32(0xffff, order, levels));
+    _mm512_mask_storeu_epi8(to, wanted_, _mm512_maskz_permutexvar_epi32(0xffff, order, quantized));
   }
 
  private:

@@ -5,7 +5,7 @@ namespace plumb::cpu::int8::PLUMB_ISA {
 
 constexpr int vector_bytes = 16;
 
-/// The levels of four vectors.
+/// The quantised values of four vectors.
 struct Block {
   uint8_t bytes[block_bytes];
 };

@@ -36,8 +36,8 @@ class Narrower {
 
   PLUMB_INLINE Block operator()(const Ints (&steps)[4]) const {
     Block block;
-    vst1q_u8(block.bytes, levels(steps[0], steps[1]));
-    vst1q_u8(block.bytes + 16, levels(steps[2], steps[3]));
+    vst1q_u8(block.bytes, quantized(steps[0], steps[1]));
+    vst1q_u8(block.bytes + 16, quantized(steps[2], steps[3]));
     return block;
   }
 
@@ -45,7 +45,7 @@ class Narrower {
   PLUMB_INLINE int16x8_t words(Ints x) const {
     return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(x.low), x.high), zero_point_);
   }
-  PLUMB_INLINE uint8x16_t levels(Ints a, Ints b) const {
+  PLUMB_INLINE uint8x16_t quantized(Ints a, Ints b) const {
     const int8x16_t bytes = vqmovn_high_s16(vqmovn_s16(words(a)), words(b));
     return veorq_u8(vreinterpretq_u8_s8(vminq_s8(vmaxq_s8(bytes, low_), high_)), flip_);
   }

@@ -1,4 +1,4 @@
-#include "compiler/importers/tflite/level_tables.h"
+#include "compiler/importers/tflite/lookup_tables.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,15 +10,15 @@
 namespace plumb::tflite {
 namespace {
 
-constexpr int64_t int16_levels = 1 << 16;
+constexpr int64_t int16_values = 1 << 16;
 
-/// Each level of the type, in the order of its table. For int16 that makes a level its own index, as a negative index
-/// counts from the end.
-Tensor levels_in_table_order(DType dtype) {
-  if (is_8_bit(dtype)) return all_levels(dtype);
-  Ints levels(int16_levels);
-  std::iota(levels.begin(), levels.end(), 0);
-  return convert(Tensor::from({int16_levels}, levels), dtype);
+/// Each quantised value of the type, in the order of its table. For int16 that makes a value its own index, as a
+/// negative index counts from the end.
+Tensor values_in_table_order(DType dtype) {
+  if (is_8_bit(dtype)) return all_byte_values(dtype);
+  Ints quantized(int16_values);
+  std::iota(quantized.begin(), quantized.end(), 0);
+  return convert(Tensor::from({int16_values}, quantized), dtype);
 }
 
 /// NaN gives the lowest.
@@ -29,8 +29,8 @@ int64_t within(Real x, int64_t low, int64_t high) {
 
 /// The logistic function at steps of 1/24, in 16 bits. Each sample takes half of the error of a line to the next.
 Ints logistic_samples() {
-  const auto at = [](int i) { return int16_levels / (1 + std::exp(-i / 24.0)); };
-  Ints samples(256, int16_levels - 1);
+  const auto at = [](int i) { return int16_values / (1 + std::exp(-i / 24.0)); };
+  Ints samples(256, int16_values - 1);
   for (int i = 0; i < 255; ++i) samples[i] = std::llround(at(i) + (at(i) - (at(i - 1) + at(i + 1)) / 2) / 8);
   return samples;
 }
@@ -59,12 +59,12 @@ Expr logistic_of_magnitude(Expr x, int bits, int64_t past_the_end) {
 
 Expr tabulated(const TfliteNode& node, const StepFunction& function, Activation activation) {
   const Expr x = node.input(0);
-  if (!is_8_bit(x.dtype())) node.scope().model.spend(int16_levels / 512);
+  if (!is_8_bit(x.dtype())) node.scope().model.spend(int16_values / 512);
   // In a graph of its own, which takes the intermediate tables with it.
   Graph scratch;
   Builder builder(scratch);
-  const Expr levels(builder, builder.constant(levels_in_table_order(x.dtype())));
-  const Expr results = result_levels(node, function(steps_of(levels, node.tensor(0))), activation);
+  const Expr quantized(builder, builder.constant(values_in_table_order(x.dtype())));
+  const Expr results = result_values(node, function(steps_of(quantized, node.tensor(0))), activation);
   const Expr table = x.constant(scratch.constant(results.id())->tensor());
   return is_8_bit(x.dtype()) ? x.apply(Lookup{}, {table}) : table.gather(0, x.cast(DType::Int32));
 }
@@ -76,7 +76,7 @@ Expr sampled(const TfliteNode& node, const RealFunction& function) {
     if (!is_8_bit(node.input(0).dtype())) return interpolated(steps, int16_samples(function, from, 0, to));
     Ints results = steps.known_ints().value();
     for (int64_t& step : results)
-      step = within(std::round(function(from * static_cast<float>(step)) * (1 / to)), -int16_levels, int16_levels);
+      step = within(std::round(function(from * static_cast<float>(step)) * (1 / to)), -int16_values, int16_values);
     return steps.ints(results);
   });
 }
@@ -87,27 +87,28 @@ Ints int16_samples(const std::function<Real(Real)>& function, Real from, int64_t
   const Real first = from * static_cast<Real>(INT16_MIN - zero_point);
   const Real last = from * static_cast<Real>(INT16_MAX - zero_point);
   const Real step = (last - first) / intervals;
-  const Real to_levels = int16_levels / (to * INT16_MAX - to * INT16_MIN);
+  const Real to_quantized = int16_values / (to * INT16_MAX - to * INT16_MIN);
   Ints samples;
   for (int i = 0; i < intervals; ++i) {
     const Real x = first + static_cast<Real>(i) * step;
-    const Real sample = std::round(function(x) * to_levels);
-    const Real next = function(first + static_cast<Real>(i + 1) * step) * to_levels;
+    const Real sample = std::round(function(x) * to_quantized);
+    const Real next = function(first + static_cast<Real>(i + 1) * step) * to_quantized;
     // A sample takes half of the error that the line to the next one has in its middle.
-    const Real error = std::round((next + sample) / 2) - std::round(function(x + step / 2) * to_levels);
+    const Real error = std::round((next + sample) / 2) - std::round(function(x + step / 2) * to_quantized);
     samples.push_back(within(sample - std::round(error / 2), INT16_MIN, INT16_MAX));
   }
-  samples.push_back(within(std::round(function(last) * to_levels), INT16_MIN, INT16_MAX));
+  samples.push_back(within(std::round(function(last) * to_quantized), INT16_MIN, INT16_MAX));
   return samples;
 }
 
 template Ints int16_samples(const std::function<double(double)>&, double, int64_t, double);
 
-Expr interpolated(Expr levels, const Ints& samples) {
+Expr interpolated(Expr quantized, const Ints& samples) {
   Ints slopes(samples.size() - 1);
   for (size_t i = 0; i < slopes.size(); ++i) slopes[i] = static_cast<int16_t>(samples[i + 1] - samples[i]);
-  const Expr index = (levels >> 7) + 256;
-  return levels.ints(samples).gather(0, index) + ((levels.ints(slopes).gather(0, index) * (levels & 127) + 64) >> 7);
+  const Expr index = (quantized >> 7) + 256;
+  return quantized.ints(samples).gather(0, index) +
+         ((quantized.ints(slopes).gather(0, index) * (quantized & 127) + 64) >> 7);
 }
 
 Expr logistic_steps(Expr steps, float scale) {

@@ -1,4 +1,4 @@
-// The ends of the operators on quantised levels, which round exactly as the reference kernels do.
+// The ends of the operators on quantised values, which round exactly as the reference kernels do.
 
 // TFLite's rounded high product, and then its rounded shift.
 uvec2 times_fixed_point(int sum, int mantissa, int exponent) {
@@ -22,13 +22,13 @@ uvec2 times_half_away(int sum, uvec2 mantissa, int exponent) {
   return sum < 0 ? negated(steps) : steps;
 }
 
-// `first` and `second` are the lowest and the highest level.
-uvec2 level_of(USING uvec2 steps, uvec2 zero_point) {
-  uvec2 level = plus(steps, zero_point);
-  return is_less(level, widen(p.first)) ? widen(p.first) : is_less(level, widen(p.second)) ? level : widen(p.second);
+// `first` and `second` are the lowest and the highest value.
+uvec2 quantize_one(USING uvec2 steps, uvec2 zero_point) {
+  uvec2 q = plus(steps, zero_point);
+  return is_less(q, widen(p.first)) ? widen(p.first) : is_less(q, widen(p.second)) ? q : widen(p.second);
 }
 
-// NaN takes the lowest level.
+// NaN takes the lowest value.
 uvec2 nearest_steps(float x) { return isnan(x) ? widen(-(1 << 30)) : widen(to_int(clamp(rint(x), -1e9f, 1e9f))); }
 
 // A holds sums. B leads to a factor: two words of mantissa, an exponent, and what is added to the sum first.
@@ -43,21 +43,21 @@ uvec2 rescaled(USING ivec4 at) {
   } else {
     steps = nearest_steps(to_float(sum) * from_bits(factor.x));
   }
-  return level_of(PASSING steps, C_wide(PASSING at.z));
+  return quantize_one(PASSING steps, C_wide(PASSING at.z));
 }
 
-// C is the zero point, except that for a pair of levels it is a table of bytes with a row for each level of A.
-uvec2 on_levels(USING ivec4 at) {
+// C is the zero point, except that for a pair of quantised values it is a table of bytes with a row for each value of A.
+uvec2 on_quantized(USING ivec4 at) {
   if (OPERATION >= OP_RESCALE_HALF_EVEN) return rescaled(PASSING at);
   uvec2 a = A_wide(PASSING at.x);
   uint b = B_wide(PASSING at.y).x;
-  if (OPERATION == OP_LEVEL_PAIR) {
+  if (OPERATION == OP_BYTE_PAIR) {
     int entry = to_int(((a.x & 255u) << 8) | (b & 255u));
     return wrapped(make_uvec2(read_word(C, at.z + (entry >> 2)) >> (8 * (entry & 3)), 0u), 8, p.second != 0);
   }
   uvec2 zero_point = C_wide(PASSING at.z);
   if (OPERATION == OP_QUANTIZE) {
-    return level_of(PASSING nearest_steps(quotient_of(from_bits(a.x), from_bits(b))), zero_point);
+    return quantize_one(PASSING nearest_steps(quotient_of(from_bits(a.x), from_bits(b))), zero_point);
   }
   return make_uvec2(bits_of(as_real(plus(a, negated(zero_point))) * from_bits(b)), 0u);
 }

@@ -1,4 +1,4 @@
-#include "runtime/backends/gpu/steps/levels.h"
+#include "runtime/backends/gpu/steps/quantized.h"
 
 #include <algorithm>
 #include <bit>
@@ -16,7 +16,7 @@ namespace {
 
 static_assert(OP_RESCALE_HALF_AWAY == OP_RESCALE_HALF_EVEN + static_cast<int>(Rounding::HalfAway));
 
-/// Multipliers of one rounding rule, as levels.inc reads them.
+/// Multipliers of one rounding rule, as requantize.inc reads them.
 class Factors {
  public:
   void add(const Multiplier& multiplier, int64_t addend = 0) {
@@ -26,7 +26,7 @@ class Factors {
     if (rounding_ == Rounding::HalfEven) {
       mantissa = std::bit_cast<uint32_t>(static_cast<float>(multiplier.real));
     } else if (rounding_ == Rounding::HalfAway) {
-      // Past 1024, any sum but 0 leaves the range of the levels.
+      // Past 1024, any sum but 0 leaves the range of the quantised values.
       mantissa = std::llround(std::ldexp(std::frexp(std::min(multiplier.real, 1024.0), &exponent), 62));
     }
     words_.insert(words_.end(), {narrow(mantissa), narrow(mantissa >> 32), exponent, narrow(addend)});
@@ -46,10 +46,10 @@ class Factors {
   std::vector<int32_t> words_;
 };
 
-View less(Lowering& plan, const View& levels, const View& zero_point) {
-  const Ints order = levels.memory_order();
-  View result = plan.temporary(DType::Int32, permute(levels.shape, order)).permuted(inverse_permutation(order));
-  emit_elementwise(plan, OP_SUB, levels, zero_point, result);
+View less(Lowering& plan, const View& quantized, const View& zero_point) {
+  const Ints order = quantized.memory_order();
+  View result = plan.temporary(DType::Int32, permute(quantized.shape, order)).permuted(inverse_permutation(order));
+  emit_elementwise(plan, OP_SUB, quantized, zero_point, result);
   return result;
 }
 
@@ -67,29 +67,29 @@ void emit_conversion(Lowering& plan, const Node& node, int operation, int64_t ax
             {plan.view(node.inputs[0]), along_axis(node.input(1)), along_axis(node.input(2)), y}, lowest, highest);
 }
 
-/// The 256 levels of a type, in the order of their bytes.
-Tensor levels_by_byte(DType dtype, const Shape& shape) {
-  Tensor levels = Tensor::uninitialized(dtype, shape);
-  for (int i = 0; i < 256; ++i) levels.bytes()[i] = static_cast<std::byte>(i);
-  return levels;
+/// The 256 values of a type, in the order of their bytes.
+Tensor values_by_byte(DType dtype, const Shape& shape) {
+  Tensor quantized = Tensor::uninitialized(dtype, shape);
+  for (int i = 0; i < 256; ++i) quantized.bytes()[i] = static_cast<std::byte>(i);
+  return quantized;
 }
 
-/// The reference kernel fills a table of all pairs of levels.
-void lower_level_pair(Lowering& plan, const Node& node, const QuantizedBinary& op) {
-  const std::array all = {levels_by_byte(plan.dtype(node.inputs[0]), {256, 1}),
-                          levels_by_byte(plan.dtype(node.inputs[1]), {256})};
+/// The reference kernel fills a table of all pairs of quantised values.
+void lower_byte_pair(Lowering& plan, const Node& node, const QuantizedBinary& op) {
+  const std::array all = {values_by_byte(plan.dtype(node.inputs[0]), {256, 1}),
+                          values_by_byte(plan.dtype(node.inputs[1]), {256})};
   const Tensor results = node.op.evaluate(all)[0];
   Tensor words = Tensor::uninitialized(DType::UInt32, {results.size() / 4});
   std::memcpy(words.bytes(), results.bytes(), results.byte_size());
   const View table = View::dense(plan.hold(words).start, DType::UInt32, {});
-  emit_walk(plan, {.code = &integer_code, .operation = OP_LEVEL_PAIR},
-            {plan.view(node.inputs[0]), plan.view(node.inputs[1]), table, elementwise_result(plan, node, "levels")}, 8,
-            op.result.dtype == DType::Int8 ? 1 : 0);
+  emit_walk(plan, {.code = &integer_code, .operation = OP_BYTE_PAIR},
+            {plan.view(node.inputs[0]), plan.view(node.inputs[1]), table, elementwise_result(plan, node, "byte_pairs")},
+            8, op.result.dtype == DType::Int8 ? 1 : 0);
 }
 
 void lower_lookup(Lowering& plan, const Node& node) {
   const View table = plan.view(node.inputs[1]);
-  const View indices = centered(plan, plan.view(node.inputs[0]), lowest_level(plan.dtype(node.inputs[0])));
+  const View indices = centered(plan, plan.view(node.inputs[0]), quant_min(plan.dtype(node.inputs[0])));
   emit_gather(plan, View::dense(table.start, table.dtype, {}), 256, table.strides[0], indices, {},
               elementwise_result(plan, node, "lookup"));
 }
@@ -116,22 +116,23 @@ Refusal dequantize_refusal(const Offer& offer) {
 
 }  // namespace
 
-View centered(Lowering& plan, const View& levels, int64_t zero_point) {
-  return zero_point == 0 ? levels : less(plan, levels, plan.filled(DType::Int32, static_cast<double>(zero_point), {}));
+View centered(Lowering& plan, const View& quantized, int64_t zero_point) {
+  return zero_point == 0 ? quantized
+                         : less(plan, quantized, plan.filled(DType::Int32, static_cast<double>(zero_point), {}));
 }
 
-View centered_input(Lowering& plan, const Node& node, const LevelScale& input) {
-  const View levels = plan.view(node.inputs[ProductOperand::Input]);
+View centered_input(Lowering& plan, const Node& node, const QuantScale& input) {
+  const View quantized = plan.view(node.inputs[ProductOperand::Input]);
   const ValueId zero_point = node.input(ProductOperand::InputZeroPoint);
-  if (zero_point == no_value) return centered(plan, levels, input.zero_point);
-  return less(plan, levels, *plan.view(zero_point).reshaped({}));
+  if (zero_point == no_value) return centered(plan, quantized, input.zero_point);
+  return less(plan, quantized, *plan.view(zero_point).reshaped({}));
 }
 
 View place_for_sums(Lowering& plan, const View& y) {
   return y.dtype == DType::Int32 ? y : plan.temporary(DType::Int32, y.shape);
 }
 
-void finish_product(Lowering& plan, const Node& node, const LevelScale& input, const QuantizedResult& result,
+void finish_product(Lowering& plan, const Node& node, const QuantScale& input, const QuantizedResult& result,
                     const View& sums, const View& y) {
   if (result.dtype == DType::Int32) return;
   const ValueId given = node.input(ProductOperand::WeightScale);
@@ -153,13 +154,13 @@ void finish_average(Lowering& plan, const QuantizedAveragePool& op, const std::v
                     const View& y) {
   WindowTaps windows(axes);
   QuantizedResult result = op.result;
-  const bool averages_levels = result.rounding == Rounding::FixedPoint;
-  if (averages_levels) result.quantization.zero_point = 0;
+  const bool averages_quantized = result.rounding == Rounding::FixedPoint;
+  if (averages_quantized) result.quantization.zero_point = 0;
   Factors factors;
   for (int64_t pixel = 0; pixel < windows.output_pixels(); ++pixel) {
     const int64_t count = std::max<int64_t>(
         1, op.pool.count_padding ? windows.count_with_padding(pixel) : std::ssize(windows.inside_input(pixel)));
-    if (averages_levels) {
+    if (averages_quantized) {
       // A little more than the reciprocal, so that no tie falls short.
       factors.add({Rounding::HalfAway, (1 + 0x1p-40) / static_cast<double>(count)}, count * op.input.zero_point);
     } else {
@@ -175,11 +176,11 @@ void finish_mean(Lowering& plan, const QuantizedMean& op, int64_t count, const V
   factors.rescale(plan, {}, op.result, y);
 }
 
-Rows level_rows() {
+Rows quantized_rows() {
   static constexpr Row rows[] = {
       row<Quantize, lower_quantize>(quantize_refusal),
       row<Dequantize, lower_dequantize>(dequantize_refusal),
-      row<QuantizedBinary, lower_level_pair>(),
+      row<QuantizedBinary, lower_byte_pair>(),
       {Lookup::name, lower_lookup},
   };
   return rows;

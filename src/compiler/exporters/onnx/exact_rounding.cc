@@ -1,4 +1,4 @@
-#include "compiler/exporters/onnx/exact_levels.h"
+#include "compiler/exporters/onnx/exact_rounding.h"
 
 #include "compiler/exporters/onnx/graph_writer.h"
 #include "compiler/importers/integer_math.h"
@@ -23,7 +23,7 @@ const QuantizedResult* result_of(const Op& op) {
   return result_among<QuantizedConv, QuantizedMatMul, QuantizedBinary, QuantizedAveragePool, QuantizedMean>(op);
 }
 
-Expr steps_of(Expr levels, const LevelScale& from) { return levels.cast(DType::Int64) - from.zero_point; }
+Expr steps_of(Expr quantized, const QuantScale& from) { return quantized.cast(DType::Int64) - from.zero_point; }
 
 /// `trailing` axes follow that of the output channels.
 template <class Product>
@@ -54,9 +54,9 @@ Expr average_steps(const QuantizedAveragePool& op, Expr x) {
   const int64_t channels = x.dim(is_first ? 1 : -1);
   if (channels < 0) fail_as_inexpressible("TFLite's average of a free number of channels");
   const auto ones = [&](const Extents& shape) { return x.number(1).expand(shape); };
-  const auto window_sums = [&](Expr levels, int64_t groups) {
+  const auto window_sums = [&](Expr quantized, int64_t groups) {
     const QuantizedConv sums{{op.pool.window, groups, op.pool.layout}, {}, {DType::Int32}};
-    return levels.apply(sums, {ones({groups, 1, x.ints(op.pool.kernel)})}).cast(DType::Int64);
+    return quantized.apply(sums, {ones({groups, 1, x.ints(op.pool.kernel)})}).cast(DType::Int64);
   };
   const Expr counts = window_sums(is_first ? ones({1, 1, x.shape(2)}) : ones({1, x.shape(1, -1), 1}), 1);
   return rounded_quotient(window_sums(x, channels), counts) - op.result.quantization.zero_point;
@@ -70,7 +70,7 @@ Expr mean_steps(const QuantizedMean& op, const Exprs& inputs) {
   return fixed_point_mean(sums, product(axes ? x.shape().gather(0, axes) : x.shape()), factor);
 }
 
-/// The result's levels less its zero point, before they are clamped.
+/// The result's quantised values less its zero point, before they are clamped.
 Expr result_steps(const Op& op, const Exprs& inputs) {
   if (const auto* it = op.as<QuantizedConv>())
     return product_steps(*it, inputs, it->conv.layout == Layout::ChannelsFirst ? it->conv.window.spatial_rank() : 0);
@@ -87,14 +87,14 @@ bool rounds_unlike_onnx(const Op& op) {
   return result != nullptr && is_8_bit(result->dtype) && result->rounding != Rounding::HalfEven;
 }
 
-Graph with_exact_levels(const Graph& graph) {
+Graph with_exact_rounding(const Graph& graph) {
   Graph result;
   ValueMap map(graph, result);
   Builder builder(result);
   for (const ValueId input : graph.inputs()) map.copy_as_input(input);
   for (Node node : graph.nodes()) {
     if (!rounds_unlike_onnx(node.op)) {
-      node.op = passes::with_subgraphs_rewritten(node.op, with_exact_levels);
+      node.op = passes::with_subgraphs_rewritten(node.op, with_exact_rounding);
       map.copy_node(node);
       continue;
     }
@@ -102,8 +102,8 @@ Graph with_exact_levels(const Graph& graph) {
     Exprs inputs;
     for (const ValueId input : map.get(node.inputs)) inputs.emplace_back(builder, input);
     const QuantizedResult& to = *result_of(node.op);
-    const Expr levels = result_steps(node.op, inputs) + to.quantization.zero_point;
-    map.set(node.outputs, {levels.unary(UnaryKind::Clip, to.lowest(), to.highest()).cast(to.dtype).id()});
+    const Expr quantized = result_steps(node.op, inputs) + to.quantization.zero_point;
+    map.set(node.outputs, {quantized.unary(UnaryKind::Clip, to.lowest(), to.highest()).cast(to.dtype).id()});
   }
   map.copy_outputs();
   return result;

@@ -1,36 +1,36 @@
-#include "compiler/passes/integer/levels.h"
+#include "compiler/passes/integer/quantized_values.h"
 
 #include <algorithm>
 #include <cfloat>
 
+#include "runtime/ops/compute_types.h"
 #include "runtime/ops/movement.h"
 #include "runtime/ops/resize.h"
-#include "runtime/ops/wide.h"
 
 namespace plumb::passes {
 namespace {
 
-std::optional<LevelScale> single_quantization(const Rewriter& graph, const ValueIds& inputs, DType levels) {
-  if (!is_8_bit(levels) || graph.dtype(inputs[1]) != DType::Float32) return std::nullopt;
+std::optional<QuantScale> single_quantization(const Rewriter& graph, const ValueIds& inputs, DType quantized) {
+  if (!is_8_bit(quantized) || graph.dtype(inputs[1]) != DType::Float32) return std::nullopt;
   const bool has_zero_point = inputs.size() > 2 && inputs[2] != no_value;
   const std::optional<double> scale = constant_scalar(graph.graph(), inputs[1]);
   const std::optional<double> zero_point = has_zero_point ? constant_scalar(graph.graph(), inputs[2]) : 0;
   if (!scale || !zero_point || !(*scale >= FLT_MIN && *scale <= FLT_MAX)) return std::nullopt;
-  return LevelScale{*scale, static_cast<int64_t>(*zero_point)};
+  return QuantScale{*scale, static_cast<int64_t>(*zero_point)};
 }
 
 }  // namespace
 
-std::optional<Levels> levels_behind(const Rewriter& graph, ValueId real) {
+std::optional<QuantizedValues> quantized_behind(const Rewriter& graph, ValueId real) {
   const NodeOf<Dequantize> node = graph.producer<Dequantize>(real);
   if (!node) return std::nullopt;
-  const std::optional<LevelScale> from = single_quantization(graph, node.inputs(), graph.dtype(node.input(0)));
-  return from ? std::optional(Levels{node.input(0), *from}) : std::nullopt;
+  const std::optional<QuantScale> from = single_quantization(graph, node.inputs(), graph.dtype(node.input(0)));
+  return from ? std::optional(QuantizedValues{node.input(0), *from}) : std::nullopt;
 }
 
 std::optional<QuantizedResult> result_of(const Rewriter& graph, NodeOf<Quantize> node) {
   if (graph.dtype(node.input(0)) != DType::Float32) return std::nullopt;
-  const std::optional<LevelScale> to = single_quantization(graph, node.inputs(), node->to);
+  const std::optional<QuantScale> to = single_quantization(graph, node.inputs(), node->to);
   return to ? std::optional(QuantizedResult{node->to, *to}) : std::nullopt;
 }
 
@@ -47,19 +47,19 @@ ValueId add_dequantize(Rewriter& graph, const Dequantize& op, ValueIds inputs) {
   return graph.graph().add_node(op, std::move(inputs)).front();
 }
 
-ValueId add_dequantize(Rewriter& graph, const Levels& levels) {
-  const auto zero_point = static_cast<double>(levels.quantization.zero_point);
+ValueId add_dequantize(Rewriter& graph, const QuantizedValues& quantized) {
+  const auto zero_point = static_cast<double>(quantized.quantization.zero_point);
   return add_dequantize(graph, {},
-                        {levels.value, graph.scalar(DType::Float32, levels.quantization.scale),
-                         graph.scalar(graph.dtype(levels.value), zero_point)});
+                        {quantized.value, graph.scalar(DType::Float32, quantized.quantization.scale),
+                         graph.scalar(graph.dtype(quantized.value), zero_point)});
 }
 
 Tensor quantize_tensor(const Tensor& real, const QuantizedResult& to) {
   const std::array operands = {real, Tensor::scalar(static_cast<float>(to.quantization.scale)),
                                convert(Tensor::scalar(to.quantization.zero_point), to.dtype)};
-  WideBuffer<int32_t> levels(Op(Quantize{to.dtype}).evaluate(operands)[0]);
-  for (int64_t i = 0; i < real.size(); ++i) levels[i] = std::clamp(levels[i], to.lowest(), to.highest());
-  return convert(levels.tensor(), to.dtype);
+  ComputeBuffer<int32_t> quantized(Op(Quantize{to.dtype}).evaluate(operands)[0]);
+  for (int64_t i = 0; i < real.size(); ++i) quantized[i] = std::clamp(quantized[i], to.lowest(), to.highest());
+  return convert(quantized.tensor(), to.dtype);
 }
 
 bool only_selects(const Op& op) {

@@ -8,12 +8,12 @@
 #include "runtime/core/convert.h"
 #include "runtime/core/dtype.h"
 
-// Reference kernels compute in one of three wide types, and round or wrap once, when they store the result.
+// Reference kernels compute in one of three compute types, and round or wrap once, when they store the result.
 namespace plumb {
 
-/// Calls `function(T{})` with the wide type that holds every value of `dtype`: double, int64_t or uint64_t.
+/// Calls `function(T{})` with the compute type that holds every value of `dtype`: double, int64_t or uint64_t.
 template <class Function>
-void with_wide_type(DType dtype, const Function& function) {
+void with_compute_type(DType dtype, const Function& function) {
   if (is_float(dtype)) {
     function(double{});
   } else if (dtype == DType::UInt64) {
@@ -23,7 +23,7 @@ void with_wide_type(DType dtype, const Function& function) {
   }
 }
 
-/// As `with_wide_type` for kernels that only add and multiply, where uint64_t serves every integer type.
+/// As `with_compute_type` for kernels that only add and multiply, where uint64_t serves every integer type.
 template <class Function>
 void with_sum_type(DType dtype, const Function& function) {
   if (is_float(dtype)) {
@@ -35,9 +35,9 @@ void with_sum_type(DType dtype, const Function& function) {
 
 /// A tensor's elements as `T`, to read. They are shared if the tensor already has that type.
 template <class T>
-class Widened {
+class ComputeValues {
  public:
-  explicit Widened(const Tensor& tensor) : tensor_(convert(tensor, DTypeOf<T>::value)) {}
+  explicit ComputeValues(const Tensor& tensor) : tensor_(convert(tensor, DTypeOf<T>::value)) {}
 
   const T* data() const { return reinterpret_cast<const T*>(tensor_.bytes()); }
   T operator[](int64_t i) const { return data()[i]; }
@@ -48,10 +48,10 @@ class Widened {
 
 /// A new tensor of `T`, to write. It starts as zeros, or as a converted copy.
 template <class T>
-class WideBuffer {
+class ComputeBuffer {
  public:
-  explicit WideBuffer(Shape shape) : tensor_(Tensor::zeros(DTypeOf<T>::value, std::move(shape))) {}
-  explicit WideBuffer(const Tensor& source)
+  explicit ComputeBuffer(Shape shape) : tensor_(Tensor::zeros(DTypeOf<T>::value, std::move(shape))) {}
+  explicit ComputeBuffer(const Tensor& source)
       : tensor_(source.dtype() == DTypeOf<T>::value ? source.clone() : convert(source, DTypeOf<T>::value)) {}
 
   T* data() { return reinterpret_cast<T*>(tensor_.bytes()); }

@@ -9,13 +9,13 @@
 namespace plumb::passes {
 
 /// int8 or uint8 values with one known scale and zero point.
-struct Levels {
+struct QuantizedValues {
   ValueId value = no_value;
-  LevelScale quantization;
+  QuantScale quantization;
 };
 
 /// What `real` is dequantised from, if it is float32 and has one scale.
-std::optional<Levels> levels_behind(const Rewriter& graph, ValueId real);
+std::optional<QuantizedValues> quantized_behind(const Rewriter& graph, ValueId real);
 /// What a Quantize node gives, if it takes float32 to 8 bits with one scale.
 std::optional<QuantizedResult> result_of(const Rewriter& graph, NodeOf<Quantize> node);
 /// The elements of a constant, or of a Dequantize of constants, if there are no more than `most`.
@@ -23,7 +23,7 @@ std::optional<Tensor> known_reals(const Rewriter& graph, ValueId value, int64_t 
 
 /// These two do not fold constants.
 ValueId add_dequantize(Rewriter& graph, const Dequantize& op, ValueIds inputs);
-ValueId add_dequantize(Rewriter& graph, const Levels& levels);
+ValueId add_dequantize(Rewriter& graph, const QuantizedValues& quantized);
 /// Quantises `real`, and applies the clamp.
 Tensor quantize_tensor(const Tensor& real, const QuantizedResult& to);
 
@@ -31,10 +31,10 @@ Tensor quantize_tensor(const Tensor& real, const QuantizedResult& to);
 /// rising function.
 bool only_selects(const Op& op);
 
-/// `real` as levels of `to`, if it is an elementwise function of one quantised tensor.
+/// `real` as values of `to`, if it is an elementwise function of one quantised tensor.
 Replacement as_table(Rewriter& graph, ValueId real, const QuantizedResult& to);
-/// `real` as levels of `to`, if it is the float32 result of an integer convolution or matrix product, perhaps with a
-/// bias added.
+/// `real` as quantised values of `to`, if it is the float32 result of an integer convolution or matrix product, perhaps
+/// with a bias added.
 Replacement as_requantized_product(Rewriter& graph, ValueId real, const QuantizedResult& to);
 
 /// A Conv or MatMul of dequantised operands becomes the integer operator with a float32 result.

@@ -1,11 +1,11 @@
-#include "compiler/quantize/level_names.h"
+#include "compiler/quantize/source_names.h"
 
 #include "runtime/graph/copy.h"
 #include "runtime/ops/quantize.h"
 
 namespace plumb {
 
-Graph with_names_on_levels(const Graph& qdq) {
+Graph with_names_on_quantized(const Graph& qdq) {
   const std::vector<int> uses = count_uses(qdq);
   std::vector<bool> is_output(qdq.value_count());
   for (const ValueId output : qdq.outputs()) is_output[output] = true;
