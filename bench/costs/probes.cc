@@ -17,7 +17,7 @@ constexpr int64_t side = 16;
 constexpr int64_t pixels = side * side;
 constexpr int64_t channels = 64;
 constexpr int64_t elements = pixels * channels;
-constexpr int64_t tiles = pixels / 16;
+constexpr int64_t tiles = 4;
 constexpr int64_t points = 36;
 
 /// Runs a graph of one integer node, with an image of `depth` channels as its input.
@@ -58,7 +58,7 @@ std::vector<Probe> probes_of(const Kernels& kernels) {
   const Extent extent{pixels / 8, channels};
   const int64_t few = elements / 8;
   const Slide slide{side, side, 3, 1, 1, 1, 1};
-  const WinogradTiles all_tiles{4, slide, slide, 0, tiles};
+  const WinogradTiles some_tiles{4, slide, slide, 5, tiles};
   const PointMatrices sums{b, tiles * panel_columns + 16, panel_columns};
   const int8::Kernels& integers = *kernels.integer;
   const int8::TilePixels tile{{reinterpret_cast<uint8_t*>(c), 2 * channels}, 12 * channels, {4, 4}, channels};
@@ -66,10 +66,11 @@ std::vector<Probe> probes_of(const Kernels& kernels) {
   const int8::Scaling scaling{.finish = int8::Finish::HalfEven, .bias = reinterpret_cast<int32_t*>(a), .factor = a};
   const Kernels* k = &kernels;
   const int64_t lanes = kernels.lanes;
+  // The transforms work on what fits the L1 cache.
+  constexpr int64_t slice = 24;
   const auto transform_filter = [=] {
     for (int row = 0; row < 6; ++row)
-      k->winograd_filter(4, a, channels * panel_columns, channels, row,
-                         {c, channels * panel_columns + 16, panel_columns});
+      k->winograd_filter(4, a, slice * panel_columns, slice, row, {c, slice * panel_columns + 16, panel_columns});
   };
   std::vector<Probe> probes = {
       // It keeps the memory for all the others.
@@ -77,15 +78,15 @@ std::vector<Probe> probes_of(const Kernels& kernels) {
        [=, kept = memory] {
          k->gemm({{a, 256, 256}, b, 256 * panel_columns, out, {48, channels}});
        }},
-      {"winograd_input", tiles * points * channels / lanes,
+      {"winograd_input", tiles * points * 32 / lanes,
        [=] {
-         k->winograd_input(all_tiles, in, side * channels, channels, {c, tiles * channels + 16, channels});
+         k->winograd_input(some_tiles, in, side * channels, 32, {c, tiles * 32 + 16, 32});
        }},
       {"winograd_output", tiles * points * panel_columns / lanes,
        [=] {
-         k->winograd_output(all_tiles, sums, {out, panel_columns, a});
+         k->winograd_output(some_tiles, sums, {out, panel_columns, a});
        }},
-      {"winograd_filter", points * channels * panel_columns / lanes, transform_filter},
+      {"winograd_filter", points * slice * panel_columns / lanes, transform_filter},
       {"copy", elements,
        [=] {
          k->transpose(in, {c, pixels}, {pixels, channels});

@@ -26,19 +26,23 @@ Executor cpu_executor(const Graph& graph, const cpu::Kernels& kernels, int threa
 }  // namespace
 
 std::vector<const cpu::Kernels*> runnable_kernels() {
-  std::vector<const cpu::Kernels*> all;
-  for (const std::string& isa : available_isas()) all.insert(all.begin(), &cpu::select_kernels(isa));
+  // The same on every machine, and kind to Winograd, so that small tests reach each method on each instruction set.
+  static constexpr cpu::Costs costs = {0.5, 3.6, 3,     2.8,   0.25, 0.1, 0.8,  0.1, 0.2,
+                                       2,   0.5, 0.036, 0.042, 8,    14,  0.25, 0.3, 0.06};
+  static const std::vector<cpu::Kernels> tables = [] {
+    std::vector<cpu::Kernels> all;
+    for (const std::string& isa : available_isas()) all.insert(all.begin(), cpu::select_kernels(isa));
 #ifdef PLUMB_HAS_EMULATED_AVX512
-  static const cpu::Kernels emulated = [] {
-    cpu::Kernels kernels = cpu::emulated_avx512::kernels;
     // The emulation of VNNI builds on AVX2.
-    kernels.integer =
+    all.emplace_back(cpu::emulated_avx512::kernels).integer =
         __builtin_cpu_supports("avx2") ? &cpu::int8::emulated_vnni::kernels : cpu::select_kernels("").integer;
-    kernels.costs = &cpu::avx2_costs;
-    return kernels;
-  }();
-  all.push_back(&emulated);
 #endif
+    for (cpu::Kernels& kernels : all) kernels.costs = &costs;
+    return all;
+  }();
+  std::vector<const cpu::Kernels*> all;
+  all.reserve(tables.size());
+  for (const cpu::Kernels& kernels : tables) all.push_back(&kernels);
   return all;
 }
 
@@ -69,12 +73,12 @@ std::vector<std::string> kernels_used(const Graph& graph, const std::vector<Tens
     }
   } recorder;
   std::vector<Tensor> outputs(graph.outputs().size());
-  cpu_executor(graph, cpu::select_kernels(""), 1).run(inputs, outputs, &recorder);
+  cpu_executor(graph, *runnable_kernels().front(), 1).run(inputs, outputs, &recorder);
   return recorder.kernels;
 }
 
 int64_t warm_allocations(const Graph& graph, const std::vector<Tensor>& inputs, int threads) {
-  Executor executor = cpu_executor(graph, cpu::select_kernels(""), threads);
+  Executor executor = cpu_executor(graph, *runnable_kernels().front(), threads);
   std::vector<Tensor> outputs(graph.outputs().size());
   executor.run(inputs, outputs);
   const int64_t before = allocations;
