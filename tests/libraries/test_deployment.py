@@ -19,9 +19,9 @@ def encode(name, array):
     return f"{line}\n{name}".encode() + array.tobytes()
 
 
-def run_on_device(artifact, inputs):
+def run_on_device(artifact, inputs, *flags):
     request = b"".join(encode(name, array) for name, array in inputs.items())
-    result = subprocess.run([*RUNNER, artifact], input=request, capture_output=True, timeout=600)
+    result = subprocess.run([*RUNNER, artifact, *flags], input=request, capture_output=True, timeout=600)
     assert result.returncode == 0, result.stderr.decode()
     stream, outputs = io.BytesIO(result.stdout), {}
     while line := stream.readline():
@@ -44,3 +44,17 @@ def test_shared_folder(plumb, shared, name):
     folder = shared / name
     outputs = run_on_device(plumb.compile(next(folder.glob("*.onnx"))), load_arrays(folder / "inputs.npz"))
     assert_outputs_match(outputs, load_arrays(folder / "expected.npz"), tolerance_of(folder))
+
+
+@pytest.mark.parametrize("name", ["angles", "indices", "squares", "underflow"])
+def test_fp16_keeps_what_halves_cannot_hold(plumb, shared, name):
+    folder = shared / "faults" / "half" / f"half_{name}"
+    outputs = run_on_device(plumb.compile(folder / "model.onnx"), load_arrays(folder / "inputs.npz"), "fp16")
+    assert_outputs_match(outputs, load_arrays(folder / "expected.npz"), tolerance_of(folder))
+
+
+def test_fp16_keeps_a_trained_classifiers_answers(plumb):
+    model = ROOT / "examples" / "fashion" / "fashion_cnn.onnx"
+    inputs = {"image": np.random.default_rng(0).random((32, 1, 28, 28), np.float32)}
+    (wanted,) = onnxruntime.InferenceSession(model).run(None, inputs)
+    assert_outputs_match(run_on_device(plumb.compile(model), inputs, "fp16"), {"probabilities": wanted}, 2e-2)

@@ -30,17 +30,28 @@ def input_flags(case):
     return [word.replace("=", f"={case}/") for word in words]
 
 
-@every_backend
-@from_both
-@cases("wrong")
-def test_the_answer_is_the_source_frameworks(plumb, case, compiled, backend):
-    plumb("run", model_of(plumb, case, compiled), *input_flags(case), "-b", backend, "--seed", 1, "-o", "out.npz")
+def assert_right_answer(plumb, case, compiled, *flags):
+    plumb("run", model_of(plumb, case, compiled), *input_flags(case), *flags, "--seed", 1, "-o", "out.npz")
     got, want = load_arrays(plumb.folder / "out.npz"), load_arrays(case / "expected.npz")
     assert list(got) == list(want)
     for name, wanted in want.items():
         assert (got[name].dtype, got[name].shape) == (wanted.dtype, wanted.shape)
         scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0) if wanted.dtype.kind == "f" else 0
         np.testing.assert_allclose(got[name], wanted, rtol=0, atol=tolerance_of(case) * scale, err_msg=name)
+
+
+@every_backend
+@from_both
+@cases("wrong")
+def test_the_answer_is_the_source_frameworks(plumb, case, compiled, backend):
+    assert_right_answer(plumb, case, compiled, "-b", backend)
+
+
+@every_backend
+@from_both
+@cases("half")
+def test_fp16_keeps_what_halves_cannot_hold(plumb, case, compiled, backend):
+    assert_right_answer(plumb, case, compiled, "-b", backend, "--precision", "fp16")
 
 
 @cases("wrong")

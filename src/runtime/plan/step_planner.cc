@@ -93,7 +93,8 @@ View StepPlanner::storage(ValueId value, int depth) {
 }
 
 const Node* StepPlanner::sole_consumer(ValueId value) const {
-  return uses_[value] == 1 ? first_consumer(value) : nullptr;
+  const Node* consumer = uses_[value] == 1 ? first_consumer(value) : nullptr;
+  return consumer != nullptr && may_absorb(*consumer) ? consumer : nullptr;
 }
 
 const Node* StepPlanner::first_consumer(ValueId value) const {
@@ -153,7 +154,7 @@ View StepPlanner::result(ValueId value, Fit fit, const Ints& order) {
   const bool reordered = !std::is_sorted(order.begin(), order.end());
   std::optional<View> place = home(value);
   if (place && reordered) place = place->permuted(order);
-  if (!place || !place->fits(fit) || operand_type(value).value_or(place->dtype) != place->dtype) {
+  if (!place || !place->fits(fit) || (operand_type(value) && place->dtype != storage_type(value))) {
     place = temporary(storage_type(value), reordered ? permute(shape(value), order) : shape(value));
   }
   define(value, reordered ? place->permuted(inverse_permutation(order)) : *place);

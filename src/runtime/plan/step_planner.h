@@ -23,7 +23,7 @@ class StepPlanner {
   const Shape& shape(ValueId value) const { return *graph_.type(value).shape; }
   bool is_float32(ValueId value) const { return graph_.type(value).dtype == DType::Float32; }
 
-  /// The node that reads `value`, if nothing else does and it is still to be lowered.
+  /// The node that reads `value`, if nothing else does, it is still to be lowered, and this step may absorb it.
   const Node* sole_consumer(ValueId value) const;
   /// The first node that reads `value`, if it is still to be lowered.
   const Node* first_consumer(ValueId value) const;
@@ -65,8 +65,10 @@ class StepPlanner {
 
   /// The type in which the backend keeps the elements of a value that it computes.
   virtual DType storage_type(ValueId value) const { return graph_.type(value).dtype; }
-  /// The type in which the current step reads or writes a value. Nothing if its kernels take any.
+  /// The type in which the current step reads a value. Nothing if its kernels read and write any.
   virtual std::optional<DType> operand_type(ValueId /*value*/) const { return std::nullopt; }
+  /// Whether the current step could compute a later node in the types that it needs.
+  virtual bool may_absorb(const Node& /*node*/) const { return true; }
   virtual View place_constant(ValueId value) = 0;
   virtual void end_step(StepInfo step) = 0;
 

@@ -44,37 +44,64 @@ int cores_in_quota(const std::string& root) {
   }
 }
 
+std::string folder_of(int cpu, const std::string& root) {
+  return root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu);
+}
+
+bool are_rated(const std::vector<int>& cpus, const std::string& root) {
+  return !cpus.empty() && !first_line(folder_of(cpus.front(), root) + "/cpu_capacity").empty();
+}
+
+/// As the kernel rates them, or else their clock rates.
+std::vector<double> speeds_of(const std::vector<int>& cpus, const std::string& root) {
+  const char* file = are_rated(cpus, root) ? "/cpu_capacity" : "/cpufreq/cpuinfo_max_freq";
+  std::vector<double> speeds(cpus.size());
+  for (size_t i = 0; i < cpus.size(); ++i) speeds[i] = number_in(first_line(folder_of(cpus[i], root) + file));
+  return speeds;
+}
+
+/// None if the system does not say.
+std::vector<int> allowed_cpus() {
+  std::vector<int> allowed;
+  cpu_set_t affinity;
+  if (sched_getaffinity(0, sizeof affinity, &affinity) != 0) return allowed;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &affinity)) allowed.push_back(cpu);
+  }
+  return allowed;
+}
+
 }  // namespace
 
 int count_performance_cores(const std::vector<int>& allowed, const std::string& root) {
-  const auto folder = [&](int cpu) { return root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu); };
   // Where the kernel rates the cores, middle ones pay their way; by clock rate alone, only the fastest kind does.
-  const bool rated = !allowed.empty() && !first_line(folder(allowed.front()) + "/cpu_capacity").empty();
-  const double least_share = rated ? 0.6 : 0.85;
-  std::vector<double> speeds(allowed.size());
-  for (size_t i = 0; i < allowed.size(); ++i) {
-    speeds[i] = number_in(first_line(folder(allowed[i]) + (rated ? "/cpu_capacity" : "/cpufreq/cpuinfo_max_freq")));
-  }
+  const double least_share = are_rated(allowed, root) ? 0.6 : 0.85;
+  const std::vector<double> speeds = speeds_of(allowed, root);
   std::set<std::string> cores;
   for (size_t i = 0; i < allowed.size(); ++i) {
     if (speeds[i] < least_share * *std::max_element(speeds.begin(), speeds.end())) continue;
-    const std::string siblings = first_line(folder(allowed[i]) + "/topology/thread_siblings_list");
+    const std::string siblings = first_line(folder_of(allowed[i], root) + "/topology/thread_siblings_list");
     cores.insert(siblings.empty() ? std::to_string(allowed[i]) : siblings);
   }
   return std::clamp(static_cast<int>(cores.size()), 1, cores_in_quota(root));
 }
 
 int default_thread_count() {
-  cpu_set_t affinity;
-  if (sched_getaffinity(0, sizeof affinity, &affinity) != 0) {
-    return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-  }
-  std::vector<int> allowed;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &affinity)) allowed.push_back(cpu);
-  }
-  return count_performance_cores(allowed, "");
+  const std::vector<int> allowed = allowed_cpus();
+  return allowed.empty() ? std::max(1, static_cast<int>(std::thread::hardware_concurrency()))
+                         : count_performance_cores(allowed, "");
 }
+
+bool spans_unequal_cores(int threads, const std::vector<int>& allowed, const std::string& root) {
+  // Cores of one kind differ by less, in their best clock rates.
+  constexpr double least_equal_share = 0.85;
+  if (threads < 2 || allowed.empty()) return false;
+  std::vector<double> speeds = speeds_of(allowed, root);
+  std::ranges::sort(speeds, std::greater());
+  return speeds[std::min<size_t>(threads, speeds.size()) - 1] < least_equal_share * speeds.front();
+}
+
+bool spans_unequal_cores(int threads) { return spans_unequal_cores(threads, allowed_cpus(), ""); }
 
 std::string cpu_model_name() {
   std::ifstream info("/proc/cpuinfo");

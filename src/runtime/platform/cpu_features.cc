@@ -22,6 +22,7 @@ CpuFeatures find_features() {
   has.avx512_vnni = has.avx512 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
                     __builtin_cpu_supports("avx512vnni");
 #elif defined(__aarch64__)
+  has.neon_fp16 = (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
   has.neon_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
   has.neon_i8mm = has.neon_dot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
 #endif

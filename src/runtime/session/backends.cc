@@ -39,8 +39,9 @@ std::vector<DeviceInfo> cpu_devices() {
 
 std::unique_ptr<Backend> make_cpu(const SessionOptions& options, Resources& resources) {
   const auto make_pool = [&] { return make_thread_pool(options.threads); };
-  return make_cpu_backend(
-      {.isa = options.isa, .pool = resources.shared<cpu::ThreadPool>(format("cpu {}", options.threads), make_pool)});
+  return make_cpu_backend({.isa = options.isa,
+                           .pool = resources.shared<cpu::ThreadPool>(format("cpu {}", options.threads), make_pool),
+                           .in_fp16 = options.precision == Precision::Float16});
 }
 
 std::vector<DeviceInfo> reference_devices() { return {{"plain interpreter", {}}}; }
@@ -138,6 +139,10 @@ Precision parse_precision(const std::string& word) {
   fail(ErrorCode::InvalidArgument, "the precision '{}' is neither 'fp32' nor 'fp16'", word);
 }
 
+bool sums_in_fp16(const std::string& backend, const SessionOptions& options) {
+  return options.precision == Precision::Float16 && backend == "cpu" && has_fp16_kernels(options.isa);
+}
+
 BackendInfo describe_backend(const std::string& name, const std::vector<std::string>& plugins) {
   return info_of(find_entry(make_table(plugins), name));
 }
@@ -167,7 +172,8 @@ BackendChoice choose_backends(const SessionOptions& options, Resources& resource
   // An index that was meant for a skipped backend says nothing of the CPU.
   if (&preferred == last_resort && !choice.warnings.empty()) resolved.device = 0;
   check_device(preferred, resolved.device);
-  if (options.precision == Precision::Float16 && !preferred.has_float16) {
+  if (options.precision == Precision::Float16 && !preferred.has_float16 &&
+      !sums_in_fp16(std::string(preferred.name), options)) {
     choice.warnings.push_back(format("precision fp16 has no effect on backend '{}', which keeps fp32", preferred.name));
   }
   resolved.isa = lowercase(options.isa);

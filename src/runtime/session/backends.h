@@ -25,6 +25,9 @@ std::string canonical_backend_name(const std::string& name);
 /// "fp32" or "fp16", in any letter case.
 Precision parse_precision(const std::string& word);
 
+/// Whether a backend adds and multiplies in fp16 under these options, rather than only keep values so.
+bool sums_in_fp16(const std::string& backend, const SessionOptions& options);
+
 /// One entry of `devices`, which loads no other backend's driver. Throws for an unknown name.
 BackendInfo describe_backend(const std::string& name, const std::vector<std::string>& plugins);
 

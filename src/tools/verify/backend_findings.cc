@@ -10,6 +10,9 @@
 namespace plumb {
 namespace {
 
+/// Below this, the error is over a tenth of the signal.
+constexpr double least_fp16_sqnr_db = 20;
+
 bool overflows_fp16(const Fault& fault) {
   const auto is_too_large = [](const Tensor& tensor) { return largest_magnitude(tensor) > largest_half; };
   const Values got = to_doubles(fault.got);
@@ -59,6 +62,13 @@ void conclude(const BackendReport& backend, Precision precision, VerifyReport& r
   }
   for (const Check& output : backend.outputs) {
     if (output.verdict != Verdict::Drift) continue;
+    if (output.sqnr_db && !(*output.sqnr_db >= least_fp16_sqnr_db)) {
+      report.findings.push_back({"precision", output.label.tensor,
+                                 format("on {}, fp16 loses the answer: its SQNR is {:.1f} dB, where {:g} is the least",
+                                        backend.backend, *output.sqnr_db, least_fp16_sqnr_db),
+                                 "run with --precision fp32"});
+      continue;
+    }
     report.note(format("on {}, every step is right, but the model amplifies their rounding in output '{}': {}",
                        backend.backend, output.label.tensor, output.detail));
   }

@@ -4,6 +4,9 @@
 #include <unordered_set>
 
 #include "plumb/error.h"
+#include "runtime/core/convert.h"
+#include "runtime/core/dtype.h"
+#include "tools/verify/diagnosis/gap.h"
 
 namespace plumb {
 namespace {
@@ -66,6 +69,9 @@ class PlanChecker final : public Observer {
     check_against_source(truth_.output(pair.source_position), got, pair.name, check);
     // Without a known fault before it, nothing explains the difference.
     if (check.verdict == Verdict::Unchecked && !found_fault()) check.verdict = Verdict::WrongGraph;
+    const Tensor wanted = truth_.tensor(truth_.output(pair.source_position));
+    if (tolerances_.floats > 0 && is_float(got.dtype()) && got.shape() == wanted.shape())
+      check.sqnr_db = gap_between(to_doubles(got), to_doubles(wanted)).sqnr_db();
     report_.outputs.push_back(std::move(check));
   }
 

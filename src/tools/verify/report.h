@@ -31,6 +31,7 @@ struct Check {
   /// Against the reference kernels on the step's real inputs.
   std::optional<double> own_error;
   std::string detail;
+  std::optional<double> sqnr_db;  ///< Of an output of floats, in a run with fp16.
 };
 
 struct BackendReport {

@@ -25,6 +25,9 @@
 namespace plumb {
 namespace {
 
+/// A step that sums in fp16 rounds after each of up to 128 products, not once.
+constexpr double fp16_sums_tolerance = 2e-2;
+
 /// Of several models, the one that was compiled from `against` needs no --model-name.
 std::string choose_name(const ArtifactReader& artifact, const std::string& against, const std::string& model_name) {
   const std::vector<std::string>& names = artifact.names();
@@ -126,7 +129,10 @@ BackendReport check_backend(const Subject& subject, const Truth& truth, const st
   };
   const std::string& backend = options.backends.front();
   const bool halves = options.precision == Precision::Float16 && backend != "cpu" && backend != "reference";
-  BackendReport report = check_plan(run, truth, pairs, {.floats = halves ? tolerance_of(DType::Float16) : 0});
+  const double rounding = sums_in_fp16(backend, options) ? fp16_sums_tolerance
+                          : halves                       ? tolerance_of(DType::Float16)
+                                                         : 0;
+  BackendReport report = check_plan(run, truth, pairs, {.floats = rounding});
   report.backend = backend;
   if (report.fault) report.fault->backend = backend;
   return report;

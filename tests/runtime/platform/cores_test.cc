@@ -26,9 +26,19 @@ class Cores : public testing::Test {
     return count_performance_cores(allowed, root_.path(""));
   }
 
+  bool unequal(int threads) const { return spans_unequal_cores(threads, {0, 1, 2, 3, 4, 5, 6, 7}, root_.path("")); }
+
  private:
   ScratchFolder root_;
 };
+
+TEST_F(Cores, ThreadsSpanUnequalOnesWhenTheBigOnesRunOut) {
+  EXPECT_FALSE(unequal(8));
+  describe_cpus("cpu_capacity", {"400", "400", "400", "400", "1000", "1000", "1024", "1024"});
+  EXPECT_FALSE(unequal(4));
+  EXPECT_TRUE(unequal(5));
+  EXPECT_TRUE(unequal(64));
+}
 
 TEST_F(Cores, WithoutAnyFilesEachAllowedCpuCounts) {
   EXPECT_EQ(cores(), 8);

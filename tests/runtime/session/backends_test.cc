@@ -52,7 +52,7 @@ TEST(Options, AreReportedAsTheyApply) {
   EXPECT_EQ(session.threads(), 3);
   EXPECT_EQ(session.isa(), "scalar");
   EXPECT_GE(Session(arithmetic_model()).threads(), 1);
-  EXPECT_EQ(warnings_of({.precision = Precision::Float16}),
+  EXPECT_EQ(warnings_of({.isa = "scalar", .precision = Precision::Float16}),
             Names{"precision fp16 has no effect on backend 'cpu', which keeps fp32"});
 }
 

@@ -28,9 +28,18 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   plumb_kernels(avx512 avx512.h -mavx512f -mavx512dq -mfma)
   list(APPEND isas avx2 avx512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  # g++'s first scheduling pass hoists so many loads that the sums spill.
-  plumb_kernels(neon neon.h $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
-  list(APPEND isas neon)
+  # An out-of-order core loses nothing by a schedule for an in-order one. g++'s first scheduling pass hoists so many
+  # loads that the sums spill, and a paired load holds an in-order core up where two single ones can be spread.
+  set(neon_flags -mtune=cortex-a55 "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns$<SEMICOLON>-moverride=tune=no_ldp_stp_qregs>")
+  plumb_kernels(neon neon.h ${neon_flags})
+  plumb_kernels(neon_fp16 neon_fp16.h ${neon_flags} -march=armv8.2-a+fp16)
+  file(GLOB fp16_sources CONFIGURE_DEPENDS kernels/fp16/*.cc)
+  list(FILTER kernel_sources INCLUDE REGEX "/(arithmetic|gemm|shuffle|window|winograd)\\.cc$")
+  set_property(TARGET plumb_kernels_neon_fp16 PROPERTY SOURCES ${kernel_sources} ${fp16_sources})
+  foreach(isa neon neon_fp16)
+    target_sources(plumb_kernels_${isa} PRIVATE kernels/neon/depthwise.cc kernels/neon/winograd.cc)
+  endforeach()
+  list(APPEND isas neon neon_fp16)
 endif()
 
 find_package(Threads REQUIRED)

@@ -57,14 +57,22 @@ struct RunContext {
     return reinterpret_cast<T*>(buffers[ref.buffer] + ref.offset);
   }
 
+  /// Of one element. The null pointer stays null.
+  template <class T = float>
+  T* at(Ref ref, int64_t index) const {
+    return ref ? at<T>(ref) + index : nullptr;
+  }
+
   AnyRows any_rows(const RowsRef& rows, int64_t row, int64_t column) const {
     return {{at<std::byte>(rows.start) + (row * rows.stride + column) * rows.element_size, rows.stride}};
   }
-  Rows write(const RowsRef& rows, int64_t row = 0, int64_t column = 0) const {
-    return {at(rows.start.plus_floats(row * rows.stride + column)), rows.stride};
+  template <class T = float>
+  RowsOf<T> write(const RowsRef& rows, int64_t row = 0, int64_t column = 0) const {
+    return {at<T>(rows.start, row * rows.stride + column), rows.stride};
   }
-  ConstRows read(const RowsRef& rows, int64_t row = 0, int64_t column = 0) const {
-    return {write(rows, row, column).data, rows.stride};
+  template <class T = float>
+  RowsOf<const T> read(const RowsRef& rows, int64_t row = 0, int64_t column = 0) const {
+    return {write<T>(rows, row, column).data, rows.stride};
   }
 
   /// Calls `body(task, scratch)` for each task, on any thread, with the scratch memory that the step reserved.

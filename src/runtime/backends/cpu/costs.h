@@ -32,7 +32,7 @@ struct Costs {
   double int8_copy;
 };
 
-extern const Costs scalar_costs, avx2_costs, avx512_vnni_costs;
+extern const Costs scalar_costs, avx2_costs, avx512_vnni_costs, neon_costs, neon_dot_costs;
 
 // How much of each cache a step plans to fill. They are half of the smallest caches in current application cores
 // (32 KiB and 512 KiB), and speed changes little within a factor of two of them.

@@ -18,6 +18,7 @@ namespace scalar { extern const Kernels kernels; }
 namespace avx2 { extern const Kernels kernels; }
 namespace avx512 { extern const Kernels kernels; }
 namespace neon { extern const Kernels kernels; }
+namespace neon_fp16 { extern const KernelsOf<HalfBits> kernels; }
 namespace int8::scalar { extern const Kernels kernels; }
 namespace int8::avx2 { extern const Kernels kernels; }
 namespace int8::avx_vnni { extern const Kernels kernels; }
@@ -51,9 +52,10 @@ std::vector<CodePath> find_code_paths() {
   paths.emplace_back(avx512::kernels, int8::avx2::kernels, avx2_costs, has.avx512, "avx512");
   paths.emplace_back(avx512::kernels, int8::avx512_vnni::kernels, avx512_vnni_costs, has.avx512_vnni);
 #elif defined(__aarch64__)
-  paths.emplace_back(neon::kernels, int8::neon::kernels, scalar_costs, true);
-  paths.emplace_back(neon::kernels, int8::neon_dot::kernels, scalar_costs, has.neon_dot);
-  paths.emplace_back(neon::kernels, int8::neon_i8mm::kernels, scalar_costs, has.neon_i8mm);
+  paths.emplace_back(neon::kernels, int8::neon::kernels, neon_costs, true);
+  paths.emplace_back(neon::kernels, int8::neon_dot::kernels, neon_dot_costs, has.neon_dot);
+  paths.emplace_back(neon::kernels, int8::neon_i8mm::kernels, neon_dot_costs, has.neon_i8mm);
+  for (size_t i = 1; has.neon_fp16 && i < paths.size(); ++i) paths[i].kernels.half = &neon_fp16::kernels;
 #endif
   return paths;
 }
@@ -91,6 +93,8 @@ std::vector<std::string> available_isas() {
 }
 
 std::string selected_isa(const std::string& cap) { return cpu::select_kernels(cap).name; }
+
+bool has_fp16_kernels(const std::string& cap) { return cpu::select_kernels(cap).half != nullptr; }
 
 double measure_peak_gflops(const std::string& isa_cap) {
   using Clock = std::chrono::steady_clock;

@@ -4,7 +4,6 @@
 
 #include "runtime/backends/cpu/generic/convert.h"
 #include "runtime/backends/cpu/generic/map.h"
-#include "runtime/backends/cpu/storage.h"
 #include "runtime/core/check.h"
 #include "runtime/core/memory.h"
 
@@ -15,8 +14,13 @@ View dense_view(Ref start, const Type& type) { return View::dense(start, type.dt
 
 }  // namespace
 
-Lowering::Lowering(GraphPtr partition, const Kernels& kernels, int threads)
-    : StepPlanner(*partition), kernels_(kernels), threads_(threads), storage_types_(storage_types(*partition)) {
+Lowering::Lowering(GraphPtr partition, const Kernels& kernels, const ThreadPool& pool, bool in_fp16)
+    : StepPlanner(*partition),
+      kernels_(kernels),
+      threads_(pool.threads()),
+      shares_(pool.threads() * pool.shares_per_thread()),
+      in_fp16_(in_fp16 && kernels.half != nullptr),
+      storage_types_(storage_types(*partition, in_fp16_)) {
   schedule_.graph = std::move(partition);
   schedule_.buffers.emplace_back();
   for (size_t i = 0; i < graph().inputs().size(); ++i) {
@@ -62,11 +66,17 @@ DType Lowering::type_in(const Node& node, ValueId value) const {
   return own == graph().type(node.outputs[0]).dtype ? storage_types_[node.outputs[0]] : own;
 }
 
+bool Lowering::may_absorb(const Node& node) const {
+  return node.inputs[0] == no_value || type_in(node, node.inputs[0]) == type_in(*node_, node.inputs[0]);
+}
+
 Tensor Lowering::elements(ValueId constant) const {
-  if (constant == no_value) return {};
-  Tensor own = graph().constant(constant)->tensor();
-  if (type_in(*node_, constant) == own.dtype()) return own;
-  Tensor converted = Tensor::uninitialized(type_in(*node_, constant), own.shape());
+  return constant == no_value ? Tensor() : as_operand(constant, graph().constant(constant)->tensor());
+}
+
+Tensor Lowering::as_operand(ValueId value, Tensor own) const {
+  if (type_in(*node_, value) == own.dtype()) return own;
+  Tensor converted = Tensor::uninitialized(type_in(*node_, value), own.shape());
   convert_run(kernels_, own.dtype(), own.bytes(), converted.dtype(), converted.bytes(), own.size());
   return converted;
 }
@@ -99,7 +109,7 @@ void Lowering::reserve_scratch(int64_t floats) {
 int Lowering::threads_for(double cycles) const {
   // About what it takes to hand a task to a spinning worker and to wait for it, several times over.
   constexpr double least_cycles_per_thread = 3000;
-  return static_cast<int>(std::clamp(cycles / least_cycles_per_thread, 1.0, static_cast<double>(threads_)));
+  return static_cast<int>(std::clamp(cycles / least_cycles_per_thread, 1.0, static_cast<double>(shares_)));
 }
 
 }  // namespace plumb::cpu

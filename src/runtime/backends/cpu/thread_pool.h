@@ -15,10 +15,13 @@ namespace plumb::cpu {
 class ThreadPool {
  public:
   /// Workers start when they are first needed.
-  explicit ThreadPool(int threads) : stretches_(threads) {}
+  explicit ThreadPool(int threads, int shares_per_thread = 1)
+      : stretches_(threads), shares_per_thread_(shares_per_thread) {}
   ~ThreadPool();
 
   int threads() const { return static_cast<int>(stretches_.size()); }
+  /// Into how many parts a step should cut each thread's work, so that quick cores can take from slow ones.
+  int shares_per_thread() const { return shares_per_thread_; }
 
   /// Calls `body(task, thread)` for every task in [0, count). It must not throw. One thread at a time may call this.
   template <class Body>
@@ -49,6 +52,7 @@ class ThreadPool {
   void work(int thread);
 
   std::vector<Stretch> stretches_;
+  int shares_per_thread_;
   std::vector<std::thread> workers_;
   bool started_ = false;
   alignas(128) std::atomic<int64_t> finished_by_workers_{0};

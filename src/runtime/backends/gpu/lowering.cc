@@ -8,6 +8,7 @@
 #include "runtime/backends/gpu/steps/steps.h"
 #include "runtime/core/check.h"
 #include "runtime/core/convert.h"
+#include "runtime/plan/precision.h"
 #include "runtime/plan/step_trace.h"
 
 namespace plumb::gpu {
@@ -28,20 +29,11 @@ int type_code(DType dtype) {
   }
 }
 
-/// Whether a stored float32 tensor has a finite element that a half cannot hold.
-bool overflows_halves(const ConstantPtr& constant) {
-  const auto scan = [&] {
-    const std::span<const float> values = constant->storage().values<float>();
-    const auto overflows = [](float x) { return std::abs(x) > 65504 && std::isfinite(x); };
-    return Tensor::scalar<int32_t>(std::any_of(values.begin(), values.end(), overflows) ? 1 : 0);
-  };
-  return constant && constant->derived("gpu.overflows_halves", scan).values<int32_t>()[0] != 0;
-}
-
 }  // namespace
 
 Lowering::Lowering(GraphPtr partition, DeviceMemory& memory, const Options& options, DeviceKind device_kind)
     : StepPlanner(*partition), memory_(memory), options_(options), device_kind_(device_kind) {
+  if (options.half_storage) needs_float32_ = needs_float32(*partition);
   schedule_.graph = std::move(partition);
   for (const ValueId input : graph().inputs()) {
     const View elements = add_transferred(input);
@@ -84,8 +76,8 @@ View Lowering::add_transferred(ValueId value) {
 DType Lowering::storage_type(ValueId value) const {
   const Node* producer = graph().producer(value);
   const bool is_cast = producer != nullptr && producer->op.as<Cast>() != nullptr;
-  const bool halved =
-      options_.half_storage && is_float32(value) && element_count(shape(value)) >= fewest_halves && !is_cast;
+  const bool halved = options_.half_storage && is_float32(value) && element_count(shape(value)) >= fewest_halves &&
+                      !is_cast && !needs_float32_[value];
   return halved ? DType::Float16 : device_type(dtype(value));
 }
 
@@ -154,8 +146,7 @@ View Lowering::packed(const std::string& form, const Shape& shape, const std::ve
       is_computed = is_computed || (value != no_value && sources.back() == nullptr);
     }
   }
-  const bool halved =
-      options_.half_storage && is_float32(main) && std::none_of(sources.begin(), sources.end(), overflows_halves);
+  const bool halved = options_.half_storage && is_float32(main) && !needs_float32_[node_->outputs[0]];
   const DType type = halved ? DType::Float16 : device_type(dtype(main));
 
   if (is_computed) {
@@ -174,7 +165,8 @@ View Lowering::packed(const std::string& form, const Shape& shape, const std::ve
     }
     return whole;
   };
-  return adopt(memory_.weights(sources, format("{} {}", form, shape), name_of_weights(main), make), type, shape);
+  return adopt(memory_.weights(sources, format("{} {} {}", form, shape, type), name_of_weights(main), make), type,
+               shape);
 }
 
 View Lowering::check(const Node& node, std::string_view complaint) {

@@ -93,7 +93,8 @@ class Lowering final : public StepPlanner {
   DeviceKind device_kind_;
   Schedule schedule_;
   std::vector<Launch> launches_;
-  const Node* node_ = nullptr;  ///< The one that the step starts at.
+  const Node* node_ = nullptr;       ///< The one that the step starts at.
+  std::vector<bool> needs_float32_;  ///< By value, with `half_storage`.
   bool saturates_ = false;
 };
 

@@ -17,9 +17,9 @@ extern const Kernels kernels;
 namespace plumb::test {
 namespace {
 
-Executor cpu_executor(const Graph& graph, const cpu::Kernels& kernels, int threads) {
+Executor cpu_executor(const Graph& graph, const cpu::Kernels& kernels, int threads, bool in_fp16 = false) {
   std::vector<std::unique_ptr<Backend>> backends;
-  backends.push_back(cpu::make_backend(kernels, threads));
+  backends.push_back(cpu::make_backend(kernels, threads, in_fp16));
   return {std::make_shared<Graph>(graph), std::move(backends)};
 }
 
@@ -48,8 +48,8 @@ std::vector<const cpu::Kernels*> runnable_kernels() {
 
 testing::AssertionResult cpu_matches(const Graph& graph, const std::vector<Tensor>& inputs,
                                      const std::vector<Tensor>& expected, const cpu::Kernels& kernels, int threads,
-                                     double tolerance) {
-  Executor executor = cpu_executor(graph, kernels, threads);
+                                     double tolerance, bool in_fp16) {
+  Executor executor = cpu_executor(graph, kernels, threads, in_fp16);
   std::vector<Tensor> outputs(expected.size());
   for (int run = 0; run < 2; ++run) {
     for (Tensor& output : outputs) std::fill_n(output.bytes(), output.byte_size(), std::byte{0xff});

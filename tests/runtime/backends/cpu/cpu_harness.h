@@ -14,7 +14,7 @@ std::vector<const cpu::Kernels*> runnable_kernels();
 /// Runs the graph twice, the second time on an arena and outputs that hold old results, and compares both runs.
 testing::AssertionResult cpu_matches(const Graph& graph, const std::vector<Tensor>& inputs,
                                      const std::vector<Tensor>& expected, const cpu::Kernels& kernels, int threads,
-                                     double tolerance = 1e-4);
+                                     double tolerance = 1e-4, bool in_fp16 = false);
 
 /// The kernels of the steps that do any work.
 std::vector<std::string> kernels_used(const Graph& graph, const std::vector<Tensor>& inputs);

@@ -12,6 +12,9 @@ namespace plumb::test {
 
 using Names = std::vector<std::string>;
 
+/// What `verify` allows a step that sums in fp16.
+constexpr double fp16_tolerance = 2e-2;
+
 /// A channels-last network under construction.
 class Net {
  public:
@@ -42,7 +45,7 @@ class Net {
   ValueId unary(UnaryKind kind, ValueId in) { return build().unary(kind, in); }
   ValueId binary(BinaryKind kind, ValueId a, ValueId b) { return build().binary(kind, a, b); }
 
-  /// Checks the network on every instruction set and on several threads, and names its steps.
+  /// Checks the network on every instruction set on several threads and in fp16, and names its steps.
   Names finish(ValueId output) {
     graph_.add_output(output);
     const std::vector<Tensor> expected = interpret(graph_, inputs_);
@@ -51,6 +54,10 @@ class Net {
       EXPECT_TRUE(cpu_matches(packed, inputs_, expected, *kernels, 1, 2e-5));
     for (const int threads : {2, 3, 8})
       EXPECT_TRUE(cpu_matches(graph_, inputs_, expected, *runnable_kernels()[0], threads, 2e-5));
+    if (const cpu::Kernels& best = *runnable_kernels()[0]; best.half != nullptr) {
+      EXPECT_TRUE(cpu_matches(packed, inputs_, expected, best, 1, fp16_tolerance, true));
+      EXPECT_TRUE(cpu_matches(graph_, inputs_, expected, best, 3, fp16_tolerance, true));
+    }
     return kernels_used(packed, inputs_);
   }
 

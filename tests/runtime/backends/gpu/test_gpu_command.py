@@ -3,8 +3,10 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 from gpu_support import GPUS, check_stored_answers, every_gpu, needs_vulkan
+from onnx import helper, numpy_helper
 from support.command import ROOT, assert_outputs_match
 
 MODEL = ROOT / "examples" / "fashion" / "fashion_cnn.onnx"
@@ -29,6 +31,27 @@ def test_a_missing_driver_is_one_line_and_the_cpu_never_looks(plumb, monkeypatch
 @pytest.mark.parametrize("case", ["seed_ssd_permute_flatten", "seed_packed_layout"])
 def test_layout_cases_need_no_fallback(plumb, shared, backend, case):
     check_stored_answers(plumb, shared / "cases" / case / "model.onnx", "-b", backend, "--no-fallback")
+
+
+@every_gpu
+def test_verify_fails_an_fp16_run_whose_right_steps_lose_the_answer(plumb, backend):
+    # The first product adds 4000, where halves lie 2 apart, and the second takes differences.
+    weights = {
+        "first": np.random.default_rng(0).normal(0, 0.1, (64, 64)),
+        "shift": np.full(64, 4000),
+        "second": np.eye(64) - np.roll(np.eye(64), 1, axis=0),
+    }
+    nodes = [
+        helper.make_node("Gemm", ["x", "first", "shift"], ["shifted"]),
+        helper.make_node("Relu", ["shifted"], ["kept"]),
+        helper.make_node("MatMul", ["kept", "second"], ["y"]),
+    ]
+    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [64, 64]) for name in "xy")
+    stored = [numpy_helper.from_array(array.astype(np.float32), name) for name, array in weights.items()]
+    onnx.save(helper.make_model(helper.make_graph(nodes, "g", [x], [y], stored)), plumb.folder / "model.onnx")
+    flags = ["verify", "model.onnx", "-b", backend]
+    plumb(*flags)
+    assert "fp16 loses the answer" in plumb(*flags, "--precision", "fp16", status=1).stdout
 
 
 @every_gpu

@@ -7,18 +7,36 @@
 namespace plumb::cpu::int8 {
 namespace {
 
-Tensor paired_taps(const WeightLayout& layout, const uint8_t* weights, int64_t kernel_width) {
-  const int64_t pairs = ceil_div(kernel_width, 2);
-  Tensor packed = Tensor::zeros(DType::Int16, {layout.taps / kernel_width, pairs, layout.outputs, 2});
-  const std::span<int16_t> values = packed.values<int16_t>();
+/// `Depthwise::weights`, or none if they are not all of type `T`.
+template <class T>
+Tensor pack_taps(const WeightLayout& layout, const uint8_t* weights, int64_t kernel_width, Extent lane) {
+  const int64_t per_lane = sizeof(T) == 1 ? 4 : lane.rows * lane.columns;
+  const int64_t across = ceil_div(kernel_width, lane.columns);
+  Tensor packed = Tensor::zeros(DTypeOf<T>::value,
+                                {ceil_div(layout.taps / kernel_width, lane.rows), across, layout.outputs, per_lane});
+  const std::span<T> values = packed.values<T>();
   for (int64_t tap = 0; tap < layout.taps; ++tap) {
+    const int64_t y = tap / kernel_width;
     const int64_t x = tap % kernel_width;
-    const int64_t pair = tap / kernel_width * pairs + x / 2;
+    const int64_t first = (y / lane.rows * across + x / lane.columns) * layout.outputs * per_lane +
+                          y % lane.rows * lane.columns + x % lane.columns;
     for (int64_t channel = 0; channel < layout.outputs; ++channel) {
-      values[(pair * layout.outputs + channel) * 2 + x % 2] = static_cast<int16_t>(layout.at(weights, channel, tap, 0));
+      const int weight = layout.at(weights, channel, tap, 0);
+      if (weight != static_cast<T>(weight)) return {};
+      values[first + channel * per_lane] = static_cast<T>(weight);
     }
   }
   return packed;
+}
+
+Packed packed_taps(const Lowering& plan, const PackedLayer& layer, Depthwise& shape) {
+  for (Extent& lane = shape.lane_taps = kernels_of(plan).lane_taps;; lane = {1, 1}) {
+    const auto pack = lane.rows * lane.columns > 2 ? pack_taps<int8_t> : pack_taps<int16_t>;
+    const std::optional<Packed> packed =
+        layer.packed(plan, format("depthwise {} {} {}", shape.x.kernel, lane.rows, lane.columns),
+                     [&](const uint8_t* weights) { return pack(layer.weights, weights, shape.x.kernel, lane); });
+    if (packed) return *packed;
+  }
 }
 
 Depthwise strips_of(const ImageNode& conv) {
@@ -44,15 +62,14 @@ bool suits_depthwise(const Lowering& plan, const ImageNode& conv) {
 WindowKernel depthwise_kernel(Lowering& plan, const ImageNode& conv, Activation /*none*/) {
   const PackedLayer layer = layer_of(plan, conv);
   Depthwise shape = strips_of(conv);
-  const Packed packed = *layer.packed(plan, format("depthwise {}", shape.x.kernel), [&](const uint8_t* weights) {
-    return paired_taps(layer.weights, weights, shape.x.kernel);
-  });
-  shape.weights = reinterpret_cast<const int16_t*>(packed.data);
-  shape.flip = flip_of(layer.zero_point.dtype);
+  const Packed packed = packed_taps(plan, layer, shape);
+  const OperandForm form = OperandForm::of(kernels_of(plan), layer.zero_point.dtype, false);
+  shape.weights = packed.data;
+  shape.flip = form.flip;
   const int64_t ring_size = shape.ring_rows * Depthwise::block_vectors * shape.positions * lanes;
   const auto slide = [shape, ring_size, zero_point = layer.zero_point,
-                      scaling = layer.scaling(plan, packed, -quant_min(layer.zero_point.dtype))](
-                         const RunContext& context, const WindowPart& part) {
+                      scaling = layer.scaling(plan, packed, form.offset)](const RunContext& context,
+                                                                          const WindowPart& part) {
     Depthwise rows = shape;
     rows.first_row = part.rows.first;
     rows.row_count = part.rows.size();
@@ -65,7 +82,7 @@ WindowKernel depthwise_kernel(Lowering& plan, const ImageNode& conv, Activation 
     rows.scaling = scaling.get(context);
     rows.padding = static_cast<uint8_t>(zero_point.q(context));
     rows.ring = reinterpret_cast<int32_t*>(part.scratch);
-    rows.tap_rows = reinterpret_cast<const int32_t**>(part.scratch + ring_size);
+    rows.tap_rows = reinterpret_cast<const void**>(part.scratch + ring_size);
     kernels_of(context).depthwise(rows);
   };
   // No part may be left with less than a vector.
@@ -78,7 +95,7 @@ WindowKernel depthwise_kernel(Lowering& plan, const ImageNode& conv, Activation 
           1,
           splits ? unit : conv.outputs,
           4 * (shape.y.kernel - 1) / shape.y.stride + 1,
-          ring_size + 2 * shape.y.kernel};
+          ring_size + 2 * (shape.y.kernel + 2)};
 }
 
 }  // namespace plumb::cpu::int8

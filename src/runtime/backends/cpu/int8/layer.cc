@@ -102,7 +102,7 @@ std::optional<Packed> PackedLayer::packed(const Lowering& plan, const std::strin
   });
   if (data.size() == 0) return std::nullopt;
   const Tensor& sums = constant.derived("int8 sums " + key, [&] {
-    Tensor made = Tensor::uninitialized(DType::Int32, {weights.outputs});
+    Tensor made = Tensor::uninitialized(DType::Int32, {2, weights.outputs});
     sum_weights(weights, bytes, made.values<int32_t>().data());
     return made;
   });
@@ -120,8 +120,12 @@ LayerScaling PackedLayer::scaling(Lowering& plan, const Packed& packed, int offs
   std::vector<int32_t> bias(outputs);
   if (const Tensor given = plan.elements(node->input(At::Bias))) load_elements(given, 0, outputs, bias.data());
   if (!zero_point.computed && !packed.computed_sums) {
+    // Inputs lie at most 255 apart, and their range holds the zero point.
+    std::vector<double> largest_sums(outputs);
+    for (int64_t i = 0; i < outputs; ++i)
+      largest_sums[i] = 255.0 * packed.sums[outputs + i] + std::abs(static_cast<double>(bias[i]));
     correct_bias(bias.data(), packed.sums, static_cast<int32_t>(zero_point.known + offset), outputs, bias.data());
-    return {{result, multipliers, std::move(bias)}};
+    return {{result, multipliers, std::move(bias), largest_sums}};
   }
   LayerScaling late{{result, multipliers, std::move(bias)},
                     plan.temporary(DType::Int32, {outputs + panel_outputs}).start};
@@ -135,12 +139,12 @@ LayerScaling PackedLayer::scaling(Lowering& plan, const Packed& packed, int offs
 
 PanelShape PanelShape::of(const Kernels& kernels, const WeightLayout& weights, int64_t groups, int64_t run_taps,
                           bool as_int16) {
-  const int64_t step = as_int16 ? 4 : kernels.byte_step;
+  const int64_t step = as_int16 ? kernels.int16_step : kernels.byte_step;
   return {groups,
           run_taps,
           as_int16,
           weights.taps / run_taps,
-          round_up(run_taps * weights.inputs * (as_int16 ? 2 : 1), step),
+          round_up(run_taps * weights.inputs * (as_int16 ? 2 : 1), std::max<int64_t>(step, 4)),
           step,
           weights.outputs / groups};
 }
@@ -158,6 +162,8 @@ bool pack_panels(const Kernels& kernels, const WeightLayout& layout, const uint8
                               : pack_output(layout, weights, shape, output, reinterpret_cast<int8_t*>(column));
         if (!fits) return false;
       }
+      const bool may_overflow = !shape.as_int16 && kernels.signed_bytes && !kernels.has_dot_product;
+      if (may_overflow && std::memchr(panels, 0x80, shape.panel_bytes()) != nullptr) return false;
       const bool may_saturate = !shape.as_int16 && kernels.pairs_saturate;
       if (may_saturate && !pairs_are_exact(reinterpret_cast<int8_t*>(panels), shape.panel_bytes())) return false;
     }
@@ -168,10 +174,16 @@ bool pack_panels(const Kernels& kernels, const WeightLayout& layout, const uint8
 void sum_weights(const WeightLayout& layout, const uint8_t* weights, int32_t* sums) noexcept {
   for (int64_t output = 0; output < layout.outputs; ++output) {
     int64_t sum = 0;
+    int64_t positive = 0;
     for (int64_t tap = 0; tap < layout.taps; ++tap) {
-      for (int64_t input = 0; input < layout.inputs; ++input) sum += layout.at(weights, output, tap, input);
+      for (int64_t input = 0; input < layout.inputs; ++input) {
+        sum += layout.at(weights, output, tap, input);
+        positive += std::max(0, layout.at(weights, output, tap, input));
+      }
     }
     sums[output] = static_cast<int32_t>(sum);
+    sums[layout.outputs + output] =
+        static_cast<int32_t>(std::min<int64_t>(positive - std::min<int64_t>(sum, 0), INT32_MAX));
   }
 }
 

@@ -55,7 +55,7 @@ struct LayerScaling {
 
 /// Packed weights, which the constant keeps, or the run makes.
 struct Packed {
-  const int32_t* sums = nullptr;  ///< Of each output's weights.
+  const int32_t* sums = nullptr;  ///< Of each output's weights; then of those of its heavier sign, in magnitude.
   const uint8_t* data = nullptr;
   Ref computed_sums;
   Ref computed_data;

@@ -105,7 +105,7 @@ void emit_packing(Lowering& plan, const PackedLayer& layer, const PanelShape& sh
 /// A product for each matrix of `b`, which has rank 3 or more or is not constant.
 void emit_batch(Lowering& plan, const PackedLayer& layer, const View& a, const View& b, const View& out) {
   const PanelShape shape = PanelShape::of(kernels_of(plan), layer.weights, 1, 1, true);
-  const Packed room{.computed_sums = plan.temporary(DType::Int32, {layer.weights.outputs}).start,
+  const Packed room{.computed_sums = plan.temporary(DType::Int32, {2, layer.weights.outputs}).start,
                     .computed_data = plan.temporary(DType::UInt8, {shape.bytes()}).start};
   if (b.rank() == 2) {
     emit_packing(plan, layer, shape, b.start, room);

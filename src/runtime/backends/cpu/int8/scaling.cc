@@ -1,5 +1,9 @@
 #include "runtime/backends/cpu/int8/scaling.h"
 
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
 namespace plumb::cpu::int8 {
 namespace {
 
@@ -20,6 +24,7 @@ const T* fill_array(std::vector<T>& array, std::span<const Multiplier> multiplie
 
 struct OwnedScaling::Arrays {
   std::vector<int32_t> bias;
+  std::vector<int32_t> float_bias;
   std::vector<float> factor;
   std::vector<int32_t> mantissa;
   std::vector<int32_t> exponent;
@@ -33,7 +38,7 @@ Narrowing narrowing_of(const QuantizedResult& result) {
 }
 
 OwnedScaling::OwnedScaling(const QuantizedResult& result, std::span<const Multiplier> multipliers,
-                           std::vector<int32_t> bias)
+                           std::vector<int32_t> bias, std::span<const double> largest_sums)
     : arrays_(std::make_shared<Arrays>()) {
   scaling_.finish = finish_of(result);
   if (is_8_bit(result.dtype)) scaling_.narrowing = narrowing_of(result);
@@ -42,6 +47,18 @@ OwnedScaling::OwnedScaling(const QuantizedResult& result, std::span<const Multip
   scaling_.bias = arrays_->bias.data();
   scaling_.factor = fill_array(arrays_->factor, multipliers, &Multiplier::real);
   if (scaling_.finish == Finish::HalfAway) scaling_.real = fill_array(arrays_->real, multipliers, &Multiplier::real);
+  scaling_.steps_fit_int16 = scaling_.finish <= Finish::FixedPoint && !largest_sums.empty();
+  for (size_t i = 0; i < largest_sums.size(); ++i) {
+    const Multiplier& by = multipliers[i];
+    const double factor = scaling_.finish == Finish::FixedPoint ? std::ldexp(1, by.exponent) : std::abs(by.real);
+    scaling_.steps_fit_int16 &= largest_sums[i] < INT32_MAX && largest_sums[i] * factor < 32000 &&
+                                (scaling_.finish != Finish::FixedPoint || by.exponent < 0);
+  }
+  if (scaling_.steps_fit_int16 && scaling_.finish == Finish::HalfEven && std::ranges::max(largest_sums) < 0x1p22) {
+    for (const int32_t value : arrays_->bias)
+      arrays_->float_bias.push_back(value + std::bit_cast<int32_t>(whole_floats));
+    scaling_.float_bias = arrays_->float_bias.data();
+  }
   if (scaling_.finish != Finish::FixedPoint) return;
   scaling_.mantissa = fill_array(arrays_->mantissa, multipliers, &Multiplier::mantissa);
   scaling_.exponent = fill_array(arrays_->exponent, multipliers, &Multiplier::exponent);

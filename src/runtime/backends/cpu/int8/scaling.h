@@ -15,8 +15,9 @@ Narrowing narrowing_of(const QuantizedResult& result);
 class OwnedScaling {
  public:
   OwnedScaling() = default;
-  /// A multiplier and a bias for each channel.
-  OwnedScaling(const QuantizedResult& result, std::span<const Multiplier> multipliers, std::vector<int32_t> bias);
+  /// A multiplier and a bias for each channel, and if it is known a bound on its sum.
+  OwnedScaling(const QuantizedResult& result, std::span<const Multiplier> multipliers, std::vector<int32_t> bias,
+               std::span<const double> largest_sums = {});
   /// One multiplier for a whole vector.
   OwnedScaling(const QuantizedResult& result, const Multiplier& multiplier);
 

@@ -16,7 +16,8 @@ std::array<int, 6> transform_taps(int a, int b, int c) {
 }
 
 /// Fills one output's column of a panel. Returns false unless the method is exact for its weights.
-bool transform_output(const WeightLayout& layout, const uint8_t* weights, int64_t output, int16_t* column) {
+bool transform_output(const WeightLayout& layout, const uint8_t* weights, int64_t output, int64_t per_step,
+                      int16_t* column) {
   const int64_t point_size = round_up(layout.inputs, 2) * panel_outputs;
   int64_t magnitude = 0;
   for (int64_t input = 0; input < layout.inputs; ++input) {
@@ -28,7 +29,7 @@ bool transform_output(const WeightLayout& layout, const uint8_t* weights, int64_
     }
     const std::array rows = {transform_taps(taps[0], taps[1], taps[2]), transform_taps(taps[3], taps[4], taps[5]),
                              transform_taps(taps[6], taps[7], taps[8])};
-    int16_t* to = column + input / 2 * 2 * panel_outputs + input % 2;
+    int16_t* to = column + input / per_step * per_step * panel_outputs + input % per_step;
     for (int64_t x = 0; x < 6; ++x) {
       const std::array<int, 6> line = transform_taps(rows[0][x], rows[1][x], rows[2][x]);
       for (int64_t y = 0; y < 6; ++y) to[(6 * y + x) * point_size] = static_cast<int16_t>(line[y]);
@@ -37,18 +38,21 @@ bool transform_output(const WeightLayout& layout, const uint8_t* weights, int64_
   return 128 * magnitude < 1 << 25;
 }
 
-/// [panel][point][pair of inputs][output][2]
-Tensor winograd_filter(const WeightLayout& layout, const uint8_t* weights) {
+/// [panel][point][step][output][inputs per step]
+Tensor winograd_filter(const WeightLayout& layout, const uint8_t* weights, int64_t per_step) {
   const int64_t panel_size = points * round_up(layout.inputs, 2) * panel_outputs;
   Tensor packed = Tensor::zeros(DType::Int16, {ceil_div(layout.outputs, panel_outputs), panel_size});
   for (int64_t output = 0; output < layout.outputs; ++output) {
-    int16_t* column = &packed.values<int16_t>()[output / panel_outputs * panel_size + output % panel_outputs * 2];
-    if (!transform_output(layout, weights, output, column)) return {};
+    int16_t* column =
+        &packed.values<int16_t>()[output / panel_outputs * panel_size + output % panel_outputs * per_step];
+    if (!transform_output(layout, weights, output, per_step, column)) return {};
   }
   return packed;
 }
 
 struct Winograd : WinogradBlocks {
+  using Element = uint8_t;
+
   View in;  ///< int16, padded to whole tiles.
   View out;
   const uint8_t* filter;
@@ -59,8 +63,8 @@ struct Winograd : WinogradBlocks {
   // The extra line keeps the points out of each other's cache sets.
   int64_t point_bytes() const { return round_up(block_tiles() * row_bytes(), 128) + 64; }
   int64_t sum_point_bytes() const { return (block_tiles() | 1) * panel_outputs * 4; }
-  int64_t input_size() const { return points * point_bytes() / 4; }
-  int64_t panel_scratch_size() const { return points * sum_point_bytes() / 4; }
+  int64_t input_size() const { return points * point_bytes(); }
+  int64_t panel_scratch_size() const { return points * sum_point_bytes(); }
   int64_t input_parts(int64_t block) const { return tiles_in(block).size(); }
 
   /// Calls `body(place, pixels)` for some of a block's tiles, in the input or the output.
@@ -79,23 +83,20 @@ struct Winograd : WinogradBlocks {
     }
   }
 
-  void transform_input(const RunContext& context, int64_t block, Span places, float* input) const {
+  void transform_input(const RunContext& context, int64_t block, Span places, uint8_t* input) const {
     for_each_tile(context, in, block, places, [&](int64_t place, const TilePixels& tile) {
-      kernels_of(context).winograd_input(tile,
-                                         {reinterpret_cast<uint8_t*>(input) + place * row_bytes(), point_bytes()});
+      kernels_of(context).winograd_input(tile, {input + place * row_bytes(), point_bytes()});
     });
   }
 
-  void run_panel(const RunContext& context, int64_t block, int64_t panel, const float* input, float* scratch) const {
+  void run_panel(const RunContext& context, int64_t block, int64_t panel, const uint8_t* input, uint8_t* sums) const {
     static constexpr int32_t no_bias[panel_outputs] = {};
     constexpr int64_t sum_row_bytes = int64_t{panel_outputs} * 4;
     const int64_t count = tiles_in(block).size();
     const int64_t column = panel * panel_outputs;
     const int64_t width = std::min<int64_t>(out.columns() - column, panel_outputs);
     const uint8_t* starts[most_tiles + tallest_tile];
-    for (int64_t i = 0; i < count + tallest_tile; ++i)
-      starts[i] = reinterpret_cast<const uint8_t*>(input) + (i < count ? i * row_bytes() : 0);
-    auto* sums = reinterpret_cast<uint8_t*>(scratch);
+    for (int64_t i = 0; i < count + tallest_tile; ++i) starts[i] = input + (i < count ? i * row_bytes() : 0);
     int64_t offset = 0;
     Gemm gemm{.rows = starts,
               .segment_offsets = &offset,
@@ -136,7 +137,7 @@ bool emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilog
   const Kernels& kernels = kernels_of(plan);
   // A real dot product of bytes is faster than this method can be.
   if (conv.axes.size() != 2 || !std::ranges::all_of(conv.axes, is_plain) || conv.groups != 1 ||
-      !is_8_bit(plan.graph().type(epilogue.result).dtype) || (kernels.byte_step != 0 && !kernels.pairs_saturate)) {
+      !is_8_bit(plan.graph().type(epilogue.result).dtype) || kernels.has_dot_product) {
     return false;
   }
   std::vector<WindowAxis> axes = conv.axes;
@@ -147,8 +148,9 @@ bool emit_winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilog
       static_cast<double>(conv.images * conv.output_pixels() * 9) * static_cast<double>(conv.inputs * conv.outputs);
   if (cycles >= products * plan.costs().int8_multiply_add) return false;
   const PackedLayer layer = layer_of(plan, conv);
-  const std::optional<Packed> packed =
-      layer.packed(plan, "winograd", [&](const uint8_t* weights) { return winograd_filter(layer.weights, weights); });
+  const std::optional<Packed> packed = layer.packed(
+      plan, "winograd " + std::to_string(kernels.int16_step),
+      [&](const uint8_t* weights) { return winograd_filter(layer.weights, weights, kernels.int16_step / 2); });
   if (!packed) return false;
 
   const OperandForm form = OperandForm::of(kernels, layer.zero_point.dtype, true);

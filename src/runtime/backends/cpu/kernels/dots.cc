@@ -67,7 +67,7 @@ void dots(const Gemm& gemm) noexcept {
     for (int64_t k = 0; k < depth; ++k) weights[k] = gemm.panels[k * panel_columns + column];
     run_column(gemm, column, weights);
   }
-  finish_in_memory(gemm);
+  finish_in_memory(gemm, !needs_own_pass(gemm.activation));
 }
 
 }  // namespace plumb::cpu::PLUMB_ISA

@@ -24,20 +24,6 @@ template <Vec Map(Vec)>
   }
 }
 
-template <bool OneA, bool OneB, class Combine>
-void combine_rows(BroadcastRows a, BroadcastRows b, Rows out, Extent extent, Combine combine) {
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* left = a.data + row * a.stride;
-    const float* right = b.data + row * b.stride;
-    float* to = out.data + row * out.stride;
-    const Vec one_left = splat(*left);
-    const Vec one_right = splat(*right);
-    for_each_vector(extent.columns, [&](int64_t i, int count) {
-      store(to + i, combine(OneA ? one_left : load(left + i, count), OneB ? one_right : load(right + i, count)), count);
-    });
-  }
-}
-
 }  // namespace
 
 void activate(Activation activation, ConstRows in, Rows out, Extent extent) noexcept {
@@ -73,45 +59,6 @@ void activate(Activation activation, ConstRows in, Rows out, Extent extent) noex
     case Function::Cos: return map_vectors<cosine>(in, out, extent);
     case Function::Sign: return map_vectors<sign_of>(in, out, extent);
   }
-}
-
-void arithmetic(Arithmetic kind, BroadcastRows a, BroadcastRows b, Rows out, Extent extent) noexcept {
-  const auto run = [&](auto combine) {
-    if (a.one_per_row && b.one_per_row) return combine_rows<true, true>(a, b, out, extent, combine);
-    if (a.one_per_row) return combine_rows<true, false>(a, b, out, extent, combine);
-    if (b.one_per_row) return combine_rows<false, true>(a, b, out, extent, combine);
-    return combine_rows<false, false>(a, b, out, extent, combine);
-  };
-  switch (kind) {
-    case Arithmetic::Add: return run([](Vec x, Vec y) { return x + y; });
-    case Arithmetic::Sub: return run([](Vec x, Vec y) { return x - y; });
-    case Arithmetic::Mul: return run([](Vec x, Vec y) { return x * y; });
-    case Arithmetic::Div: return run([](Vec x, Vec y) { return x / y; });
-    case Arithmetic::Min: return run([](Vec x, Vec y) { return minimum(x, y); });
-    case Arithmetic::Max: return run([](Vec x, Vec y) { return maximum(x, y); });
-    case Arithmetic::PRelu: return run([](Vec x, Vec y) { return x < 0.0F ? x * y : x; });
-  }
-}
-
-void affine(ConstRows in, const float* center, const float* scale, const float* shift, Activation activation, Rows out,
-            Extent extent) noexcept {
-  const Bounds bounds(activation);
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* from = in.data + row * in.stride;
-    float* to = out.data + row * out.stride;
-    if (center == nullptr && shift == nullptr && activation.function != Function::Clip) {
-      for_each_vector(extent.columns, [&](int64_t i, int count) {
-        store(to + i, load(from + i, count) * load(scale + i, count), count);
-      });
-      continue;
-    }
-    for_each_vector(extent.columns, [&](int64_t i, int count) {
-      const Vec x = load(from + i, count) - (center != nullptr ? load(center + i, count) : Vec{});
-      const Vec y = x * load(scale + i, count) + (shift != nullptr ? load(shift + i, count) : Vec{});
-      store(to + i, clamp(y, splat(bounds.low), splat(bounds.high)), count);
-    });
-  }
-  if (needs_own_pass(activation)) activate(activation, {out.data, out.stride}, out, extent);
 }
 
 void blend(const float* const* rows, const float* weights, int count, float* out, int64_t length) noexcept {

@@ -14,27 +14,27 @@ enum class Reading { OneRun, RunsOfFours, Scattered };
 /// Progress down one strip of columns.
 struct Strip {
   Vec bias[single_row_vecs];
-  const float* panels;
+  const Real* panels;
   Lookahead ahead;  ///< At the next strip's weights.
   int last_lanes;   ///< How much of the last vector is real.
   int64_t place_in_line;
-  const float* next_row;
-  const float* residual;
-  float* out;
+  const Real* next_row;
+  const Real* residual;
+  Real* out;
 };
 
 template <int Height, int Vecs>
 PLUMB_INLINE void finish(GemmTile<Height, Vecs>& tile, const Gemm& gemm, Strip& strip, int last_lanes) {
   const auto lanes_of = [&](int vec) { return vec == Vecs - 1 ? last_lanes : lanes; };
-  if (const float* residual = strip.residual) {
+  if (const Real* residual = strip.residual) {
     PLUMB_UNROLL for (int i = 0; i < Height; ++i, residual += gemm.residual.stride) {
       PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) tile.at(i, j) += load(residual + j * lanes, lanes_of(j));
     }
     strip.residual = residual;
   }
-  Bounds(gemm.activation).apply(tile.sums);
+  apply_fused(gemm.activation, Bounds(gemm.activation), tile.sums);
   const int64_t stride = gemm.out.stride;
-  float* out = strip.out;
+  Real* out = strip.out;
   PLUMB_UNROLL for (int i = 0; i < Height; ++i, out += stride) {
     PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out + j * lanes, tile.at(i, j), lanes_of(j));
   }
@@ -42,8 +42,8 @@ PLUMB_INLINE void finish(GemmTile<Height, Vecs>& tile, const Gemm& gemm, Strip& 
 }
 
 template <int Height>
-PLUMB_INLINE void take_rows(const GemmInput& in, Strip& strip, const float* (&rows)[Height]) {
-  const float* next = strip.next_row;
+PLUMB_INLINE void take_rows(const GemmInput& in, Strip& strip, const Real* (&rows)[Height]) {
+  const Real* next = strip.next_row;
   if (__builtin_expect(strip.place_in_line + Height < in.line, 1)) {
     PLUMB_UNROLL for (int i = 0; i < Height; ++i, next += in.stride) rows[i] = next;
     strip.place_in_line += Height;
@@ -62,23 +62,17 @@ PLUMB_INLINE void take_rows(const GemmInput& in, Strip& strip, const float* (&ro
 template <Reading Read, int Height, int Vecs>
 PLUMB_INLINE void multiply(GemmTile<Height, Vecs>& tile, const Gemm& gemm, Strip& strip) {
   const GemmInput& in = gemm.in;
-  const float* rows[Height];
+  const Real* rows[Height];
   take_rows(in, strip, rows);
-  const float* line = strip.panels;
+  const Real* line = strip.panels;
   Lookahead ahead = strip.ahead;
   if constexpr (Read == Reading::OneRun) {
     tile.add_run(rows, in.depth, line, gemm.panel_stride, ahead);
   } else {
     const int64_t* offset = in.segment_offsets;
-    const int64_t* end = offset + in.segments;
-    do {
-      if constexpr (Read == Reading::RunsOfFours) {
-        tile.add_four(rows, *offset, line, gemm.panel_stride, ahead);
-      } else {
-        tile.add_product(rows, *offset, line, gemm.panel_stride);
-        line += panel_columns;
-      }
-    } while (++offset != end);
+    constexpr int count = Read == Reading::RunsOfFours ? 4 : 1;
+    tile.template add_in_blocks<count>(
+        rows, in.segments, [&] { return *offset++; }, line, gemm.panel_stride, ahead);
   }
   strip.ahead.address = ahead.address;
 }
@@ -87,7 +81,7 @@ template <Reading Read, int Height, int Vecs>
 [[gnu::noinline]] void run_tiles(const Gemm& gemm, Strip& strip, int64_t count) {
   for (; count > 0; --count) {
     GemmTile<Height, Vecs> tile;
-    PLUMB_UNROLL for (int i = 0; i < Height * Vecs; ++i) tile.sums[i] = Vec{};
+    tile.clear();
     multiply<Read>(tile, gemm, strip);
     // Last, since a large bias would round away each small product that was added to it.
     PLUMB_UNROLL for (int i = 0; i < Height * Vecs; ++i) tile.sums[i] += strip.bias[i % Vecs];
@@ -101,12 +95,12 @@ template <Reading Read, int Height, int Vecs>
 
 /// Computes `Vecs` vectors of every row, from `column` on.
 template <int Vecs, int MostRows = most_rows(Vecs)>
-void run_columns(const Gemm& gemm, int64_t column, const float* first_row, int64_t place_in_line) {
+void run_columns(const Gemm& gemm, int64_t column, const Real* first_row, int64_t place_in_line) {
   constexpr uint32_t panels = (Vecs + panel_vecs - 1) / panel_vecs;
   const TileHeights tiles(gemm.extent.rows, MostRows);
   Strip strip;
   strip.panels = gemm.panels + column / panel_columns * gemm.panel_stride;
-  strip.ahead = {reinterpret_cast<uintptr_t>(strip.panels) + panels * gemm.panel_stride * sizeof(float),
+  strip.ahead = {reinterpret_cast<uintptr_t>(strip.panels) + panels * gemm.panel_stride * sizeof(Real),
                  min(64U, 4 * panels * 64 / static_cast<uint32_t>(tiles.count) + 1)};
   strip.last_lanes = static_cast<int>(min<int64_t>(lanes, gemm.extent.columns - column - (Vecs - 1) * lanes));
   strip.place_in_line = place_in_line;
@@ -135,7 +129,7 @@ void gemm(const Gemm& gemm) noexcept {
   const GemmInput& in = gemm.in;
   const int64_t line = in.first_row < in.line ? 0 : in.first_row / in.line;
   const int64_t place_in_line = in.first_row - line * in.line;
-  const float* first_row = in.data + line * in.line_stride + place_in_line * in.stride;
+  const Real* first_row = in.data + line * in.line_stride + place_in_line * in.stride;
 
   for (int64_t column = 0; column < gemm.extent.columns;) {
     const int64_t vecs_left = (gemm.extent.columns - column + lanes - 1) / lanes;
@@ -151,7 +145,7 @@ void gemm(const Gemm& gemm) noexcept {
     column += vecs * lanes;
   }
 
-  finish_in_memory(gemm);
+  finish_in_memory(gemm, is_fused(gemm.activation));
 }
 
 }  // namespace plumb::cpu::PLUMB_ISA

@@ -2,9 +2,12 @@
 
 #include <cstdint>
 
-// What the float32 kernels take, whatever their instruction set. Strides count elements. No kernel touches memory
+// What the float kernels take, whatever their instruction set. Strides count elements. No kernel touches memory
 // outside the ranges that it is given.
 namespace plumb::cpu {
+
+/// How the kernels' callers hold an fp16 number.
+using HalfBits = uint16_t;
 
 /// Rows of adjacent elements.
 template <class Element>
@@ -58,19 +61,22 @@ struct Activation {
 enum class Arithmetic : uint8_t { Add, Sub, Mul, Div, Min, Max, PRelu };
 
 /// An operand of elementwise arithmetic.
-struct BroadcastRows {
-  const float* data = nullptr;
+template <class T>
+struct BroadcastRowsOf {
+  const T* data = nullptr;
   int64_t stride = 0;
   bool one_per_row = false;
 };
+using BroadcastRows = BroadcastRowsOf<float>;
 
 /// The columns in one panel of packed weights.
 constexpr int panel_columns = 16;
 
 /// The left operand of a product. Row i starts at data + i / line * line_stride + i % line * stride, and is made of
 /// `segments` runs of `depth` elements, so that a convolution's windows are rows without any copy.
-struct GemmInput {
-  const float* data = nullptr;
+template <class T>
+struct GemmInputOf {
+  const T* data = nullptr;
   int64_t stride = 0;
   int64_t depth = 0;
   int64_t first_row = 0;
@@ -80,19 +86,22 @@ struct GemmInput {
   int64_t segments = 1;
   int64_t adjacent_segments = 1;  ///< Each so many follow one another in memory.
 };
+using GemmInput = GemmInputOf<float>;
 
 /// out = activation(in @ panels + bias + residual), or with `residual_last` activation(...) + residual.
-struct Gemm {
-  GemmInput in;
-  const float* panels = nullptr;  ///< [panel][segments * depth][panel_columns]
+template <class T>
+struct GemmOf {
+  GemmInputOf<T> in;
+  const T* panels = nullptr;  ///< [panel][segments * depth][panel_columns]
   int64_t panel_stride = 0;
-  Rows out;
+  RowsOf<T> out;
   Extent extent;
-  const float* bias = nullptr;
-  ConstRows residual;  ///< May be `out` itself.
+  const T* bias = nullptr;
+  RowsOf<const T> residual;  ///< May be `out` itself.
   bool residual_last = false;
   Activation activation;
 };
+using Gemm = GemmOf<float>;
 
 /// The longest row that `Kernels::dots` takes.
 constexpr int64_t longest_dot = 8192;
@@ -111,23 +120,25 @@ struct Slide {
 enum class WindowKind : uint8_t { Depthwise, Max, Average, AverageWithPadding };
 
 /// Some output rows of a depthwise convolution or a pooling, channels last.
-struct WindowRows {
+template <class T>
+struct WindowRowsOf {
   WindowKind kind = WindowKind::Depthwise;
   Slide y;
   Slide x;
   int64_t first_row = 0;
   int64_t row_count = 0;
   int64_t channels = 0;
-  ConstRows in;  ///< Pixels. Input row r starts at in.data + r % ring * in_row_stride.
+  RowsOf<const T> in;  ///< Pixels. Input row r starts at in.data + r % ring * in_row_stride.
   int64_t in_row_stride = 0;
   int64_t ring = INT64_MAX;
-  Rows out;           ///< Pixels, from the start of `first_row`.
-  ConstRows weights;  ///< A row per tap.
-  const float* bias = nullptr;
+  RowsOf<T> out;            ///< Pixels, from the start of `first_row`.
+  RowsOf<const T> weights;  ///< A row per tap.
+  const T* bias = nullptr;
   Activation activation;
   bool adds_to_out = false;  ///< An average over a volume sums its planes in `out`.
   int64_t planes = 1;        ///< How many of them the average divides by. With 0 it stays a sum.
 };
+using WindowRows = WindowRowsOf<float>;
 
 // Winograd's F(4x4, 3x3) turns a tile of 6x6 pixels into 36 independent products, one per point, and F(2x2, 3x3)
 // turns 4x4 pixels into 16.
@@ -152,33 +163,39 @@ struct LineTiles {
 };
 
 /// Matrices for all the points: [point][row][column].
-struct PointMatrices {
-  float* data = nullptr;
+template <class T>
+struct PointMatricesOf {
+  T* data = nullptr;
   int64_t point_stride = 0;
   int64_t row_stride = 0;
 };
+using PointMatrices = PointMatricesOf<float>;
 
 /// sums = tiles @ filter, or += with `accumulate`, at each of some points and for one panel.
-struct WinogradProduct {
-  PointMatrices tiles;
-  PointMatrices filter;
-  PointMatrices sums;
+template <class T>
+struct WinogradProductOf {
+  PointMatricesOf<T> tiles;
+  PointMatricesOf<T> filter;
+  PointMatricesOf<T> sums;
   int points = 0;
   int64_t tile_count = 0;
   int64_t channels = 0;
   bool accumulate = false;
-  const float* prefetch = nullptr;  ///< Fetched into the cache meanwhile.
+  const T* prefetch = nullptr;  ///< Fetched into the cache meanwhile.
   int64_t prefetch_size = 0;
 };
+using WinogradProduct = WinogradProductOf<float>;
 
 /// What follows the output transform, for up to one panel of channels.
-struct WinogradOutput {
-  Rows out;  ///< Pixels.
+template <class T>
+struct WinogradOutputOf {
+  RowsOf<T> out;  ///< Pixels.
   int64_t channels = 0;
-  const float* bias = nullptr;
-  ConstRows residual;
+  const T* bias = nullptr;
+  RowsOf<const T> residual;
   Activation clip;  ///< Identity or Clip.
 };
+using WinogradOutput = WinogradOutputOf<float>;
 
 enum class Reduction : uint8_t { Sum, SumSquare, SumAbs, Max, Min };
 
@@ -206,42 +223,65 @@ namespace int8 {
 struct Kernels;
 }
 
-/// One instruction set's kernels. Elementwise ones may work in place.
-struct Kernels {
-  const char* name;
-  int lanes;
+/// The kernels that an instruction set may have for fp16 as well as for float32. Elementwise ones may work in place.
+template <class T>
+struct KernelsOf {
+  using In = RowsOf<const T>;
+  using Out = RowsOf<T>;
 
-  void (*gemm)(const Gemm& gemm) noexcept;
-  /// `gemm` for very few columns, with its vectors along the rows.
-  void (*dots)(const Gemm& gemm) noexcept;
-  void (*window)(const WindowRows& rows) noexcept;
+  int lanes;
+  bool fuses_hard_swish;  ///< Into `gemm` and `window`, as they all do a Clip.
+  int window_rows;        ///< That `window` computes together.
+
+  void (*gemm)(const GemmOf<T>& gemm) noexcept;
+  void (*window)(const WindowRowsOf<T>& rows) noexcept;
 
   /// Writes a row of `channels` per tile. `in` holds the pixels of the image, and `in_row_stride` is its row's length.
-  void (*winograd_input)(const WinogradTiles& tiles, ConstRows in, int64_t in_row_stride, int64_t channels,
-                         PointMatrices out) noexcept;
+  void (*winograd_input)(const WinogradTiles& tiles, In in, int64_t in_row_stride, int64_t channels,
+                         PointMatricesOf<T> out) noexcept;
   /// Gives one row of points for `channels` lines of a panel, whose nine taps are `tap_stride` apart.
-  void (*winograd_filter)(int tile_size, const float* panel, int64_t tap_stride, int64_t channels, int row,
-                          PointMatrices out) noexcept;
-  void (*winograd_multiply)(const WinogradProduct& product) noexcept;
-  void (*winograd_output)(const WinogradTiles& tiles, PointMatrices sums, const WinogradOutput& output) noexcept;
+  void (*winograd_filter)(int tile_size, const T* panel, int64_t tap_stride, int64_t channels, int row,
+                          PointMatricesOf<T> out) noexcept;
+  void (*winograd_multiply)(const WinogradProductOf<T>& product) noexcept;
+  void (*winograd_output)(const WinogradTiles& tiles, PointMatricesOf<T> sums,
+                          const WinogradOutputOf<T>& output) noexcept;
+
+  void (*activate)(Activation activation, In in, Out out, Extent extent) noexcept;
+  void (*arithmetic)(Arithmetic kind, BroadcastRowsOf<T> a, BroadcastRowsOf<T> b, Out out, Extent extent) noexcept;
+  /// out = activation((in - center) * scale + shift), with each of those per column. Only the scale must be given.
+  void (*affine)(In in, const T* center, const T* scale, const T* shift, Activation activation, Out out,
+                 Extent extent) noexcept;
+
+  /// These two sum in float32.
+  void (*sum_columns)(In in, Extent extent, float* out) noexcept;
+  /// Each row's sum of squares, with a gain per column. It is 0 only for a row of zeros, however small the others are.
+  void (*energies)(In in, Extent extent, const float* gains, float* out) noexcept;
+
+  /// `extent` is that of the input. These two move bits, so they serve any type of this size.
+  void (*transpose)(In in, Out out, Extent extent) noexcept;
+  /// out[row] = a[row][0], b[row][0], a[row][1], ...; `extent` is that of each input.
+  void (*interleave)(In a, In b, Out out, Extent extent) noexcept;
+};
+
+/// One instruction set's kernels.
+struct Kernels : KernelsOf<float> {
+  const char* name;
+  /// Winograd's transformed filters are kept up to this size. Larger ones are transformed as they stream in.
+  int64_t most_kept_filter_bytes;
+
+  /// `gemm` for very few columns, with its vectors along the rows.
+  void (*dots)(const Gemm& gemm) noexcept;
 
   /// The same transforms in one dimension. `in` and the output start at the line's first pixel.
   void (*line_input)(const LineTiles& tiles, ConstRows in, int64_t channels, PointMatrices out) noexcept;
   void (*line_output)(const LineTiles& tiles, PointMatrices sums, const WinogradOutput& output) noexcept;
 
-  void (*activate)(Activation activation, ConstRows in, Rows out, Extent extent) noexcept;
-  void (*arithmetic)(Arithmetic kind, BroadcastRows a, BroadcastRows b, Rows out, Extent extent) noexcept;
-  /// out = activation((in - center) * scale + shift), with each of those per column. Only the scale must be given.
-  void (*affine)(ConstRows in, const float* center, const float* scale, const float* shift, Activation activation,
-                 Rows out, Extent extent) noexcept;
   /// out = the sum of weights[i] * rows[i], each of `length` elements.
   void (*blend)(const float* const* rows, const float* weights, int count, float* out, int64_t length) noexcept;
 
   /// One result per row, or per column, divided by `divisor`.
   void (*reduce_rows)(Reduction kind, ConstRows in, Extent extent, float divisor, float* out) noexcept;
   void (*reduce_columns)(Reduction kind, ConstRows in, Extent extent, float divisor, float* out) noexcept;
-  /// Each row's sum of squares, with a gain per column. It is 0 only for a row of zeros, however small the others are.
-  void (*energies)(ConstRows in, Extent extent, const float* gains, float* out) noexcept;
   /// Each column's mean, and the sum of its squared distances from that.
   void (*column_moments)(ConstRows in, Extent extent, float* means, float* squares) noexcept;
   /// One position per row, or per column.
@@ -250,17 +290,22 @@ struct Kernels {
   void (*softmax)(ConstRows in, Rows out, Extent extent, bool log) noexcept;
   void (*norm)(const NormRows& rows) noexcept;
 
-  /// `extent` is that of the input. These two move bits, so they serve any type of four bytes.
-  void (*transpose)(ConstRows in, Rows out, Extent extent) noexcept;
-  /// out[row] = a[row][0], b[row][0], a[row][1], ...; `extent` is that of each input.
-  void (*interleave)(ConstRows a, ConstRows b, Rows out, Extent extent) noexcept;
-
   /// Runs independent multiply-adds, and returns how many floating-point operations that was.
   double (*burn)(int64_t iterations) noexcept;
 
   /// Set by `select_kernels`: one set of float kernels may go with several of these.
   const int8::Kernels* integer = nullptr;
+  const KernelsOf<HalfBits>* half = nullptr;
   const Costs* costs = nullptr;
+
+  template <class T>
+  const KernelsOf<T>& of() const {
+    if constexpr (sizeof(T) == sizeof(float)) {
+      return *this;
+    } else {
+      return *half;
+    }
+  }
 };
 
 }  // namespace plumb::cpu

@@ -143,17 +143,24 @@ void reduce_rows(Reduction kind, ConstRows in, Extent extent, float divisor, flo
   });
 }
 
+void sum_columns(ConstRows in, Extent extent, float* out) noexcept {
+  reduce_columns(Reduction::Sum, in, extent, 1, out);
+}
+
 [[gnu::flatten]] void energies(ConstRows in, Extent extent, const float* gains, float* out) noexcept {
   // Stays a normal number when it is divided by a few thousand.
   constexpr float faintest = 0x1p-110F;
   for (int64_t row = 0; row < extent.rows; ++row, in.data += in.stride) {
-    Vec sum = {};
+    Vec sums[4] = {};
     Bits seen = {};
-    for_each_vector(extent.columns, [&](int64_t i, int count) {
-      const Vec x = load(in.data + i, count) * load(gains + i, count);
-      sum = mul_add(x, x, sum);
-      seen |= bits_of(x);
+    for_each_pack(in.data, extent.columns, [&]<int Count>(const Pack<Count>& pixels, int64_t i, int count) {
+      const auto x = pixels * Pack<Count>::of([&](int j) { return load(gains + i + j * lanes, count); });
+      PLUMB_UNROLL for (int j = 0; j < Count; ++j) {
+        sums[j] = mul_add(x.parts[j], x.parts[j], sums[j]);
+        seen |= bits_of(x.parts[j]);
+      }
     });
+    const Vec sum = sums[0] + sums[1] + (sums[2] + sums[3]);
     out[row] = sum_of_lanes((seen & INT32_MAX) != 0 ? sum + faintest : sum)[0];
   }
 }

@@ -37,13 +37,13 @@ void transpose(ConstRows in, Rows out, Extent extent) noexcept {
 
 void interleave(ConstRows a, ConstRows b, Rows out, Extent extent) noexcept {
   for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* first = a.data + row * a.stride;
-    const float* second = b.data + row * b.stride;
-    float* to = out.data + row * out.stride;
+    const Real* first = a.data + row * a.stride;
+    const Real* second = b.data + row * b.stride;
+    Real* to = out.data + row * out.stride;
     if (extent.columns < lanes) {
       for (int64_t i = 0; i < extent.columns; ++i) {
-        __builtin_memcpy(to + 2 * i, first + i, sizeof(float));
-        __builtin_memcpy(to + 2 * i + 1, second + i, sizeof(float));
+        __builtin_memcpy(to + 2 * i, first + i, sizeof(Real));
+        __builtin_memcpy(to + 2 * i + 1, second + i, sizeof(Real));
       }
       continue;
     }

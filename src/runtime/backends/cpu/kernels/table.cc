@@ -23,32 +23,8 @@ double burn(int64_t iterations) noexcept {
 
 extern const Kernels kernels;
 const Kernels kernels = {
-    .name = PLUMB_NAME_OF(PLUMB_ISA),
-    .lanes = lanes,
-    .gemm = gemm,
-    .dots = dots,
-    .window = window,
-    .winograd_input = winograd_input,
-    .winograd_filter = winograd_filter,
-    .winograd_multiply = winograd_multiply,
-    .winograd_output = winograd_output,
-    .line_input = line_input,
-    .line_output = line_output,
-    .activate = activate,
-    .arithmetic = arithmetic,
-    .affine = affine,
-    .blend = blend,
-    .reduce_rows = reduce_rows,
-    .reduce_columns = reduce_columns,
-    .energies = energies,
-    .column_moments = column_moments,
-    .search_rows = search_rows,
-    .search_columns = search_columns,
-    .softmax = softmax,
-    .norm = norm,
-    .transpose = transpose,
-    .interleave = interleave,
-    .burn = burn,
-};
+    real_kernels, PLUMB_NAME_OF(PLUMB_ISA), most_kept_filter_bytes, dots,        line_input,     line_output, blend,
+    reduce_rows,  reduce_columns,           column_moments,         search_rows, search_columns, softmax,     norm,
+    burn};
 
 }  // namespace plumb::cpu::PLUMB_ISA

@@ -52,42 +52,53 @@ struct Run {
   int64_t in_offset;  ///< Of the first window's first tap, which may lie in the padding.
   int64_t in_stride;
   uint32_t real_inputs;  ///< A bit for each input pixel that is not padding.
-  float* out;
+  Real* out;
   int64_t out_stride;
   int64_t outputs;
 };
 
-/// Each input vector is loaded once per kernel row, and feeds every output that it belongs to.
-template <int Kernel, int Stride, int Width, bool Edge>
-[[gnu::noinline]] void depthwise_run(const WindowRows& job, const RowWindow& rows, const Run& given) {
+/// A depthwise convolution, or with `Max` a pooling. Each input vector is loaded once per kernel row, and feeds every
+/// output that it belongs to.
+template <bool Max, int Kernel, int Stride, int Width, bool Edge>
+[[gnu::noinline]] void slide_run(const WindowRows& job, const RowWindow& rows, const Run& given) {
+  constexpr int span = (Width - 1) * Stride + Kernel;
+  // An in-order core needs its loads well before their use, which takes spare registers.
+  constexpr int lead = sizeof(Vec) == 16 && registers >= 32 ? 3 : 0;
   const Run run = given;
   const Bounds bounds(job.activation);
   const int64_t tap_stride = job.weights.stride;
   const int64_t last = job.channels - lanes;
+  const Vec neutral = splat(Max ? -infinity : 0);
   // The last vector is moved back to overlap the one before, so none is partial.
   for (int64_t channel = 0;; channel = min(channel + lanes, last)) {
     Vec sums[Width];
-    const Vec bias = job.bias != nullptr ? load(job.bias + channel) : Vec{};
+    const Vec bias = job.bias != nullptr ? load(job.bias + channel) : neutral;
     PLUMB_UNROLL for (Vec& sum : sums) sum = bias;
-    const float* tap = job.weights.data + rows.taps.first * Kernel * tap_stride + channel;
+    const Real* tap = Max ? nullptr : job.weights.data + rows.taps.first * Kernel * tap_stride + channel;
     int64_t row = rows.first_offset;
     for (int64_t ky = rows.taps.first; ky < rows.taps.end; ++ky, row = rows.next(row)) {
       Vec weights[Kernel];
-      PLUMB_UNROLL for (int k = 0; k < Kernel; ++k, tap += tap_stride) weights[k] = load(tap);
-      const float* in = job.in.data + (row + run.in_offset + channel);
-      PLUMB_UNROLL for (int i = 0; i < (Width - 1) * Stride + Kernel; ++i, in += run.in_stride) {
-        // Hides the address, or the compiler keeps a spilled table of them.
-        asm("" : "+r"(in));
-        if (Edge && __builtin_expect((run.real_inputs & (1U << i)) == 0, 0)) continue;
-        const Vec x = load(in);
+      PLUMB_UNROLL for (int k = 0; k < Kernel && !Max; ++k, tap += tap_stride) weights[k] = load(tap);
+      const Real* in = job.in.data + (row + run.in_offset + channel);
+      Vec x[span];
+      PLUMB_UNROLL for (int i = -lead; i < span; ++i, in += run.in_stride) {
+        if (i + lead < span) {
+          // Hides the address, or the compiler keeps a spilled table of them.
+          asm("" : "+r"(in));
+          const bool is_padding = Edge && __builtin_expect((run.real_inputs & (1U << (i + lead))) == 0, 0);
+          if (lead == 0 && is_padding) continue;
+          x[i + lead] = is_padding ? neutral : load(in);
+        }
         PLUMB_UNROLL for (int k = 0; k < Kernel; ++k) {
           const int output = (i - k) / Stride;
-          if (i >= k && (i - k) % Stride == 0 && output < Width) accumulate(sums[output], x, weights[k]);
+          if (i < k || (i - k) % Stride != 0 || output >= Width) continue;
+          Max ? static_cast<void>(sums[output] = maximum(sums[output], x[i]))
+              : accumulate(sums[output], x[i], weights[k]);
         }
       }
     }
-    bounds.apply(sums);
-    float* out = run.out + channel;
+    apply_fused(job.activation, bounds, sums);
+    Real* out = run.out + channel;
     PLUMB_UNROLL for (int i = 0; i < Width; ++i, out += run.out_stride) {
       asm("" : "+r"(out));
       if (!Edge || i < run.outputs) store(out, sums[i]);
@@ -97,8 +108,8 @@ template <int Kernel, int Stride, int Width, bool Edge>
 }
 
 /// With a dilation, each of its phases is an undilated row with wider strides.
-template <int Kernel, int Stride, int Width>
-void depthwise_row(const WindowRows& job, const RowWindow& rows, float* out) {
+template <int Kernel, int Stride, int Width, bool Max = false>
+void slide_runs(const WindowRows& job, const RowWindow& rows, Real* out) {
   constexpr int span = (Width - 1) * Stride + Kernel;
   constexpr uint32_t all = (1U << span) - 1;
   const int64_t dilation = job.x.dilation;
@@ -111,9 +122,9 @@ void depthwise_row(const WindowRows& job, const RowWindow& rows, float* out) {
       const Run run{origin * job.in.stride,   dilation * job.in.stride,  ((1U << until) - 1) & ~((1U << before) - 1),
                     out + x * job.out.stride, dilation * job.out.stride, phases_in(job.x.output - x)};
       if (run.real_inputs == all && run.outputs >= Width) {
-        depthwise_run<Kernel, Stride, Width, false>(job, rows, run);
+        slide_run<Max, Kernel, Stride, Width, false>(job, rows, run);
       } else {
-        depthwise_run<Kernel, Stride, Width, true>(job, rows, run);
+        slide_run<Max, Kernel, Stride, Width, true>(job, rows, run);
       }
     }
   }
@@ -122,7 +133,7 @@ void depthwise_row(const WindowRows& job, const RowWindow& rows, float* out) {
 /// `Vecs` vectors of one output pixel, for any window. The last has `count` lanes.
 template <WindowKind Kind, int Vecs>
 PLUMB_INLINE void slide_pixel(const WindowRows& job, const RowWindow& rows, const Taps& columns, int64_t channel,
-                              int count, float divisor, float* out) {
+                              int count, float divisor, Real* out) {
   const auto lanes_of = [&](int vec) { return vec == Vecs - 1 ? count : lanes; };
   Vec sums[Vecs];
   PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) {
@@ -139,7 +150,7 @@ PLUMB_INLINE void slide_pixel(const WindowRows& job, const RowWindow& rows, cons
       PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) {
         const Vec x = load(job.in.data + at + j * lanes, lanes_of(j));
         if constexpr (Kind == WindowKind::Depthwise) {
-          const float* tap = job.weights.data + (ky * job.x.kernel + kx) * job.weights.stride + channel;
+          const Real* tap = job.weights.data + (ky * job.x.kernel + kx) * job.weights.stride + channel;
           sums[j] = mul_add(x, load(tap + j * lanes, lanes_of(j)), sums[j]);
         } else {
           sums[j] = Kind == WindowKind::Max ? maximum(sums[j], x) : sums[j] + x;
@@ -148,14 +159,14 @@ PLUMB_INLINE void slide_pixel(const WindowRows& job, const RowWindow& rows, cons
     }
   }
   if constexpr (Kind == WindowKind::Average) {
-    PLUMB_UNROLL for (Vec& sum : sums) sum /= divisor;
+    PLUMB_UNROLL for (Vec& sum : sums) sum /= splat(divisor);
   }
-  Bounds(job.activation).apply(sums);
+  apply_fused(job.activation, Bounds(job.activation), sums);
   PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out + channel + j * lanes, sums[j], lanes_of(j));
 }
 
 template <WindowKind Kind>
-void slide_row(const WindowRows& given, const RowWindow& given_rows, float* out) {
+void slide_row(const WindowRows& given, const RowWindow& given_rows, Real* out) {
   const WindowRows job = given;
   const RowWindow rows = given_rows;
   const int64_t counted_rows = Kind == WindowKind::Average ? rows.taps.counted(job.y, job.kind) * job.planes : 1;
@@ -180,18 +191,22 @@ void slide_row(const WindowRows& given, const RowWindow& given_rows, float* out)
   }
 }
 
-using RowKernel = void (*)(const WindowRows& job, const RowWindow& rows, float* out);
+using RowKernel = void (*)(const WindowRows& job, const RowWindow& rows, Real* out);
 
 template <int Kernel, int Stride>
 RowKernel depthwise_of_width(int64_t outputs) {
   const auto padded = [&](int64_t width) { return (outputs + width - 1) / width * width; };
-  return padded(7) < padded(8) ? depthwise_row<Kernel, Stride, 7> : depthwise_row<Kernel, Stride, 8>;
+  return padded(7) < padded(8) ? slide_runs<Kernel, Stride, 7> : slide_runs<Kernel, Stride, 8>;
 }
 
 RowKernel choose_row_kernel(const WindowRows& job) {
-  if (job.kind == WindowKind::Max) return slide_row<WindowKind::Max>;
-  if (job.kind != WindowKind::Depthwise) return slide_row<WindowKind::Average>;
   const Slide& x = job.x;
+  if (job.kind == WindowKind::Max) {
+    if (job.channels < lanes || x.output < 4 || x.dilation > 1 || x.stride > 2) return slide_row<WindowKind::Max>;
+    if (x.kernel == 3) return x.stride == 1 ? slide_runs<3, 1, 7, true> : slide_runs<3, 2, 7, true>;
+    return x.kernel == 2 && x.stride == 2 ? slide_runs<2, 2, 7, true> : slide_row<WindowKind::Max>;
+  }
+  if (job.kind != WindowKind::Depthwise) return slide_row<WindowKind::Average>;
   const int64_t outputs = (x.output + x.dilation - 1) / x.dilation;
   if (job.channels >= lanes && outputs > 1 && (x.stride == 1 || (x.stride == 2 && x.dilation == 1))) {
     if (x.kernel == 3) return x.stride == 1 ? depthwise_of_width<3, 1>(outputs) : depthwise_of_width<3, 2>(outputs);
@@ -204,11 +219,14 @@ RowKernel choose_row_kernel(const WindowRows& job) {
 }  // namespace
 
 void window(const WindowRows& job) noexcept {
+#ifdef PLUMB_MULTIPLIES_BY_LANE
+  if (depthwise_by_two_rows(job)) return;
+#endif
   const RowKernel row_kernel = choose_row_kernel(job);
-  float* out = job.out.data;
+  Real* out = job.out.data;
   for (int64_t row = job.first_row; row < job.first_row + job.row_count; ++row, out += job.x.output * job.out.stride) {
     row_kernel(job, RowWindow(job, row), out);
-    if (needs_own_pass(job.activation)) {
+    if (!is_fused(job.activation)) {
       activate(job.activation, {out, job.out.stride}, {out, job.out.stride}, {job.x.output, job.channels});
     }
   }

@@ -21,7 +21,7 @@ PLUMB_INLINE void for_each_tile(const WinogradTiles& tiles, Body body) {
 
 /// `pixel(row, column)` loads one vector of the tile.
 template <int Size, class Pixel>
-PLUMB_INLINE void transform_tile(Pixel pixel, float* out, int64_t point_stride, int count) {
+PLUMB_INLINE void transform_tile(Pixel pixel, Real* out, int64_t point_stride, int count) {
   Vec columns[Size + 2][Size + 2];
   _Pragma("GCC unroll 1") for (int x = 0; x < Size + 2; ++x) {
     Vec d[Size + 2];
@@ -39,12 +39,12 @@ PLUMB_INLINE void transform_tile(Pixel pixel, float* out, int64_t point_stride, 
 
 /// `mix(g0, g1, g2)` gives this row's share of a column of taps.
 template <int Size, class Mix>
-PLUMB_INLINE void transform_filter_row(const float* panel, int64_t tap_stride, int64_t channels, PointMatrices out,
+PLUMB_INLINE void transform_filter_row(const Real* panel, int64_t tap_stride, int64_t channels, PointMatrices out,
                                        Mix mix) {
   for (int64_t at = 0; at < channels * panel_columns; at += lanes) {
     Vec mixed[3];
     PLUMB_UNROLL for (int x = 0; x < 3; ++x) {
-      const float* tap = panel + at + x * tap_stride;
+      const Real* tap = panel + at + x * tap_stride;
       mixed[x] = mix(load(tap), load(tap + 3 * tap_stride), load(tap + 6 * tap_stride));
     }
     Vec u[Size + 2];
@@ -59,18 +59,18 @@ template <int Height>
                                       int64_t first, int64_t count) {
   Lookahead ahead = lookahead;
   for (const int end = point + points; point < end; ++point) {
-    const float* next_row = job.tiles.data + point * job.tiles.point_stride + first * job.tiles.row_stride;
-    float* sums = job.sums.data + point * job.sums.point_stride + first * panel_columns;
+    const Real* next_row = job.tiles.data + point * job.tiles.point_stride + first * job.tiles.row_stride;
+    Real* sums = job.sums.data + point * job.sums.point_stride + first * panel_columns;
     for (int64_t group = 0; group < count; ++group, sums += Height * panel_columns) {
-      const float* rows[Height];
+      const Real* rows[Height];
       PLUMB_UNROLL for (int i = 0; i < Height; ++i, next_row += job.tiles.row_stride) rows[i] = next_row;
       GemmTile<Height, panel_vecs> tile;
       if (job.accumulate) {
         PLUMB_UNROLL for (int i = 0; i < Height * panel_vecs; ++i) tile.sums[i] = load(sums + i * lanes);
       } else {
-        PLUMB_UNROLL for (Vec& sum : tile.sums) sum = Vec{};
+        tile.clear();
       }
-      const float* line = job.filter.data + point * job.filter.point_stride;
+      const Real* line = job.filter.data + point * job.filter.point_stride;
       tile.add_run(rows, job.channels, line, 0, ahead);
       PLUMB_UNROLL for (int i = 0; i < Height * panel_vecs; ++i) store(sums + i * lanes, tile.sums[i]);
     }
@@ -80,9 +80,8 @@ template <int Height>
 
 /// Stores the first `height` x `width` pixels of a tile.
 template <int Size>
-PLUMB_INLINE void finish_tile(const float* sums, int64_t point_stride, const WinogradOutput& output,
-                              int64_t image_width, int64_t pixel, int64_t channel, int count, int64_t height,
-                              int64_t width) {
+PLUMB_INLINE void finish_tile(const Real* sums, int64_t point_stride, const WinogradOutput& output, int64_t image_width,
+                              int64_t pixel, int64_t channel, int count, int64_t height, int64_t width) {
   Vec columns[Size + 2][Size];
   _Pragma("GCC unroll 1") for (int x = 0; x < Size + 2; ++x) {
     Vec m[Size + 2];
@@ -116,9 +115,26 @@ void transform_inputs(const WinogradTiles& tiles, ConstRows in, int64_t in_row_s
     top -= tiles.y.pad;
     left -= tiles.x.pad;
     const int64_t corner = top * in_row_stride + left * in.stride;
-    float* row = out.data + tile * out.row_stride;
+    Real* row = out.data + tile * out.row_stride;
     const bool inside = top >= 0 && left >= 0 && top + Size + 2 <= tiles.y.input && left + Size + 2 <= tiles.x.input;
-    for_each_vector(channels, [&](int64_t channel, int count) {
+    int64_t done = 0;
+#ifdef PLUMB_MULTIPLIES_BY_LANE
+    constexpr int64_t most_channels = 256;
+    static constexpr Real padding[most_channels] = {};
+    for (int64_t some; Size == 4 && (some = min(channels - done, most_channels) & -lanes) > 0; done += some) {
+      const Real* pixels[(Size + 2) * (Size + 2)];
+      for (int64_t y = 0; y < Size + 2; ++y) {
+        const Real* line = in.data + (corner + y * in_row_stride + done);
+        const uint64_t width =
+            static_cast<uint64_t>(top + y) < static_cast<uint64_t>(tiles.y.input) ? tiles.x.input : 0;
+        PLUMB_UNROLL for (int x = 0; x < Size + 2; ++x) pixels[y * (Size + 2) + x] =
+            static_cast<uint64_t>(left + x) < width ? line + x * in.stride : padding;
+      }
+      winograd_input_tile(pixels, some, row + done, out.point_stride);
+    }
+#endif
+    for_each_vector(channels - done, [&](int64_t channel, int count) {
+      channel += done;
       const auto pixel = [&](int y, int x) {
         return load(in.data + (corner + y * in_row_stride + x * in.stride + channel), count);
       };
@@ -137,7 +153,7 @@ void transform_inputs(const WinogradTiles& tiles, ConstRows in, int64_t in_row_s
 }
 
 template <int Size>
-void transform_filters(const float* panel, int64_t tap_stride, int64_t channels, int row, PointMatrices out) noexcept {
+void transform_filters(const Real* panel, int64_t tap_stride, int64_t channels, int row, PointMatrices out) noexcept {
   const auto run = [&](auto mix) { transform_filter_row<Size>(panel, tap_stride, channels, out, mix); };
   if (row == 0) return run([](Vec g0, Vec, Vec) { return g0; });
   if (row == Size + 1) return run([](Vec, Vec, Vec g2) { return g2; });
@@ -153,7 +169,16 @@ void transform_outputs(const WinogradTiles& tiles, PointMatrices sums, const Win
   for_each_tile<Size>(tiles, [&](int64_t tile, int64_t top, int64_t left) {
     const int64_t height = min<int64_t>(Size, tiles.y.output - top);
     const int64_t width = min<int64_t>(Size, image_width - left);
-    for_each_vector(output.channels, [&](int64_t channel, int count) {
+    int64_t done = 0;
+#ifdef PLUMB_MULTIPLIES_BY_LANE
+    if constexpr (Size == 4) {
+      winograd_output_tile(sums.data + tile * panel_columns, sums.point_stride, output, top * image_width + left,
+                           image_width, {height, width});
+      done = output.channels & -lanes;
+    }
+#endif
+    for_each_vector(output.channels - done, [&](int64_t channel, int count) {
+      channel += done;
       finish_tile<Size>(sums.data + tile * panel_columns + channel, sums.point_stride, output, image_width,
                         top * image_width + left, channel, count, height, width);
     });
@@ -167,7 +192,7 @@ void winograd_input(const WinogradTiles& tiles, ConstRows in, int64_t in_row_str
   (tiles.size == 2 ? transform_inputs<2> : transform_inputs<4>)(tiles, in, in_row_stride, channels, out);
 }
 
-void winograd_filter(int tile_size, const float* panel, int64_t tap_stride, int64_t channels, int row,
+void winograd_filter(int tile_size, const Real* panel, int64_t tap_stride, int64_t channels, int row,
                      PointMatrices out) noexcept {
   (tile_size == 2 ? transform_filters<2> : transform_filters<4>)(panel, tap_stride, channels, row, out);
 }
@@ -176,7 +201,7 @@ void winograd_multiply(const WinogradProduct& job) noexcept {
   constexpr int most = most_rows(panel_vecs);
   const TileHeights heights(job.tile_count, most);
   const int64_t fetches = max<int64_t>(1, job.points * heights.count * (job.channels / 4));
-  const int64_t bytes = job.prefetch_size * static_cast<int64_t>(sizeof(float));
+  const int64_t bytes = job.prefetch_size * static_cast<int64_t>(sizeof(Real));
   Lookahead ahead{reinterpret_cast<uintptr_t>(job.prefetch), min<int64_t>(64, (bytes + fetches - 1) / fetches)};
   const auto run = [&](int point, int points, int64_t height, int64_t first, int64_t count) {
     if (count == 0) return;

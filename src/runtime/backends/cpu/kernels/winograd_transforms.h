@@ -78,8 +78,8 @@ struct Transform<4> {
     const Vec sum_b = m[3] + m[4];
     const Vec difference_b = m[3] - m[4];
     y[0] = mul_add(sum_a, over_a, mul_add(sum_b, over_b, m[0]));
-    y[1] = mul_add(difference_a, over_a * a, difference_b * (over_b * b));
-    y[2] = (sum_b - sum_a) * (1.0F / 3);
+    y[1] = mul_add(difference_a, over_a * a, difference_b * splat(over_b * b));
+    y[2] = (sum_b - sum_a) * splat(1.0F / 3);
     y[3] = mul_add(difference_a, over_a * a / 2, mul_add(difference_b, over_b * b * 2, m[5]));
   }
 };

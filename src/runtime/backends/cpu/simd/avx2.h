@@ -5,8 +5,11 @@
 // AVX2 with FMA. Included by simd/vec.h.
 namespace plumb::cpu::PLUMB_ISA {
 
+using Real = float;
 constexpr int lanes = 8;
 constexpr int registers = 16;
+/// 128 x 128 channels. Transforming larger ones as they stream in is as quick as reading four times the bytes.
+constexpr int64_t most_kept_filter_bytes = int64_t{36} * 4 * 128 * 128;
 using Vec = float __attribute__((vector_size(32)));
 
 PLUMB_INLINE Vec splat(float x) { return _mm256_set1_ps(x); }

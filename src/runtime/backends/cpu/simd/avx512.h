@@ -18,8 +18,10 @@
 // AVX-512F. Included by simd/vec.h.
 namespace plumb::cpu::PLUMB_ISA {
 
+using Real = float;
 constexpr int lanes = 16;
 constexpr int registers = 32;
+constexpr int64_t most_kept_filter_bytes = int64_t{36} * 4 * 128 * 128;
 using Vec = float __attribute__((vector_size(64)));
 
 PLUMB_INLINE Vec splat(float x) { return _mm512_set1_ps(x); }

@@ -3,8 +3,10 @@
 // The compiler's own vectors, for any CPU. Included by simd/vec.h.
 namespace plumb::cpu::PLUMB_ISA {
 
+using Real = float;
 constexpr int lanes = 4;
 constexpr int registers = 16;
+constexpr int64_t most_kept_filter_bytes = int64_t{36} * 4 * 128 * 128;
 using Vec = float __attribute__((vector_size(16)));
 
 PLUMB_INLINE Vec splat(float x) { return Vec{x, x, x, x}; }

@@ -3,11 +3,12 @@
 // The kernels are compiled once per instruction set, each time into the namespace PLUMB_ISA. They call no inline
 // function from outside that namespace, since the linker might keep the AVX-512 copy of it for everyone.
 //
-// An instruction set's header gives `lanes`, `registers`, `Vec`, `splat`, `mul_add`, `accumulate`, `square_root`,
-// partial loads and stores of 1 to `lanes` elements, and `at_least` and `at_most`, which keep a NaN in their first
-// argument.
+// An instruction set's header gives `Real` (an element in memory), `lanes`, `registers`, `Vec`, `splat`, `mul_add`,
+// `accumulate`, `square_root`, partial loads and stores of 1 to `lanes` elements, and `at_least` and `at_most`, which
+// keep a NaN in their first argument.
 
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #define PLUMB_INLINE [[gnu::always_inline]] inline
@@ -17,9 +18,11 @@
 
 namespace plumb::cpu::PLUMB_ISA {
 
-using Bits = int32_t __attribute__((vector_size(sizeof(Vec))));
+using Lane = std::remove_cvref_t<decltype(Vec{}[0])>;
+using Word = std::conditional_t<sizeof(Real) == 2, int16_t, int32_t>;
+using Bits = Word __attribute__((vector_size(sizeof(Vec))));
 // clang honours a lowered alignment on a typedef, but drops it from an alias declaration.
-typedef float UnalignedVec __attribute__((vector_size(sizeof(Vec)), aligned(4)));
+typedef Lane UnalignedVec __attribute__((vector_size(sizeof(Vec)), aligned(sizeof(Real))));
 
 constexpr float infinity = __builtin_inff();
 
@@ -32,36 +35,47 @@ PLUMB_INLINE constexpr T max(T a, T b) {
   return a < b ? b : a;
 }
 
-PLUMB_INLINE Vec load(const float* from) { return *reinterpret_cast<const UnalignedVec*>(from); }
-PLUMB_INLINE void store(float* to, Vec x) { *reinterpret_cast<UnalignedVec*>(to) = x; }
-PLUMB_INLINE Vec load(const float* from, int count) { return count == lanes ? load(from) : load_partial(from, count); }
-PLUMB_INLINE void store(float* to, Vec x, int count) { count == lanes ? store(to, x) : store_partial(to, x, count); }
+PLUMB_INLINE Vec load(const Real* from) { return *reinterpret_cast<const UnalignedVec*>(from); }
+PLUMB_INLINE void store(Real* to, Vec x) { *reinterpret_cast<UnalignedVec*>(to) = x; }
+PLUMB_INLINE Vec load(const Real* from, int count) { return count == lanes ? load(from) : load_partial(from, count); }
+PLUMB_INLINE void store(Real* to, Vec x, int count) { count == lanes ? store(to, x) : store_partial(to, x, count); }
+
+PLUMB_INLINE Vec splat_at(const Real* from) { return splat(__builtin_bit_cast(Lane, *from)); }
 
 PLUMB_INLINE Bits bits_of(Vec x) { return __builtin_bit_cast(Bits, x); }
 PLUMB_INLINE Vec from_bits(Bits x) { return __builtin_bit_cast(Vec, x); }
 PLUMB_INLINE Vec mul_add(Vec a, float b, Vec c) { return mul_add(a, splat(b), c); }
 PLUMB_INLINE Vec clamp(Vec x, Vec low, Vec high) { return at_most(at_least(x, low), high); }
-PLUMB_INLINE Vec abs(Vec x) { return from_bits(bits_of(x) & INT32_MAX); }
+PLUMB_INLINE Vec abs(Vec x) { return from_bits(bits_of(x) & ~bits_of(splat(-0.0F))); }
 
+#ifdef PLUMB_BOUNDS_KEEP_ANY_NAN
+constexpr bool bounds_keep_any_nan = true;
+#else
+constexpr bool bounds_keep_any_nan = false;
+#endif
 // NOLINTBEGIN(misc-redundant-expression): these two give NaN if either argument is NaN.
-PLUMB_INLINE Vec maximum(Vec a, Vec b) { return from_bits(bits_of(at_least(a, b)) | (b != b)); }
-PLUMB_INLINE Vec minimum(Vec a, Vec b) { return from_bits(bits_of(at_most(a, b)) | (b != b)); }
+PLUMB_INLINE Vec maximum(Vec a, Vec b) {
+  return bounds_keep_any_nan ? at_least(a, b) : from_bits(bits_of(at_least(a, b)) | (b != b));
+}
+PLUMB_INLINE Vec minimum(Vec a, Vec b) {
+  return bounds_keep_any_nan ? at_most(a, b) : from_bits(bits_of(at_most(a, b)) | (b != b));
+}
 // NOLINTEND(misc-redundant-expression)
 namespace detail {
 
 using Lanes = std::make_integer_sequence<int, lanes>;
 
-template <int... Lane>
-PLUMB_INLINE Bits lane_numbers(std::integer_sequence<int, Lane...>) {
-  return Bits{Lane...};
+template <int... Index>
+PLUMB_INLINE Bits lane_numbers(std::integer_sequence<int, Index...>) {
+  return Bits{Index...};
 }
-template <int First, int... Lane>
-PLUMB_INLINE Vec zip(Vec a, Vec b, std::integer_sequence<int, Lane...>) {
-  return __builtin_shufflevector(a, b, (First + Lane / 2 + Lane % 2 * lanes)...);
+template <int First, int... Index>
+PLUMB_INLINE Vec zip(Vec a, Vec b, std::integer_sequence<int, Index...>) {
+  return __builtin_shufflevector(a, b, (First + Index / 2 + Index % 2 * lanes)...);
 }
-template <int Distance, int... Lane>
-PLUMB_INLINE Vec swap_lanes(Vec x, std::integer_sequence<int, Lane...>) {
-  return __builtin_shufflevector(x, x, (Lane ^ Distance)...);
+template <int Distance, int... Index>
+PLUMB_INLINE Vec swap_lanes(Vec x, std::integer_sequence<int, Index...>) {
+  return __builtin_shufflevector(x, x, (Index ^ Distance)...);
 }
 
 }  // namespace detail
@@ -73,7 +87,7 @@ PLUMB_INLINE Vec zip_high(Vec a, Vec b) { return detail::zip<lanes / 2>(a, b, de
 PLUMB_INLINE Bits lane_numbers() { return detail::lane_numbers(detail::Lanes{}); }
 
 /// The first `count` lanes of `x`, and the others of `fill`.
-PLUMB_INLINE Vec keep_first(Vec x, int count, Vec fill) { return lane_numbers() < count ? x : fill; }
+PLUMB_INLINE Vec keep_first(Vec x, int count, Vec fill) { return lane_numbers() < static_cast<Word>(count) ? x : fill; }
 
 /// All lanes combined, in every lane.
 template <int Distance = lanes / 2, class Combine>

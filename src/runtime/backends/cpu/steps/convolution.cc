@@ -27,7 +27,7 @@ std::optional<View> per_channel(Lowering& plan, ValueId factor, const Shape& sha
 }
 
 std::optional<ChannelScaling> find_channel_scaling(Lowering& plan, const Node& node) {
-  if (!is_binary(&node, BinaryKind::Mul) || !plan.computes_in_float32(node)) return std::nullopt;
+  if (!is_binary(&node, BinaryKind::Mul) || !plan.computes_in_floats(node)) return std::nullopt;
   ValueId value = node.outputs[0];
   const Shape& shape = plan.shape(value);
   ChannelScaling scaling;

@@ -46,13 +46,15 @@ class Copy {
     const int64_t to_step = walk_.column_stride(to_view);
     const Extent extent = block.extent;
     const bool rows_are_contiguous = to_step == 1 && from_step == 1;
-    if (size == 4 && rows_are_contiguous && extent.columns < 256) {
-      return kernels.activate({}, {reinterpret_cast<const float*>(from), from_row},
-                              {reinterpret_cast<float*>(to), to_row}, extent);
-    }
-    if (size == 4 && to_step == 1 && from_step != 1 && from_row == 1) {
-      return kernels.transpose({reinterpret_cast<const float*>(from), from_step},
-                               {reinterpret_cast<float*>(to), to_row}, {extent.columns, extent.rows});
+    if constexpr (size == 2 || size == 4) {
+      using Real = std::conditional_t<size == 2, HalfBits, float>;
+      const bool has_kernels = size == 4 || kernels.half != nullptr;
+      const auto* in = reinterpret_cast<const Real*>(from);
+      const RowsOf<Real> out{reinterpret_cast<Real*>(to), to_row};
+      if (has_kernels && rows_are_contiguous && extent.columns < 256)
+        return kernels.of<Real>().activate({}, {in, from_row}, out, extent);
+      if (has_kernels && to_step == 1 && from_step != 1 && from_row == 1)
+        return kernels.of<Real>().transpose({in, from_step}, out, {extent.columns, extent.rows});
     }
     for (int64_t row = 0; row < extent.rows; ++row) {
       const std::byte* in = from + row * from_row * size;

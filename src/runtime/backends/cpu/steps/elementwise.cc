@@ -10,7 +10,7 @@ namespace {
 
 std::optional<Arithmetic> arithmetic_of(const Lowering& plan, const Node& node) {
   const auto* binary = node.op.as<Binary>();
-  if (binary == nullptr || !plan.computes_in_float32(node)) return std::nullopt;
+  if (binary == nullptr || !plan.computes_in_floats(node)) return std::nullopt;
   switch (binary->kind) {
     case BinaryKind::Add: return Arithmetic::Add;
     case BinaryKind::Sub: return Arithmetic::Sub;
@@ -32,6 +32,7 @@ struct Link {
 };
 
 /// Runs all the links on one block before the next, so that what passes between them stays in the L1 cache.
+template <class T>
 struct Chain {
   Walk walk;
   std::vector<Ref> starts;
@@ -46,16 +47,16 @@ struct Chain {
 
   void run_block(const RunContext& context, const Walk::Block& block) const {
     const auto rows = [&](size_t view) {
-      return BroadcastRows{context.at(starts[view]) + walk.offset(view, block), walk.row_stride(view),
-                           walk.column_stride(view) == 0};
+      return BroadcastRowsOf<T>{context.at<T>(starts[view]) + walk.offset(view, block), walk.row_stride(view),
+                                walk.column_stride(view) == 0};
     };
-    const Rows out{context.at(starts[0]) + walk.offset(0, block), walk.row_stride(0)};
+    const RowsOf<T> out{context.at<T>(starts[0]) + walk.offset(0, block), walk.row_stride(0)};
     for (const Link& link : links) {
-      const BroadcastRows left = rows(link.left);
+      const BroadcastRowsOf<T> left = rows(link.left);
       if (link.arithmetic) {
-        context.kernels.arithmetic(*link.arithmetic, left, rows(link.right), out, block.extent);
+        context.kernels.of<T>().arithmetic(*link.arithmetic, left, rows(link.right), out, block.extent);
       } else {
-        context.kernels.activate(link.activation, {left.data, left.stride}, out, block.extent);
+        context.kernels.of<T>().activate(link.activation, {left.data, left.stride}, out, block.extent);
       }
     }
   }
@@ -113,8 +114,10 @@ bool lower_elementwise(Lowering& plan, const Node& node) {
   std::vector<Ref> starts(views.size());
   std::transform(views.begin(), views.end(), starts.begin(), [](const View& view) { return view.start; });
   plan.describe("elementwise");
-  plan.emit(
-      Chain{Walk(views, block_size), std::move(starts), std::move(links), plan.threads_for(views[0].size(), cycles)});
+  plan.with_floats([&]<class T>() {
+    plan.emit(Chain<T>{Walk(views, block_size), std::move(starts), std::move(links),
+                       plan.threads_for(views[0].size(), cycles)});
+  });
   return true;
 }
 

@@ -39,7 +39,7 @@ std::optional<Activation> as_activation(const Unary& unary) {
 }
 
 std::optional<Activation> activation_of(const Lowering& plan, const Node* node) {
-  if (node == nullptr || node->op.as<Unary>() == nullptr || !plan.computes_in_float32(*node)) return std::nullopt;
+  if (node == nullptr || node->op.as<Unary>() == nullptr || !plan.computes_in_floats(*node)) return std::nullopt;
   return as_activation(*node->op.as<Unary>());
 }
 

@@ -19,21 +19,32 @@ View operand(Lowering& plan, const ImageNode& conv, const Product& /*product*/, 
 bool slides(const Lowering& /*plan*/, const ImageNode& window) { return window.keeps_channels_apart(); }
 
 WindowKernel window_kernel(Lowering& plan, const ImageNode& window, Activation activation) {
-  const WindowRows whole{.kind = window_kind(window), .y = window.y(), .x = window.x(), .activation = activation};
   const RowsRef weights(window.is_pool ? Ref{} : taps_by_channels(plan, window), window.outputs);
-  const auto slide = [whole, weights, bias = plan.dense(window.node->input(2))](const RunContext& context,
-                                                                                const WindowPart& part) {
-    context.kernels.window({whole.kind, whole.y, whole.x, part.rows.first, part.rows.size(), part.channels.size(),
-                            part.in.as<const float>(), part.in_row_stride, part.ring, part.out.as<float>(),
-                            context.read(weights, 0, part.channels.first),
-                            context.at(bias.plus_floats(part.channels.first)), whole.activation});
-  };
-  return {slide, window.is_pool ? "pool" : "depthwise",
-          static_cast<double>(window.taps()) * plan.costs().window_tap + cycles_per_element(plan, activation)};
+  return plan.with_floats([&]<class T>() {
+    const auto slide = [kind = window_kind(window), y = window.y(), x = window.x(), weights,
+                        bias = plan.dense(window.node->input(2)),
+                        activation](const RunContext& context, const WindowPart& part) {
+      const KernelsOf<T>& kernels = context.kernels.of<T>();
+      const Span channels = part.channels;
+      kernels.window({kind, y, x, part.rows.first, part.rows.size(), channels.size(), part.in.as<const T>(),
+                      part.in_row_stride, part.ring, part.out.as<T>(), context.read<T>(weights, 0, channels.first),
+                      context.at<T>(bias, channels.first), activation});
+      if (part.sums != nullptr)
+        kernels.sum_columns(part.out.as<const T>(), {part.rows.size() * x.output, channels.size()}, part.sums);
+    };
+    const double cycles =
+        static_cast<double>(window.taps()) * plan.costs().window_tap + cycles_per_element(plan, activation);
+    return WindowKernel{.slide = slide,
+                        .name = window.is_pool ? "pool" : "depthwise",
+                        .cycles_per_output = cycles * sizeof(T) / sizeof(float),
+                        .element_size = sizeof(T),
+                        .row_unit = plan.kernels().of<T>().window_rows};
+  });
 }
 
 bool winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {
-  return emit_winograd(plan, conv, epilogue) || emit_line_winograd(plan, conv, epilogue);
+  return emit_winograd(plan, conv, epilogue) ||
+         (plan.computes_in_float32(*conv.node) && emit_line_winograd(plan, conv, epilogue));
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ std::optional<ImageNode> ImageNode::of(const Lowering& plan, const Node* node) {
   const auto* conv = quantized != nullptr ? &quantized->conv : node->op.as<Conv>();
   const auto* pool = node->op.as<Pool>();
   if (conv == nullptr && (pool == nullptr || pool->with_indices)) return std::nullopt;
-  if (quantized != nullptr ? !int8::can_pack(plan, *node) : !plan.computes_in_float32(*node)) return std::nullopt;
+  if (quantized != nullptr ? !int8::can_pack(plan, *node) : !plan.computes_in_floats(*node)) return std::nullopt;
   const Shape& input = plan.shape(node->inputs[0]);
   if (input.size() < 3 || element_count(input) == 0 || element_count(plan.shape(node->outputs[0])) == 0)
     return std::nullopt;
@@ -130,8 +130,8 @@ View padded_input(Lowering& plan, const View& input, const std::vector<WindowAxi
   const bool planar = !input.fits(Fit::Inner) && input.columns() <= most_planes && !runs_of_fours;
   if (shape == input.shape) return planar ? input : plan.fitted(input, Fit::Inner);
   const Ints order = planar ? input.memory_order() : identity_permutation(input.rank());
-  View padded = plan.temporary(DType::Float32, permute(shape, order)).permuted(inverse_permutation(order));
-  copy_padded(plan, input, padded, before, plan.zero(DType::Float32));
+  View padded = plan.temporary(input.dtype, permute(shape, order)).permuted(inverse_permutation(order));
+  copy_padded(plan, input, padded, before, plan.zero(input.dtype));
   return padded;
 }
 

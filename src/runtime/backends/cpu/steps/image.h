@@ -50,6 +50,7 @@ struct WindowPart {
   int64_t ring = INT64_MAX;
   AnyRows out;
   float* scratch = nullptr;
+  float* sums = nullptr;  ///< If set, a kernel of floats leaves the sum of each channel's outputs here.
 };
 
 struct WindowKernel {
@@ -60,6 +61,7 @@ struct WindowKernel {
   int64_t channel_unit = panel_columns;  ///< Where the channels may be cut.
   int64_t least_rows = 1;                ///< In a part, to pay for the kernel's start.
   int64_t scratch_size = 0;
+  int64_t row_unit = 1;  ///< Parts of a multiple of this many rows are the quickest.
 };
 
 /// All that the drivers of convolutions know of one kind of numbers.

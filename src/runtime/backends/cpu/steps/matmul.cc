@@ -27,7 +27,7 @@ void list_matrices(const View& left, const Shape& right_shape, Product& product)
 }  // namespace
 
 bool lower_matmul(Lowering& plan, const Node& node) {
-  if (!plan.computes_in_float32(node)) return false;
+  if (!plan.computes_in_floats(node)) return false;
   View left = plan.view(node.inputs[0]);
   if (left.columns() == 0) return false;
   if (left.rank() == 1) left = *left.reshaped({1, left.size()});
@@ -46,7 +46,8 @@ bool lower_matmul(Lowering& plan, const Node& node) {
   product.bias = plan.dense(node.input(2));
   product.set_epilogue(plan, epilogue, {});
   const View out = plan.result(epilogue.result, by_vector ? Fit::Dense : Fit::Rows);
-  product.out = {out.start, by_vector ? 1 : out.row_stride()};
+  product.out = RowsRef(out);
+  if (by_vector) product.out.stride = 1;
   product.extent = {one_matrix ? left.rows() : left.shape[left.rank() - 2], columns};
   if (!one_matrix) list_matrices(left, right, product);
   plan.describe("matmul");

@@ -62,7 +62,7 @@ void Product::set_epilogue(Lowering& plan, const Epilogue& epilogue, const Ints&
 
 double Product::cycles(const Lowering& plan) const {
   // With few rows, the time goes to loading the weights.
-  const int64_t outputs = std::max<int64_t>(extent.rows, 4) * round_up(extent.columns, plan.kernels().lanes);
+  const int64_t outputs = std::max<int64_t>(extent.rows, 4) * round_up(extent.columns, plan.lanes());
   return static_cast<double>(outputs * std::ssize(items)) *
          (static_cast<double>(depth()) * kernel.multiply_add_cycles + cycles_per_element(plan, activation));
 }

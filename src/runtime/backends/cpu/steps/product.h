@@ -73,7 +73,7 @@ struct Product {
   void run(const RunContext& context, const ProductPart& part) const { kernel.multiply(context, *this, part); }
 };
 
-/// An empty product of float32.
+/// An empty product of the current step's floats.
 Product float_product(const Lowering& plan);
 
 /// Whether a result is so narrow that `Kernels::dots` is quicker. Each `run` elements of a row are adjacent.

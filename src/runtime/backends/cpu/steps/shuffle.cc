@@ -30,7 +30,7 @@ std::vector<const Node*> find_shuffle(const Lowering& plan, ValueId value) {
 bool lower_shuffle(Lowering& plan, const Node& node) {
   if (node.op.as<Concat>() == nullptr || node.inputs.size() != 2) return false;
   const bool is_bytes = size_of(plan.graph().type(node.outputs[0]).dtype) == 1;
-  if (!is_bytes && !plan.computes_in_float32(node)) return false;
+  if (!is_bytes && !plan.computes_in_floats(node)) return false;
   const Shape& half = plan.shape(node.inputs[0]);
   if (half != plan.shape(node.inputs[1]) || plan.shape(node.outputs[0]).back() != 2 * half.back()) return false;
   const std::vector<const Node*> shuffle = find_shuffle(plan, node.outputs[0]);
@@ -45,11 +45,13 @@ bool lower_shuffle(Lowering& plan, const Node& node) {
     emit_interleaved_bytes(plan, {a, b}, out);
     return true;
   }
-  plan.emit([a = RowsRef(a), b = RowsRef(b), out = RowsRef(out), extent = Extent{a.rows(), a.columns()},
-             tasks = plan.threads_for(out.size(), plan.costs().copy)](const RunContext& context) {
-    context.parallel_spans(extent.rows, tasks, [&](Span rows, float*) {
-      context.kernels.interleave(context.read(a, rows.first), context.read(b, rows.first),
-                                 context.write(out, rows.first), {rows.size(), extent.columns});
+  plan.with_floats([&]<class T>() {
+    plan.emit([a = RowsRef(a), b = RowsRef(b), out = RowsRef(out), extent = Extent{a.rows(), a.columns()},
+               tasks = plan.threads_for(out.size(), plan.costs().copy)](const RunContext& context) {
+      context.parallel_spans(extent.rows, tasks, [&](Span rows, float*) {
+        context.kernels.of<T>().interleave(context.read<T>(a, rows.first), context.read<T>(b, rows.first),
+                                           context.write<T>(out, rows.first), {rows.size(), extent.columns});
+      });
     });
   });
   return true;

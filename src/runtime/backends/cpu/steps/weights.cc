@@ -37,7 +37,9 @@ View view_of(const Tensor& tensor) { return View::dense({}, tensor.dtype(), tens
 
 Ref stored_panels(Lowering& plan, ValueId value, Packing packing) {
   const Constant* constant = plan.graph().constant(value);
-  return constant != nullptr && constant->packing() == packing ? plan.hold(constant->storage()).start : Ref{};
+  if (constant == nullptr || constant->packing() != packing) return {};
+  if (plan.operand_type(value) == DType::Float32) return plan.hold(constant->storage()).start;
+  return plan.derived(value, "stored panels", [&] { return plan.as_operand(value, constant->storage()); });
 }
 
 }  // namespace
@@ -58,16 +60,16 @@ Ref arranged_panels(Lowering& plan, ValueId value, const std::string& key, int m
   const Constant* constant = plan.graph().constant(value);
   if (constant == nullptr) {
     const View from = arrange(plan.view(value));
-    const View panels = plan.temporary(DType::Float32, panels_shape(from, matrix_axes));
+    const View panels = plan.temporary(from.dtype, panels_shape(from, matrix_axes));
     const View padding =
         fill_panels(from, matrix_axes, panels, [&](const View& a, const View& b) { emit_copy(plan, a, b); });
-    if (padding.size() > 0) emit_copy(plan, plan.zero(DType::Float32).broadcast(padding.shape), padding);
+    if (padding.size() > 0) emit_copy(plan, plan.zero(from.dtype).broadcast(padding.shape), padding);
     return panels.start;
   }
   return plan.derived(value, key, [&] {
     const Tensor plain = plan.elements(value);
     const View from = arrange(view_of(plain));
-    Tensor panels = Tensor::zeros(DType::Float32, panels_shape(from, matrix_axes));
+    Tensor panels = Tensor::zeros(from.dtype, panels_shape(from, matrix_axes));
     fill_panels(from, matrix_axes, view_of(panels),
                 [&](const View& a, const View& b) { copy_now(plan.kernels(), a, plain.bytes(), b, panels.bytes()); });
     return panels;

@@ -46,7 +46,7 @@ struct WindowBlock {
     return round_up(pixels * part * window.element_size, 64) / 4;
   }
   int64_t ring_size() const { return producer ? scratch_for(reach(band) * x.input) : 0; }
-  int64_t band_size() const { return scratch_for(consumer ? band * x.output : 1); }
+  int64_t band_size() const { return scratch_for(consumer ? band * x.output : 4); }
 
   void operator()(const RunContext& context) const {
     context.parallel_spans(images * row_parts * channel_parts, tasks, [&](Span parts, float* scratch) {
@@ -84,18 +84,15 @@ struct WindowBlock {
     int64_t produced = 0;
     const int64_t bands = ceil_div(rows.size(), band);
     for (int64_t index = 0; index < bands; ++index) {
-      const Span within = part_of(rows.size(), index, bands);
+      const Span within = part_of(rows.size(), index, bands, window.row_unit);
       part.rows = {rows.first + within.first, rows.first + within.end};
       if (producer) produced = produce(context, image, part, produced);
       const Span pixels{part.rows.first * x.output, part.rows.end * x.output};
       if (!consumer) part.out = context.any_rows(out, image * y.output * x.output + pixels.first, slice.first);
+      part.sums = sums == nullptr || index == 0 ? sums : band_data;
       window.slide(context, part);
-      if (sums != nullptr) {
-        float* own = index == 0 ? sums : band_data;
-        context.kernels.reduce_columns(Reduction::Sum, part.out.as<const float>(), {pixels.size(), slice.size()}, 1,
-                                       own);
-        if (index > 0) context.kernels.arithmetic(Arithmetic::Add, {sums}, {own}, {sums}, {1, slice.size()});
-      }
+      if (part.sums != sums)
+        context.kernels.arithmetic(Arithmetic::Add, {sums}, {part.sums}, {sums}, {1, slice.size()});
       if (!consumer) continue;
       const ProductItem& item = consumer->items[image];
       consumer->run(context, {item,
@@ -170,7 +167,7 @@ void choose_parts(const Lowering& plan, WindowBlock& block) {
   if (!block.consumer && small_image) block.band = block.y.output;
   const int64_t row_bytes = (block.y.stride * block.x.input + block.x.output) * block.channels * kernel.element_size;
   if (!block.consumer && !block.producer) block.band = std::max(block.band, l2_bytes / row_bytes);
-  block.band = std::min(block.band, block.y.output);
+  block.band = round_up(std::min(block.band, block.y.output), kernel.row_unit);
   if (block.producer && !block.consumer) {
     const int64_t unit_bytes = block.reach(block.band) * block.x.input * kernel.channel_unit * kernel.element_size;
     block.channel_parts =

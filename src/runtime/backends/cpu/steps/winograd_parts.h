@@ -3,6 +3,7 @@
 #include <span>
 
 #include "runtime/backends/cpu/steps/image.h"
+#include "runtime/core/convert.h"
 
 // What Winograd's algorithm needs in one dimension and in two.
 namespace plumb::cpu {
@@ -13,21 +14,25 @@ constexpr int64_t skew = 16;
 /// What one point's matrix takes, with `rows` lines of a panel.
 constexpr int64_t panel_point_size(int64_t rows) { return rows * panel_columns + skew; }
 
-inline PointMatrices panel_matrices(float* data, int64_t rows) { return {data, panel_point_size(rows), panel_columns}; }
+template <class T>
+PointMatricesOf<T> panel_matrices(T* data, int64_t rows) {
+  return {data, panel_point_size(rows), panel_columns};
+}
 
 inline double direct_cycles(const Lowering& plan, const ImageNode& conv) {
   const int64_t outputs =
-      conv.images * conv.groups * conv.output_pixels() * round_up(conv.group_outputs(), plan.kernels().lanes);
+      conv.images * conv.groups * conv.output_pixels() * round_up(conv.group_outputs(), plan.lanes());
   return static_cast<double>(outputs) * static_cast<double>(conv.taps() * conv.group_inputs()) *
          multiply_add_cycles(plan);
 }
 
-/// [panel][taps * inputs][panel_columns]
+/// [panel][taps * inputs][panel_columns], in float32.
 inline Tensor panels_of_filter(const Lowering& plan, const ImageNode& conv) {
   const ValueId filter = conv.node->inputs[1];
   const Constant& stored = *plan.graph().constant(filter);
-  return stored.packing() == Packing::FilterPanels ? stored.storage()
-                                                   : pack(Packing::FilterPanels, plan.elements(filter));
+  return stored.packing() == Packing::FilterPanels
+             ? stored.storage()
+             : pack(Packing::FilterPanels, convert(stored.tensor(), DType::Float32));
 }
 
 /// All that follows the products.
@@ -44,22 +49,24 @@ struct WinogradTail {
   }
 
   /// What an output transform does, for `width` channels.
-  WinogradOutput output(const RunContext& context, int64_t pixel, int64_t column, int64_t width) const {
-    return {context.write(out, pixel, column), width, context.at(bias.plus_floats(column)),
-            residual_last ? ConstRows{} : context.read(residual, pixel, column),
+  template <class T = float>
+  WinogradOutputOf<T> output(const RunContext& context, int64_t pixel, int64_t column, int64_t width) const {
+    return {context.write<T>(out, pixel, column), width, context.at<T>(bias, column),
+            residual_last ? RowsOf<const T>{} : context.read<T>(residual, pixel, column),
             activation.function == Function::Clip ? activation : Activation{}};
   }
 
   bool needs_own_pass() const { return activation.function > Function::Clip || residual_last; }
 
   /// That pass.
+  template <class T = float>
   void finish(const RunContext& context, int64_t pixel, int64_t column, Extent extent) const {
-    const Rows rows = context.write(out, pixel, column);
+    const RowsOf<T> rows = context.write<T>(out, pixel, column);
     if (activation.function > Function::Clip)
-      context.kernels.activate(activation, {rows.data, rows.stride}, rows, extent);
+      context.kernels.of<T>().activate(activation, {rows.data, rows.stride}, rows, extent);
     if (!residual_last) return;
-    context.kernels.arithmetic(Arithmetic::Add, {rows.data, rows.stride},
-                               {context.read(residual, pixel, column).data, residual.stride}, rows, extent);
+    context.kernels.of<T>().arithmetic(Arithmetic::Add, {rows.data, rows.stride},
+                                       {context.read<T>(residual, pixel, column).data, residual.stride}, rows, extent);
   }
 };
 

@@ -31,6 +31,7 @@ struct MapAxis : WindowAxis {
   int64_t tap_step() const { return dilation * step; }
 };
 
+template <class T>
 struct WinogradRepair {
   std::vector<MapAxis> axes;
   int64_t images = 0;
@@ -60,8 +61,8 @@ struct WinogradRepair {
 
   int64_t sums_size() const { return ceil_div(windows, chunks) + halo; }
   int64_t scratch_size() const { return 2 * sums_size() + batch_pixels * (taps * inputs + 2 * outputs); }
-  const float* input_of(const RunContext& context, int64_t map) const {
-    return context.at(in) + map / groups * image_stride + map % groups * inputs;
+  const T* input_of(const RunContext& context, int64_t map) const {
+    return context.at<T>(in) + map / groups * image_stride + map % groups * inputs;
   }
 
   void operator()(const RunContext& context) const {
@@ -81,14 +82,14 @@ struct WinogradRepair {
     const MapAxis& x = axes.back();
     float* energies = context.at(maps) + map * map_size + line * x.extent;
     std::fill_n(energies, x.extent, 0.0F);
-    const float* pixels = input_of(context, map);
+    const T* pixels = input_of(context, map);
     for (size_t i = axes.size() - 1; i-- > 0; line /= axes[i].extent) {
       const int64_t at = line % axes[i].extent - axes[i].margin() - axes[i].pad_begin;
       if (at < 0 || at >= axes[i].input) return;
       pixels += at * axes[i].in_stride;
     }
-    context.kernels.energies({pixels, x.in_stride}, {x.input, inputs}, context.at(gains) + map % groups * inputs,
-                             energies + x.margin() + x.pad_begin);
+    context.kernels.of<T>().energies({pixels, x.in_stride}, {x.input, inputs},
+                                     context.at(gains) + map % groups * inputs, energies + x.margin() + x.pad_begin);
   }
 
   /// Reduces the energies of each window of a chunk, or of all that may share a tile with it, one axis at a time.
@@ -143,7 +144,7 @@ struct WinogradRepair {
   }
 
   /// The pixel that a tap of a window meets, or null for padding.
-  const float* pixel_under(const float* image, int64_t window, int64_t tap) const {
+  const T* pixel_under(const T* image, int64_t window, int64_t tap) const {
     for (size_t i = axes.size(); i-- > 0; window /= axes[i].output, tap /= axes[i].kernel) {
       const MapAxis& axis = axes[i];
       const int64_t at = window % axis.output * axis.stride - axis.pad_begin + tap % axis.kernel * axis.dilation;
@@ -154,34 +155,35 @@ struct WinogradRepair {
   }
 
   /// Copies out the windows of a batch, multiplies them by the plain filter, and empties the batch.
-  void recompute(const RunContext& context, Batch& batch, float* scratch) const {
+  void recompute(const RunContext& context, Batch& batch, float* memory) const {
+    T* scratch = reinterpret_cast<T*>(memory);
     const int64_t depth = taps * inputs;
     const int64_t column = batch.map % groups * outputs;
     const int64_t first_pixel = batch.map / groups * output_pixels;
-    float* results = scratch + batch_pixels * depth;
-    float* residuals = tail.residual.start ? results + batch_pixels * outputs : nullptr;
+    T* results = scratch + batch_pixels * depth;
+    T* residuals = tail.residual.start ? results + batch_pixels * outputs : nullptr;
     for (int64_t row = 0; row < batch.count; ++row) {
       for (int64_t tap = 0; tap < taps; ++tap) {
-        const float* pixel = pixel_under(input_of(context, batch.map), batch.pixels[row], tap);
-        float* to = scratch + row * depth + tap * inputs;
-        pixel != nullptr ? std::copy_n(pixel, inputs, to) : std::fill_n(to, inputs, 0.0F);
+        const T* pixel = pixel_under(input_of(context, batch.map), batch.pixels[row], tap);
+        T* to = scratch + row * depth + tap * inputs;
+        pixel != nullptr ? std::copy_n(pixel, inputs, to) : std::fill_n(to, inputs, T{});
       }
       if (residuals == nullptr) continue;
-      std::copy_n(context.read(tail.residual, first_pixel + batch.pixels[row], column).data, outputs,
+      std::copy_n(context.read<T>(tail.residual, first_pixel + batch.pixels[row], column).data, outputs,
                   residuals + row * outputs);
     }
-    context.kernels.gemm({.in = {.data = scratch, .stride = depth, .depth = depth},
-                          .panels = context.at(filter) + batch.map % groups * panels_size(depth, outputs),
-                          .panel_stride = depth * panel_columns,
-                          .out = {results, outputs},
-                          .extent = {batch.count, outputs},
-                          .bias = context.at(tail.bias.plus_floats(column)),
-                          .residual = {residuals, outputs},
-                          .residual_last = tail.residual_last,
-                          .activation = tail.activation});
+    context.kernels.of<T>().gemm({.in = {.data = scratch, .stride = depth, .depth = depth},
+                                  .panels = context.at<T>(filter) + batch.map % groups * panels_size(depth, outputs),
+                                  .panel_stride = depth * panel_columns,
+                                  .out = {results, outputs},
+                                  .extent = {batch.count, outputs},
+                                  .bias = context.at<T>(tail.bias, column),
+                                  .residual = {residuals, outputs},
+                                  .residual_last = tail.residual_last,
+                                  .activation = tail.activation});
     for (int64_t row = 0; row < batch.count; ++row) {
       std::copy_n(results + row * outputs, outputs,
-                  context.write(tail.out, first_pixel + batch.pixels[row], column).data);
+                  context.write<T>(tail.out, first_pixel + batch.pixels[row], column).data);
     }
     batch.count = 0;
   }
@@ -222,24 +224,26 @@ double winograd_repair_cycles(const Lowering& plan, const ImageNode& conv) {
 
 void emit_winograd_repair(Lowering& plan, const ImageNode& conv, const View& input, const WinogradTail& tail,
                           std::span<const WinogradSpan> spans) {
-  WinogradRepair job{
-      .images = conv.images,
-      .image_stride = input.strides[0],
-      .groups = conv.groups,
-      .inputs = conv.group_inputs(),
-      .outputs = conv.group_outputs(),
-      .taps = conv.taps(),
-      .output_pixels = conv.output_pixels(),
-      .in = input.start,
-      .gains = channel_gains(plan, conv),
-      .filter = filter_panels(plan, conv.node->inputs[1], conv.groups),
-      .tail = tail,
-  };
-  job.lay_out_maps(plan, conv, input, spans);
-  job.chunks = ceil_div(job.windows, std::max(least_chunk, 4 * job.halo));
-  job.tasks = plan.threads_for(winograd_repair_cycles(plan, conv));
-  plan.reserve_scratch(job.scratch_size());
-  plan.emit(std::move(job));
+  plan.with_floats([&]<class T>() {
+    WinogradRepair<T> job{
+        .images = conv.images,
+        .image_stride = input.strides[0],
+        .groups = conv.groups,
+        .inputs = conv.group_inputs(),
+        .outputs = conv.group_outputs(),
+        .taps = conv.taps(),
+        .output_pixels = conv.output_pixels(),
+        .in = input.start,
+        .gains = channel_gains(plan, conv),
+        .filter = filter_panels(plan, conv.node->inputs[1], conv.groups),
+        .tail = tail,
+    };
+    job.lay_out_maps(plan, conv, input, spans);
+    job.chunks = ceil_div(job.windows, std::max(least_chunk, 4 * job.halo));
+    job.tasks = plan.threads_for(winograd_repair_cycles(plan, conv));
+    plan.reserve_scratch(job.scratch_size());
+    plan.emit(std::move(job));
+  });
 }
 
 }  // namespace plumb::cpu

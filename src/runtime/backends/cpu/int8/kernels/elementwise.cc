@@ -117,6 +117,30 @@ PLUMB_INLINE void interleave_rows(const ConstBytes* parts, Bytes out, Extent ext
 
 }  // namespace
 
+void prepare(ConstBytes in, uint8_t flip, bool as_int16, Bytes out, Extent extent) noexcept {
+  using Narrow = uint8_t __attribute__((vector_size(16)));
+  using Wider = int16_t __attribute__((vector_size(32)));
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const uint8_t* from = in.data + row * in.stride;
+    uint8_t* to = out.data + row * out.stride;
+    if (extent.columns < 16) {
+      for (int64_t i = 0; i < extent.columns; ++i) {
+        as_int16 ? store(to + 2 * i, static_cast<int16_t>((from[i] ^ flip) - 128))
+                 : store<uint8_t>(to + i, from[i] ^ flip);
+      }
+    } else if (as_int16) {
+      for_each_piece(extent.columns, 16, [&](int64_t i) {
+        store(to + 2 * i, __builtin_convertvector(load<Narrow>(from + i) ^ flip, Wider) - 128);
+      });
+    } else if (extent.columns < vector_bytes) {
+      for_each_piece(extent.columns, 16, [&](int64_t i) { store(to + i, load<Narrow>(from + i) ^ flip); });
+    } else {
+      for_each_piece(extent.columns, vector_bytes,
+                     [&](int64_t i) { store(to + i, load<ByteVector>(from + i) ^ flip); });
+    }
+  }
+}
+
 void binary(const BinaryRows& rows) noexcept {
   const BinaryRows job = rows;
   TermReader a(job.a, job.extent.columns);

@@ -38,7 +38,15 @@ struct Scaling {
   const int32_t* mantissa = nullptr;
   const int32_t* exponent = nullptr;
   const double* real = nullptr;
+
+  // What the weights prove about every sum, which allows a quicker finish with the same bits.
+  bool steps_fit_int16 = false;  ///< With `FixedPoint`, every exponent is negative too.
+  /// Set if all sums are below 2^22 in magnitude: the bias plus the bits of `whole_floats`, so that a sum is a float.
+  const int32_t* float_bias = nullptr;
 };
+
+/// Within 2^22 of this, consecutive floats are consecutive whole numbers.
+constexpr float whole_floats = 0x1.8p23F;
 
 /// out = finish(rows @ panels + bias). A row is `segments` runs of `run_bytes` each. Its elements are bytes, or int16
 /// if `as_int16`, and so are the weights: [panel][step][output][elements per step].
@@ -68,12 +76,13 @@ struct Depthwise {
   int64_t in_row_stride = 0;
   int64_t in_ring = INT64_MAX;
   uint8_t flip = 0;
-  uint8_t padding = 0;               ///< Before the flip.
-  const int16_t* weights = nullptr;  ///< [kernel row][pair of kernel columns][channel][2]
+  uint8_t padding = 0;            ///< Before the flip.
+  Extent lane_taps;               ///< As in `Kernels`, or 1 x 1 for weights that bytes cannot hold.
+  const void* weights = nullptr;  ///< [row][column][channel][lane], with the kernel cut into such parts.
   Bytes out;
   Scaling scaling;
 
-  // The kernel lays out strips of the input as pairs of pixels, in a ring of rows.
+  // A kernel of pairs lays out strips of the input as pairs of pixels, in a ring of rows.
   static constexpr int block_vectors = 4;
   static constexpr int tile_pixels = 4;
   /// A ring of strips this wide stays in the first cache.
@@ -82,8 +91,8 @@ struct Depthwise {
   int64_t spacing = 1;    ///< Input pixels from one pair to the next.
   int64_t positions = 0;  ///< The most pairs in a row of a strip.
   int64_t ring_rows = 0;
-  int32_t* ring = nullptr;             ///< [ring_rows][positions][block_vectors][lanes]
-  const int32_t** tap_rows = nullptr;  ///< Room for one per row of the kernel.
+  int32_t* ring = nullptr;          ///< [ring_rows][positions][block_vectors][lanes]
+  const void** tap_rows = nullptr;  ///< Room for one per row of the kernel, and two more.
 };
 
 /// The pixels of one pooling window that lie inside the image.
@@ -138,8 +147,13 @@ struct TilePixels {
 
 struct Kernels {
   const char* name;
-  /// Bytes per step of a product of bytes; 0 if only the int16 form exists, whose step is two int16.
+  /// Bytes per step of a product of bytes, or 0 if only the int16 form exists; and of that.
   int byte_step;
+  int int16_step;
+  /// The taps that a depthwise kernel multiplies at once: up to two of int16, or more of bytes, padded to four.
+  Extent lane_taps;
+  /// Whether one instruction adds four products of bytes. If not, a weight of -128 needs int16 on Arm.
+  bool has_dot_product;
   /// Whether a product of bytes takes its left operand as int8 rather than uint8.
   bool signed_bytes;
   /// Whether a product of bytes is exact only for the weights of ops/weight_pairs.h.

@@ -18,10 +18,9 @@ struct Lookahead {
 /// `Height` x `Vecs` sums, which stay in registers.
 template <bool AsInt16, int Height, int Vecs>
 struct Tile {
-  static constexpr int64_t step = AsInt16 ? 4 : byte_step;
+  static constexpr int64_t step = 4;
 
-  /// A step of eight bytes takes rows in pairs.
-  Ints sums[Height + (step == 8 ? Height % 2 : 0)][Vecs];
+  Ints sums[Height][Vecs];
 
   PLUMB_INLINE explicit Tile(const int32_t* bias) {
     PLUMB_UNROLL for (auto& row : sums) {
@@ -37,23 +36,13 @@ struct Tile {
         const Pairs x = splat_pair(rows[i] + k);
         PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) sums[i][j] = add_pairs(sums[i][j], x, weights[j]);
       }
-    } else if constexpr (step == 4) {
+    } else if constexpr (byte_step > 0) {
       Ints weights[Vecs];
       PLUMB_UNROLL for (int64_t j = 0; j < Vecs; ++j) weights[j] = load<Ints>(line + j * lanes * step);
       PLUMB_UNROLL for (int i = 0; i < Height; ++i) {
         const Ints x = splat(load<int32_t>(rows[i] + k));
         PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) sums[i][j] = add_quads(sums[i][j], x, weights[j]);
       }
-    } else {
-      PLUMB_UNROLL for (int i = 0; i < Height; i += 2) {
-        add_octets(sums[i], sums[i + 1], rows[i] + k, rows[min(i + 1, Height - 1)] + k, line);
-      }
-    }
-  }
-
-  PLUMB_INLINE void trade() {
-    if constexpr (step == 8) {
-      PLUMB_UNROLL for (int i = 0; i < Height; i += 2) trade_halves(sums[i], sums[i + 1]);
     }
   }
 
@@ -85,13 +74,11 @@ template <bool AsInt16, int Height, int Vecs>
     const uint8_t* starts[Height];
     PLUMB_UNROLL for (int i = 0; i < Height; ++i) starts[i] = rows[i];
     Tile<AsInt16, Height, Vecs> tile(bias);
-    tile.trade();
     const uint8_t* line = panel;
     const int64_t* offset = offsets;
     do {
       line = tile.add_run(starts, *offset * (AsInt16 ? 2 : 1), bytes, line);
     } while (++offset != end);
-    tile.trade();
     PLUMB_UNROLL for (int i = 0; i < Height; ++i, out.data += out.stride) {
       PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out.data + j * sizeof(Ints), tile.sums[i][j]);
     }
@@ -149,30 +136,6 @@ void product(const Gemm& product) noexcept {
 #endif
   if (product.as_int16) return multiply<true>(product);
   multiply<byte_step == 0>(product);
-}
-
-void prepare(ConstBytes in, uint8_t flip, bool as_int16, Bytes out, Extent extent) noexcept {
-  using Narrow = uint8_t __attribute__((vector_size(16)));
-  using Wider = int16_t __attribute__((vector_size(32)));
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    const uint8_t* from = in.data + row * in.stride;
-    uint8_t* to = out.data + row * out.stride;
-    if (extent.columns < 16) {
-      for (int64_t i = 0; i < extent.columns; ++i) {
-        as_int16 ? store(to + 2 * i, static_cast<int16_t>((from[i] ^ flip) - 128))
-                 : store<uint8_t>(to + i, from[i] ^ flip);
-      }
-    } else if (as_int16) {
-      for_each_piece(extent.columns, 16, [&](int64_t i) {
-        store(to + 2 * i, __builtin_convertvector(load<Narrow>(from + i) ^ flip, Wider) - 128);
-      });
-    } else if (extent.columns < vector_bytes) {
-      for_each_piece(extent.columns, 16, [&](int64_t i) { store(to + i, load<Narrow>(from + i) ^ flip); });
-    } else {
-      for_each_piece(extent.columns, vector_bytes,
-                     [&](int64_t i) { store(to + i, load<ByteVector>(from + i) ^ flip); });
-    }
-  }
 }
 
 }  // namespace plumb::cpu::int8::PLUMB_ISA

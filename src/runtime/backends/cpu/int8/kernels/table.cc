@@ -9,6 +9,9 @@ extern const Kernels kernels;
 const Kernels kernels = {
     .name = PLUMB_NAME_OF(PLUMB_ISA),
     .byte_step = byte_step,
+    .int16_step = int16_step,
+    .lane_taps = lane_taps,
+    .has_dot_product = has_dot_product,
     .signed_bytes = signed_bytes,
     .pairs_saturate = pairs_saturate,
     .prepare = prepare,

@@ -13,6 +13,8 @@ namespace plumb::cpu::int8::PLUMB_ISA {
 
 constexpr int vector_bytes = 32;
 constexpr int byte_step = 4;
+constexpr int int16_step = 4;
+constexpr Extent lane_taps = {1, 2};
 constexpr bool signed_bytes = false;
 
 using Ints = int32_t __attribute__((vector_size(32)));
@@ -92,6 +94,7 @@ PLUMB_INLINE Pairs load_pairs(const void* from) { return load<Ints>(from); }
 PLUMB_INLINE Pairs splat_pair(const void* from) { return splat(load<int32_t>(from)); }
 
 #ifdef PLUMB_VNNI
+constexpr bool has_dot_product = true;
 constexpr bool pairs_saturate = false;
 constexpr int tile_rows = 6;
 
@@ -109,6 +112,7 @@ PLUMB_INLINE Ints add_pairs(Ints sums, Pairs x, Pairs w) {
 PLUMB_INLINE Ints add_quads(Ints sums, Ints x, Ints w) { return ints(_mm256_dpbusd_epi32(raw(sums), raw(x), raw(w))); }
 #endif
 #else
+constexpr bool has_dot_product = false;
 constexpr bool pairs_saturate = true;
 constexpr int tile_rows = 4;
 

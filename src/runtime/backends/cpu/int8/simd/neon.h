@@ -10,7 +10,19 @@ namespace plumb::cpu::int8::PLUMB_ISA {
 
 constexpr bool signed_bytes = true;
 constexpr bool pairs_saturate = false;
-constexpr int tile_rows = 4;
+constexpr int int16_step = 2;
+#ifdef __ARM_FEATURE_DOTPROD
+constexpr bool has_dot_product = true;
+constexpr Extent lane_taps = {3, 1};
+#else
+constexpr bool has_dot_product = false;
+constexpr Extent lane_taps = {1, 1};
+#endif
+#ifdef __ARM_FEATURE_MATMUL_INT8
+constexpr int byte_step = 8;
+#else
+constexpr int byte_step = has_dot_product ? 4 : 2;
+#endif
 
 PLUMB_INLINE Ints widen(const uint8_t* from) {
   const int16x8_t words = vreinterpretq_s16_u16(vmovl_u8(vld1_u8(from)));
@@ -55,58 +67,6 @@ class Narrower {
   int8x16_t high_;
   uint8x16_t flip_;
 };
-
-using Pairs = int16x8x2_t;
-
-PLUMB_INLINE Pairs load_pairs(const void* from) { return vld2q_s16(static_cast<const int16_t*>(from)); }
-PLUMB_INLINE Pairs splat_pair(const void* from) { return vld2q_dup_s16(static_cast<const int16_t*>(from)); }
-PLUMB_INLINE Ints add_pairs(Ints sums, Pairs x, Pairs w) {
-  PLUMB_UNROLL for (int i = 0; i < 2; ++i) {
-    sums = {vmlal_s16(sums.low, vget_low_s16(x.val[i]), vget_low_s16(w.val[i])),
-            vmlal_high_s16(sums.high, x.val[i], w.val[i])};
-  }
-  return sums;
-}
-
-#if defined(__ARM_FEATURE_MATMUL_INT8)
-constexpr int byte_step = 8;
-
-/// A register holds 2x2 sums while it multiplies, so the sums of two rows trade halves before and after.
-template <int Count>
-PLUMB_INLINE void trade_halves(Ints (&upper)[Count], Ints (&lower)[Count]) {
-  const auto trade = [](HalfInts& a, HalfInts& b) {
-    const HalfInts first = __builtin_shufflevector(a, b, 0, 1, 4, 5);
-    b = __builtin_shufflevector(a, b, 2, 3, 6, 7);
-    a = first;
-  };
-  PLUMB_UNROLL for (int j = 0; j < Count; ++j) {
-    trade(upper[j].low, lower[j].low);
-    trade(upper[j].high, lower[j].high);
-  }
-}
-
-/// Adds eight elements of two rows times `Count` vectors of weights to sums whose halves are traded.
-template <int Count>
-PLUMB_INLINE void add_octets(Ints (&upper)[Count], Ints (&lower)[Count], const uint8_t* first, const uint8_t* second,
-                             const uint8_t* weights) {
-  const int8x16_t x = vreinterpretq_s8_u8(vcombine_u8(vld1_u8(first), vld1_u8(second)));
-  PLUMB_UNROLL for (int j = 0; j < Count; ++j, weights += 64) {
-    upper[j].low = vmmlaq_s32(upper[j].low, x, load<int8x16_t>(weights));
-    lower[j].low = vmmlaq_s32(lower[j].low, x, load<int8x16_t>(weights + 16));
-    upper[j].high = vmmlaq_s32(upper[j].high, x, load<int8x16_t>(weights + 32));
-    lower[j].high = vmmlaq_s32(lower[j].high, x, load<int8x16_t>(weights + 48));
-  }
-}
-#elif defined(__ARM_FEATURE_DOTPROD)
-constexpr int byte_step = 4;
-
-PLUMB_INLINE Ints add_quads(Ints sums, Ints x, Ints w) {
-  return {vdotq_s32(sums.low, vreinterpretq_s8_s32(x.low), vreinterpretq_s8_s32(w.low)),
-          vdotq_s32(sums.high, vreinterpretq_s8_s32(x.high), vreinterpretq_s8_s32(w.high))};
-}
-#else
-constexpr int byte_step = 0;
-#endif
 
 class Table {
  public:

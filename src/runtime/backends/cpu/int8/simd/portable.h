@@ -6,6 +6,9 @@
 namespace plumb::cpu::int8::PLUMB_ISA {
 
 constexpr int byte_step = 0;
+constexpr int int16_step = 4;
+constexpr Extent lane_taps = {1, 2};
+constexpr bool has_dot_product = false;
 constexpr bool signed_bytes = false;
 constexpr bool pairs_saturate = false;
 constexpr int tile_rows = 2;

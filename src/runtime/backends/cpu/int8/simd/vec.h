@@ -4,7 +4,8 @@
 // function from outside it. An instruction set's header gives:
 // - `Ints` and `Floats` of eight lanes, with `splat`, `widen` from bytes and wrapping arithmetic;
 // - `round_to_even`, which may saturate past 1024 and takes NaN far below zero, and `rounded_high_product`;
-// - `add_pairs` of int16, and by its `byte_step` nothing, `add_quads` or `add_octets` of bytes;
+// - the constants of `Kernels`; unless it has products of its own, `add_pairs` of int16 and perhaps `add_quads` of
+// bytes;
 // - a `Block` of 32 quantised values with `store_part`, a `Narrower` from four vectors to one, and a `Table` of 256
 // bytes.
 

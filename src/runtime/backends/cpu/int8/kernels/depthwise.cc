@@ -113,7 +113,7 @@ class DepthwiseStrip {
     for (int64_t v = 0; v < vectors; v += sizeof(Vector) / sizeof(Ints)) {
       const int64_t channel = job_.first_channel + channel_ + v * lanes;
       const auto bias = load<Vector>(job_.scaling.bias + channel);
-      const auto add = prepare(job_.weights + 2 * channel);
+      const auto add = prepare(static_cast<const int16_t*>(job_.weights) + 2 * channel);
       Ints* to = sums + v;
       for (int64_t pixel = 0; pixel < pixels; pixel += tile_pixels) {
         Vector tile[tile_pixels] = {bias, bias, bias, bias};
@@ -139,13 +139,13 @@ class DepthwiseStrip {
   template <int Rows, int PairCount, int PairStep>
   [[gnu::noinline, gnu::flatten]] void convolve(Ints* sums) const {
     const int64_t stride = 2 * job_.all_channels;
-    const int32_t* const* rows = job_.tap_rows;
+    const auto row_at = [rows = job_.tap_rows](int64_t i) { return static_cast<const int32_t*>(rows[i]); };
     for_each_tile<Sums>(sums, 1, [&](const int16_t* weights) {
       if constexpr (Rows > 0) {
         Taps kept[Rows * PairCount];
         const int32_t* starts[Rows];
         PLUMB_UNROLL for (int i = 0; i < Rows * PairCount; ++i) kept[i] = load_taps(weights + i * stride);
-        PLUMB_UNROLL for (int i = 0; i < Rows; ++i) starts[i] = rows[i];
+        PLUMB_UNROLL for (int i = 0; i < Rows; ++i) starts[i] = row_at(i);
         return [=](Sums(&tile)[tile_pixels], int64_t offset) {
           PLUMB_UNROLL for (int64_t i = 0; i < Rows; ++i)
               add_row<PairCount, PairStep>(tile, starts[i] + offset, kept + i * PairCount);
@@ -156,7 +156,7 @@ class DepthwiseStrip {
           for (int64_t row = 0; row < height; ++row) {
             Taps line[PairCount];
             PLUMB_UNROLL for (int i = 0; i < PairCount; ++i, next += stride) line[i] = load_taps(next);
-            add_row<PairCount, PairStep>(tile, rows[row] + offset, line);
+            add_row<PairCount, PairStep>(tile, row_at(row) + offset, line);
           }
         };
       }
@@ -168,7 +168,7 @@ class DepthwiseStrip {
       return [=, this](Ints(&tile)[tile_pixels], int64_t offset) {
         const int16_t* next = weights;
         for (int64_t row = 0; row < job_.y.kernel; ++row) {
-          const int32_t* in = job_.tap_rows[row] + offset;
+          const int32_t* in = static_cast<const int32_t*>(job_.tap_rows[row]) + offset;
           for (int64_t pair = 0; pair < pairs_;
                ++pair, next += 2 * job_.all_channels, in += pair_step_ * position_size) {
             const Pairs weight = load_pairs(next);
@@ -191,26 +191,6 @@ class DepthwiseStrip {
   int64_t pair_step_;
 };
 
-template <class Visit>
-PLUMB_INLINE void for_each_pixel(const Patch& patch, Visit visit) {
-  for (int64_t y = 0; y < patch.pixels.rows; ++y) {
-    for (int64_t x = 0; x < patch.pixels.columns; ++x)
-      visit(patch.data + y * patch.row_stride + x * patch.pixel_stride);
-  }
-}
-
-template <class Vector>
-PLUMB_INLINE void maximum_by(const Patch& patch, uint8_t* out) {
-  for_each_piece(patch.channels, sizeof(Vector), [&](int64_t channel) {
-    Vector largest{};
-    for_each_pixel(patch, [&](const uint8_t* pixel) {
-      const Vector x = load<Vector>(pixel + channel) ^ patch.flip;
-      largest = x > largest ? x : largest;
-    });
-    store<Vector>(out + channel, largest ^ patch.flip);
-  });
-}
-
 }  // namespace
 
 void depthwise(const Depthwise& rows) noexcept {
@@ -226,30 +206,6 @@ void depthwise(const Depthwise& rows) noexcept {
       channel += width;
     }
   }
-}
-
-void maximum(const Patch& patch, uint8_t* out) noexcept {
-  using Narrow = uint8_t __attribute__((vector_size(16)));
-  const Patch copy = patch;
-  if (patch.channels >= vector_bytes) return maximum_by<ByteVector>(copy, out);
-  patch.channels >= 16 ? maximum_by<Narrow>(copy, out) : maximum_by<uint8_t>(copy, out);
-}
-
-void average(const Patch& patch, int32_t offset, const Scaling& scaling, uint8_t* out) noexcept {
-  const Narrower narrow(scaling.narrowing);
-  const Ints flip = splat(int32_t{patch.flip});
-  const int64_t count = min<int64_t>(patch.channels, block_bytes);
-  for_each_piece(patch.channels, count, [&](int64_t channel) {
-    Ints sums[4] = {splat(offset), splat(offset), splat(offset), splat(offset)};
-    uint8_t few[block_bytes] = {};
-    for_each_pixel(
-        patch, [&](const uint8_t* pixel) __attribute__((always_inline)) {
-          if (count < block_bytes) copy_few(few, pixel, count);
-          const uint8_t* from = count < block_bytes ? few : pixel + channel;
-          PLUMB_UNROLL for (int64_t i = 0; i < 4; ++i) sums[i] = wrapping_add(sums[i], widen(from + i * lanes) ^ flip);
-        });
-    store_rows<block_bytes>(finish_quantized(sums, scaling, 0, narrow), {out + channel}, 1, count);
-  });
 }
 
 }  // namespace plumb::cpu::int8::PLUMB_ISA

@@ -1,0 +1,100 @@
+#include <algorithm>
+
+#include "net.h"
+#include "runtime/backends/cpu/storage.h"
+#include "runtime/ops/matmul.h"
+#include "runtime/ops/normalize.h"
+#include "runtime/ops/pool.h"
+#include "runtime/ops/reduce.h"
+#include "support/random_graph.h"
+
+namespace plumb::test {
+namespace {
+
+/// Two products with whatever `between` and `after` add. Gives the types in which each product is kept.
+template <class Between, class After>
+std::pair<DType, DType> product_types(const Between& between, const After& after, double weight = 1) {
+  Rng rng(1);
+  Graph graph;
+  Builder add(graph);
+  const auto product = [&](ValueId x) {
+    return add.add(MatMul{}, {x, add.constant(random_tensor(rng, {8, 8}, DType::Float32, -weight, weight))});
+  };
+  const ValueId first = product(graph.add_input({DType::Float32, Shape{4, 8}}));
+  const ValueId second = product(between(add, first));
+  graph.add_output(after(add, second));
+  const std::vector<DType> types = cpu::storage_types(graph, true);
+  return {types[first], types[second]};
+}
+
+TEST(Fp16Choice, KeepsInFloat32WhatHalvesCannotHold) {
+  using enum DType;
+  const auto unary = [](UnaryKind kind) { return [=](Builder& add, ValueId x) { return add.unary(kind, x); }; };
+  const auto relu = unary(UnaryKind::Relu);
+  const auto square = [](Builder& add, ValueId x) { return add.binary(BinaryKind::Mul, x, x); };
+  const auto index = [](Builder& add, ValueId x) { return add.cast(add.unary(UnaryKind::Abs, x), Int64); };
+  const auto normed_square = [&](Builder& add, ValueId x) {
+    return add.unary(UnaryKind::Relu, add.add(Norm{{-1}}, {square(add, x)}));
+  };
+  EXPECT_EQ(product_types(relu, relu), std::pair(Float16, Float16));
+  EXPECT_EQ(product_types(square, relu), std::pair(Float32, Float32));
+  EXPECT_EQ(product_types(normed_square, relu), std::pair(Float32, Float16));
+  EXPECT_EQ(product_types(relu, unary(UnaryKind::Log)), std::pair(Float16, Float32));
+  EXPECT_EQ(product_types(relu, unary(UnaryKind::Sin)), std::pair(Float16, Float32));
+  EXPECT_EQ(product_types(relu, index), std::pair(Float16, Float32));
+  EXPECT_EQ(product_types(relu, relu, 1e6), std::pair(Float32, Float32));
+  EXPECT_EQ(product_types(relu, relu, 1e-6), std::pair(Float32, Float32));
+}
+
+class Fp16 : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (kernels.half == nullptr) GTEST_SKIP() << "this CPU has no fp16 arithmetic";
+  }
+
+  testing::AssertionResult matches(const Graph& graph, const std::vector<Tensor>& inputs, double tolerance) const {
+    return cpu_matches(graph, inputs, interpret(graph, inputs), kernels, 1, tolerance, true);
+  }
+
+  const cpu::Kernels& kernels = *runnable_kernels().front();
+};
+
+TEST_F(Fp16, LongSumsOfOneSignKeepTheirDigits) {
+  // Summed in one run, they would stop growing at 2048 times a term.
+  Rng rng(1);
+  Graph graph;
+  Builder add(graph);
+  const Tensor x = random_tensor(rng, {7, 8192}, DType::Float32, 0.5, 1);
+  graph.add_output(add.add(
+      MatMul{}, {graph.add_input(Type::of(x)), add.constant(random_tensor(rng, {8192, 40}, DType::Float32, 0.5, 1))}));
+  EXPECT_TRUE(matches(graph, {x}, 1e-2));
+  EXPECT_FALSE(matches(graph, {x}, 1e-5));
+}
+
+TEST_F(Fp16, EachActivationIsRightOverTheWholeRange) {
+  using enum UnaryKind;
+  for (const UnaryKind kind :
+       {Relu, Clip, LeakyRelu, Elu, HardSigmoid, HardSwish, Sigmoid, Silu, Tanh, Gelu, Softplus, Abs}) {
+    for (const double range : {1, 12, 30000}) {
+      Rng rng(2);
+      Graph graph;
+      Builder add(graph);
+      const Tensor x = random_tensor(rng, {97, 1}, DType::Float32, -range, range);
+      const ValueId copies =
+          add.add(MatMul{}, {graph.add_input(Type::of(x)), add.constant(random_tensor(rng, {1, 37}))});
+      graph.add_output(add.unary(kind, copies, 0.2, 0.5));
+      EXPECT_TRUE(matches(graph, {x}, 3e-3)) << range;
+    }
+  }
+}
+
+TEST_F(Fp16, RandomGraphsKeepTheirAnswers) {
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    const RandomCase test = random_case(seed);
+    ASSERT_TRUE(cpu_matches(optimize(*test.graph), test.inputs, test.expected, kernels, 1, fp16_tolerance, true))
+        << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace plumb::test
