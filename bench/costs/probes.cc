@@ -114,7 +114,7 @@ std::vector<Probe> probes_of(const Kernels& kernels) {
        [=] {
          k->reduce_rows(Reduction::Sum, in, {pixels, channels}, 1, c);
        }},
-      {"softmax", few, [=] { k->softmax(in, out, extent, false); }},
+      {"softmax", few, [=] { k->softmax(in, out, extent); }},
       {"norm", few,
        [=] {
          k->norm({in, out, extent, 1, true, b, b});

@@ -91,23 +91,28 @@ bool is_beyond_halves(const Constant& constant, bool multiplies) {
 
 std::vector<bool> needs_float32(const Graph& graph) {
   std::vector<bool> spread(graph.value_count());
+  std::vector<bool> needed(graph.value_count());
   for (const Node& node : graph.nodes()) {
+    const auto* binary = node.op.as<Binary>();
     const bool multiplies =
-        is_product(node.op) ||
-        (node.op.as<Binary>() != nullptr && is_among(node.op.as<Binary>()->kind, {BinaryKind::Mul, BinaryKind::Div}));
-    bool result = spreads(graph, node);
-    for (size_t i = 0; i < node.inputs.size() && !compresses(node); ++i) {
+        is_product(node.op) || (binary != nullptr && is_among(binary->kind, {BinaryKind::Mul, BinaryKind::Div}));
+    // An attention's result is a mean of its values, whatever its keys and its mask.
+    const bool attends = node.op.as<Attention>() != nullptr;
+    bool reads_spread = false;
+    bool gives_spread = spreads(graph, node);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ValueId input = node.inputs[i];
-      // An attention's result is a mean of its values, whatever its mask.
-      if (input == no_value || !is_float(graph.type(input).dtype) || (node.op.as<Attention>() != nullptr && i != 2))
-        continue;
+      if (input == no_value || !is_float(graph.type(input).dtype) || (attends && i == 3)) continue;
       const Constant* constant = graph.constant(input);
-      result = result || (constant != nullptr ? is_beyond_halves(*constant, multiplies && i < 2)
-                                              : static_cast<bool>(spread[input]));
+      if (constant != nullptr ? !is_beyond_halves(*constant, multiplies && i < 2) : !spread[input]) continue;
+      reads_spread = true;
+      gives_spread = gives_spread || !(compresses(node) || (attends && i != 2));
     }
-    for (const ValueId output : node.outputs) spread[output] = result;
+    for (const ValueId output : node.outputs) {
+      spread[output] = gives_spread;
+      needed[output] = gives_spread || reads_spread;
+    }
   }
-  std::vector<bool> needed = spread;
   // What is magnified needs its digits back to the product that made it, whose many roundings average out.
   std::vector<bool> magnified(graph.value_count());
   for (NodeId id = graph.node_count(); id-- > 0;) {
@@ -119,9 +124,7 @@ std::vector<bool> needs_float32(const Graph& graph) {
       if (magnifies(graph, node, i) || (passes_on && (spread[input] || !(is_product(node.op) || compresses(node)))))
         magnified[input] = true;
     }
-    const bool reads_spread =
-        std::ranges::any_of(node.inputs, [&](ValueId input) { return input != no_value && spread[input]; });
-    for (const ValueId output : node.outputs) needed[output] = needed[output] || passes_on || reads_spread;
+    for (const ValueId output : node.outputs) needed[output] = needed[output] || passes_on;
   }
   return needed;
 }

@@ -63,7 +63,9 @@ Ref Lowering::add_outside(Buffer buffer) {
 
 DType Lowering::type_in(const Node& node, ValueId value) const {
   const DType own = graph().type(value).dtype;
-  return own == graph().type(node.outputs[0]).dtype ? storage_types_[node.outputs[0]] : own;
+  if (own != graph().type(node.outputs[0]).dtype) return own;
+  const DType computed = storage_types_[node.outputs[0]];
+  return computed == DType::Float16 && reads_in_float32(node, value) ? DType::Float32 : computed;
 }
 
 bool Lowering::may_absorb(const Node& node) const {

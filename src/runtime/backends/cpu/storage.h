@@ -15,6 +15,9 @@ namespace plumb::cpu {
 /// long as it has such kernels.
 std::vector<DType> storage_types(const Graph& graph, bool in_fp16);
 
+/// Whether a node reads one of its inputs in float32 even when it computes in fp16.
+bool reads_in_float32(const Node& node, ValueId input);
+
 /// Whether a step of fp16 exists for a node.
 bool takes_fp16(const Graph& graph, const Node& node);
 

@@ -5,6 +5,7 @@
 #include "runtime/ops/matmul.h"
 #include "runtime/ops/normalize.h"
 #include "runtime/ops/pool.h"
+#include "runtime/ops/recurrent.h"
 #include "runtime/ops/reduce.h"
 #include "support/random_graph.h"
 
@@ -74,7 +75,7 @@ TEST_F(Fp16, LongSumsOfOneSignKeepTheirDigits) {
 TEST_F(Fp16, EachActivationIsRightOverTheWholeRange) {
   using enum UnaryKind;
   for (const UnaryKind kind :
-       {Relu, Clip, LeakyRelu, Elu, HardSigmoid, HardSwish, Sigmoid, Silu, Tanh, Gelu, Softplus, Abs}) {
+       {Relu, Clip, LeakyRelu, Elu, HardSigmoid, HardSwish, Sigmoid, Silu, Tanh, Gelu, GeluTanh, Softplus, Abs}) {
     for (const double range : {1, 12, 30000}) {
       Rng rng(2);
       Graph graph;
@@ -86,6 +87,59 @@ TEST_F(Fp16, EachActivationIsRightOverTheWholeRange) {
       EXPECT_TRUE(matches(graph, {x}, 3e-3)) << range;
     }
   }
+}
+
+TEST_F(Fp16, ALayerNormTakesRowsOfAnySize) {
+  // From a spread whose squares vanish to one whose squares overflow, and a mean far from zero.
+  for (const auto& [low, high] : {std::pair(-1e-3, 1e-3), {-1, 1}, {-3e4, 3e4}, {20, 30}}) {
+    for (const int64_t columns : {5, 37, 300}) {
+      Rng rng(3);
+      Graph graph;
+      Builder add(graph);
+      const Tensor weights = random_tensor(rng, {1, columns}, DType::Float32, low, high);
+      const ValueId rows = add.add(MatMul{}, {graph.add_input({DType::Float32, Shape{6, 1}}), add.constant(weights)});
+      const auto per_column = [&] { return add.constant(random_tensor(rng, {columns})); };
+      graph.add_output(add.add(Norm{{-1}, 1e-12}, {rows, per_column(), per_column()}));
+      ASSERT_EQ(cpu::storage_types(graph, true)[graph.outputs()[0]], DType::Float16);
+      EXPECT_TRUE(matches(graph, {random_tensor(rng, {6, 1}, DType::Float32, 0.5, 1)}, 1e-2)) << high << ' ' << columns;
+    }
+  }
+}
+
+TEST_F(Fp16, AttentionKeepsAMaskThatHalvesCannotHold) {
+  for (const bool masked : {false, true}) {
+    Rng rng(4);
+    Graph graph;
+    Builder add(graph);
+    const Tensor x = random_tensor(rng, {2, 301, 12});
+    const ValueId input = graph.add_input(Type::of(x));
+    const auto projected = [&] { return add.add(MatMul{}, {input, add.constant(random_tensor(rng, {12, 20}))}); };
+    ValueIds operands = {projected(), projected(), projected()};
+    // Causal, except that the first row is masked all along.
+    Tensor mask = Tensor::zeros(DType::Float32, {301, 301});
+    for (int64_t i = 0; i < mask.size(); ++i) mask.values<float>()[i] = i % 301 >= i / 301 ? -3.4e38F : 0;
+    if (masked) operands.push_back(add.constant(mask));
+    graph.add_output(add.add(Attention{0.3}, operands));
+    ASSERT_EQ(cpu::storage_types(graph, true)[graph.outputs()[0]], DType::Float16);
+    EXPECT_TRUE(matches(graph, {x}, 1e-2)) << masked;
+  }
+}
+
+TEST_F(Fp16, ARecurrentCellCountsPastWhereHalvesStop) {
+  // With open gates the cell gains 0.1 in each of 4000 steps. In fp16 it would stop at 256.
+  constexpr int64_t units = 4;
+  Graph graph;
+  Builder add(graph);
+  const Tensor x = Tensor::zeros(DType::Float32, {4000, 1, 1});
+  Tensor bias = Tensor::zeros(DType::Float32, {4 * units});
+  for (int64_t i = 0; i < bias.size(); ++i) bias.values<float>()[i] = i < 3 * units ? 30 : 0.1F;
+  const auto zeros = [&](int64_t rows) { return add.constant(Tensor::zeros(DType::Float32, {rows, 4 * units})); };
+  const ValueIds results =
+      add.add_node(Recurrent{}, {graph.add_input(Type::of(x)), zeros(1), zeros(units), add.constant(bias)});
+  graph.add_output(results[0]);
+  graph.add_output(results[2]);
+  ASSERT_EQ(cpu::storage_types(graph, true)[results[0]], DType::Float16);
+  EXPECT_TRUE(matches(graph, {x}, 2e-3));
 }
 
 TEST_F(Fp16, RandomGraphsKeepTheirAnswers) {

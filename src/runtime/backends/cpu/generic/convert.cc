@@ -43,12 +43,25 @@ bool converts_halves(const Kernels& /*kernels*/) { return true; }
 
 int64_t widen_halves(const uint16_t* from, float* to, int64_t count) {
   int64_t i = 0;
+  for (; i + 16 <= count; i += 16) {
+    const float16x8_t first = vreinterpretq_f16_u16(vld1q_u16(from + i));
+    const float16x8_t second = vreinterpretq_f16_u16(vld1q_u16(from + i + 8));
+    vst1q_f32_x4(to + i, {{vcvt_f32_f16(vget_low_f16(first)), vcvt_high_f32_f16(first),
+                           vcvt_f32_f16(vget_low_f16(second)), vcvt_high_f32_f16(second)}});
+  }
   for (; i + 4 <= count; i += 4) vst1q_f32(to + i, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + i))));
   return i;
 }
 
 int64_t narrow_floats(const float* from, uint16_t* to, int64_t count) {
   int64_t i = 0;
+  for (; i + 16 <= count; i += 16) {
+    const float32x4x4_t x = vld1q_f32_x4(from + i);
+    const float16x8_t first = vcvt_high_f16_f32(vcvt_f16_f32(x.val[0]), x.val[1]);
+    const float16x8_t second = vcvt_high_f16_f32(vcvt_f16_f32(x.val[2]), x.val[3]);
+    vst1q_u16(to + i, vreinterpretq_u16_f16(first));
+    vst1q_u16(to + i + 8, vreinterpretq_u16_f16(second));
+  }
   for (; i + 4 <= count; i += 4) vst1_u16(to + i, vreinterpret_u16_f16(vcvt_f16_f32(vld1q_f32(from + i))));
   return i;
 }

@@ -15,6 +15,7 @@ using WindowRows = WindowRowsOf<Real>;
 using PointMatrices = PointMatricesOf<Real>;
 using WinogradProduct = WinogradProductOf<Real>;
 using WinogradOutput = WinogradOutputOf<Real>;
+using NormRows = NormRowsOf<Real>;
 
 template <class Pointer>
 using Kernel = std::remove_pointer_t<Pointer>;
@@ -30,6 +31,8 @@ Kernel<decltype(KernelsOf<Real>::arithmetic)> arithmetic;
 Kernel<decltype(KernelsOf<Real>::affine)> affine;
 Kernel<decltype(KernelsOf<Real>::sum_columns)> sum_columns;
 Kernel<decltype(KernelsOf<Real>::energies)> energies;
+Kernel<decltype(KernelsOf<Real>::softmax)> softmax;
+Kernel<decltype(KernelsOf<Real>::norm)> norm;
 Kernel<decltype(KernelsOf<Real>::transpose)> transpose;
 Kernel<decltype(KernelsOf<Real>::interleave)> interleave;
 
@@ -40,10 +43,10 @@ constexpr int window_rows = 2;
 constexpr bool fuses_hard_swish = false;
 constexpr int window_rows = 1;
 #endif
-constexpr KernelsOf<Real> real_kernels = {lanes,           fuses_hard_swish, window_rows,     gemm,
-                                          window,          winograd_input,   winograd_filter, winograd_multiply,
-                                          winograd_output, activate,         arithmetic,      affine,
-                                          sum_columns,     energies,         transpose,       interleave};
+constexpr KernelsOf<Real> real_kernels = {
+    lanes,           fuses_hard_swish,  window_rows,     gemm,     window,     winograd_input,
+    winograd_filter, winograd_multiply, winograd_output, activate, arithmetic, affine,
+    sum_columns,     energies,          softmax,         norm,     transpose,  interleave};
 
 /// Arm's transforms of one large tile, for the whole vectors of its channels. `pixels` has the 36 pixels' addresses.
 void winograd_input_tile(const Real* const* pixels, int64_t channels, Real* out, int64_t point_stride) noexcept;
@@ -62,8 +65,7 @@ Kernel<decltype(Kernels::reduce_columns)> reduce_columns;
 Kernel<decltype(Kernels::column_moments)> column_moments;
 Kernel<decltype(Kernels::search_rows)> search_rows;
 Kernel<decltype(Kernels::search_columns)> search_columns;
-Kernel<decltype(Kernels::softmax)> softmax;
-Kernel<decltype(Kernels::norm)> norm;
+Kernel<decltype(Kernels::log_softmax)> log_softmax;
 
 /// The part of an activation that a kernel applies in registers; `activate` does the others while the data is hot.
 struct Bounds {

@@ -208,15 +208,17 @@ struct Extreme {
 /// The longest line in which an extreme is sought: positions are counted in float32.
 constexpr int64_t longest_search = int64_t{1} << 24;
 
-struct NormRows {
-  ConstRows in;
-  Rows out;
+template <class T>
+struct NormRowsOf {
+  RowsOf<const T> in;
+  RowsOf<T> out;
   Extent extent;
   float epsilon = 0;
   bool center = true;
-  const float* scale = nullptr;  ///< With the bias, one per column or null.
-  const float* bias = nullptr;
+  const T* scale = nullptr;  ///< With the bias, one per column or null.
+  const T* bias = nullptr;
 };
+using NormRows = NormRowsOf<float>;
 
 struct Costs;
 namespace int8 {
@@ -257,6 +259,9 @@ struct KernelsOf {
   /// Each row's sum of squares, with a gain per column. It is 0 only for a row of zeros, however small the others are.
   void (*energies)(In in, Extent extent, const float* gains, float* out) noexcept;
 
+  void (*softmax)(In in, Out out, Extent extent) noexcept;
+  void (*norm)(const NormRowsOf<T>& rows) noexcept;
+
   /// `extent` is that of the input. These two move bits, so they serve any type of this size.
   void (*transpose)(In in, Out out, Extent extent) noexcept;
   /// out[row] = a[row][0], b[row][0], a[row][1], ...; `extent` is that of each input.
@@ -287,8 +292,7 @@ struct Kernels : KernelsOf<float> {
   /// One position per row, or per column.
   void (*search_rows)(Extreme extreme, ConstRows in, Extent extent, int64_t* out) noexcept;
   void (*search_columns)(Extreme extreme, ConstRows in, Extent extent, int64_t* out) noexcept;
-  void (*softmax)(ConstRows in, Rows out, Extent extent, bool log) noexcept;
-  void (*norm)(const NormRows& rows) noexcept;
+  void (*log_softmax)(ConstRows in, Rows out, Extent extent) noexcept;
 
   /// Runs independent multiply-adds, and returns how many floating-point operations that was.
   double (*burn)(int64_t iterations) noexcept;

@@ -121,6 +121,34 @@ float log_of_sum(const float* row, Vec top, int64_t length, float sum) {
   })[0]);
 }
 
+[[gnu::noinline]] void softmax_or_log(ConstRows in, Rows out, Extent extent, bool log) {
+  const int64_t length = extent.columns;
+  for_each_group(in, out, extent.rows, [&](ConstRows from, Rows to, int rows) {
+    Vec tops[group_rows];
+    float sums[group_rows];
+    for (int row = 0; row < rows; ++row) {
+      const float* x = from.data + row * from.stride;
+      tops[row] = fold_row(length, LargestNumber{}, [&](int64_t i, int count) { return load(x + i, count); });
+    }
+    for (int row = 0; row < rows; ++row) {
+      sums[row] =
+          sum_exponentials(from.data + row * from.stride, tops[row], length, log ? nullptr : to.data + row * to.stride);
+    }
+    for (int row = 0; row < rows; ++row) {
+      const float* x = from.data + row * from.stride;
+      float* y = to.data + row * to.stride;
+      if (log) {
+        const float shift = log_of_sum(x, tops[row], length, sums[row]);
+        for_each_vector(length,
+                        [&](int64_t i, int count) { store(y + i, load(x + i, count) - tops[row] - shift, count); });
+      } else {
+        const float scale = 1 / sums[row];
+        for_each_pack(y, length, [&](const auto& power, int64_t i, int count) { store(y + i, power * scale, count); });
+      }
+    }
+  });
+}
+
 }  // namespace
 
 void reduce_rows(Reduction kind, ConstRows in, Extent extent, float divisor, float* out) noexcept {
@@ -209,33 +237,8 @@ void search_columns(Extreme extreme, ConstRows in, Extent extent, int64_t* out) 
 }
 // NOLINTEND(misc-redundant-expression)
 
-void softmax(ConstRows in, Rows out, Extent extent, bool log) noexcept {
-  const int64_t length = extent.columns;
-  for_each_group(in, out, extent.rows, [&](ConstRows from, Rows to, int rows) {
-    Vec tops[group_rows];
-    float sums[group_rows];
-    for (int row = 0; row < rows; ++row) {
-      const float* x = from.data + row * from.stride;
-      tops[row] = fold_row(length, LargestNumber{}, [&](int64_t i, int count) { return load(x + i, count); });
-    }
-    for (int row = 0; row < rows; ++row) {
-      sums[row] =
-          sum_exponentials(from.data + row * from.stride, tops[row], length, log ? nullptr : to.data + row * to.stride);
-    }
-    for (int row = 0; row < rows; ++row) {
-      const float* x = from.data + row * from.stride;
-      float* y = to.data + row * to.stride;
-      if (log) {
-        const float shift = log_of_sum(x, tops[row], length, sums[row]);
-        for_each_vector(length,
-                        [&](int64_t i, int count) { store(y + i, load(x + i, count) - tops[row] - shift, count); });
-      } else {
-        const float scale = 1 / sums[row];
-        for_each_pack(y, length, [&](const auto& power, int64_t i, int count) { store(y + i, power * scale, count); });
-      }
-    }
-  });
-}
+void softmax(ConstRows in, Rows out, Extent extent) noexcept { softmax_or_log(in, out, extent, false); }
+void log_softmax(ConstRows in, Rows out, Extent extent) noexcept { softmax_or_log(in, out, extent, true); }
 
 void norm(const NormRows& given) noexcept {
   const NormRows job = given;
@@ -263,8 +266,8 @@ void norm(const NormRows& given) noexcept {
         return (load(x + i, count) - mean) * factor;
       };
       if (job.scale != nullptr && job.bias != nullptr) {
-        for_each_vector(length, [&](int64_t i, int count) {
-          store(y + i, mul_add(normal(i, count), load(job.scale + i, count), load(job.bias + i, count)), count);
+        fill_row(length, y, [&](int64_t i, int count) {
+          return mul_add(normal(i, count), load(job.scale + i, count), load(job.bias + i, count));
         });
         continue;
       }

@@ -24,7 +24,6 @@ double burn(int64_t iterations) noexcept {
 extern const Kernels kernels;
 const Kernels kernels = {
     real_kernels, PLUMB_NAME_OF(PLUMB_ISA), most_kept_filter_bytes, dots,        line_input,     line_output, blend,
-    reduce_rows,  reduce_columns,           column_moments,         search_rows, search_columns, softmax,     norm,
-    burn};
+    reduce_rows,  reduce_columns,           column_moments,         search_rows, search_columns, log_softmax, burn};
 
 }  // namespace plumb::cpu::PLUMB_ISA

@@ -28,7 +28,8 @@ PLUMB_INLINE Vec logarithm(Vec x) {
   const Bits exponent = (bits - bits_of(splat(0.707106781F))) >> 23;
   const Vec m = from_bits(bits - exponent * (1 << 23));
   const Vec s = (m - 1.0F) / (m + 1.0F);
-  const Vec series = polynomial(Pack<1>{s * s}, 2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2.0F).parts[0];
+  static constexpr Polynomial of_square{2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2.0F};
+  const Vec series = of_square(Pack<1>{s * s}).parts[0];
   const Vec ordinary = mul_add(__builtin_convertvector(exponent - (subnormal & 23), Vec), 0.693147181F, s * series);
   const Vec special = x == 0.0F ? splat(-infinity) : x < 0.0F ? splat(__builtin_nanf("")) : x;
   return ((x > 0.0F) & (x < infinity)) ? ordinary : special;
@@ -48,9 +49,9 @@ PLUMB_INLINE Vec sinusoid(Vec x) {
     constexpr float parts_of_pi[] = {0x1.92p1F, 0x1.fbp-11F, 0x1.51p-21F, 0x1.0b4612p-33F};
     PLUMB_UNROLL for (const float part : parts_of_pi) rest = mul_add(turns, -part, rest);
     const Vec square = rest * rest;
-    const Vec series = polynomial(Pack<1>{square}, 1 / 6227020800.0F, -1 / 39916800.0F, 1 / 362880.0F, -1 / 5040.0F,
-                                  1 / 120.0F, -1 / 6.0F)
-                           .parts[0];
+    static constexpr Polynomial of_square{1 / 6227020800.0F, -1 / 39916800.0F, 1 / 362880.0F,
+                                          -1 / 5040.0F,      1 / 120.0F,       -1 / 6.0F};
+    const Vec series = of_square(Pack<1>{square}).parts[0];
     const Vec y = mul_add(series * square, rest, rest);
     return (bits_of(rounded) & 1) != 0 ? -y : y;
   }

@@ -73,18 +73,18 @@ PLUMB_INLINE Pack<Count> abs(const Pack<Count>& x) {
 /// `negative` where x < 0, and x elsewhere.
 template <int Count>
 PLUMB_INLINE Pack<Count> if_negative(const Pack<Count>& x, const Pack<Count>& negative) {
-  return each([](Vec a, Vec b) { return a < 0.0F ? b : a; }, x, negative);
+  return each([](Vec a, Vec b) { return a < Vec{} ? b : a; }, x, negative);
 }
 template <int Count>
 PLUMB_INLINE Pack<Count> with_sign_of(const Pack<Count>& magnitude, const Pack<Count>& x) {
-  return each([](Vec a, Vec b) { return from_bits((bits_of(a) & INT32_MAX) | (bits_of(b) & INT32_MIN)); }, magnitude,
+  return each([](Vec a, Vec b) { return from_bits(bits_of(abs(a)) | (bits_of(b) & bits_of(splat(-0.0F)))); }, magnitude,
               x);
 }
 
 /// Calls `body(pack, first, count)` for the packs of a row, which are wide while they can be. `count` is how many
 /// lanes of each part are real.
 template <class Body>
-PLUMB_INLINE void for_each_pack(const float* row, int64_t length, Body body) {
+PLUMB_INLINE void for_each_pack(const Real* row, int64_t length, Body body) {
   int64_t first = 0;
   for (; first + 4 * lanes <= length; first += 4 * lanes) {
     body(Pack<4>::of([&](int j) { return load(row + first + j * lanes); }), first, lanes);
@@ -100,7 +100,7 @@ PLUMB_INLINE void for_each_pack(const float* row, int64_t length, Body body) {
 }
 
 template <int Count>
-PLUMB_INLINE void store(float* to, const Pack<Count>& x, int count) {
+PLUMB_INLINE void store(Real* to, const Pack<Count>& x, int count) {
   PLUMB_UNROLL for (int j = 0; j < Count; ++j) store(to + j * lanes, x.parts[j], count);
 }
 

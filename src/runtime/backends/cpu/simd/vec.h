@@ -109,4 +109,17 @@ PLUMB_INLINE void for_each_vector(int64_t length, Body body) {
   if (first < length) body(first, static_cast<int>((length - first) & (lanes - 1)));
 }
 
+/// Stores `value(first, count)` for the vectors of a row. Four are computed before any is stored, so that their loads
+/// overlap on an in-order core although the row may be one of the inputs.
+template <class Value>
+PLUMB_INLINE void fill_row(int64_t length, Real* to, Value value) {
+  int64_t done = 0;
+  for (; sizeof(Vec) == 16 && done + 4 * lanes <= length; done += 4 * lanes) {
+    Vec values[4];
+    PLUMB_UNROLL for (int j = 0; j < 4; ++j) values[j] = value(done + j * lanes, lanes);
+    PLUMB_UNROLL for (int j = 0; j < 4; ++j) store(to + done + j * lanes, values[j]);
+  }
+  for_each_vector(length - done, [&](int64_t i, int count) { store(to + done + i, value(done + i, count), count); });
+}
+
 }  // namespace plumb::cpu::PLUMB_ISA

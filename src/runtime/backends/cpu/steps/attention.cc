@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "runtime/backends/cpu/generic/convert.h"
 #include "runtime/backends/cpu/steps/steps.h"
 #include "runtime/backends/cpu/steps/weights.h"
 #include "runtime/ops/matmul.h"
@@ -22,8 +23,9 @@ struct Heads {
     stride = all.strides[all.rank() - 2];
   }
 
-  RowsRef operator[](int64_t head) const {
-    return start ? RowsRef(start.plus_floats(offsets[head]), stride) : RowsRef();
+  template <class T>
+  RowsOf<T> rows(const RunContext& context, int64_t head, int64_t row, int64_t column = 0) const {
+    return {start ? context.at<T>(start) + offsets[head] + row * stride + column : nullptr, stride};
   }
 };
 
@@ -45,13 +47,17 @@ struct AttentionJob {
   int64_t tasks = 1;
 
   int64_t score_stride() const { return round_up(keys, panel_columns); }
-  int64_t scratch_size() const { return panels_size(depth, keys) + panels_size(keys, width) + block * score_stride(); }
+  /// In floats. The last row is for `softmax_in_float32`.
+  int64_t scratch_size() const {
+    return panels_size(depth, keys) + panels_size(keys, width) + (block + 1) * score_stride();
+  }
 
-  void operator()(const RunContext& context) const {
+  template <class T>
+  void run(const RunContext& context) const {
     context.parallel_spans(std::ssize(q.offsets) * parts, tasks, [&](Span pieces, float* scratch) {
-      float* key_panels = scratch;
-      float* value_panels = key_panels + panels_size(depth, keys);
-      float* scores = value_panels + panels_size(keys, width);
+      T* key_panels = reinterpret_cast<T*>(scratch);
+      T* value_panels = key_panels + panels_size(depth, keys);
+      T* scores = value_panels + panels_size(keys, width);
       for (int64_t piece = pieces.first; piece < pieces.end; ++piece) {
         const int64_t head = piece / parts;
         if (piece == pieces.first || piece % parts == 0) pack(context, head, key_panels, value_panels);
@@ -63,37 +69,61 @@ struct AttentionJob {
     });
   }
 
-  void pack(const RunContext& context, int64_t head, float* key_panels, float* value_panels) const {
-    const Kernels& kernels = context.kernels;
+  template <class T>
+  void pack(const RunContext& context, int64_t head, T* key_panels, T* value_panels) const {
+    const KernelsOf<T>& kernels = context.kernels.of<T>();
     for (int64_t key = 0; key < keys; key += panel_columns) {
-      const Rows panel{key_panels + key * depth, panel_columns};
-      if (keys - key < panel_columns) std::fill_n(panel.data, depth * panel_columns, 0.0F);
-      kernels.transpose(context.read(k[head], key), panel, {std::min<int64_t>(panel_columns, keys - key), depth});
+      const RowsOf<T> panel{key_panels + key * depth, panel_columns};
+      if (keys - key < panel_columns) std::fill_n(panel.data, depth * panel_columns, T{});
+      kernels.transpose(k.rows<const T>(context, head, key), panel,
+                        {std::min<int64_t>(panel_columns, keys - key), depth});
     }
-    kernels.arithmetic(Arithmetic::Mul, {key_panels}, {&scale, 0, true}, {key_panels}, {1, panels_size(depth, keys)});
+    T factor;
+    convert_run(context.kernels, DType::Float32, &scale, sizeof(T) == sizeof(float) ? DType::Float32 : DType::Float16,
+                &factor, 1);
+    kernels.arithmetic(Arithmetic::Mul, {key_panels}, {&factor, 0, true}, {key_panels}, {1, panels_size(depth, keys)});
     for (int64_t column = 0; column < width; column += panel_columns) {
-      const Rows panel{value_panels + column * keys, panel_columns};
-      if (width - column < panel_columns) std::fill_n(panel.data, keys * panel_columns, 0.0F);
-      kernels.activate({}, context.read(v[head], 0, column), panel,
+      const RowsOf<T> panel{value_panels + column * keys, panel_columns};
+      if (width - column < panel_columns) std::fill_n(panel.data, keys * panel_columns, T{});
+      kernels.activate({}, v.rows<const T>(context, head, 0, column), panel,
                        {keys, std::min<int64_t>(panel_columns, width - column)});
     }
   }
 
-  void attend(const RunContext& context, int64_t head, Span rows, const float* key_panels, const float* value_panels,
-              float* memory) const {
-    const Rows scores{memory, score_stride()};
-    context.kernels.gemm({.in = {context.read(q[head], rows.first).data, q.stride, depth},
-                          .panels = key_panels,
-                          .panel_stride = depth * panel_columns,
-                          .out = scores,
-                          .extent = {rows.size(), keys},
-                          .residual = context.read(mask[head], rows.first)});
-    context.kernels.softmax({scores.data, scores.stride}, scores, {rows.size(), keys}, false);
-    context.kernels.gemm({.in = {scores.data, scores.stride, keys},
-                          .panels = value_panels,
-                          .panel_stride = keys * panel_columns,
-                          .out = context.write(out[head], rows.first),
-                          .extent = {rows.size(), width}});
+  template <class T>
+  void attend(const RunContext& context, int64_t head, Span rows, const T* key_panels, const T* value_panels,
+              T* memory) const {
+    const KernelsOf<T>& kernels = context.kernels.of<T>();
+    const RowsOf<T> scores{memory, score_stride()};
+    const ConstRows masks = mask.rows<const float>(context, head, rows.first);
+    GemmOf<T> scoring{.in = {q.rows<const T>(context, head, rows.first).data, q.stride, depth},
+                      .panels = key_panels,
+                      .panel_stride = depth * panel_columns,
+                      .out = scores,
+                      .extent = {rows.size(), keys}};
+    if constexpr (std::is_same_v<T, float>) scoring.residual = masks;
+    kernels.gemm(scoring);
+    if (std::is_same_v<T, float> || masks.data == nullptr) {
+      kernels.softmax({scores.data, scores.stride}, scores, {rows.size(), keys});
+    } else {
+      auto* wide = reinterpret_cast<float*>(memory + block * score_stride());
+      for (int64_t row = 0; row < rows.size(); ++row) {
+        softmax_in_float32(context.kernels, scores.data + row * scores.stride, masks.data + row * masks.stride, wide);
+      }
+    }
+    kernels.gemm({.in = {scores.data, scores.stride, keys},
+                  .panels = value_panels,
+                  .panel_stride = keys * panel_columns,
+                  .out = out.rows<T>(context, head, rows.first),
+                  .extent = {rows.size(), width}});
+  }
+
+  /// Of a row of fp16 scores. Halves hold neither a mask of -1e9 nor what a row that is masked all along should get.
+  void softmax_in_float32(const Kernels& kernels, void* scores, const float* masks, float* wide) const {
+    convert_run(kernels, DType::Float16, scores, DType::Float32, wide, keys);
+    kernels.arithmetic(Arithmetic::Add, {wide}, {masks}, {wide}, {1, keys});
+    kernels.softmax({wide}, {wide}, {1, keys});
+    convert_run(kernels, DType::Float32, wide, DType::Float16, scores, keys);
   }
 };
 
@@ -101,7 +131,7 @@ struct AttentionJob {
 
 bool lower_attention(Lowering& plan, const Node& node) {
   const auto* attention = node.op.as<Attention>();
-  if (!plan.computes_in_float32(node) || element_count(plan.shape(node.inputs[1])) == 0) return false;
+  if (!plan.computes_in_floats(node) || element_count(plan.shape(node.inputs[1])) == 0) return false;
   const auto operand = [&](size_t i) { return plan.fitted(plan.view(node.inputs[i]), Fit::Inner); };
   const View q = operand(0);
   const View v = operand(2);
@@ -134,7 +164,8 @@ bool lower_attention(Lowering& plan, const Node& node) {
   job.tasks = job.parts == 1 && threads > 1 ? std::min<int64_t>(head_count, int64_t{8} * threads) : threads;
   plan.reserve_scratch(job.scratch_size());
   plan.describe("attention");
-  plan.emit(std::move(job));
+  plan.with_floats(
+      [&]<class T>() { plan.emit([job = std::move(job)](const RunContext& context) { job.run<T>(context); }); });
   return true;
 }
 

@@ -51,10 +51,11 @@ struct Factor {
   /// Whether the norm's own kernel can apply it.
   bool is_per_column() const { return !one_per_row && rows.stride == 0; }
 
-  void apply(const RunContext& context, Arithmetic kind, Rows out, int64_t row, Extent extent) const {
+  template <class T>
+  void apply(const RunContext& context, Arithmetic kind, RowsOf<T> out, int64_t row, Extent extent) const {
     if (!rows.start) return;
-    context.kernels.arithmetic(kind, {out.data, out.stride}, {context.read(rows, row).data, rows.stride, one_per_row},
-                               out, extent);
+    context.kernels.of<T>().arithmetic(kind, {out.data, out.stride},
+                                       {context.read<T>(rows, row).data, rows.stride, one_per_row}, out, extent);
   }
 };
 
@@ -65,11 +66,10 @@ bool lower_softmax(Lowering& plan, const Node& node) {
   if (!plan.computes_in_float32(node)) return false;
   const RowJob job(plan, node, {softmax->axis});
   plan.describe("softmax");
-  plan.emit([job, log = softmax->log,
+  plan.emit([job, kernel = softmax->log ? plan.kernels().log_softmax : plan.kernels().softmax,
              tasks = plan.threads_for(job.size() * plan.costs().softmax)](const RunContext& context) {
     context.parallel_spans(job.extent.rows, tasks, [&](Span rows, float*) {
-      context.kernels.softmax(context.read(job.in, rows.first), context.write(job.out, rows.first),
-                              {rows.size(), job.extent.columns}, log);
+      kernel(context.read(job.in, rows.first), context.write(job.out, rows.first), {rows.size(), job.extent.columns});
     });
   });
   return true;
@@ -77,28 +77,30 @@ bool lower_softmax(Lowering& plan, const Node& node) {
 
 bool lower_norm(Lowering& plan, const Node& node) {
   const auto* norm = node.op.as<Norm>();
-  if (!plan.computes_in_float32(node)) return false;
+  if (!plan.computes_in_floats(node)) return false;
   const RowJob job(plan, node, norm->axes);
   const Factor scale(plan, node.input(1), plan.shape(node.inputs[0]), job.groups);
   const Factor bias(plan, node.input(2), plan.shape(node.inputs[0]), job.groups);
   plan.describe("norm");
-  plan.emit(
-      [job, scale, bias, norm, tasks = plan.threads_for(job.size() * plan.costs().norm)](const RunContext& context) {
-        const bool inside = scale.is_per_column() && bias.is_per_column();
-        context.parallel_spans(job.extent.rows, tasks, [&](Span rows, float*) {
-          const int64_t at_once = inside ? rows.size() : ceil_div(4096, job.extent.columns);
-          for (int64_t row = rows.first; row < rows.end; row += at_once) {
-            const Rows out = context.write(job.out, row);
-            const Extent extent{std::min(at_once, rows.end - row), job.extent.columns};
-            context.kernels.norm({context.read(job.in, row), out, extent, static_cast<float>(norm->epsilon),
-                                  norm->center, inside ? context.at(scale.rows.start) : nullptr,
-                                  inside ? context.at(bias.rows.start) : nullptr});
-            if (inside) continue;
-            scale.apply(context, Arithmetic::Mul, out, row, extent);
-            bias.apply(context, Arithmetic::Add, out, row, extent);
-          }
-        });
+  plan.with_floats([&]<class T>() {
+    plan.emit([job, scale, bias, norm,
+               tasks = plan.threads_for(job.size() * plan.costs().norm)](const RunContext& context) {
+      const bool inside = scale.is_per_column() && bias.is_per_column();
+      context.parallel_spans(job.extent.rows, tasks, [&](Span rows, float*) {
+        const int64_t at_once = inside ? rows.size() : ceil_div(4096, job.extent.columns);
+        for (int64_t row = rows.first; row < rows.end; row += at_once) {
+          const RowsOf<T> out = context.write<T>(job.out, row);
+          const Extent extent{std::min(at_once, rows.end - row), job.extent.columns};
+          context.kernels.of<T>().norm({context.read<T>(job.in, row), out, extent, static_cast<float>(norm->epsilon),
+                                        norm->center, inside ? context.at<T>(scale.rows.start) : nullptr,
+                                        inside ? context.at<T>(bias.rows.start) : nullptr});
+          if (inside) continue;
+          scale.apply(context, Arithmetic::Mul, out, row, extent);
+          bias.apply(context, Arithmetic::Add, out, row, extent);
+        }
       });
+    });
+  });
   return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/backends/cpu/generic/convert.h"
 #include "runtime/backends/cpu/steps/copy.h"
 #include "runtime/backends/cpu/steps/product.h"
 #include "runtime/backends/cpu/steps/steps.h"
@@ -26,6 +27,7 @@ struct RowMath {
 };
 
 /// The steps through time. The inputs' share of every gate has been computed beforehand, as one large product.
+/// In fp16 only the products and `y` are: a cell that sums many small steps needs float32.
 struct Recurrence {
   const Node* node;
   const Recurrent* op;
@@ -35,9 +37,11 @@ struct Recurrence {
   Activation gate;
   Activation candidate;
   Activation output;
-  Ref from_inputs;  ///< [T, B, gates * H]
-  Ref from_state;   ///< [B, gates * H]
-  Ref spare;        ///< [B, H]
+  Ref from_inputs;    ///< [T, B, gates * H]
+  Ref from_state;     ///< [B, gates * H]
+  Ref spare;          ///< [B, H]
+  Ref half_state;     ///< [B, H], in fp16 only
+  Ref half_products;  ///< [B, gates * H], likewise
   Ref panels;
   Ref candidate_panels;  ///< For a GRU that resets its state before the product.
   Ref bias;
@@ -52,7 +56,8 @@ struct Recurrence {
 
   int64_t width() const { return op->gates() * units; }
 
-  void operator()(const RunContext& context) const {
+  template <class T>
+  void run(const RunContext& context) const {
     const int64_t* length = read_lengths(context);
     const RowMath math{context.kernels, units};
     for (int64_t turn = 0; turn < steps; ++turn) {
@@ -60,21 +65,21 @@ struct Recurrence {
       const auto inputs = [&](int64_t b) { return context.at(from_inputs) + (time * batch + b) * width(); };
       const auto state = [&](int64_t b) { return context.at(from_state) + b * width(); };
       if (candidate_panels) {
-        multiply(context, hidden, panels, {0, 2 * units}, turn);
+        multiply<T>(context, hidden, panels, {0, 2 * units}, turn);
         for (int64_t b = 0; b < batch; ++b) {
           open_gru_gates(math, inputs(b), state(b));
           math.combine(Arithmetic::Mul, inputs(b) + units, context.at(hidden) + b * units,
                        context.at(spare) + b * units);
         }
-        multiply(context, spare, candidate_panels, {2 * units, width()}, turn);
+        multiply<T>(context, spare, candidate_panels, {2 * units, width()}, turn);
       } else {
-        multiply(context, hidden, panels, {0, width()}, turn);
+        multiply<T>(context, hidden, panels, {0, width()}, turn);
       }
       for (int64_t b = 0; b < batch; ++b) {
-        float* result = context.at(y.start) + time * y.strides[0] + b * y.strides[1];
+        T* result = context.at<T>(y.start) + time * y.strides[0] + b * y.strides[1];
         float* h = context.at(hidden) + b * units;
         if (time >= length[b]) {
-          std::fill_n(result, units, 0.0F);
+          std::fill_n(result, units, T{});
           continue;
         }
         if (op->cell == CellKind::Gru) {
@@ -85,7 +90,7 @@ struct Recurrence {
               ? squash(math, candidate, state(b), h)
               : update_lstm(math, state(b), context.at(peepholes), context.at(cell) + b * units, h);
         }
-        std::copy_n(h, units, result);
+        convert_run(context.kernels, DType::Float32, h, y.dtype, result, units);
       }
     }
   }
@@ -93,18 +98,30 @@ struct Recurrence {
   const int64_t* read_lengths(const RunContext& context) const;
 
   /// Every other turn goes through the weights backwards, so that those read last are still in the cache.
+  template <class T>
   void multiply(const RunContext& context, Ref state, Ref weights, Span columns, int64_t turn) const {
-    const int64_t blocks = std::max<int64_t>(tasks, ceil_div(columns.size(), 64));
+    constexpr bool in_fp16 = !std::is_same_v<T, float>;
+    if (in_fp16)
+      convert_run(context.kernels, DType::Float32, context.at(state), y.dtype, context.at<T>(half_state),
+                  batch * units);
+    const int64_t block_columns = 256 / sizeof(T);
+    const int64_t blocks = std::max<int64_t>(tasks, ceil_div(columns.size(), block_columns));
     context.parallel_spans(blocks, tasks, [&](Span mine, float*) {
       for (int64_t i = 0; i < mine.size(); ++i) {
         const Span part =
             part_of(columns.size(), turn % 2 == 0 ? mine.first + i : mine.end - 1 - i, blocks, panel_columns);
-        context.kernels.gemm({.in = {context.at(state), units, units},
-                              .panels = context.at(weights) + part.first * units,
-                              .panel_stride = units * panel_columns,
-                              .out = {context.at(from_state) + columns.first + part.first, width()},
-                              .extent = {batch, part.size()},
-                              .bias = context.at(bias.plus_floats(columns.first + part.first))});
+        const int64_t first = columns.first + part.first;
+        T* products = context.at<T>(in_fp16 ? half_products : from_state) + first;
+        context.kernels.of<T>().gemm({.in = {context.at<T>(in_fp16 ? half_state : state), units, units},
+                                      .panels = context.at<T>(weights) + part.first * units,
+                                      .panel_stride = units * panel_columns,
+                                      .out = {products, width()},
+                                      .extent = {batch, part.size()},
+                                      .bias = context.at<T>(bias, first)});
+        for (int64_t b = 0; in_fp16 && b < batch; ++b) {
+          convert_run(context.kernels, y.dtype, products + b * width(), DType::Float32,
+                      context.at(from_state) + b * width() + first, part.size());
+        }
       }
     });
   }
@@ -182,10 +199,13 @@ Ref emit_input_product(Lowering& plan, const Node& node, int64_t width) {
   product.panels = matrix_panels(plan, node.inputs[Recurrent::W]);
   product.bias = plan.dense(node.input(Recurrent::InputBias));
   product.extent = {x.rows(), width};
-  product.out = RowsRef(plan.temporary(DType::Float32, {x.rows(), width}));
-  const Ref result = product.out.start;
+  const View result = plan.temporary(x.dtype, {x.rows(), width});
+  product.out = RowsRef(result);
   emit_product(plan, std::move(product));
-  return result;
+  if (x.dtype == DType::Float32) return result.start;
+  const View widened = plan.temporary(DType::Float32, result.shape);
+  plan.copy(result, widened);
+  return widened.start;
 }
 
 Ref emit_initial_state(Lowering& plan, ValueId initial, ValueId last) {
@@ -199,7 +219,7 @@ Ref emit_initial_state(Lowering& plan, ValueId initial, ValueId last) {
 
 bool lower_recurrent(Lowering& plan, const Node& node) {
   const auto* op = node.op.as<Recurrent>();
-  if (!plan.computes_in_float32(node) || element_count(plan.shape(node.inputs[0])) == 0) return false;
+  if (!plan.computes_in_floats(node) || element_count(plan.shape(node.inputs[0])) == 0) return false;
   const std::optional<Activation> gate = as_activation(op->gate_activation);
   const std::optional<Activation> candidate = as_activation(op->candidate_activation);
   const std::optional<Activation> output = as_activation(op->output_activation);
@@ -212,6 +232,10 @@ bool lower_recurrent(Lowering& plan, const Node& node) {
   job.y = y;
   job.from_inputs = emit_input_product(plan, node, job.width());
   job.from_state = plan.temporary(DType::Float32, {job.batch, job.width()}).start;
+  if (y.dtype == DType::Float16) {
+    job.half_state = plan.temporary(y.dtype, {job.batch, job.units}).start;
+    job.half_products = plan.temporary(y.dtype, {job.batch, job.width()}).start;
+  }
   const ValueId weights = node.inputs[Recurrent::R];
   job.panels = matrix_panels(plan, weights);
   if (op->cell == CellKind::Gru && !op->linear_before_reset) {
@@ -229,7 +253,8 @@ bool lower_recurrent(Lowering& plan, const Node& node) {
   if (op->cell == CellKind::Lstm)
     job.cell = emit_initial_state(plan, node.input(Recurrent::InitialCell), node.outputs[2]);
   job.tasks = plan.threads_for(work * std::max(2.0, static_cast<double>(job.batch)) * multiply_add_cycles(plan));
-  plan.emit(std::move(job));
+  plan.with_floats(
+      [&]<class T>() { plan.emit([job = std::move(job)](const RunContext& context) { job.run<T>(context); }); });
   return true;
 }
 
