@@ -25,6 +25,8 @@ struct Finding {
   std::string message;
   std::string fix;
   std::vector<std::string> affects;  ///< For a cause before the compared tensors, those that it explains.
+  std::string cause;                 ///< Tells the causes of one kind apart, such as "bgr". May be empty.
+  std::string op;                    ///< The operator at fault, if one is.
 };
 
 struct Verification {

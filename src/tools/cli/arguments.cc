@@ -259,6 +259,7 @@ class Parser {
     add_word(app, "--against", options.against, "SOURCE", "The model whose interface and values are the truth");
     add_word(app, "--compare", options.compare, "FILE.npz|DIR",
              "Explain how tensors from elsewhere differ from the true ones");
+    add_word(app, "--expect", options.expect, "int8|fp16", "For --compare: pass the noise that such a device has");
     add_word(app, "--repro", options.repro, "DIR", "Write the first bad step as a small ONNX test case");
     add_report_flag(app, options);
   }

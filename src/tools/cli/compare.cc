@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "compiler/files/fit.h"
 #include "compiler/files/folder.h"
 #include "compiler/pipeline/paths.h"
 #include "runtime/core/check.h"
 #include "runtime/core/describe.h"
+#include "runtime/core/text.h"
 #include "runtime/session/model_access.h"
 #include "tools/command/console.h"
 #include "tools/command/input_survey.h"
@@ -13,6 +15,7 @@
 #include "tools/inputs/sample_set.h"
 #include "tools/inputs/test_data.h"
 #include "tools/verify/diagnosis/diagnose.h"
+#include "tools/verify/diagnosis/picture.h"
 
 namespace plumb::cli {
 namespace {
@@ -39,6 +42,13 @@ int64_t sample_of(const std::string& run, const SampleSet& samples) {
          count_of(samples.size(), "sample"), run);
   }
   return std::stoll(number);
+}
+
+Rest expected_noise(const std::string& word) {
+  const std::string name = lowercase(word);
+  if (name.empty() || name == "fp32") return Rest::Nothing;
+  if (name != "int8" && name != "fp16") fail(ErrorCode::InvalidArgument, "--expect takes int8 or fp16, not '{}'", word);
+  return name == "int8" ? Rest::Int8Noise : Rest::Fp16Noise;
 }
 
 class RunInputs {
@@ -68,12 +78,28 @@ class RunInputs {
          describe_tensors(model_.signature().inputs));
   }
 
-  const ImageOptions& image_options() const { return reader_.image_options(); }
+  Feeding feeding() const {
+    Feeding feeding = {reader_.image_options(), {}, recorded_pixel_formats(network_of(model_).provenance)};
+    for (const InputSource& source : samples_ ? std::vector<InputSource>() : input_sources(options_, reader_)) {
+      if (recognize_file(source.path) != FileKind::Image) continue;
+      if (const TensorInfo* input = reader_.input_for(source)) add_picture(*input, source.path, feeding);
+    }
+    return feeding;
+  }
 
  private:
   std::vector<Tensor> arranged(const NamedTensors& inputs) const {
     reader_.check_fixed_shapes(inputs);
     return model_.arrange_inputs(inputs);
+  }
+
+  /// Reads it for an input whose height and width are free.
+  void add_picture(TensorInfo input, const std::string& path, Feeding& feeding) const {
+    const std::optional<PictureAxes> axes = PictureAxes::of(declared_extents(input).value_or(Shape()));
+    if (!axes) return;
+    (*input.shape)[axes->row] = (*input.shape)[axes->row + 1] = {};
+    InputReader reader({.inputs = {input}}, reader_.image_options(), feeding.camera);
+    feeding.pictures[input.name] = reader.read({{input.name, path}}).at(input.name);
   }
 
   const Options& options_;
@@ -93,15 +119,20 @@ VerifyReport compare_with_dumps(const Options& options, const Subject& subject) 
   if (runs.empty()) runs = {options.compare};
   const Model source = make_model(subject.source);
   RunInputs inputs(options, source);
+  const DiagnosisOptions how = {inputs.feeding(), expected_noise(options.expect)};
   VerifyReport report;
   for (size_t i = 0; i < runs.size(); ++i) {
-    auto [dumps, unread] = read_dumps(runs[i]);
-    const std::vector<Tensor> fed = inputs.of(runs[i], dumps);
-    if (dumps.empty()) fail(ErrorCode::InvalidArgument, "'{}' holds only inputs, and nothing to compare", runs[i]);
-    const std::string folder = has_run_folders ? file_name_of(runs[i]) + "/" : "";
-    for (Dump& dump : dumps) dump.label.insert(0, folder);
-    for (std::string& name : unread) name.insert(0, folder);
-    diagnose(subject.source, fed, {dumps, unread}, inputs.image_options(), report);
+    for (Dumps& dumps : read_dumps(runs[i])) {
+      const std::vector<Tensor> fed = inputs.of(runs[i], dumps.tensors);
+      if (dumps.tensors.empty())
+        fail(ErrorCode::InvalidArgument, "'{}' holds only inputs, and nothing to compare", runs[i]);
+      const std::string folder = has_run_folders      ? file_name_of(runs[i]) + "/"
+                                 : dumps.name.empty() ? ""
+                                                      : dumps.name + "/";
+      for (Dump& dump : dumps.tensors) dump.label.insert(0, folder);
+      for (std::string& name : dumps.unread) name.insert(0, folder);
+      diagnose(subject.source, fed, dumps, how, report);
+    }
     print_progress(static_cast<int64_t>(i) + 1, std::ssize(runs));
   }
   return report;

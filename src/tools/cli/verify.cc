@@ -1,5 +1,7 @@
 #include "tools/verify/verify.h"
 
+#include <algorithm>
+
 #include "compiler/files/json.h"
 #include "runtime/core/check.h"
 #include "runtime/core/text.h"
@@ -50,12 +52,16 @@ void print_summary(const BackendReport& backend) {
 }
 
 void print_comparisons(const std::vector<Comparison>& comparisons, bool with_files) {
-  Table table("lllrrrl");
-  table.add({"tensor", with_files ? "file" : "", "shape", "error", "cosine", "SQNR", "verdict"});
+  const bool by_layer =
+      std::ranges::any_of(comparisons, [](const Comparison& one) { return one.own_sqnr_db.has_value(); });
+  const auto decibels = [](std::optional<double> db) { return db ? format("{:.1f} dB", *db) : "-"; };
+  Table table("lllrrrrl");
+  table.add(
+      {"tensor", with_files ? "file" : "", "shape", "error", "cosine", "SQNR", by_layer ? "own SQNR" : "", "verdict"});
   for (const Comparison& one : comparisons) {
     table.add({one.tensor, one.file, to_string(one.shape), error_text(one.error),
-               one.cosine ? format("{:.5f}", *one.cosine) : "-", one.sqnr_db ? format("{:.1f} dB", *one.sqnr_db) : "-",
-               one.verdict});
+               one.cosine ? format("{:.5f}", *one.cosine) : "-", decibels(one.sqnr_db),
+               by_layer ? decibels(one.own_sqnr_db) : "", one.verdict});
   }
   table.print();
   print_line();
@@ -115,7 +121,9 @@ Status verify_command(const Options& options) {
     fail(ErrorCode::InvalidArgument, "--compare runs no backend, so it has nothing to --dump; use `plumb run --dump`");
   if (!options.compare.empty() && session_options(options).precision != Precision::Float32)
     fail(ErrorCode::InvalidArgument,
-         "--compare runs no backend, so it takes no --precision; it recognises fp16 itself");
+         "--compare runs no backend, so it takes no --precision; for data from an fp16 device, add --expect fp16");
+  if (options.compare.empty() && !options.expect.empty())
+    fail(ErrorCode::InvalidArgument, "--expect describes the data of --compare; Plumb's own backends take --precision");
   const Subject subject = load_subject(options.model, options.against, load_options(options));
   std::optional<Profile> profile;
   const VerifyReport report =

@@ -57,6 +57,7 @@ struct Options {
   bool profile = false;
   std::string against;
   std::string compare;
+  std::string expect;
   std::string repro;
   std::string report;
   ExecuteNetworkOptions arm_nn;

@@ -46,6 +46,8 @@ FileKind recognize_file(const std::string& path, std::span<const std::byte> byte
   if (looks_like_picture(bytes)) return FileKind::Image;
   // A damaged file gets the error of the reader that its name promises.
   if (promised != FileKind::Unknown) return promised;
+  if (extension_of(path) == ".json" && content.substr(0, telling_bytes).find('{') != std::string_view::npos)
+    return FileKind::Polygraphy;
   return looks_like_text(content) ? FileKind::Text : FileKind::Unknown;
 }
 

@@ -6,7 +6,7 @@
 
 namespace plumb {
 
-enum class FileKind { Npy, Npz, Image, OnnxTensor, Raw, Text, Unknown };
+enum class FileKind { Npy, Npz, Polygraphy, Image, OnnxTensor, Raw, Text, Unknown };
 
 /// What a file of data holds: by its content where that has a signature, otherwise by its extension.
 FileKind recognize_file(const std::string& path, std::span<const std::byte> bytes);

@@ -8,10 +8,17 @@
 #include "runtime/core/check.h"
 #include "runtime/core/describe.h"
 #include "runtime/platform/file_reader.h"
+#include "tools/inputs/polygraphy.h"
 #include "tools/inputs/shapes.h"
 
 namespace plumb {
 namespace {
+
+bool is_archive(FileKind kind) { return kind == FileKind::Npz || kind == FileKind::Polygraphy; }
+
+NamedArrays read_archive(FileKind kind, std::span<const std::byte> bytes) {
+  return kind == FileKind::Npz ? read_npz(bytes) : read_polygraphy(bytes).front().arrays;
+}
 
 Tensor pick_entry(const NamedArrays& arrays, const TensorInfo& input) {
   for (const NamedArray& array : arrays) {
@@ -81,7 +88,7 @@ NamedTensors InputReader::read(const std::vector<InputSource>& sources) {
     const FileKind kind = recognize_file(source.path, file.bytes);
     try {
       NamedTensors values = read_source(source, kind, file.bytes);
-      (kind == FileKind::Npz && !source.name ? archived : singles).merge(values);
+      (is_archive(kind) && !source.name ? archived : singles).merge(values);
       if (!values.empty()) fail(ErrorCode::InvalidArgument, "input '{}' is given twice", values.begin()->first);
     } catch (const Error& error) {
       rethrow_in(source.path, error);
@@ -93,8 +100,8 @@ NamedTensors InputReader::read(const std::vector<InputSource>& sources) {
 
 NamedTensors InputReader::read_source(const InputSource& source, FileKind kind, std::span<const std::byte> bytes) {
   NamedTensors values;
-  if (kind == FileKind::Npz && !source.name) {
-    for (const NamedArray& array : read_npz(bytes)) {
+  if (is_archive(kind) && !source.name) {
+    for (const NamedArray& array : read_archive(kind, bytes)) {
       const TensorInfo* input = find_input(array.name);
       if (!values.emplace(input != nullptr ? input->name : array.name, narrowed(array.name, array.tensor)).second) {
         fail(ErrorCode::InvalidArgument, "input '{}' is given twice", array.name);
@@ -134,7 +141,8 @@ Tensor InputReader::read_value(const InputSource& source, const TensorInfo& inpu
                                std::span<const std::byte> bytes) {
   switch (kind) {
     case FileKind::Npy: return read_npy(bytes);
-    case FileKind::Npz: return pick_entry(read_npz(bytes), input);
+    case FileKind::Npz:
+    case FileKind::Polygraphy: return pick_entry(read_archive(kind, bytes), input);
     case FileKind::OnnxTensor: return read_onnx_tensor(bytes).clone();
     case FileKind::Raw: return read_raw(source, input, bytes);
     case FileKind::Text: return read_text_input(bytes, input);

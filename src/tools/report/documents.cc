@@ -172,7 +172,9 @@ Json verify_json(const VerifyReport& report) {
                          {"tensor", finding.tensor},
                          {"message", finding.message},
                          {"fix", finding.fix},
-                         {"affects", finding.affects}});
+                         {"affects", finding.affects},
+                         {"cause", finding.cause},
+                         {"op", finding.op}});
   };
   const auto comparison_json = [](const Comparison& one) {
     return Json::object({{"tensor", one.tensor},
@@ -181,7 +183,8 @@ Json verify_json(const VerifyReport& report) {
                          {"verdict", one.verdict},
                          {"error", one.error},
                          {"cosine", one.cosine},
-                         {"sqnr_db", one.sqnr_db}});
+                         {"sqnr_db", one.sqnr_db},
+                         {"own_sqnr_db", one.own_sqnr_db}});
   };
   return Json::object({{"ok", report.ok},
                        {"interface_changes", report.interface_changes},

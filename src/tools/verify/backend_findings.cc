@@ -28,9 +28,11 @@ std::optional<Cause> cause_of(const Fault& fault, Precision precision) {
     return Cause{"precision", format("values pass {:g} and overflow fp16", largest_half)};
   const Values got = to_doubles(fault.got);
   const Expectation wanted = Expectation::of(fault.wanted);
-  Explanation causes = explain_values(got, wanted);
-  if (!causes) causes = explain_layout(got, wanted);
-  return causes && !causes->empty() ? std::optional(causes->front()) : std::nullopt;
+  if (const std::optional<Rounding> rounding = rounding_of(got, wanted)) return rounding->cause;
+  const Fit fit = fit_any_layout(got, wanted);
+  // A kernel has no noise that would excuse a loose fit.
+  return fit.holds() && !fit.causes.empty() && fit.gap.error() <= 1e-2 ? std::optional(fit.causes.front())
+                                                                       : std::nullopt;
 }
 
 std::string way_out(const Check& bad, const std::string& backend, bool is_precision) {
@@ -47,9 +49,13 @@ Finding finding_of(const BackendReport& backend, const Check& bad, Precision pre
   const std::optional<Cause> found = backend.fault ? cause_of(*backend.fault, precision) : std::nullopt;
   const Cause cause = found.value_or(Cause{"unexplained"});
   return {
-      cause.kind, bad.label.tensor,
+      cause.kind,
+      bad.label.tensor,
       format("on {}, {}: {}{}{}", backend.backend, what, cause.message, cause.message.empty() ? "" : "; ", bad.detail),
-      way_out(bad, backend.backend, cause.kind == "precision")};
+      way_out(bad, backend.backend, cause.kind == "precision"),
+      {},
+      cause.name,
+      bad.label.op};
 }
 
 }  // namespace

@@ -36,10 +36,12 @@ const Check* BackendReport::first_bad() const {
 void affect(Finding& finding, const std::string& other) { add_once(finding.affects, other); }
 
 Finding& VerifyReport::add(const std::string& tensor, const Cause& cause) {
-  const auto same = [&](const Finding& finding) { return finding.kind == cause.kind && finding.tensor == tensor; };
+  const auto same = [&](const Finding& finding) {
+    return finding.kind == cause.kind && finding.tensor == tensor && finding.cause == cause.name;
+  };
   const auto found = std::find_if(findings.begin(), findings.end(), same);
   if (found != findings.end()) return *found;
-  return findings.emplace_back(Finding{cause.kind, tensor, cause.message, cause.fix});
+  return findings.emplace_back(Finding{cause.kind, tensor, cause.message, cause.fix, {}, cause.name});
 }
 
 void VerifyReport::note(const std::string& sentence) { add_once(notes, sentence); }

@@ -53,13 +53,15 @@ struct Comparison {
   std::string file;
   std::string tensor;
   Shape shape;
-  std::string verdict;  ///< "ok", "inherited", or the kinds of its findings.
+  std::string verdict;  ///< "ok", "noise", "inherited", or the kinds of its findings.
   // Absent if the sizes differ.
   std::optional<double> error;
   std::optional<double> cosine;
   std::optional<double> sqnr_db;
+  /// Against what its layer gives from the data before it, where there is such data.
+  std::optional<double> own_sqnr_db;
 
-  bool is_wrong() const { return verdict != "ok" && verdict != "inherited"; }
+  bool is_wrong() const { return verdict != "ok" && verdict != "noise" && verdict != "inherited"; }
 };
 
 struct VerifyReport {

@@ -48,22 +48,9 @@ double root_mean_square(std::span<const double> values) {
   return values.empty() ? 0 : std::sqrt(sum / static_cast<double>(values.size()));
 }
 
-std::vector<Tensor> evaluate_in_halves(const Node& node, std::vector<Tensor> inputs) {
-  const auto round = [](Tensor& tensor) {
-    if (tensor && tensor.dtype() == DType::Float32) tensor = convert(convert(tensor, DType::Float16), DType::Float32);
-  };
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!node.op.is_shape_operand(i)) round(inputs[i]);
-  }
-  std::vector<Tensor> outputs = evaluate_node(node, inputs);
-  std::for_each(outputs.begin(), outputs.end(), round);
-  return outputs;
-}
-
 }  // namespace
 
 std::vector<Tensor> RoundingNoise::evaluate(const Node& node, std::vector<Tensor> inputs) {
-  if (trial_ == halving) return evaluate_in_halves(node, std::move(inputs));
   if (is_exact(node.op)) return evaluate_node(node, inputs);
   // Noise on the terms of a sum shows how much of it cancels.
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -17,8 +17,6 @@ class RoundingNoise {
   /// `storage_tolerance` is that of a backend which stores floats in fewer bits than their type has.
   explicit RoundingNoise(int trial, double storage_tolerance = 0)
       : trial_(trial), storage_tolerance_(storage_tolerance), engine_(trial) {}
-  /// Rounds every float32 tensor and weight to fp16 instead.
-  static RoundingNoise to_halves() { return RoundingNoise(halving); }
 
   /// Runs the reference kernel with noise on its inputs and outputs. An operator that only moves, selects or compares
   /// values has one right answer, and gets none.
@@ -27,8 +25,6 @@ class RoundingNoise {
  private:
   /// Moves each element by up to `amount` of its own magnitude, plus as much of the tensor's if `absolute`.
   Tensor perturb(const Tensor& tensor, double amount, bool absolute);
-
-  static constexpr int halving = -1;
 
   int trial_;
   double storage_tolerance_;

@@ -90,6 +90,12 @@ ValueId Truth::find_in_source_layout(const std::string& name) {
   return value;
 }
 
+Truth Truth::with_tensors(Observed tensors) const {
+  Truth other = *this;
+  other.tensors_ = std::move(tensors);
+  return other;
+}
+
 Tensor Truth::source_tensor(const std::string& name) const {
   const Named& named = names_.at(name);
   return transposed(tensor(named.value), named.permutation);

@@ -24,6 +24,10 @@ class Truth {
   ValueId find(const std::string& name) const;
   /// As `find`, but where the graph holds the tensor in another layout, a new value that has the source's.
   ValueId find_in_source_layout(const std::string& name);
+  /// Computes one more value, which has no name.
+  ValueId add(const Op& op, const ValueIds& inputs) { return run_node({op}, inputs).front(); }
+  /// The same graph in another run. `tensors` has all its values but the constants.
+  Truth with_tensors(Observed tensors) const;
   Tensor source_tensor(const std::string& name) const;
   /// All that `find` knows, in the order in which they are computed.
   std::vector<std::string> names() const;

@@ -241,7 +241,7 @@ def test_what_no_cause_reproduces_is_unexplained(real, diagnose):
     rng = np.random.default_rng(0)
     noise = rng.normal(0, true.std(), true.shape).astype(np.float32)
     spike = np.where(np.arange(true.size).reshape(true.shape) == 5, 0.3 * np.abs(true).max(), 0).astype(np.float32)
-    for planted in [noise, true + 0.05 * noise, 2 * true + 0.2 * noise, true + spike, rng.permuted(true), 0 * true]:
+    for planted in [noise, true + 0.2 * noise, 2 * true + noise, true + spike, rng.permuted(true), 0 * true]:
         only(diagnose(model, {name: planted}), "unexplained", name)
 
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <optional>
 #include <string>
-#include <vector>
 
 namespace plumb {
 
@@ -11,9 +9,7 @@ struct Cause {
   std::string kind;
   std::string message;
   std::string fix;
+  std::string name;  ///< Tells the causes of one kind apart.
 };
-
-/// Absent if nothing reproduces the data, and empty if the data is right as it is.
-using Explanation = std::optional<std::vector<Cause>>;
 
 }  // namespace plumb

@@ -2,17 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <set>
 
 #include "tools/verify/compare.h"
 
 namespace plumb {
-namespace {
-
-constexpr double exact_error = 1e-5;
-constexpr double most_remaining_error = 1e-2;
-constexpr double most_remaining_share = 0.05;
-
-}  // namespace
 
 double Gap::error() const { return worst == 0 ? 0 : worst / scale; }
 double Gap::sqnr_db() const { return rms == 0 ? HUGE_VAL : 20 * std::log10(signal / rms); }
@@ -21,10 +16,13 @@ Gap gap_between(const Values& got, const Values& wanted) {
   Gap gap;
   double got_energy = 0;
   double product = 0;
+  double fourth_powers = 0;
   for (size_t i = 0; i < got.size(); ++i) {
     const double error = distance(got[i], wanted[i]);
     gap.worst = std::max(gap.worst, error);
     gap.rms += error * error;
+    fourth_powers += error * error * error * error;
+    gap.moved += error > 2e-5 * std::abs(wanted[i]) || std::isinf(error) ? 1 : 0;
     if (!(std::abs(wanted[i]) < mask_magnitude)) continue;
     gap.scale = std::max(gap.scale, std::abs(wanted[i]));
     gap.signal += wanted[i] * wanted[i];
@@ -33,16 +31,10 @@ Gap gap_between(const Values& got, const Values& wanted) {
   }
   if (gap.worst > 0) gap.cosine = product == 0 ? 0 : product / std::sqrt(got_energy * gap.signal);
   const double count = std::max(1.0, static_cast<double>(got.size()));
+  gap.spread = std::isnormal(fourth_powers) ? std::min(count, 3 * gap.rms * gap.rms / fourth_powers) : count;
   gap.rms = std::sqrt(gap.rms / count);
   gap.signal = std::sqrt(gap.signal / count);
   return gap;
-}
-
-bool reproduces(const Values& got, const Values& predicted, double former_rms) {
-  const Gap gap = gap_between(got, predicted);
-  // A handful of values is close to many things by chance.
-  const double allowed = got.size() < 4 ? 10 * exact_error : most_remaining_error;
-  return gap.error() <= exact_error || (gap.error() <= allowed && gap.rms <= most_remaining_share * former_rms);
 }
 
 Line fit_line(const Values& x, const Values& y) {
@@ -66,8 +58,39 @@ Line fit_line(const Values& x, const Values& y) {
   return {slope, mean_y - slope * mean_x, xx > 0 && yy > 0 ? xy / std::sqrt(xx * yy) : std::nan("")};
 }
 
+std::pair<Values, Values> without_extremes(const Values& got, const Values& wanted) {
+  const auto [lowest, highest] = std::ranges::minmax(got);
+  std::pair<Values, Values> inner;
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (got[i] == lowest || got[i] == highest) continue;
+    inner.first.push_back(got[i]);
+    inner.second.push_back(wanted[i]);
+  }
+  return inner;
+}
+
 bool are_whole(const Values& values) {
   return std::all_of(values.begin(), values.end(), [](double x) { return std::abs(x) < 0x1p53 && x == std::trunc(x); });
+}
+
+std::optional<double> common_step(const Values& values) {
+  constexpr size_t most_steps = 4096;
+  std::set<double> levels;
+  for (const double value : values) {
+    if (!std::isfinite(value) || (levels.insert(value).second && levels.size() > most_steps)) return std::nullopt;
+  }
+  if (levels.size() < 6) return std::nullopt;
+  Values gaps(levels.size());
+  std::adjacent_difference(levels.begin(), levels.end(), gaps.begin());
+  const double smallest = *std::min_element(gaps.begin() + 1, gaps.end());
+  const double lowest = *levels.begin();
+  const double range = *levels.rbegin() - lowest;
+  for (int parts = 1; parts <= 8 && range / smallest * parts <= most_steps; ++parts) {
+    const double step = range / std::round(range / smallest * parts);
+    const auto on_grid = [&](double value) { return std::abs(std::remainder(value - lowest, step)) < 0.01 * step; };
+    if (std::ranges::all_of(levels, on_grid)) return step;
+  }
+  return std::nullopt;
 }
 
 }  // namespace plumb

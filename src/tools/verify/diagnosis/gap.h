@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace plumb {
@@ -13,6 +15,9 @@ struct Gap {
   double scale = 0;   ///< The largest wanted magnitude.
   double signal = 0;  ///< The root mean square of the wanted values.
   double cosine = 1;
+  int64_t moved = 0;  ///< Elements that differ by more than float32's rounding.
+  /// How many elements share the error: all if it is spread like noise, and 3 at most if one has it all.
+  double spread = 0;
 
   /// `worst` as a share of `scale`.
   double error() const;
@@ -20,10 +25,6 @@ struct Gap {
 };
 
 Gap gap_between(const Values& got, const Values& wanted);
-
-/// Whether a cause that predicts these values reproduces the data. It must leave no element far off, and take away
-/// nearly all of `former_rms`, the error without it. What remains is the device's own rounding.
-bool reproduces(const Values& got, const Values& predicted, double former_rms);
 
 /// The least-squares line y = slope * x + intercept, through the finite pairs.
 struct Line {
@@ -33,6 +34,11 @@ struct Line {
 };
 Line fit_line(const Values& x, const Values& y);
 
+/// The pairs in which `got` is neither its lowest nor its highest value, which may be clipped.
+std::pair<Values, Values> without_extremes(const Values& got, const Values& wanted);
+
 bool are_whole(const Values& values);
+/// The step of which all differences between the values are multiples, if they lie on at most 4096 of them.
+std::optional<double> common_step(const Values& values);
 
 }  // namespace plumb

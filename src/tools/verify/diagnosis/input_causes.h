@@ -1,30 +1,24 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <vector>
+#include <cmath>
 
-#include "compiler/files/image_input.h"
-#include "plumb/signature.h"
-#include "tools/verify/diagnosis/cause.h"
+#include "tools/verify/diagnosis/mistake.h"
 
 namespace plumb {
 
-/// A mistake in feeding a model, and the inputs that it leads to.
-struct InputMistake {
-  std::string input;
-  Cause cause;
+/// Mistakes in feeding a model, and the inputs that they lead to.
+struct Feed {
+  std::vector<Mistake> mistakes;
   std::vector<Tensor> inputs;
-  double misfit = 0;
+  double misfit = HUGE_VAL;
 };
 
 /// How far the model's results for these inputs are from the data. 0 is a perfect fit.
 using Misfit = std::function<double(const std::vector<Tensor>& inputs)>;
 
-/// The usual mistake that fits best: swapped inputs, another layout, BGR, another normalisation, or clipping.
-/// `inputs` begin with the `declared` ones. `image` is the normalisation that they were given, if that is known.
-std::optional<InputMistake> likeliest_input_mistake(const std::vector<TensorInfo>& declared,
-                                                    const std::vector<Tensor>& inputs, const ImageOptions& image,
-                                                    const Misfit& misfit);
+/// The one or two usual mistakes that fit best, if any fits better than none. `inputs` begin with the `declared`
+/// ones. A second mistake must recover `second_gain_db`.
+Feed likeliest_feed(const std::vector<TensorInfo>& declared, const std::vector<Tensor>& inputs, const Feeding& feeding,
+                    const Misfit& misfit, double second_gain_db);
 
 }  // namespace plumb

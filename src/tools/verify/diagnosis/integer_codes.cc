@@ -1,44 +1,26 @@
 #include "tools/verify/diagnosis/integer_codes.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 #include "runtime/core/format.h"
 #include "runtime/core/shape.h"
+#include "tools/verify/diagnosis/value_causes.h"
 
 namespace plumb {
 namespace {
 
 /// Half a step, and a little for values that lie on a tie.
 constexpr double rounding = 0.52;
-constexpr double fewest_values = 4;
+constexpr double fewest_steps = 4;
+constexpr std::initializer_list<double> usual_zero_points = {0, 128, -128};
 
-/// code = clamp(round(value * gain) + zero_point, lowest, highest).
+/// code = round(value * gain) + zero_point.
 struct Coding {
   double gain = 0;
   double zero_point = 0;
-  double lowest = 0;
-  double highest = 0;
-  int64_t clipped = 0;
 
   double value_of(double code) const { return (code - zero_point) / gain; }
 };
-
-/// Whether the codes follow from the values, up to the noise of an integer network. Counts those that are clipped.
-bool follows(const Values& codes, const Values& values, Coding& coding) {
-  const double span = coding.highest - coding.lowest;
-  const double noise = codes.size() < 8 ? rounding : std::max(1.1, 0.03 * span);
-  Values predicted;
-  coding.clipped = 0;
-  for (const double value : values) {
-    const double code = value * coding.gain + coding.zero_point;
-    predicted.push_back(std::clamp(code, coding.lowest, coding.highest));
-    coding.clipped += std::abs(code - predicted.back()) > noise ? 1 : 0;
-  }
-  const Gap gap = gap_between(codes, predicted);
-  return coding.gain > 0 && gap.worst <= noise && gap.rms <= std::max(rounding, 0.006 * span);
-}
 
 /// The middle of the gains under which every value rounds to its code.
 std::optional<double> exact_gain(const Values& codes, const Values& values, double zero_point) {
@@ -54,119 +36,113 @@ std::optional<double> exact_gain(const Values& codes, const Values& values, doub
   return least <= most && std::isfinite(most) ? std::optional((least + most) / 2) : std::nullopt;
 }
 
-std::optional<Coding> recover_coding(const Values& codes, const Values& values) {
-  const auto [lowest, highest] = std::minmax_element(codes.begin(), codes.end());
-  if (codes.size() < 2 || *highest - *lowest < fewest_values) return std::nullopt;
-  // The extreme codes may be clipped, so they do not steer the fit.
-  Values inner_codes;
-  Values inner_values;
-  for (size_t i = 0; i < codes.size(); ++i) {
-    if (codes[i] == *lowest || codes[i] == *highest) continue;
-    inner_codes.push_back(codes[i]);
-    inner_values.push_back(values[i]);
-  }
-  const auto fit_to = [&, low = *lowest, high = *highest](const Values& some_codes, const Values& some_values) {
-    const Line line = fit_line(some_values, some_codes);
-    const double fitted = std::round(line.intercept) + 0.0;
-    // Any two points lie on a line, so they may only confirm a usual zero point.
-    const Values zero_points = codes.size() < 4 ? Values{0, 128, -128} : Values{0, fitted, fitted - 1, fitted + 1};
-    for (const double zero_point : zero_points) {
-      Coding coding = {exact_gain(some_codes, some_values, zero_point).value_or(0), zero_point, low, high};
-      if (follows(codes, values, coding)) return std::optional(coding);
-    }
-    Coding noisy = {line.slope, fitted, low, high};
-    return codes.size() >= 8 && follows(codes, values, noisy) ? std::optional(noisy) : std::nullopt;
-  };
-  const std::optional<Coding> whole = fit_to(codes, values);
-  const bool is_exact = whole && exact_gain(codes, values, whole->zero_point);
-  const std::optional<Coding> inner =
-      is_exact || inner_codes.size() < 4 ? std::nullopt : fit_to(inner_codes, inner_values);
-  return inner ? inner : whole;
-}
-
-Cause saturation_of(const Coding& coding, const Values& values) {
-  const auto [lowest, highest] = std::minmax_element(values.begin(), values.end());
-  return {"saturation",
-          format("the quantised range, {:.4g} to {:.4g}, clips {} of {} values, which run from {:.4g} to {:.4g}",
-                 coding.value_of(coding.lowest), coding.value_of(coding.highest), coding.clipped, values.size(),
-                 *lowest, *highest),
-          "calibrate on real inputs, or keep this tensor in float"};
-}
-
-Explanation explain_per_channel(const Values& got, const Values& wanted, const Shape& shape, size_t axis) {
-  const int64_t channels = shape[axis];
-  const int64_t stride = contiguous_strides(shape)[axis];
-  if (channels < 2 || std::ssize(got) / channels < 8) return std::nullopt;
-  std::vector<Values> codes(channels);
-  std::vector<Values> values(channels);
-  for (int64_t i = 0; i < std::ssize(got); ++i) {
-    codes[i / stride % channels].push_back(got[i]);
-    values[i / stride % channels].push_back(wanted[i]);
-  }
-  std::string listed;
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    const std::optional<Coding> coding = recover_coding(codes[channel], values[channel]);
-    const bool is_flat = codes[channel] == Values(codes[channel].size(), codes[channel][0]) &&
-                         values[channel] == Values(values[channel].size(), values[channel][0]);
-    if (!coding && !is_flat) return std::nullopt;
-    if (coding && channel < 4)
-      listed += format("; channel {} has scale {:.4g}, zero point {}", channel, 1 / coding->gain, coding->zero_point);
-  }
-  return {{{"scale",
-            format("it holds integers that were not dequantised, with a scale per index of axis {}{}", axis, listed),
-            "compute (stored - zero point) * scale with each channel's own figures"}}};
-}
-
-/// The step of which all differences between the values are multiples.
-std::optional<double> common_step(Values values) {
-  constexpr double most_values = 4096;
-  std::sort(values.begin(), values.end());
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-  if (values.size() < 6) return std::nullopt;
-  Values gaps(values.size());
-  std::adjacent_difference(values.begin(), values.end(), gaps.begin());
-  const double smallest = *std::min_element(gaps.begin() + 1, gaps.end());
-  const double range = values.back() - values.front();
-  for (int parts = 1; parts <= 8 && range / smallest * parts <= most_values; ++parts) {
-    const double step = range / std::round(range / smallest * parts);
-    const auto on_grid = [&](double value) { return std::abs(std::remainder(value - values[0], step)) < 0.01 * step; };
-    if (std::all_of(values.begin(), values.end(), on_grid)) return step;
+std::optional<Coding> exact_coding(const Values& codes, const Values& values) {
+  const double fitted = std::round(fit_line(values, codes).intercept) + 0.0;
+  // Any two points lie on a line, so they may only confirm a usual zero point.
+  for (const double zero_point :
+       codes.size() < 4 ? Values(usual_zero_points) : Values{0, fitted, fitted - 1, fitted + 1}) {
+    if (const std::optional<double> gain = exact_gain(codes, values, zero_point); gain && *gain > 0)
+      return {{*gain, zero_point}};
   }
   return std::nullopt;
 }
 
-}  // namespace
-
-Explanation explain_integer_codes(const Values& got, const Values& wanted, const Shape& shape) {
-  const std::optional<Coding> coding = recover_coding(got, wanted);
-  if (!coding) {
-    const Explanation first = shape.size() > 1 ? explain_per_channel(got, wanted, shape, 1) : std::nullopt;
-    return first || shape.size() < 3 ? first : explain_per_channel(got, wanted, shape, shape.size() - 1);
+/// By least squares.
+std::optional<Coding> noisy_coding(const Values& codes, const Values& values) {
+  std::optional<Coding> best;
+  double least = HUGE_VAL;
+  const double fitted = std::round(fit_line(values, codes).intercept) + 0.0;
+  for (const double zero_point : codes.size() < 4 ? Values(usual_zero_points) : Values{fitted}) {
+    Values steps = codes;
+    for (double& step : steps) step -= zero_point;
+    const Gap gap = gap_between(steps, values);
+    const double length = gap_between(steps, steps).signal;
+    const double left = length * length * (1 - gap.cosine * gap.cosine);
+    if (!(gap.cosine > 0 && left < least)) continue;
+    best = {gap.cosine * length / gap.signal, zero_point};
+    least = left;
   }
-  std::vector<Cause> causes = {
-      {"scale",
-       format("it holds integers that were not dequantised: scale {:.5g}, zero point {}", 1 / coding->gain,
-              coding->zero_point),
-       format("compute (stored {} {}) * {:.5g}, or keep the converter's final Dequantize",
-              coding->zero_point < 0 ? "+" : "-", std::abs(coding->zero_point), 1 / coding->gain)}};
-  if (coding->clipped > 0) causes.push_back(saturation_of(*coding, wanted));
-  return causes;
+  return best;
 }
 
-Explanation explain_coarse_steps(const Values& got, const Values& wanted) {
-  if (!std::all_of(got.begin(), got.end(), [](double value) { return std::isfinite(value); })) return std::nullopt;
-  const std::optional<double> step = common_step(got);
-  if (!step) return std::nullopt;
-  Values codes = got;
-  for (double& code : codes) code /= *step;
-  const auto [lowest, highest] = std::minmax_element(codes.begin(), codes.end());
-  Coding coding = {1 / *step, 0, *lowest, *highest};
-  if (!follows(codes, wanted, coding)) return std::nullopt;
-  if (coding.clipped > 0) return {{saturation_of(coding, wanted)}};
-  return {{{"precision",
-            format("it was quantised to steps of {:.4g}, and is right within {:.1f} of them", *step,
-                   gap_between(got, wanted).worst / *step),
-            "if that is too coarse, give this tensor 16 bits or keep it in float"}}};
+std::optional<Coding> recover_coding(const Values& codes, const Values& values) {
+  const auto [lowest, highest] = std::ranges::minmax(codes);
+  if (codes.size() < 2 || highest - lowest < fewest_steps) return std::nullopt;
+  if (const std::optional<Coding> exact = exact_coding(codes, values)) return exact;
+  const auto [inner_codes, inner_values] = without_extremes(codes, values);
+  const std::optional<Coding> exact = inner_codes.size() < 4 ? std::nullopt : exact_coding(inner_codes, inner_values);
+  if (exact) return exact;
+  // Without them, a few noisy codes near zero would say nothing of the scale.
+  const bool inner_suffice = inner_codes.size() >= 6 && variation_of(inner_codes) > 0.1 * (highest - lowest);
+  return inner_suffice ? noisy_coding(inner_codes, inner_values) : noisy_coding(codes, values);
+}
+
+Fit fit_real_values(const Values& real, Expectation wanted, double step) {
+  wanted.slack += rounding * step;
+  wanted.noises.int8.rms = std::hypot(wanted.noises.int8.rms, rounding * step);
+  wanted.noises.int8.worst += rounding * step;
+  return fit_clipping(real, wanted);
+}
+
+Fit per_tensor(const Values& got, const Expectation& wanted) {
+  const std::optional<Coding> coding = recover_coding(got, wanted.values);
+  if (!coding) return {};
+  const auto [lowest, highest] = std::ranges::minmax(got);
+  // A zero point is one of its type's values.
+  if (lowest >= -128 && highest <= 255 && (coding->zero_point < -132 || coding->zero_point > 259)) return {};
+  Values real = got;
+  for (double& value : real) value = coding->value_of(value);
+  const double scale = 1 / coding->gain;
+  return fit_real_values(real, wanted, scale)
+      .after({"scale",
+              format("it holds integers that were not dequantised: scale {:.5g}, zero point {}", scale,
+                     coding->zero_point),
+              format("compute (stored {} {}) * {:.5g}, or keep the converter's final Dequantize",
+                     coding->zero_point < 0 ? "+" : "-", std::abs(coding->zero_point), scale),
+              "integer_codes"});
+}
+
+Fit per_channel(const Values& got, const Expectation& wanted, size_t axis) {
+  const int64_t channels = wanted.shape[axis];
+  const int64_t stride = contiguous_strides(wanted.shape)[axis];
+  if (channels < 2 || std::ssize(got) / channels < 8) return {};
+  std::vector<Values> codes(channels);
+  std::vector<Values> values(channels);
+  for (int64_t i = 0; i < std::ssize(got); ++i) {
+    codes[i / stride % channels].push_back(got[i]);
+    values[i / stride % channels].push_back(wanted.values[i]);
+  }
+  std::vector<Coding> codings;
+  std::string listed;
+  double largest_step = 0;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    const std::optional<Coding> coding = recover_coding(codes[channel], values[channel]);
+    const auto is_flat = [](const Values& some) { return some == Values(some.size(), some[0]); };
+    if (!coding && !(is_flat(codes[channel]) && is_flat(values[channel]))) return {};
+    codings.push_back(coding.value_or(Coding{1, codes[channel][0] - values[channel][0]}));
+    if (coding) largest_step = std::max(largest_step, 1 / coding->gain);
+    if (coding && channel < 4)
+      listed += format("; channel {} has scale {:.4g}, zero point {}", channel, 1 / coding->gain, coding->zero_point);
+  }
+  Values real = got;
+  for (int64_t i = 0; i < std::ssize(got); ++i) real[i] = codings[i / stride % channels].value_of(got[i]);
+  Fit fit = fit_real_values(real, wanted, largest_step);
+
+  return fit.after(
+      {"scale",
+       format("it holds integers that were not dequantised, with a scale per index of axis {}{}", axis, listed),
+       "compute (stored - zero point) * scale with each channel's own figures", "integer_codes"},
+      4);
+}
+
+}  // namespace
+
+Fit fit_integer_codes(const Values& got, const Expectation& wanted) {
+  Fit best = per_tensor(got, wanted);
+  if (best.is_noise()) return best;
+  if (wanted.shape.size() > 1) keep_better(best, per_channel(got, wanted, 1));
+  if (wanted.shape.size() > 2) keep_better(best, per_channel(got, wanted, wanted.shape.size() - 1));
+  return best;
 }
 
 }  // namespace plumb

@@ -5,10 +5,10 @@
 
 namespace plumb {
 
-/// Explains `got` as the wanted tensor in another layout, with whatever else `explain_values` then finds.
-Explanation explain_layout(const Values& got, const Expectation& wanted);
+/// As `fit_values`, in the tensor's own layout or in any other.
+Fit fit_any_layout(const Values& got, const Expectation& wanted);
 
-/// The same for a tensor that Reshape, Transpose and Concat made of others, whose layout may be the one misread.
-Explanation explain_earlier_layout(const Values& got, const Truth& truth, ValueId value, double slack);
+/// For a tensor that Reshape, Transpose and Concat made of others, whose layout may be the one misread.
+Fit fit_earlier_layout(const Values& got, const Expectation& wanted, const Truth& truth, ValueId value);
 
 }  // namespace plumb

@@ -16,7 +16,7 @@ Ints channels_last(int rank) {
 
 /// The axes lie in `order`, and those from position `row` on form rows that begin `pitch` elements apart.
 Layout reordered(const Shape& shape, const Ints& order, size_t row = 0, int64_t pitch = 0) {
-  Layout layout = {.shape = shape, .strides = Ints(shape.size()), .size = 1};
+  Layout layout = {.shape = shape, .strides = Ints(shape.size()), .size = row == order.size() ? pitch : 1};
   for (size_t i = order.size(); i-- > 0;) {
     layout.strides[order[i]] = layout.size;
     layout.size = i == row && pitch > 0 ? pitch : layout.size * shape[order[i]];
@@ -66,17 +66,22 @@ void add_packed(const Shape& shape, int axis, int64_t block, bool batch_first, s
 
 void add_padded(const Shape& shape, const Ints& order, int64_t count, std::vector<Layout>& layouts) {
   const Shape stored = permute(shape, order);
-  for (size_t row = shape.size(); row-- > 0;) {
+  // A row may be a single element.
+  for (size_t row = shape.size() + 1; row-- > 0;) {
     const int64_t length = element_count({stored.begin() + static_cast<int64_t>(row), stored.end()});
     const int64_t rows = element_count(shape) / length;
     std::set<int64_t> pitches = {count / rows};
-    for (const int64_t alignment : {2, 4, 8, 16, 32, 64}) pitches.insert(round_up(length, alignment));
+    for (const int64_t alignment : {2, 4, 8, 16, 32, 64, 128}) {
+      if (row < shape.size()) pitches.insert(round_up(length, alignment));
+    }
     for (const int64_t pitch : pitches) {
       if (pitch <= length) continue;
       Layout& layout = layouts.emplace_back(reordered(shape, order, row, pitch));
       const bool plain = std::is_sorted(order.begin(), order.end());
       layout.name =
-          format("{}in padded rows: {} values every {}", plain ? "" : order_name(order) + ", ", length, pitch);
+          format(rows == 1 ? "{}in a padded buffer: {} values in room for {}" : "{}in padded rows: {} values every {}",
+                 plain ? "" : order_name(order) + ", ", length, pitch);
+      layout.is_padded = true;
       layout.fix = format("step through the buffer by its stride of {} elements, and keep the first {} of each row",
                           pitch, length);
     }
@@ -100,6 +105,13 @@ int64_t Layout::place_of(int64_t position) const {
     place += axis == packed_axis ? index / block * strides[axis] + index % block : index * strides[axis];
   }
   return place;
+}
+
+Ints sample_positions(int64_t size, int64_t most) {
+  constexpr int64_t prime = 1'000'003;
+  Ints positions(std::min(size, most));
+  for (int64_t i = 0; i < std::ssize(positions); ++i) positions[i] = most < size ? i * prime % size : i;
+  return positions;
 }
 
 std::vector<Layout> plausible_layouts(const Shape& shape, int64_t count) {

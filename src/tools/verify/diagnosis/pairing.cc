@@ -14,6 +14,8 @@ namespace {
 
 /// Below this, a dump is no damaged copy of a tensor.
 constexpr double least_correlation = 0.5;
+/// Within 18 dB.
+constexpr double close_likeness = 1.8;
 
 class Pairer {
  public:
@@ -35,6 +37,8 @@ class Pairer {
 
   Pairing pair() {
     for (const Dump& dump : dumps_) pairing_.targets.push_back(by_name(dump));
+    const auto nameless = std::ranges::count(pairing_.targets, no_value, &Target::value);
+    names_are_kept_ = 2 * nameless < std::ssize(dumps_);
     pair_by_position();
     for (size_t i = 0; i < dumps_.size(); ++i) {
       Target& target = pairing_.targets[i];
@@ -66,7 +70,7 @@ class Pairer {
   Target unless_chance(const Dump& dump, const Target& target) const {
     if (!dump.number || *dump.number > std::ssize(dumps_) || is_output(target)) return target;
     const Tensor wanted = truth_.tensor(target.value);
-    return std::ssize(dump.readings(wanted).front()) == wanted.size() ? target : Target();
+    return std::ssize(dump.readings(wanted.size(), wanted.dtype()).front()) == wanted.size() ? target : Target();
   }
 
   /// Only where the nameless dumps cannot outnumber the outputs; otherwise their numbers count layers.
@@ -95,7 +99,7 @@ class Pairer {
     }
   }
 
-  /// 2 if it is the tensor, 1 if a cause explains it, and otherwise their correlation.
+  /// 2 if it is the tensor, from 1 up if it is near or a cause explains it, and otherwise their correlation.
   double likeness(const Dump& dump, const Target& target, bool explain) const {
     const Tensor tensor = truth_.tensor(target.value);
     if (!dump.is_raw && dump.tensor.size() != tensor.size()) return 0;
@@ -103,10 +107,12 @@ class Pairer {
     if (tensor.size() == 0 || bytes % tensor.size() != 0 || bytes / tensor.size() > 8) return 0;
     const Expectation wanted = Expectation::of(tensor, dump.slack);
     double best = 0;
-    for (const Values& got : dump.readings(tensor)) {
+    for (const Values& got : dump.readings(tensor.size(), tensor.dtype())) {
       if (got.size() != wanted.values.size()) continue;
-      if (wanted.is_met_by(got)) return 2;
-      if (explain && (explain_values(got, wanted) || explain_layout(got, wanted))) return 1;
+      const Fit fit = explain ? fit_any_layout(got, wanted) : Fit::plain(got, wanted);
+      if (fit.rest == Rest::Nothing && fit.causes.empty()) return 2;
+      if (fit.rest != Rest::Unexplained)
+        best = std::max(best, 1 + 0.9 / (1 + std::max(fit.misfit, 1e-4) * std::pow(2, fit.complexity)));
       best = std::max(best, std::min(fit_line(wanted.values, got).correlation, 1 - 1e-12));
     }
     return best;
@@ -126,13 +132,16 @@ class Pairer {
       for (const auto* list : {&pairing_.outputs, &all_}) {
         for (const Target& target : *list) {
           const double score = likeness(dump, target, explain);
+          // Beside tensors with the model's names, one without is the converter's own, or was folded on import.
+          if (names_are_kept_ && score < close_likeness && (taken.contains(target.name) || !is_output(target)))
+            continue;
           const bool is_likelier = score > most || (score == most && best.value != no_value && fit(target) > fit(best));
           if (is_likelier) best = target;
           most = std::max(most, score);
         }
       }
       // A tensor and its Relu differ by a clipping, so a close copy comes before an explanation.
-      if (most > 0.9999) break;
+      if (most > close_likeness) break;
     }
     return best;
   }
@@ -140,6 +149,7 @@ class Pairer {
   const std::vector<Dump>& dumps_;
   const Truth& truth_;
   Pairing pairing_;
+  bool names_are_kept_ = false;
   std::vector<Target> all_;
   std::map<std::string, Target> exact_;
   std::map<std::string, Target> loose_;

@@ -1,23 +1,21 @@
 #pragma once
 
-#include "plumb/tensor.h"
-#include "tools/verify/diagnosis/cause.h"
-#include "tools/verify/diagnosis/gap.h"
+#include <optional>
+
+#include "tools/verify/diagnosis/fit.h"
 
 namespace plumb {
 
-/// True values, and how closely correct data follows them.
-struct Expectation {
-  Values values;
-  Shape shape;
-  DType dtype = DType::Float32;
-  double slack = 0;  ///< Allowed on top of the type's tolerance, as for text with few decimals.
+/// Accounts for values that are in the right order: as they are, or by clipping, integer codes, a factor or an offset.
+Fit fit_values(const Values& got, const Expectation& wanted);
+/// Only as they are, or by clipping.
+Fit fit_clipping(const Values& got, const Expectation& wanted);
 
-  static Expectation of(const Tensor& tensor, double slack = 0);
-  bool is_met_by(const Values& got) const;
+/// Data that is the true tensor, rounded once.
+struct Rounding {
+  Cause cause;
+  Rest rest = Rest::Unexplained;  ///< The noise that it counts as. Overflow is none.
 };
-
-/// Explains values that are in the right order: by a short float type, clipping, quantisation, a factor or an offset.
-Explanation explain_values(const Values& got, const Expectation& wanted);
+std::optional<Rounding> rounding_of(const Values& got, const Expectation& wanted);
 
 }  // namespace plumb
