@@ -62,6 +62,7 @@ lint: test-build .venv/test.installed
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy $(PYTHON_SOURCE)
+	tsc --strict --noEmit --target es2020 $(shell find src -name '*.ts')
 	$(VENV)/python scripts/tidy.py --jobs $(JOBS) build
 
 format: .venv/test.installed

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -35,6 +36,12 @@ struct Int8Options {
   /// Where to write the scales as AIMET encodings, if anywhere.
   std::string encodings_path;
   std::function<void(int64_t done, int64_t total)> on_progress;
+  /// Floors of single outputs, by name, in place of `min_sqnr_db`.
+  std::map<std::string, double> output_min_sqnr_db;
+  /// If given, the floor is measured on these, and all of `calibration` sets the ranges.
+  Samples validation;
+  /// The right class of each validation sample, if known.
+  std::vector<int64_t> labels;
 };
 
 /// No choice of int8 layers keeps the accuracy floor. `report` describes the model with all of them in int8.

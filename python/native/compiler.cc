@@ -89,7 +89,8 @@ class PythonFailure {
 };
 
 nb::object compile_file(nb::handle file, const Path& output, const LoadOptions& load, const SessionOptions& target,
-                        bool qdq, const Int8Options* int8, int64_t count, nb::handle read, nb::handle spread) {
+                        bool qdq, const Int8Options* int8, int64_t count, nb::handle read, nb::handle spread,
+                        int64_t validation_count, nb::handle read_validation) {
   const ModelSource source = source_of(file);
   Warnings warnings;
   PythonFailure failure;
@@ -103,6 +104,8 @@ nb::object compile_file(nb::handle file, const Path& output, const LoadOptions& 
     options.int8 = *int8;
     const Signature signature = without_gil([&] { return load_unoptimized(source, load).signature; });
     options.int8->calibration = {count, failure.watch(samples_from(signature, count, read).read)};
+    options.int8->validation = {validation_count,
+                                failure.watch(samples_from(signature, validation_count, read_validation).read)};
   }
   const quantize::Workers workers = failure.watch(workers_from(spread));
   const FileInfo made = failure.around([&] { return compile_with_workers({source}, output, options, workers); });
@@ -189,6 +192,8 @@ void bind_compiler(nb::module_& module) {
           "method", [](const Int8Options& options) { return to_text(enum_name(options.method)); }, set_method)
       .def_rw("percentile", &Int8Options::percentile)
       .def_rw("min_sqnr", &Int8Options::min_sqnr_db)
+      .def_rw("output_min_sqnr", &Int8Options::output_min_sqnr_db)
+      .def_rw("labels", &Int8Options::labels)
       .def_rw("keep_float", &Int8Options::keep_float)
       .def_rw("int8_inputs", &Int8Options::int8_inputs)
       .def_rw("int8_outputs", &Int8Options::int8_outputs);
@@ -207,7 +212,7 @@ void bind_compiler(nb::module_& module) {
     return to_python(report::devices_json(without_gil([&] { return devices(plugins); })));
   });
   module.def("compile", compile_file, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-             nb::arg(), nb::arg().none(), nb::arg().none());
+             nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none());
   module.def("tally", tally);
   module.def("onnx_metadata", [](nb::handle file) {
     const ModelSource source = source_of(file);

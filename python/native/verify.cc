@@ -63,7 +63,7 @@ nb::object check(const Subject& subject, nb::handle inputs, bool made_up, const 
   const Json document = without_gil([&] {
     VerifyReport result = verify(subject, tensors, options);
     if (!dumps.empty()) diagnose(subject.source, tensors, {dumps}, {}, result);
-    if (!page.empty()) report::write_verify_page(page, subject.model, subject.source.signature, result, std::nullopt);
+    if (!page.empty()) report::write_verify_page(page, subject.model, subject.source, result, std::nullopt);
     return report::verify_json(result);
   });
   warnings.issue();

@@ -1,6 +1,6 @@
 """Describing and compiling models."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from . import _native
@@ -65,7 +65,9 @@ def compile(
     calibration: Inputs = None,
     calibration_method: str | None = None,
     percentile: float | None = None,
-    min_sqnr: float | None = None,
+    min_sqnr: float | Mapping[str, float] | None = None,
+    validation: Inputs = None,
+    labels: Iterable[int] | None = None,
     keep_float: Names = (),
     io: str = "float",
     backends: Names = (),
@@ -76,14 +78,20 @@ def compile(
     """Writes a .plumb file, or ONNX if `output` ends in ".onnx", and returns what `info` would say of it.
 
     The options are those of `plumb compile`. `calibration` is an array whose first axis counts samples, a mapping of
-    such arrays by input name, or an iterable of samples, each in a form that `Session.run` takes. The file also
-    stores what each of `backends` compiles on this machine, for `device` and `precision`.
+    such arrays by input name, or an iterable of samples, each in a form that `Session.run` takes, and so is
+    `validation`. A mapping for `min_sqnr` gives the floors of the outputs that it names. The file also stores
+    what each of `backends` compiles on this machine, for `device` and `precision`.
     """
     if io not in _INT8_EDGES:
         raise Error(f"io is one of {list(_INT8_EDGES)}, not {io!r}")
-    given = {"method": calibration_method, "percentile": percentile, "min_sqnr": min_sqnr}
+    given: dict[str, Any] = {
+        "method": calibration_method,
+        "percentile": percentile,
+        "labels": None if labels is None else [int(label) for label in labels],
+    }
+    given |= {"output_min_sqnr": dict(min_sqnr)} if isinstance(min_sqnr, Mapping) else {"min_sqnr": min_sqnr}
     given = {name: value for name, value in given.items() if value is not None}
-    if not int8 and (calibration is not None or given or keep_float or io != "float"):
+    if not int8 and (calibration is not None or validation is not None or given or keep_float or io != "float"):
         raise Error("calibration and the options of quantisation need int8=True")
     if int8 and calibration is None:
         raise Error("int8 needs calibration samples: without them any range would be a guess")
@@ -93,14 +101,18 @@ def compile(
     load = load_options(model_name, shapes, weights, plugins)
     file = path_or_bytes(source, example_inputs)
     if not int8:
-        return _native.compile(file, output, load, target, qdq, None, 0, None, None)
+        return _native.compile(file, output, load, target, qdq, None, 0, None, None, 0, None)
     options = _native.Int8Options()
     for name, value in given.items():
         setattr(options, name, value)
     options.keep_float = names_of(keep_float)
     options.int8_inputs, options.int8_outputs = _INT8_EDGES[io]
     inputs = declared(_native.info(file, load)["models"][0], "inputs")
-    return _native.compile(file, output, load, target, qdq, options, *_open_calibration(calibration, inputs))
+    judged = Calibration(0, lambda _: {}) if validation is None else _open_calibration(validation, inputs)
+    if validation is not None and judged.size == 0:
+        raise Error("the validation set holds no samples")
+    samples = _open_calibration(calibration, inputs)
+    return _native.compile(file, output, load, target, qdq, options, *samples, judged.size, judged.read)
 
 
 def _open_calibration(data: Inputs, inputs: Sequence[TensorInfo]) -> Calibration:

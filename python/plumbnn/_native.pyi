@@ -17,6 +17,8 @@ class Int8Options:
     method: str
     percentile: float
     min_sqnr: float
+    output_min_sqnr: dict[str, float]
+    labels: list[int]
     keep_float: list[str]
     int8_inputs: bool
     int8_outputs: bool
@@ -85,6 +87,8 @@ def compile(
     count: int,
     read: Callable[[int], Arranged] | None,
     spread: Callable[[bytes, list[int]], Iterable[bytes]] | None,
+    validation_count: int,
+    read_validation: Callable[[int], Arranged] | None,
     /,
 ) -> dict[str, Any]: ...
 def tally(job: bytes, indices: list[int], read: Callable[[int], Arranged], /) -> bytes: ...

@@ -30,8 +30,9 @@ Network quantized(Network network, const CompileOptions& options, Int8Options in
   // Calibration takes long, so a wrong format is refused first.
   Network trial = network;
   apply_input_formats(trial, network.signature, options.input_formats);
-  if (int8.calibration.read) {
-    int8.calibration.read = [&options, read = int8.calibration.read, source = network.signature](int64_t index) {
+  for (Samples* samples : {&int8.calibration, &int8.validation}) {
+    if (!samples->read) continue;
+    samples->read = [&options, read = samples->read, source = network.signature](int64_t index) {
       return preprocess_camera_bytes(read(index), source, options.input_formats);
     };
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/quantize/equalize.h"
+#include "compiler/quantize/layer_costs.h"
 
 namespace plumb::quantize {
 namespace {
@@ -16,9 +17,8 @@ Range range_by(const Histogram& histogram, CalibrationMethod method, double perc
   }
 }
 
-/// Nothing shows the range of an input that is always 0, as a recurrent state in the samples often is. Returns whether
-/// there was such a layer.
-bool keep_unseen_layers_in_float(Calibrated& model) {
+/// Returns whether there was such a layer.
+bool keep_silent_layers_in_float(Calibrated& model) {
   bool found = false;
   for (WeightedLayer& layer : model.layers) {
     if (!layer.obstacle.empty()) continue;
@@ -30,17 +30,47 @@ bool keep_unseen_layers_in_float(Calibrated& model) {
   return found;
 }
 
-}  // namespace
+ValueIds unvarying_inputs(const Graph& graph, const Data& data) {
+  ValueIds inputs;
+  for (const size_t position : data.unvarying_inputs()) inputs.push_back(graph.inputs()[position]);
+  return inputs;
+}
 
-Choice fullest_choice(const Graph& graph, const std::vector<WeightedLayer>& layers, size_t true_inputs,
-                      const Int8Options& options) {
-  Choice choice{{}, options.keep_float};
-  for (const WeightedLayer& layer : layers) {
+/// Such as those of squeeze-and-excite, which add as much noise as any other.
+void keep_tiny_layers_in_float(Calibrated& model) {
+  constexpr double least_share_of_mean = 0.05;
+  const auto cost_of = [&](const WeightedLayer& layer) { return layer_cost(model, layer, LayerPrecision::Float); };
+  double total = 0;
+  for (const WeightedLayer& layer : model.layers) total += cost_of(layer);
+  for (WeightedLayer& layer : model.layers) {
+    if (!layer.obstacle.empty() ||
+        cost_of(layer) >= least_share_of_mean * total / static_cast<double>(model.layers.size()))
+      continue;
+    layer.obstacle = "the floor: it is too small to gain time";
+    std::erase(model.fullest.int8_layers, layer.node);
+  }
+}
+
+void add_obstacles(Calibrated& model, const ValueIds& unvarying, bool floats_between) {
+  const std::vector<bool> unseen = unseen_values(model.graph, unvarying);
+  for (WeightedLayer& layer : model.layers) {
+    if (!layer.obstacle.empty()) continue;
+    if (floats_between && layer.is_depthwise()) layer.obstacle = "the floor: its channels need their own ranges";
+    if (unseen[layer.x]) layer.obstacle = "it reads an input that is the same in every sample, so its range is unknown";
+  }
+}
+
+Choice fullest_choice(const Calibrated& model, const Data& data, const Int8Options& options, bool floats_between) {
+  const Graph& graph = model.graph;
+  Choice choice{.keep_float = options.keep_float,
+                .floats_between = floats_between,
+                .unvarying_inputs = unvarying_inputs(graph, data)};
+  for (const WeightedLayer& layer : model.layers) {
     if (layer.obstacle.empty()) choice.int8_layers.push_back(layer.node);
   }
   ValueIds& edges = choice.int8_edges;
   if (options.int8_inputs)
-    edges.assign(graph.inputs().begin(), graph.inputs().begin() + static_cast<ptrdiff_t>(true_inputs));
+    edges.assign(graph.inputs().begin(), graph.inputs().begin() + std::ssize(data.network().signature.inputs));
   for (const ValueId output : graph.outputs()) {
     // An input that is passed through is whatever the inputs are.
     if (options.int8_outputs && graph.producer(output) != nullptr) edges.push_back(output);
@@ -49,15 +79,20 @@ Choice fullest_choice(const Graph& graph, const std::vector<WeightedLayer>& laye
   return choice;
 }
 
-Calibrated calibrate(Graph graph, size_t true_inputs, const Data& data, const Int8Options& options) {
+}  // namespace
+
+Calibrated calibrate(Graph graph, const Data& data, const Int8Options& options, bool floats_between) {
   Calibrated model{std::move(graph)};
   const auto observe_model = [&] {
     model.layers = find_layers(model.graph, options.keep_float);
+    add_obstacles(model, unvarying_inputs(model.graph, data), floats_between);
     Int8Placement placement;
     do {
-      placement = place(model.graph, fullest_choice(model.graph, model.layers, true_inputs, options));
+      model.fullest = fullest_choice(model, data, options, floats_between);
+      placement = place(model.graph, model.fullest);
       model.statistics = observe(model.graph, model.layers, placement.quantized, data);
-    } while (keep_unseen_layers_in_float(model));
+    } while (keep_silent_layers_in_float(model));
+    if (floats_between) keep_tiny_layers_in_float(model);
     return placement;
   };
   const Int8Placement placement = observe_model();

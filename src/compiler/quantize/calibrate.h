@@ -5,12 +5,11 @@
 
 namespace plumb::quantize {
 
-/// Every layer that can be in int8, and the inputs and outputs that the options ask for.
-Choice fullest_choice(const Graph& graph, const std::vector<WeightedLayer>& layers, size_t true_inputs,
-                      const Int8Options& options);
-
 /// Equalises a simplified graph and gathers its statistics. The ranges are left to `choose_ranges`.
-Calibrated calibrate(Graph graph, size_t true_inputs, const Data& data, const Int8Options& options);
+///
+/// With `floats_between`, only the products are for int8. Depthwise layers and the activations around them then stay
+/// in float, since their channels often differ too much in range to share one scale.
+Calibrated calibrate(Graph graph, const Data& data, const Int8Options& options, bool floats_between);
 
 void choose_ranges(Calibrated& model, CalibrationMethod method, double percentile);
 

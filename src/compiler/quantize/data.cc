@@ -9,12 +9,23 @@
 namespace plumb::quantize {
 namespace {
 
-/// A fifth of the samples, as far as they fit in a few megabytes.
-int64_t count_to_hold_out(int64_t samples, const Data::Sample& first, size_t true_inputs) {
+/// As many as fit in a few megabytes.
+int64_t most_to_hold(const Data::Sample& first, size_t true_inputs) {
   constexpr int64_t room = 8 << 20;
   int64_t bytes = 1;
   for (size_t i = 0; i < true_inputs; ++i) bytes += static_cast<int64_t>(first[i].byte_size());
-  return samples < 2 ? 0 : std::min(ceil_div(samples, 5), std::clamp<int64_t>(room / bytes, 8, 256));
+  return std::clamp<int64_t>(room / bytes, 8, 256);
+}
+
+/// One from each stretch, at varying places, since files are often sorted by class or cycle through the classes.
+Ints spread_indices(int64_t samples, int64_t count) {
+  Ints indices;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t start = i * samples / count;
+    const int64_t length = (i + 1) * samples / count - start;
+    indices.push_back(start + (length - 1 + i * 7919) % length);
+  }
+  return indices;
 }
 
 void check_numbers(const std::string& name, const Tensor& tensor) {
@@ -28,14 +39,14 @@ void check_numbers(const std::string& name, const Tensor& tensor) {
 
 }  // namespace
 
-std::vector<Tensor> read_sample(const Network& network, const Samples& samples, int64_t index) {
+std::vector<Tensor> read_sample(const Network& network, const Samples& samples, int64_t index, std::string_view role) {
   try {
     const NamedTensors inputs = samples.read(index);
     std::vector<Tensor> sample = graph_inputs(network, positional_inputs(network, inputs));
     for (const auto& [name, tensor] : inputs) check_numbers(name, tensor);
     return sample;
   } catch (const Error& error) {
-    rethrow_in(format("calibration sample {}", index), error);
+    rethrow_in(format("{} sample {}", role, index), error);
   }
 }
 
@@ -43,15 +54,43 @@ Data::Data(const Network& network, const Int8Options& options, Workers workers)
     : network_(network), options_(options), workers_(std::move(workers)) {
   const int64_t samples = options.calibration.count;
   const Sample first = read(0);
-  const int64_t count = count_to_hold_out(samples, first, network.signature.inputs.size());
-  for (int64_t i = 0; i < count; ++i) {
-    // One from each stretch, at varying places, since files are often sorted by class or cycle through the classes.
-    const int64_t start = i * samples / count;
-    const int64_t length = (i + 1) * samples / count - start;
-    held_out_indices_.push_back(start + (length - 1 + i * 7919) % length);
-    held_out_.push_back(read(held_out_indices_.back()));
+  find_unvarying_inputs(first);
+  const int64_t most = most_to_hold(first, network.signature.inputs.size());
+  if (is_validated()) {
+    for (const int64_t index : spread_indices(options.validation.count, std::min(options.validation.count, 2 * most)))
+      held_out_.push_back(read_sample(network, options.validation, index, "validation"));
+    return;
   }
-  if (count == 0) held_out_.push_back(first);
+  held_out_indices_ =
+      spread_indices(samples, std::min({std::max(ceil_div(samples, 5), fewest_judged), most, samples / 2}));
+  for (const int64_t index : held_out_indices_) held_out_.push_back(read(index));
+  if (held_out_.empty()) held_out_.push_back(first);
+}
+
+void Data::find_unvarying_inputs(const Sample& first) {
+  // A spread of the samples tells a state that was never filled in, and reading all might take as long as calibration.
+  constexpr int64_t most_samples = 32;
+  const size_t inputs = network_.signature.inputs.size();
+  if (inputs < 2) return;
+  for (size_t i = 0; i < inputs; ++i) unvarying_inputs_.push_back(i);
+  for (const int64_t index :
+       spread_indices(options_.calibration.count, std::min(options_.calibration.count, most_samples))) {
+    const Sample sample = read(index);
+    std::erase_if(unvarying_inputs_, [&](size_t i) {
+      return !std::ranges::equal(std::span(sample[i].bytes(), sample[i].byte_size()),
+                                 std::span(first[i].bytes(), first[i].byte_size()));
+    });
+    if (unvarying_inputs_.empty()) return;
+  }
+  if (unvarying_inputs_.size() == inputs) unvarying_inputs_.clear();
+}
+
+void Data::stream_judged(const std::function<void(const Sample&)>& use) const {
+  if (!is_validated()) std::ranges::for_each(held_out_, use);
+  for (int64_t index = 0; index < options_.validation.count; ++index) {
+    use(read_sample(network_, options_.validation, index, "validation"));
+    report_progress(index + 1, options_.validation.count);
+  }
 }
 
 void Data::stream(const std::function<void(const Sample&)>& use) const {

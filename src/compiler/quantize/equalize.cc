@@ -173,8 +173,28 @@ class Equalizer {
     for (float& factor : factors) factor = 1 / factor;
     Shape shape(-layer.channel_axis, 1);
     shape[0] = std::ssize(factors);
-    const ValueIds inputs = {mapped(layer.x), result_.add_constant(Tensor::from(shape, factors))};
-    return entry->second = result_.add_node(Binary{BinaryKind::Mul}, inputs)[0];
+    const auto times = [&](ValueId a, ValueId b) { return result_.add_node(Binary{BinaryKind::Mul}, {a, b})[0]; };
+    const ValueId constant = result_.add_constant(Tensor::from(shape, factors));
+    const ValueId gate = gate_of(layer);
+    if (gate == no_value) return entry->second = times(mapped(layer.x), constant);
+    const Node& product = *graph_.producer(layer.x);
+    const ValueId image = mapped(product.inputs[product.inputs[0] == gate ? 1 : 0]);
+    const ValueId result = result_.add_node(product.op, {image, times(mapped(gate), constant)}, product.origin)[0];
+    return entry->second = result;
+  }
+
+  /// Where the input is an image times one number for each channel, as in squeeze-and-excite, those take the factors.
+  ValueId gate_of(const WeightedLayer& layer) const {
+    const Node* node = graph_.producer(layer.x);
+    const auto* binary = node != nullptr ? node->op.as<Binary>() : nullptr;
+    if (binary == nullptr || binary->kind != BinaryKind::Mul || uses_[layer.x] != 1 ||
+        node->inputs[0] == node->inputs[1])
+      return no_value;
+    for (const ValueId input : node->inputs) {
+      const std::optional<Shape>& shape = graph_.type(input).shape;
+      if (shape && shape->size() == 4 && layer.channel_axis == -3 && (*shape)[2] == 1 && (*shape)[3] == 1) return input;
+    }
+    return no_value;
   }
 
   ValueIds scaled_operands(const WeightedLayer& layer) {
@@ -205,6 +225,17 @@ class Equalizer {
 };
 
 }  // namespace
+
+ValueId equalizing_factors(const Graph& graph, ValueId x) {
+  for (int depth = 0; depth < 2 && graph.value(x).sources.empty(); ++depth) {
+    const Node* node = graph.producer(x);
+    const auto* binary = node != nullptr ? node->op.as<Binary>() : nullptr;
+    if (binary == nullptr || binary->kind != BinaryKind::Mul) break;
+    x = node->inputs[1];
+    if (graph.constant(x) != nullptr) return node->origin.empty() ? x : no_value;
+  }
+  return no_value;
+}
 
 std::optional<Graph> equalize(const Graph& graph, const std::vector<WeightedLayer>& layers,
                               const Statistics& statistics, const Int8Placement& placement) {

@@ -14,4 +14,7 @@ namespace plumb::quantize {
 std::optional<Graph> equalize(const Graph& graph, const std::vector<WeightedLayer>& layers,
                               const Statistics& statistics, const Int8Placement& placement);
 
+/// The constant that `equalize` multiplies a layer's input by, if it has one. Nothing else reads it.
+ValueId equalizing_factors(const Graph& graph, ValueId x);
+
 }  // namespace plumb::quantize

@@ -65,8 +65,8 @@ std::vector<WeightedLayer> find_layers(const Graph& graph, const std::vector<std
   std::vector<WeightedLayer> layers;
   for (NodeId id = 0; id < graph.node_count(); ++id) {
     if (!is_layer(graph.node(id).op)) continue;
-    layers.push_back(is_named(graph, graph.node(id), keep_float) ? WeightedLayer{id, "--keep-float"}
-                                                                 : read_layer(graph, id));
+    layers.push_back(read_layer(graph, id));
+    if (is_named(graph, graph.node(id), keep_float)) layers.back().obstacle = "--keep-float";
   }
   return layers;
 }

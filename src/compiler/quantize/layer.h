@@ -11,7 +11,7 @@ namespace plumb::quantize {
 /// the columns are the other side's channels in the row's group.
 struct WeightedLayer {
   NodeId node = no_node;
-  /// Why it has to stay in float. The members below count only if this is empty.
+  /// Why it has to stay in float. The members below count only if it has `weights`.
   std::string obstacle;
   ValueId x = no_value;
   Tensor weights;
@@ -24,6 +24,7 @@ struct WeightedLayer {
   /// Of the input and the output alike, counted from the end.
   int channel_axis = -1;
 
+  bool is_depthwise() const { return groups > 1 && groups == inputs(); }
   int64_t inputs() const { return rows_are_outputs ? columns * groups : rows; }
   int64_t outputs() const { return rows_are_outputs ? rows : columns * groups; }
 

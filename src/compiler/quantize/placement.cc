@@ -65,16 +65,19 @@ bool could_be_integer(const Graph& graph, const Node& node) {
 /// The nodes that int8 data reaches. What a float layer computes stays in float up to the next int8 layer.
 std::vector<bool> reached_nodes(const Graph& graph, const Choice& choice) {
   std::vector<bool> reached(graph.node_count());
+  const std::vector<bool> unseen = unseen_values(graph, choice.unvarying_inputs);
   std::vector<bool> in_int8(graph.value_count());
   std::vector<bool> in_float(graph.value_count());
   for (const NodeId id : choice.int8_layers) reached[id] = true;
+  if (choice.floats_between) return reached;
   for (const ValueId edge : choice.int8_edges) in_int8[edge] = graph.producer(edge) == nullptr;
   for (NodeId id = 0; id < graph.node_count(); ++id) {
     const Node& node = graph.node(id);
     if (is_layer(node.op)) {
       mark(node.outputs, reached[id] ? in_int8 : in_float);
     } else if (could_be_integer(graph, node)) {
-      if (any_marked(data_inputs(node), in_float) || is_named(graph, node, choice.keep_float)) {
+      if (any_marked(data_inputs(node), in_float) || any_marked(data_inputs(node), unseen) ||
+          is_named(graph, node, choice.keep_float)) {
         mark(node.outputs, in_float);
       } else if (any_marked(data_inputs(node), in_int8)) {
         reached[id] = true;
@@ -104,6 +107,26 @@ ValueIds scale_owners(const Graph& graph, const std::vector<bool>& integer_nodes
 }
 
 }  // namespace
+
+std::vector<bool> unseen_values(const Graph& graph, const ValueIds& unvarying_inputs) {
+  std::vector<bool> unseen(graph.value_count());
+  std::vector<bool> varies(graph.value_count());
+  mark(graph.inputs(), varies);
+  for (const ValueId input : unvarying_inputs) {
+    varies[input] = false;
+    unseen[input] = graph.type(input).dtype == DType::Float32;
+  }
+  for (const Node& node : graph.nodes()) {
+    const auto reads = [&](const std::vector<bool>& marks) {
+      return std::ranges::any_of(node.inputs, [&](ValueId input) { return input != no_value && marks[input]; });
+    };
+    // A layer or a bounded function that also has varying inputs gives results that the samples do show.
+    const bool passes_on = node.op.moves_only() || node.op.as<Binary>() != nullptr;
+    if (reads(varies)) mark(node.outputs, varies);
+    if (reads(unseen) && (passes_on || !reads(varies))) mark(node.outputs, unseen);
+  }
+  return unseen;
+}
 
 size_t data_input_count(const Node& node) {
   return node.op.is_moved_operand(1) || node.op.as<Binary>() != nullptr ? node.inputs.size() : 1;

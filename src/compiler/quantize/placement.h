@@ -13,6 +13,12 @@ struct Choice {
   std::vector<std::string> keep_float;
   /// Graph inputs and outputs that are int8 themselves.
   ValueIds int8_edges;
+  /// Whether all that lies between the layers stays in float, where each channel keeps its own range.
+  bool floats_between = false;
+  /// Layers with int8 weights and 16-bit inputs. To all other nodes they are float layers.
+  std::vector<NodeId> int16_layers;
+  /// Graph inputs that are the same in every sample, so that nothing shows their range.
+  ValueIds unvarying_inputs;
 };
 
 /// Which nodes and values are in int8. Besides the chosen layers, those are the nodes on the way from one such layer
@@ -26,6 +32,10 @@ struct Int8Placement {
   /// Values with the same entry share a scale, because a node between them only moves data.
   ValueIds scale_owner;
 };
+
+/// By value: whether its range is unknown, since it is made of the unvarying inputs alone, or holds or adds one of
+/// them.
+std::vector<bool> unseen_values(const Graph& graph, const ValueIds& unvarying_inputs);
 
 Int8Placement place(const Graph& graph, const Choice& choice);
 

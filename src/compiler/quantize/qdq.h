@@ -20,6 +20,8 @@ struct Calibrated {
   std::vector<WeightedLayer> layers;
   Statistics statistics;
   std::map<ValueId, Range> ranges;
+  /// With every layer that can be in int8.
+  Choice fullest;
 };
 
 struct QdqGraph {
@@ -27,6 +29,7 @@ struct QdqGraph {
   /// By the float graph's values: what stands for each in `graph`, dequantised, and the grids of the quantised ones.
   ValueIds real_values;
   std::map<ValueId, Grid> grids;
+  std::map<NodeId, float> int16_scales;
 };
 
 /// Whether the int8 inputs and outputs are int8 in the graph's own interface, or are rounded inside a float one.

@@ -9,6 +9,8 @@
 #include "compiler/quantize/calibrate.h"
 #include "compiler/quantize/error_meter.h"
 #include "compiler/quantize/floor.h"
+#include "compiler/quantize/layer_costs.h"
+#include "compiler/quantize/sample_checks.h"
 #include "runtime/core/check.h"
 #include "runtime/core/describe.h"
 #include "runtime/core/text.h"
@@ -20,13 +22,34 @@ namespace {
 
 using namespace quantize;
 
-void check_options(const Int8Options& options) {
+void check_floor(double floor_db) {
+  if (!std::isfinite(floor_db) || floor_db < 0)
+    fail(ErrorCode::InvalidArgument, "the accuracy floor is 0 dB or more, not {}", floor_db);
+}
+
+bool has_floor(const Int8Options& options, const Signature& signature) {
+  const auto is_set = [](const auto& entry) { return entry.second > 0; };
+  return std::ranges::any_of(options.output_min_sqnr_db, is_set) ||
+         (options.min_sqnr_db > 0 && options.output_min_sqnr_db.size() < signature.outputs.size());
+}
+
+void check_options(const Int8Options& options, const Signature& signature) {
   if (options.calibration.count < 1 || !options.calibration.read) {
     fail(ErrorCode::InvalidArgument, "int8 needs calibration samples: without them any range would be a guess");
   }
-  if (!std::isfinite(options.min_sqnr_db) || options.min_sqnr_db < 0) {
-    fail(ErrorCode::InvalidArgument, "the accuracy floor is 0 dB or more, not {}", options.min_sqnr_db);
+  check_floor(options.min_sqnr_db);
+  for (const auto& [name, floor_db] : options.output_min_sqnr_db) {
+    check_floor(floor_db);
+    if (std::ranges::none_of(signature.outputs,
+                             [&, wanted = name](const TensorInfo& output) { return output.is_called(wanted); }))
+      fail(ErrorCode::InvalidArgument, "--min-sqnr: there is no output '{}'; the outputs are {}", name,
+           describe_tensors(signature.outputs));
   }
+  if (options.validation.count > 0 && !options.validation.read)
+    fail(ErrorCode::InvalidArgument, "the validation samples cannot be read");
+  if (!options.labels.empty() && std::ssize(options.labels) != options.validation.count)
+    fail(ErrorCode::InvalidArgument, "there are {} labels for {} validation samples", options.labels.size(),
+         options.validation.count);
   if (!(options.percentile > 0 && options.percentile <= 100)) {
     fail(ErrorCode::InvalidArgument, "the percentile lies above 0 and up to 100, not at {}", options.percentile);
   }
@@ -34,17 +57,6 @@ void check_options(const Int8Options& options) {
       options.method == CalibrationMethod::Auto || options.method == CalibrationMethod::Percentile;
   if (!takes_percentile && options.percentile != Int8Options().percentile)
     fail(ErrorCode::InvalidArgument, "the calibration method '{}' takes no percentile", enum_name(options.method));
-}
-
-/// Placeholder data would give every tensor a range that real inputs leave at once.
-void refuse_blank_samples(const Samples& samples) {
-  for (int64_t index = 0; index < samples.count; ++index) {
-    for (const auto& [name, tensor] : samples.read(index)) {
-      const std::span bytes(tensor.bytes(), tensor.byte_size());
-      if (std::any_of(bytes.begin(), bytes.end(), [](std::byte byte) { return byte != std::byte{0}; })) return;
-    }
-  }
-  fail(ErrorCode::InvalidArgument, "every calibration sample is all zeros; give samples like the real inputs");
 }
 
 void check_node_names(const Graph& graph, const std::vector<std::string>& names) {
@@ -73,51 +85,120 @@ void warn_of_float_parts(const Graph& graph, const WarningSink& warn) {
   }
 }
 
-/// Leaves the model with the ranges of the method that it returns.
-CalibrationMethod choose_method(Calibrated& model, const Choice& choice, const Judge& judge,
-                                const Int8Options& options) {
-  using Method = CalibrationMethod;
-  Method best = options.method;
-  if (best == Method::Auto) {
-    // A method that clips more has to win clearly, since a few samples rarely hold the values that it loses.
-    constexpr double clear_win_db = 0.5;
-    double best_db = 0;
-    for (const Method method : {Method::MinMax, Method::Mse, Method::Percentile, Method::Entropy}) {
-      choose_ranges(model, method, options.percentile);
-      const double db = kept_floor(judge.outputs(choice));
-      if (best != Method::Auto && db < best_db + clear_win_db) continue;
-      best = method;
-      best_db = db;
+/// One way of quantising the model, and how it fares.
+class Attempt {
+ public:
+  Attempt(const Graph& simplified, const Data& data, const Int8Options& options, bool floats_between)
+      : model(calibrate(simplified, data, options, floats_between)),
+        judge(model, options, data),
+        retreat{model.fullest},
+        data_(data),
+        options_(options) {}
+
+  /// Leaves the model with the ranges of the method, and measures it with all its layers in int8.
+  void choose_method(bool has_floor) {
+    using Method = CalibrationMethod;
+    method = options_.method;
+    if (method == Method::Auto) {
+      // A method that clips more has to win clearly, since a few samples rarely hold the values that it loses.
+      constexpr double clear_win_db = 0.5;
+      double best_db = 0;
+      for (const Method other : {Method::MinMax, Method::Mse, Method::Percentile, Method::Entropy}) {
+        choose_ranges(model, other, options_.percentile);
+        const double db = floor_margin(judge.outputs(model.fullest));
+        if (method != Method::Auto && db < best_db + clear_win_db) continue;
+        method = other;
+        best_db = db;
+      }
+      // Where layers have to return to float anyway, those with outliers should, and not have them clipped: a
+      // transformer's few huge values belong to its special tokens, and matter most in inputs unlike the samples.
+      if (has_floor && best_db < 0) method = Method::MinMax;
     }
-    // Where layers have to return to float anyway, those with outliers should, and not have them clipped: a
-    // transformer's few huge values belong to its special tokens, and matter most in inputs unlike the samples.
-    if (options.min_sqnr_db > 0 && best_db < options.min_sqnr_db) best = Method::MinMax;
+    choose_ranges(model, method, options_.percentile);
+    outputs = judge.verdict(model.fullest);
   }
-  choose_ranges(model, best, options.percentile);
-  return best;
-}
 
-std::vector<Int8Layer> layer_table(const Calibrated& model, const Judge& judge, const Retreat& retreat) {
-  std::vector<Int8Layer> rows = judge.layers(retreat.choice);
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const auto returned = retreat.alone_db.find(model.layers[i].node);
-    rows[i].float_reason = returned == retreat.alone_db.end()
-                               ? model.layers[i].obstacle
-                               : format("the floor: alone it gives {:.1f} dB", returned->second);
+  void retreat_to_floor() {
+    if (holds() || model.fullest.int8_layers.empty()) return;
+    // Encodings are for a compiler that gives every tensor 8 bits.
+    const Ladder ladder(model, judge, data_, options_.encodings_path.empty());
+    double margin_db = 0;
+    // The search sees only the samples that are held, and a large validation set has more.
+    for (int round = 0; round < (data_.is_validated() ? 4 : 1) && !holds(); ++round) {
+      retreat = ladder.climb(margin_db);
+      outputs = judge.verdict(retreat.choice);
+      margin_db = floor_margin(judge.outputs(retreat.choice)) - floor_margin(outputs) + 0.25 * (1 << round);
+    }
   }
-  return rows;
-}
 
-std::string describe_miss(const std::vector<Int8Output>& best, const Int8Options& options, const Choice& choice) {
-  const Int8Output& worst = *std::min_element(
-      best.begin(), best.end(), [](const auto& a, const auto& b) { return kept_floor({a}) < kept_floor({b}); });
-  const bool in_slice = kept_floor({worst}) < worst.sqnr_db;
+  bool holds() const { return floor_margin(outputs) >= 0; }
+  double speedup() const { return modelled_speedup(model, retreat.choice); }
+
+  Int8Report report() const {
+    std::vector<Int8Layer> rows = judge.layers(retreat.choice);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const auto returned = retreat.reasons.find(model.layers[i].node);
+      rows[i].float_reason = returned == retreat.reasons.end() ? model.layers[i].obstacle : returned->second;
+    }
+    return {std::string(enum_name(method)),
+            options_.min_sqnr_db,
+            data_.calibration_count(),
+            data_.judged_count(),
+            std::move(rows),
+            outputs,
+            clipped_inputs(model, data_),
+            speedup()};
+  }
+
+  Calibrated model;
+  Judge judge;
+  Retreat retreat;
+  CalibrationMethod method = CalibrationMethod::Auto;
+  std::vector<Int8Output> outputs;
+
+ private:
+  const Data& data_;
+  const Int8Options& options_;
+};
+
+std::string describe_miss(const Attempt& attempt, const std::vector<Int8Input>& inputs) {
+  const Int8Output& worst = *std::ranges::min_element(
+      attempt.outputs, {}, [](const Int8Output& one) { return one.min_sqnr_db > 0 ? floor_margin({one}) : HUGE_VAL; });
+  const bool in_slice = worst.sqnr_db >= worst.min_sqnr_db;
+  const Choice& choice = attempt.model.fullest;
+  const auto clipped = std::ranges::find_if(inputs, [](const Int8Input& input) { return input.clipped > 0.02; });
+  const std::string advice = clipped != inputs.end()
+                                 ? format(
+                                       "{:.0f}% of input '{}' lies outside the calibration samples' range, so give "
+                                       "both sets the same preprocessing",
+                                       100 * clipped->clipped, clipped->name)
+                                 : format("lower --min-sqnr, calibrate on more samples, or {}",
+                                          choice.int8_edges.empty() ? "compile without --int8" : "leave out --io int8");
   return format(
-      "the accuracy floor of {} dB cannot hold: with {} in int8, output '{}' reaches {:.1f} dB{}; lower --min-sqnr, "
-      "calibrate on more samples{}",
-      options.min_sqnr_db, choice.int8_layers.empty() ? "no layer" : "only the least harmful layer", worst.name,
-      in_slice ? worst.worst_slice_sqnr_db : worst.sqnr_db, in_slice ? " in slice " + worst.worst_slice : "",
-      choice.int8_edges.empty() ? ", or compile without --int8" : ", or leave out --io int8");
+      "the accuracy floor of {} dB cannot hold: with {} of its layers quantised, output '{}' reaches {:.1f} dB{}; {}",
+      worst.min_sqnr_db, attempt.retreat.choice.int8_layers.size() + attempt.retreat.choice.int16_layers.size(),
+      worst.name, in_slice ? worst.worst_slice_sqnr_db : worst.sqnr_db,
+      in_slice ? " in slice " + worst.worst_slice : "", advice);
+}
+
+/// The quickest way that keeps the floors, for a model that misses them with everything in int8.
+std::unique_ptr<Attempt> within_floor(std::unique_ptr<Attempt> chained, const Graph& simplified, const Data& data,
+                                      const Int8Options& options) {
+  const Int8Report fullest = chained->report();
+  const auto refuse = [&](const Attempt& attempt) {
+    throw AccuracyError(describe_miss(attempt, fullest.inputs), fullest);
+  };
+  // No choice of layers mends ranges that were set by other data than the model will get.
+  if (std::ranges::any_of(fullest.inputs, [](const Int8Input& input) { return input.clipped > 0.1; })) refuse(*chained);
+  auto apart = std::make_unique<Attempt>(simplified, data, options, true);
+  apart->choose_method(true);
+  apart->retreat_to_floor();
+  // Giving layers back would cost the other at least as much.
+  if (apart->holds() && apart->speedup() > 0.8 * chained->speedup()) return apart;
+  chained->retreat_to_floor();
+  if (!chained->holds() && !apart->holds()) refuse(*chained);
+  return apart->holds() && (!chained->holds() || apart->speedup() > chained->speedup()) ? std::move(apart)
+                                                                                        : std::move(chained);
 }
 
 void expose_edges(Network& network, const Graph& float_graph, const QdqGraph& quantized) {
@@ -143,6 +224,8 @@ void record_options(const Int8Options& options, Provenance& provenance) {
   provenance.options.emplace_back("int8", "true");
   provenance.options.emplace_back("calibration-method", enum_name(options.method));
   provenance.options.emplace_back("min-sqnr", format("{}", options.min_sqnr_db));
+  for (const auto& [name, floor_db] : options.output_min_sqnr_db)
+    provenance.options.emplace_back("min-sqnr", format("{}={}", name, floor_db));
   if (!options.keep_float.empty()) provenance.options.emplace_back("keep-float", quoted_list(options.keep_float));
   if (options.int8_inputs || options.int8_outputs) provenance.options.emplace_back("io", "int8");
 }
@@ -155,45 +238,32 @@ std::span<const std::string_view> enum_names(CalibrationMethod) {
 }
 
 Network quantize_network(Network network, const Int8Options& options, const WarningSink& warn, const Workers& workers) {
-  check_options(options);
+  check_options(options, network.signature);
   if (is_quantized_already(*network.graph)) {
     fail(ErrorCode::InvalidArgument, "it is quantised already, and runs in int8 as it is; leave out --int8");
   }
   check_node_names(*network.graph, options.keep_float);
-  Graph simplified = simplify(*network.graph);
+  const Graph simplified = simplify(*network.graph);
   warn_of_float_parts(simplified, warn);
-  const size_t inputs = network.signature.inputs.size();
   const Data data(network, options, workers);
-  if (data.held_out_count() == 0)
-    warn("there is one sample, so the accuracy is measured on the sample that set the ranges");
-
   refuse_blank_samples(options.calibration);
 
-  Calibrated model = calibrate(std::move(simplified), inputs, data, options);
-  const Choice fullest = fullest_choice(model.graph, model.layers, inputs, options);
-  if (fullest.int8_layers.empty()) warn("no convolution or matrix product can be quantised, so all stay in float");
-  const Judge judge(model, network.signature, data);
-  Int8Report report{std::string(enum_name(choose_method(model, fullest, judge, options))),
-                    options.min_sqnr_db,
-                    data.calibration_count(),
-                    data.held_out_count(),
-                    {},
-                    judge.outputs(fullest)};
+  auto attempt = std::make_unique<Attempt>(simplified, data, options, false);
+  const bool is_floored = has_floor(options, network.signature);
+  if (is_floored) require_telling_samples(data, attempt->judge);
+  if (data.judged_count() == 0)
+    warn("there is one sample, so the accuracy is measured on the sample that set the ranges");
+  if (attempt->model.fullest.int8_layers.empty())
+    warn("no convolution or matrix product can be quantised, so all stay in float");
+  attempt->choose_method(is_floored);
+  if (is_floored && !attempt->holds()) attempt = within_floor(std::move(attempt), simplified, data, options);
+  Int8Report report = attempt->report();
+  if (!options.labels.empty() &&
+      std::ranges::none_of(report.outputs, [](const Int8Output& output) { return output.accuracy.has_value(); }))
+    fail(ErrorCode::InvalidArgument, "no output has one row of class scores for each sample, so leave out the labels");
 
-  Retreat retreat{fullest};
-  if (options.min_sqnr_db > 0 && kept_floor(report.outputs) < options.min_sqnr_db) {
-    retreat = retreat_to_floor(model, fullest, options.min_sqnr_db, judge, data);
-    std::vector<Int8Output> outputs = judge.outputs(retreat.choice);
-    if (kept_floor(outputs) < options.min_sqnr_db) {
-      report.layers = layer_table(model, judge, {fullest});
-      throw AccuracyError(describe_miss(outputs, options, fullest), std::move(report));
-    }
-    report.outputs = std::move(outputs);
-  }
-  report.layers = layer_table(model, judge, retreat);
-
-  const QdqGraph quantized = insert_qdq(model, retreat.choice, Edges::Exposed);
-  expose_edges(network, model.graph, quantized);
+  const QdqGraph quantized = insert_qdq(attempt->model, attempt->retreat.choice, Edges::Exposed);
+  expose_edges(network, attempt->model.graph, quantized);
   network.graph = std::make_shared<const Graph>(without_dead_code(quantized.graph));
   network.provenance.int8 = std::move(report);
   record_options(options, network.provenance);

@@ -79,11 +79,12 @@ void ChannelStatistics::merge(const ChannelStatistics& other) {
   }
 }
 
-Statistics observe(const Graph& graph, const std::vector<WeightedLayer>& layers, const std::vector<bool>& watched,
+Statistics observe(const Graph& graph, const std::vector<WeightedLayer>& layers, std::vector<bool> watched,
                    const Data& data) {
+  for (const ValueId input : graph.inputs()) watched[input] = graph.type(input).dtype == DType::Float32;
   std::vector<bool> tapped = watched;
   for (const WeightedLayer& layer : layers) {
-    if (layer.obstacle.empty()) tapped[layer.x] = true;
+    if (layer.weights) tapped[layer.x] = true;
   }
   const std::vector<Range> domains = useful_domains(graph);
   Survey survey;
@@ -96,14 +97,14 @@ Statistics observe(const Graph& graph, const std::vector<WeightedLayer>& layers,
   }
   std::vector<NodeId> probed_layers;
   for (const WeightedLayer& layer : layers) {
-    if (!layer.obstacle.empty()) continue;
+    if (!layer.weights) continue;
     survey.channels.push_back({position[layer.x], layer.channel_axis});
     probed_layers.push_back(layer.node);
   }
   survey.graph = std::make_shared<const Graph>(with_outputs(graph, taps));
 
   Tally tally = conduct(survey, data);
-  Statistics statistics;
+  Statistics statistics{.samples = data.calibration_count()};
   for (size_t i = 0; i < survey.ranges.size(); ++i)
     statistics.tensors[taps[survey.ranges[i].output]] = std::move(tally.ranges[i]);
   for (size_t i = 0; i < probed_layers.size(); ++i)

@@ -30,10 +30,12 @@ struct ChannelStatistics {
 struct Statistics {
   std::map<ValueId, Histogram> tensors;
   std::map<NodeId, ChannelStatistics> layer_inputs;
+  int64_t samples = 1;
 };
 
-/// Streams the calibration samples through the float graph, watching the layers' inputs and the values in `watched`.
-Statistics observe(const Graph& graph, const std::vector<WeightedLayer>& layers, const std::vector<bool>& watched,
+/// Streams the calibration samples through the float graph, watching its inputs, those of its layers and the values in
+/// `watched`.
+Statistics observe(const Graph& graph, const std::vector<WeightedLayer>& layers, std::vector<bool> watched,
                    const Data& data);
 
 }  // namespace plumb::quantize

@@ -103,12 +103,21 @@ Int8Report Decoder::int8_report(const stored::Int8Report& stored_report) {
                     stored_report.held_out_samples()};
   for (const stored::Int8Layer* layer : *stored_report.layers()) {
     report.layers.push_back({copy_(layer->name()), copy_(layer->op()), copy_(layer->float_reason()), layer->scale(),
-                             layer->clipped(), layer->cosine(), layer->sqnr_db()});
+                             layer->clipped(), layer->cosine(), layer->sqnr_db(), layer->input_bits()});
   }
+  const auto measured = [](double figure) { return figure < 0 ? std::nullopt : std::optional(figure); };
   for (const stored::Int8Output* output : *stored_report.outputs()) {
     report.outputs.push_back({copy_(output->name()), output->cosine(), output->sqnr_db(), copy_(output->worst_slice()),
-                              output->worst_slice_sqnr_db()});
+                              output->worst_slice_sqnr_db(),
+                              measured(output->min_sqnr_db()).value_or(report.min_sqnr_db),
+                              measured(output->largest_error()), measured(output->agreement()),
+                              measured(output->float_accuracy()), measured(output->accuracy())});
   }
+  if (stored_report.inputs() != nullptr) {
+    for (const stored::Int8Input* input : *stored_report.inputs())
+      report.inputs.push_back({copy_(input->name()), input->clipped()});
+  }
+  report.modelled_speedup = measured(stored_report.modelled_speedup());
   return report;
 }
 

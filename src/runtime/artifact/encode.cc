@@ -89,6 +89,9 @@ class Encoder {
   Offset<stored::Condition> encode(const Condition& condition);
   Offset<stored::Variable> encode(const Variable& variable);
   Offset<stored::Int8Layer> encode(const Int8Layer& layer);
+  Offset<stored::Int8Input> encode(const Int8Input& input) {
+    return stored::CreateInt8Input(builder_, builder_.CreateString(input.name), input.clipped);
+  }
   Offset<stored::Int8Output> encode(const Int8Output& output);
   Offset<stored::Int8Report> encode(const Int8Report& report);
   Offset<stored::Provenance> encode(const Provenance& provenance);
@@ -137,21 +140,26 @@ Offset<stored::Int8Layer> Encoder::encode(const Int8Layer& layer) {
   const auto name = builder_.CreateString(layer.name);
   const auto op = builder_.CreateString(layer.op);
   const auto reason = builder_.CreateString(layer.float_reason);
-  return stored::CreateInt8Layer(builder_, name, op, reason, layer.scale, layer.clipped, layer.cosine, layer.sqnr_db);
+  return stored::CreateInt8Layer(builder_, name, op, reason, layer.scale, layer.clipped, layer.cosine, layer.sqnr_db,
+                                 layer.input_bits);
 }
 
 Offset<stored::Int8Output> Encoder::encode(const Int8Output& output) {
   const auto name = builder_.CreateString(output.name);
   const auto slice = builder_.CreateString(output.worst_slice);
-  return stored::CreateInt8Output(builder_, name, output.cosine, output.sqnr_db, slice, output.worst_slice_sqnr_db);
+  return stored::CreateInt8Output(builder_, name, output.cosine, output.sqnr_db, slice, output.worst_slice_sqnr_db,
+                                  output.min_sqnr_db, output.largest_error.value_or(-1), output.agreement.value_or(-1),
+                                  output.float_accuracy.value_or(-1), output.accuracy.value_or(-1));
 }
 
 Offset<stored::Int8Report> Encoder::encode(const Int8Report& report) {
   const auto method = builder_.CreateString(report.method);
   const auto layers = encode_all(report.layers);
   const auto outputs = encode_all(report.outputs);
+  const auto inputs = encode_all(report.inputs);
   return stored::CreateInt8Report(builder_, method, report.min_sqnr_db, report.calibration_samples,
-                                  report.held_out_samples, layers, outputs);
+                                  report.held_out_samples, layers, outputs, inputs,
+                                  report.modelled_speedup.value_or(-1));
 }
 
 Offset<stored::Provenance> Encoder::encode(const Provenance& provenance) {

@@ -44,7 +44,10 @@ void expect_per_output(const Operands& in, size_t i, DType dtype, int64_t output
 template <class Product, class Plain>
 Types product_types(const Product& op, const Plain& plain, const Operands& in, int64_t output_axis) {
   expect_inputs(in, 2, At::Count);
-  op.input.check(in[At::Input].dtype);
+  const bool is_wide = in[At::Input].dtype == DType::Int16;
+  op.input.check(is_wide ? DType::Int8 : in[At::Input].dtype);
+  require(!is_wide || (op.result.dtype == DType::Float32 && op.input.zero_point == 0 && !in.has(At::InputZeroPoint)),
+          "an int16 input has no zero point, and gives float32");
   expect_quantized(in, At::Weights);
   expect_min_rank(in, At::Weights, 2);
   if (op.result.dtype != DType::Int32 && op.result.dtype != DType::Float32) op.result.check();

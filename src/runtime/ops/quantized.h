@@ -11,7 +11,7 @@ namespace plumb {
 /// The operands of `QuantizedConv` and `QuantizedMatMul`, by position. All but the first two may be left out.
 struct ProductOperand {
   enum : size_t {
-    Input,
+    Input,  ///< May also be int16 without a zero point, if the result is float32.
     Weights,
     Bias,             ///< int32 [outputs], added to the sums.
     WeightScale,      ///< float32, one or [outputs]; 1 if left out.

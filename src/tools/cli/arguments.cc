@@ -12,7 +12,8 @@
 namespace plumb::cli {
 namespace {
 
-void add_int8_flags(CLI::App& app, CompileFlags& flags) {
+void add_int8_flags(CLI::App& app, Options& options) {
+  CompileFlags& flags = options.compile;
   CLI::Option* const added[] = {
       app.add_flag("--int8", flags.int8, "Quantise, with ranges from --calibration"),
       add_repeatable(app, "--calibration", flags.calibration,
@@ -20,7 +21,13 @@ void add_int8_flags(CLI::App& app, CompileFlags& flags) {
           ->type_name("[NAME=]DATA"),
       add_word(app, "--calibration-method", flags.method, "NAME", "auto (default), minmax, percentile, entropy or mse"),
       add_word(app, "--percentile", flags.percentile, "P", "What the percentile method keeps (default 99.99)"),
-      add_word(app, "--min-sqnr", flags.min_sqnr, "DB", "Accuracy floor for every output (default 20); 0 turns it off"),
+      add_repeatable(app, "--min-sqnr", flags.min_sqnr,
+                     "Accuracy floor for every output (default 20), or for one; 0 turns it off")
+          ->type_name("[OUTPUT=]DB"),
+      add_repeatable(app, "--validation", flags.validation,
+                     "Samples to measure the floor on, in the forms of --calibration")
+          ->type_name("[NAME=]DATA"),
+      add_word(app, "--labels", options.labels, "FILE", "The right class of each validation sample"),
       add_repeatable(app, "--keep-float", flags.keep_float, "Never quantise these nodes")->type_name("NODE,..."),
       add_word(app, "--encodings", flags.encodings, "FILE.json", "Also write the scales as AIMET encodings")};
   for (CLI::Option* option : added) option->group("Quantisation");
@@ -213,7 +220,7 @@ class Parser {
     app.add_option("MODEL", options.sources, "ONNX, TFLite, Caffe, .pt2 or .plumb files")->type_name("FILE");
     add_word(app, "-o,--output", options.output, "OUT.plumb|OUT.onnx", "The file to write");
     add_word(app, "--config", options.compile.config, "FILE.yaml", "These options from a file, or an hb_compile file");
-    add_int8_flags(app, options.compile);
+    add_int8_flags(app, options);
     add_interface_flags(app, options.compile);
     add_target_flags(app, options);
     add_report_flag(app, options);

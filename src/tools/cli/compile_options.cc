@@ -1,6 +1,7 @@
 #include "tools/cli/compile_options.h"
 
 #include <algorithm>
+#include <set>
 
 #include "compiler/files/folder.h"
 #include "compiler/files/normalization.h"
@@ -17,6 +18,8 @@
 #include "tools/command/input_survey.h"
 #include "tools/command/setup.h"
 #include "tools/inputs/calibration_set.h"
+#include "tools/inputs/labels.h"
+#include "tools/inputs/sample_set.h"
 
 namespace plumb::cli {
 namespace {
@@ -53,6 +56,7 @@ void check_int8_flags(const CompileFlags& flags) {
                                     {"--calibration-method", !flags.method.empty()},
                                     {"--percentile", !flags.percentile.empty()},
                                     {"--min-sqnr", !flags.min_sqnr.empty()},
+                                    {"--validation", !flags.validation.empty()},
                                     {"--keep-float", !flags.keep_float.empty()},
                                     {"--encodings", !flags.encodings.empty()},
                                     {"--io", !flags.io.empty() && lowercase(flags.io) != "float"}}) {
@@ -115,17 +119,48 @@ CalibrationSource recipe_source(const Options& options, InputSource source, cons
   return {std::move(source), image, recipe.bare_type, wanted};
 }
 
-Samples calibration_samples(const Options& options, const Signature& signature, InputSurvey& survey) {
+std::vector<CalibrationSource> sources_of(const std::vector<std::string>& specs, const Options& options,
+                                          const InputReader& reader, InputSurvey& survey) {
   const std::vector<InputRecipe>& recipes = options.compile.recipes;
-  const InputReader reader(signature, {});
   const bool has_recipe = recipes.size() == 1 && recipes[0].format && options.compile.input_formats.empty();
   std::vector<CalibrationSource> sources;
-  for (const std::string& spec : options.compile.calibration) {
+  for (const std::string& spec : specs) {
     const InputSource source = reader.parse_source(spec);
     sources.push_back(has_recipe ? recipe_source(options, source, recipes[0])
                                  : CalibrationSource{source, image_options(options)});
     survey.add(reader, {source}, has_recipe ? Preprocessing::Elsewhere : Preprocessing::ByFlags);
   }
+  return sources;
+}
+
+void add_validation(const Options& options, const Signature& signature, InputSurvey& survey, Int8Options& int8) {
+  InputReader reader(signature, {});
+  std::vector<CalibrationSource> sources = sources_of(options.compile.validation, options, reader, survey);
+  for (CalibrationSource& source : sources) source.labels_file = options.labels;
+  int8.validation = open_calibration(signature, sources, "validation");
+  if (options.labels.empty()) return;
+  const InputSource& first = sources.front().source;
+  const std::vector<std::string> files = SampleSet::is_set(first.path)
+                                             ? SampleSet(reader, {first}, options.labels).file_names()
+                                             : std::vector<std::string>();
+  int8.labels = read_labels(options.labels, int8.validation.count, files);
+}
+
+void parse_floors(const std::vector<std::string>& words, Int8Options& int8) {
+  std::set<std::string> named;
+  for (const std::string& word : words) {
+    const size_t equals = word.rfind('=');
+    const std::string name = equals == std::string::npos ? "" : word.substr(0, equals);
+    if (!named.insert(name).second) fail(ErrorCode::InvalidArgument, "--min-sqnr {}: this floor is given twice", word);
+    (name.empty() ? int8.min_sqnr_db : int8.output_min_sqnr_db[name]) =
+        parse_real("--min-sqnr", word.substr(equals + 1));
+  }
+}
+
+Samples calibration_samples(const Options& options, const Signature& signature, InputSurvey& survey) {
+  const std::vector<InputRecipe>& recipes = options.compile.recipes;
+  const InputReader reader(signature, {});
+  std::vector<CalibrationSource> sources = sources_of(options.compile.calibration, options, reader, survey);
   for (const InputRecipe& recipe : recipes) {
     if (recipe.calibration.empty()) continue;
     const InputSource source{recipe.name.empty() ? std::nullopt : std::optional(recipe.name), recipe.calibration};
@@ -141,7 +176,7 @@ Int8Options int8_options(const Options& options, const Signature& signature, Inp
   Int8Options int8;
   if (!flags.method.empty()) int8.method = parse_enum<CalibrationMethod>("--calibration-method", flags.method);
   if (!flags.percentile.empty()) int8.percentile = parse_real("--percentile", flags.percentile);
-  if (!flags.min_sqnr.empty()) int8.min_sqnr_db = parse_real("--min-sqnr", flags.min_sqnr);
+  parse_floors(flags.min_sqnr, int8);
   const size_t io =
       flags.io.empty() ? 0 : parse_choice("--io", flags.io, {"float", "int8-inputs", "int8-outputs", "int8"});
   int8.int8_inputs = io == 1 || io == 3;
@@ -150,6 +185,7 @@ Int8Options int8_options(const Options& options, const Signature& signature, Inp
   int8.encodings_path = flags.encodings;
   int8.on_progress = print_progress;
   int8.calibration = calibration_samples(options, signature, survey);
+  if (!flags.validation.empty()) add_validation(options, signature, survey, int8);
   return int8;
 }
 
@@ -190,6 +226,8 @@ void add_input_options(const Options& options, CompileOptions& result, InputSurv
 void add_transform_options(const Options& options, CompileOptions& result) {
   const CompileFlags& flags = options.compile;
   check_int8_flags(flags);
+  if (!options.labels.empty() && flags.validation.empty())
+    fail(ErrorCode::InvalidArgument, "--labels needs --validation DATA");
   result.on_warning = print_warning;
   result.output_nodes = parse_names(flags.output_nodes);
   result.strip_nodes = parse_names(flags.strip_nodes);

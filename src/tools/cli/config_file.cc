@@ -18,7 +18,9 @@ Setting own_setting(const YamlEntry& entry, const std::string& config) {
   if (flag == "models") flag = "model";
   const auto resolved = [&](const std::string& word) {
     if (is_one_of(flag, {"output", "encodings", "report"})) return beside(config, word);
-    return is_one_of(flag, {"model", "weights", "calibration", "self-test"}) ? path_from_config(config, word) : word;
+    return is_one_of(flag, {"model", "weights", "calibration", "validation", "labels", "self-test"})
+               ? path_from_config(config, word)
+               : word;
   };
   Setting setting{flag, {}, entry};
   for (const std::string& value : entry.values) setting.words.push_back(resolved(value));

@@ -27,7 +27,7 @@ void protect_inputs(const Options& options) {
   for (const Paths& paths : {singles, arm_nn, options.sources, options.plugins}) {
     for (const std::string& path : paths) OverwriteGuard::protect(path);
   }
-  for (const Paths& specs : {options.inputs, options.compile.calibration}) {
+  for (const Paths& specs : {options.inputs, options.compile.calibration, options.compile.validation}) {
     for (const std::string& spec : specs) {
       // Only the model can tell where NAME=FILE splits.
       OverwriteGuard::protect(spec);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/command/console.h"
+#include "tools/report/int8_table.h"
 
 namespace plumb::cli {
 namespace {
@@ -22,18 +23,15 @@ void print_int8(const Int8Report& report) {
   for (const Int8Layer& layer : report.layers) {
     layers.add({layer.name, layer.op, is_int8(layer) ? format("{:.3g}", layer.scale) : "-",
                 is_int8(layer) ? format("{:.3f}%", 100 * layer.clipped) : "-", format("{:.5f}", layer.cosine),
-                format("{:.1f}", layer.sqnr_db), is_int8(layer) ? "int8" : format("float ({})", layer.float_reason)});
+                format("{:.1f}", layer.sqnr_db),
+                is_int8(layer) ? report::precision_of(layer) : format("float ({})", layer.float_reason)});
   }
   layers.print();
   print_line();
-  Table outputs("lrrl");
-  outputs.add({"output", "cosine", "SQNR dB", "worst slice"});
-  for (const Int8Output& output : report.outputs) {
-    outputs.add(
-        {output.name, format("{:.5f}", output.cosine), format("{:.1f}", output.sqnr_db),
-         output.worst_slice.empty() ? "-" : format("{:.1f} dB at {}", output.worst_slice_sqnr_db, output.worst_slice)});
-  }
+  Table outputs("lrrrrrl");
+  for (const std::vector<std::string>& row : report::output_table(report)) outputs.add(row);
   outputs.print();
+  for (const std::string& remark : report::remarks_on(report)) print("{}", remark);
 }
 
 }  // namespace plumb::cli

@@ -129,7 +129,7 @@ Status verify_command(const Options& options) {
   const VerifyReport report =
       options.compare.empty() ? verify_backends(options, subject, profile) : compare_with_dumps(options, subject);
   if (!options.report.empty())
-    report::write_verify_page(options.report, subject.model, subject.source.signature, report, profile);
+    report::write_verify_page(options.report, subject.model, subject.source, report, profile);
   if (!options.repro.empty()) save_repro(options, report);
   if (options.json) {
     print_json(report::verify_json(report));

@@ -27,7 +27,8 @@ struct CompileFlags {
   std::vector<std::string> calibration;
   std::string method;
   std::string percentile;
-  std::string min_sqnr;
+  std::vector<std::string> min_sqnr;
+  std::vector<std::string> validation;
   std::vector<std::string> keep_float;
   std::string io;
   std::string encodings;

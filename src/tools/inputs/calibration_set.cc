@@ -96,7 +96,7 @@ std::vector<Samples> open_source(const Signature& signature, const CalibrationSo
   const InputSource& source = from.source;
   if (from.bare_type && is_folder(source.path)) return {bare_samples(reader, from, *from.bare_type)};
   if (SampleSet::is_set(source.path)) {
-    const auto set = std::make_shared<SampleSet>(*reader, std::vector{source});
+    const auto set = std::make_shared<SampleSet>(*reader, std::vector{source}, from.labels_file);
     return {{set->size(), [reader, set](int64_t index) { return set->inputs(index); }}};
   }
   switch (recognize_file(source.path)) {
@@ -115,7 +115,8 @@ std::vector<Samples> open_source(const Signature& signature, const CalibrationSo
 
 }  // namespace
 
-Samples open_calibration(const Signature& signature, const std::vector<CalibrationSource>& sources) {
+Samples open_calibration(const Signature& signature, const std::vector<CalibrationSource>& sources,
+                         std::string_view role) {
   std::vector<Part> parts;
   int64_t count = 0;
   for (const CalibrationSource& from : sources) {
@@ -129,7 +130,7 @@ Samples open_calibration(const Signature& signature, const std::vector<Calibrati
         parts.push_back({from.source.path, std::move(samples)});
       }
     } catch (const Error& error) {
-      rethrow_in(format("calibration data '{}'", from.source.path), error);
+      rethrow_in(format("{} data '{}'", role, from.source.path), error);
     }
   }
   return {count, [parts](int64_t index) {

@@ -17,10 +17,12 @@ struct CalibrationSource {
   /// normalisation that they still lack.
   std::optional<DType> bare_type;
   InputFormat bare_format;
+  std::string labels_file;  ///< Is no sample, if it lies among them.
 };
 
 /// Streams `.npz` and `.npy` files whose first axis counts samples, folders, input lists and single samples. Beside
 /// sources with many samples, one with a single sample serves them all.
-Samples open_calibration(const Signature& signature, const std::vector<CalibrationSource>& sources);
+Samples open_calibration(const Signature& signature, const std::vector<CalibrationSource>& sources,
+                         std::string_view role = "calibration");
 
 }  // namespace plumb

@@ -113,11 +113,32 @@ Series count_in_bins(std::string name, const Tensor& tensor, double low, double 
   return series;
 }
 
-/// Rows and columns for the map: an image's channels by its pixels, or else the two sides of the last axis.
-std::pair<int64_t, size_t> rows_and_split(const Shape& shape) {
-  const size_t split = shape.size() > 3 ? 2 : shape.empty() ? 0 : shape.size() - 1;
-  return {element_count({shape.begin(), shape.begin() + static_cast<int64_t>(split)}), split};
-}
+/// The axes of a map, and the largest error at each of their places.
+struct ErrorGrid {
+  int64_t rows = 1;
+  int64_t columns = 1;
+  std::vector<double> errors;
+  Series channels = {"largest error of each channel"};
+
+  ErrorGrid(const Tensor& got, const Tensor& wanted, bool channels_last) {
+    const bool is_image = wanted.rank() == 4;
+    const int64_t depth = is_image ? wanted.dim(channels_last ? 3 : 1) : 1;
+    columns = is_image ? wanted.dim(channels_last ? 2 : 3) : wanted.rank() == 0 ? 1 : wanted.dim(-1);
+    rows = is_image ? wanted.dim(channels_last ? 1 : 2) : wanted.size() / columns;
+    errors.resize(rows * columns);
+    for (int64_t i = 0; is_image && i < depth; ++i) channels.marks.push_back({0, format("channel {}", i)});
+    const std::vector<double> values = to_doubles(got);
+    const std::vector<double> truth = to_doubles(wanted);
+    for (int64_t i = 0; i < wanted.size(); ++i) {
+      const double error = distance(values[i], truth[i]);
+      double& place = errors[(channels_last ? i / depth : i) % std::ssize(errors)];
+      place = std::max(place, error);
+      if (!is_image) continue;
+      double& channel = channels.marks[(channels_last ? i : i / std::ssize(errors)) % depth].value;
+      channel = std::max(channel, error);
+    }
+  }
+};
 
 }  // namespace
 
@@ -148,28 +169,31 @@ Html histograms(const Tensor& got, const Tensor& wanted) {
                format("{:.4g}", low), format("{:.4g}", high));
 }
 
-Html difference_map(const Tensor& got, const Tensor& wanted) {
+Html difference_map(const Tensor& got, const Tensor& wanted, bool channels_last) {
   if (wanted.size() == 0) return {};
-  const auto [rows, split] = rows_and_split(wanted.shape());
-  const int64_t columns = wanted.size() / rows;
-  const int64_t cell_rows = std::min<int64_t>(rows, 48);
+  const ErrorGrid grid(got, wanted, channels_last);
+  const int64_t rows = grid.rows;
+  const int64_t columns = grid.columns;
+  const bool is_image = !grid.channels.marks.empty();
+  const int64_t cell_rows = std::min<int64_t>(rows, is_image ? 72 : 48);
   const int64_t cell_columns = std::min<int64_t>(columns, 96);
-  const std::vector<double> values = to_doubles(got);
-  const std::vector<double> truth = to_doubles(wanted);
   std::vector<double> cells(cell_rows * cell_columns);
   double largest = 0;
-  for (int64_t i = 0; i < wanted.size(); ++i) {
-    const double error = distance(values[i], truth[i]);
+  for (int64_t i = 0; i < std::ssize(grid.errors); ++i) {
     double& cell = cells[i / columns * cell_rows / rows * cell_columns + i % columns * cell_columns / columns];
-    cell = std::max(cell, error);
-    if (std::isfinite(error)) largest = std::max(largest, error);
+    cell = std::max(cell, grid.errors[i]);
+    if (std::isfinite(grid.errors[i])) largest = std::max(largest, grid.errors[i]);
   }
-  const double cell_width = plot_width / static_cast<double>(cell_columns);
-  const double cell_height = std::min(24.0, 240 / static_cast<double>(cell_rows));
-  const double height = cell_height * static_cast<double>(cell_rows);
+  // An image keeps its proportions, as far as both sides stay visible.
+  const double aspect = static_cast<double>(columns) / static_cast<double>(rows);
+  const double height =
+      is_image ? std::clamp(plot_width / aspect, 24.0, 300.0) : std::min(24.0 * static_cast<double>(cell_rows), 240.0);
+  const double map_width = is_image ? std::clamp(height * aspect, 24.0, plot_width) : plot_width;
+  const double cell_width = map_width / static_cast<double>(cell_columns);
+  const double cell_height = height / static_cast<double>(cell_rows);
   std::string markup = format(
       R"svg(<g shape-rendering="crispEdges" fill="var(--bad)"><rect x="{}" y="{}" width="{}" height="{:.1f}" fill="var(--panel)"/>)svg",
-      margin, top, plot_width, height);
+      margin, top, map_width, height);
   for (int64_t i = 0; i < std::ssize(cells); ++i) {
     const double strength = std::isinf(cells[i]) ? 1 : cells[i] / largest;
     if (!(strength >= 0.01)) continue;
@@ -179,12 +203,16 @@ Html difference_map(const Tensor& got, const Tensor& wanted) {
                      top + cell_height * static_cast<double>(row), cell_width, cell_height, strength);
   }
   markup += "</g>" + text_at(margin, 16, "start",
-                             format("{}: axes before {} run down, the others across; the darkest error is {:.3g}",
-                                    wanted.shape(), split, largest));
+                             format("{}: {}; the darkest error is {:.3g}", wanted.shape(),
+                                    is_image ? format("{} high and {} wide, over all channels", rows, columns)
+                                             : "the last axis runs across",
+                                    largest));
   markup += text_at(margin - 6, top + 10, "end", "0") +
-            text_at(margin + plot_width, top + height + 16, "end", std::to_string(columns - 1));
+            text_at(margin + map_width, top + height + 16, "end", std::to_string(columns - 1));
   if (rows > 1) markup += text_at(margin - 6, top + height, "end", std::to_string(rows - 1));
-  return svg(top + height + 24, markup);
+  const Html map = svg(top + height + 24, markup);
+  if (grid.channels.marks.size() < 2) return map;
+  return {map.markup + chart(Style::Bars, {grid.channels}, "channel 0", grid.channels.marks.back().label).markup};
 }
 
 }  // namespace plumb::report

@@ -29,7 +29,8 @@ Html chart(Style style, const std::vector<Series>& series, const std::string& le
 /// Both tensors' values, counted in the same bins.
 Html histograms(const Tensor& got, const Tensor& wanted);
 
-/// Where two tensors of one shape differ. Each cell shows the largest error that it covers.
-Html difference_map(const Tensor& got, const Tensor& wanted);
+/// Where two tensors of one shape differ. Each cell shows the largest error that it covers. An image is drawn by its
+/// height and width, with a chart of its channels.
+Html difference_map(const Tensor& got, const Tensor& wanted, bool channels_last);
 
 }  // namespace plumb::report

@@ -4,6 +4,7 @@
 
 #include "compiler/files/json.h"
 #include "runtime/core/format.h"
+#include "tools/report/int8_table.h"
 #include "tools/verify/report.h"
 
 namespace plumb::report {
@@ -58,7 +59,7 @@ Json layer_json(const Int8Layer& layer) {
   const bool is_int8 = layer.float_reason.empty();
   return Json::object({{"name", layer.name},
                        {"op", layer.op},
-                       {"precision", is_int8 ? "int8" : "float"},
+                       {"precision", precision_of(layer)},
                        {"reason", is_int8 ? Json() : Json(layer.float_reason)},
                        {"scale", is_int8 ? Json(layer.scale) : Json()},
                        {"clipped", layer.clipped},
@@ -71,7 +72,12 @@ Json output_json(const Int8Output& output) {
                        {"cosine", output.cosine},
                        {"sqnr_db", output.sqnr_db},
                        {"worst_slice", output.worst_slice.empty() ? Json() : Json(output.worst_slice)},
-                       {"worst_slice_sqnr_db", output.worst_slice_sqnr_db}});
+                       {"worst_slice_sqnr_db", output.worst_slice_sqnr_db},
+                       {"min_sqnr_db", output.min_sqnr_db},
+                       {"largest_error", output.largest_error},
+                       {"agreement", output.agreement},
+                       {"float_accuracy", output.float_accuracy},
+                       {"accuracy", output.accuracy}});
 }
 
 Json check_json(const Check& check) {
@@ -149,12 +155,17 @@ Json file_json(const FileInfo& file) {
 }
 
 Json int8_json(const Int8Report& report) {
+  const auto input_json = [](const Int8Input& input) {
+    return Json::object({{"name", input.name}, {"clipped", input.clipped}});
+  };
   return Json::object({{"method", report.method},
                        {"min_sqnr_db", report.min_sqnr_db},
                        {"calibration_samples", report.calibration_samples},
                        {"held_out_samples", report.held_out_samples},
                        {"layers", json_array(report.layers, layer_json)},
-                       {"outputs", json_array(report.outputs, output_json)}});
+                       {"outputs", json_array(report.outputs, output_json)},
+                       {"inputs", json_array(report.inputs, input_json)},
+                       {"modelled_speedup", report.modelled_speedup}});
 }
 
 Json step_json(const StepLabel& step) {

@@ -5,21 +5,23 @@
 
 #include "runtime/core/format.h"
 #include "tools/report/charts.h"
+#include "tools/report/int8_table.h"
 #include "tools/report/sections.h"
 
 namespace plumb::report {
 namespace {
 
 void add_outputs(Page& page, const Int8Report& result) {
+  const std::vector<std::vector<std::string>> table = output_table(result);
   std::vector<Row> rows;
-  for (const Int8Output& output : result.outputs) {
-    const bool has_slice = !output.worst_slice.empty();
-    rows.push_back({{output.name, format("{:.5f}", output.cosine), format("{:.1f}", output.sqnr_db), output.worst_slice,
-                     has_slice ? format("{:.1f}", output.worst_slice_sqnr_db) : ""},
-                    result.min_sqnr_db > 0 && output.sqnr_db < result.min_sqnr_db ? Tone::Bad : Tone::Plain});
+  for (size_t i = 0; i < result.outputs.size(); ++i) {
+    const Int8Output& output = result.outputs[i];
+    rows.push_back(
+        {table[i + 1], output.min_sqnr_db > 0 && output.sqnr_db < output.min_sqnr_db ? Tone::Bad : Tone::Plain});
   }
   page.heading("Outputs against the float model");
-  page.table("lrrlr", {"output", "cosine", "SQNR, dB", "worst slice", "its SQNR, dB"}, rows);
+  page.table("lrrrrrl", table[0], rows);
+  for (const std::string& remark : remarks_on(result)) page.paragraph(remark);
 }
 
 void add_layers(Page& page, const Int8Report& result) {
@@ -32,7 +34,7 @@ void add_layers(Page& page, const Int8Report& result) {
     clipped.marks.push_back({100 * layer.clipped, layer.name});
     rows.push_back({{layer.name, layer.op, is_int8 ? format("{:.4g}", layer.scale) : "",
                      is_int8 ? format("{:.3f}%", 100 * layer.clipped) : "", format("{:.5f}", layer.cosine),
-                     format("{:.1f}", layer.sqnr_db), is_int8 ? "int8" : "float: " + layer.float_reason}});
+                     format("{:.1f}", layer.sqnr_db), is_int8 ? precision_of(layer) : "float: " + layer.float_reason}});
   }
   page.heading("Error by depth");
   page.add(chart(Style::LogLines, {noise}, "first layer", "last layer"));

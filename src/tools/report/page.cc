@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::string_view preamble = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
 <style>
 :root { color-scheme: light dark; --ink: #1c2330; --faint: #5d6879; --line: #d9dee6; --paper: #fff; --panel: #f4f6f9;
   --good: #17753c; --bad: #c22d2d; --s0: #2563c9; --s1: #d9770b; --s2: #7a4cc2; --s3: #0e8f8f; }
@@ -28,6 +28,11 @@ th, td { text-align: left; padding: 4px 10px 4px 0; border-bottom: 1px solid var
 .r { text-align: right; white-space: nowrap; } .r + :not(.r) { padding-left: 20px; }
 tr.bad { font-weight: 600; }
 svg { display: block; width: 100%; height: auto; margin: 6px 0; } svg text { font-size: 12px; fill: var(--faint); }
+input { font: inherit; width: min(30em, 70%); } pre { white-space: pre-wrap; min-height: 6em; font-size: 13px; }
+.graph { max-height: 460px; overflow: auto; border: 1px solid var(--line); } .graph svg { margin: 0 auto; }
+.graph path { fill: none; stroke: var(--faint); } .graph text { fill: var(--ink); } .graph g { cursor: pointer; }
+.graph rect { stroke: var(--line); } .match rect { stroke: var(--s0); stroke-width: 2; }
+.graph .wrong rect { stroke: var(--bad); stroke-width: 4; } .chosen rect { outline: 2px solid var(--s0); outline-offset: 3px; }
 </style>
 )";
 
@@ -73,8 +78,10 @@ void Page::table(std::string_view alignment, const std::vector<std::string>& hea
   body_ += fold.empty() ? "</table></div>\n" : "</table></div></details>\n";
 }
 
+void Page::set_script(std::string_view code) { script_ = format("<script>\n{}</script>", code); }
+
 void Page::write(const std::string& path) const {
-  write_file(path, format("{}<title>{}</title></head><body>\n{}</body></html>\n", preamble, title_, body_));
+  write_file(path, format("{}<title>{}</title>{}</head><body>\n{}</body></html>\n", preamble, title_, script_, body_));
 }
 
 }  // namespace plumb::report

@@ -19,7 +19,7 @@ struct Row {
   Tone tone = Tone::Plain;
 };
 
-/// One self-contained page, with no script and nothing to fetch.
+/// One self-contained page, with nothing to fetch.
 class Page {
  public:
   /// The page opens with the verdict.
@@ -33,11 +33,15 @@ class Page {
              std::string_view fold = {});
   void add(const Html& html) { body_ += html.markup; }
 
+  /// Plumb's own code, which must hold nothing from a model.
+  void set_script(std::string_view code);
+
   /// Replaces `path` atomically.
   void write(const std::string& path) const;
 
  private:
   std::string title_;
+  std::string script_;
   std::string body_;
 };
 

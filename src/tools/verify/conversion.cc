@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include "compiler/files/fit.h"
 #include "compiler/pipeline/camera_input.h"
 #include "compiler/pipeline/fixed_shapes.h"
 #include "compiler/quantize/error_meter.h"
+#include "compiler/quantize/rankings.h"
 #include "compiler/quantize/source_names.h"
 #include "runtime/core/check.h"
 #include "runtime/core/convert.h"
@@ -17,7 +19,7 @@
 #include "runtime/graph/copy.h"
 #include "runtime/ops/quantize.h"
 #include "runtime/ops/tensor_scales.h"
-#include "tools/verify/diagnosis/gap.h"
+#include "tools/verify/constant_answers.h"
 #include "tools/verify/interface.h"
 
 namespace plumb {
@@ -41,9 +43,22 @@ bool changes_types(const std::vector<TensorInfo>& model, const std::vector<Tenso
   return false;
 }
 
-using Clipping = std::optional<std::pair<std::string, Cause>>;
+struct Clipping {
+  std::string tensor;
+  bool is_input = false;
+  double low = 0;
+  double high = 0;
+  double share = 0;
 
-/// If rounding to 8-bit values cuts off many values. Behind the inputs, a cut at zero is a Relu.
+  Cause cause() const {
+    return {"saturation",
+            format("its calibrated range, {:.4g} to {:.4g}, clips {:.0f}% of its values for these inputs", low, high,
+                   100 * share),
+            "calibrate on data like these inputs, with the same preprocessing", "clipping"};
+  }
+};
+
+/// Behind the inputs, a cut at zero is a Relu.
 Clipping clipping_of(const std::string& name, const Tensor& real, DType quantized, double scale, double zero_point,
                      bool is_input) {
   const double low = ((is_unsigned(quantized) ? 0 : -128) - zero_point) * scale;
@@ -51,34 +66,28 @@ Clipping clipping_of(const std::string& name, const Tensor& real, DType quantize
   const Values values = to_doubles(real);
   const bool cuts_below = is_input || low < 0;
   const auto is_cut = [&](double value) { return value > high + scale || (cuts_below && value < low - scale); };
-  const auto cut = static_cast<double>(std::count_if(values.begin(), values.end(), is_cut));
-  if (size_of(quantized) != 1 || cut <= most_clipped_share * static_cast<double>(values.size())) return std::nullopt;
-  return {{name,
-           {"saturation",
-            format("its calibrated range, {:.4g} to {:.4g}, clips {:.0f}% of its values for these inputs", low, high,
-                   100 * cut / static_cast<double>(values.size())),
-            "calibrate on data like these inputs, with the same preprocessing"}}};
+  const auto cut = static_cast<double>(size_of(quantized) == 1 ? std::ranges::count_if(values, is_cut) : 0);
+  return {name, is_input, low, high, cut / static_cast<double>(std::max<size_t>(values.size(), 1))};
 }
 
-Clipping first_clipping(const std::vector<TensorInfo>& inputs, std::span<const Tensor> given, const Truth& own) {
+/// Of each tensor that is rounded to 8 bits, in order.
+std::vector<Clipping> clippings_of(const std::vector<TensorInfo>& inputs, std::span<const Tensor> given,
+                                   const Truth& own) {
+  std::vector<Clipping> all;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::optional<Quantization>& by = inputs[i].quantization;
-    if (!by || by->scale.size() != 1 || !are_reals_to_quantize(given[i], inputs[i])) continue;
-    if (Clipping found = clipping_of(inputs[i].name, given[i], inputs[i].dtype, by->scale[0], by->zero_point[0], true))
-      return found;
+    if (by && by->scale.size() == 1 && are_reals_to_quantize(given[i], inputs[i]))
+      all.push_back(clipping_of(inputs[i].name, given[i], inputs[i].dtype, by->scale[0], by->zero_point[0], true));
   }
   for (const Node& node : own.graph().nodes()) {
     const auto* quantize = node.op.as<Quantize>();
     if (quantize == nullptr || own.tensor(node.inputs[1]).size() != 1) continue;
     const double zero_point = node.input(2) == no_value ? 0 : to_doubles(own.tensor(node.inputs[2]))[0];
     const std::string name = own.name_of(node.outputs[0]);
-    const bool is_input =
-        std::any_of(inputs.begin(), inputs.end(), [&](const TensorInfo& it) { return it.name == name; });
-    if (Clipping found = clipping_of(name, own.tensor(node.inputs[0]), quantize->to,
-                                     to_doubles(own.tensor(node.inputs[1]))[0], zero_point, is_input))
-      return found;
+    all.push_back(clipping_of(name, own.tensor(node.inputs[0]), quantize->to, to_doubles(own.tensor(node.inputs[1]))[0],
+                              zero_point, std::ranges::find(inputs, name, &TensorInfo::name) != inputs.end()));
   }
-  return std::nullopt;
+  return all;
 }
 
 /// An integer tensor inside the graph is judged up to its scale and zero point.
@@ -158,6 +167,46 @@ std::optional<Cause> flattened_channel(const Tensor& got, const Tensor& wanted) 
   return std::nullopt;
 }
 
+/// Such as ", top-1 agrees on 7 of 8", for rows of scores.
+std::string top1_text(const Tensor& got, const Tensor& wanted) {
+  const std::optional<Ints> right = quantize::top_classes(wanted);
+  if (!right) return "";
+  const Ints classes =
+      quantize::top_classes(convert(got, DType::Float32).reshaped(wanted.shape())).value_or(Ints(right->size()));
+  return format(", top-1 agrees on {} of {}",
+                std::inner_product(classes.begin(), classes.end(), right->begin(), 0, std::plus(), std::equal_to()),
+                right->size());
+}
+
+/// How an output fares.
+struct Score {
+  Comparison row;
+  std::string figures;
+  bool holds = true;
+};
+
+Score score_values(const std::string& name, const Tensor& got, const Tensor& wanted, double signal) {
+  const Gap gap = gap_to(got, wanted);
+  const double varying_db = Gap{.rms = gap.rms, .signal = std::min(signal, gap.signal)}.sqnr_db();
+  const std::string varying = varying_db < gap.sqnr_db() - 0.1
+                                  ? format(" ({:.1f} dB without what the model gives for any input)", varying_db)
+                                  : "";
+  return {{"", name, wanted.shape(), "ok", gap.error(), gap.cosine, gap.sqnr_db()},
+          format("SQNR {:.1f} dB{}, cosine {:.4f}, largest error {:.3g}{}", gap.sqnr_db(), varying, gap.cosine,
+                 gap.worst, top1_text(got, wanted)),
+          varying_db >= least_sqnr_db};
+}
+
+Score score_indices(const std::string& name, const Tensor& got, const Tensor& wanted, const Tensor& scores,
+                    const quantize::Ranking& ranking) {
+  quantize::TieMeter meter;
+  meter.add(got, wanted, scores, ranking);
+  const double agreement = meter.agreement(least_sqnr_db);
+  return {{"", name, wanted.shape(), "ok"},
+          format("{:.1f}% of the source's indices or near ties", 100 * agreement),
+          quantize::decibels(1, 1 - agreement) >= least_sqnr_db};
+}
+
 void add_inner_rows(const Truth& own, const Truth& truth, const Signature& source, VerifyReport& report) {
   for (const std::string& name : truth.names()) {
     const auto is_it = [&](const TensorInfo& output) { return output.name == name; };
@@ -229,6 +278,15 @@ Graph with_real_inner_tensors(const Network& model) {
 void check_accuracy(const Network& model, const Truth& own, const Signature& source, const Truth& truth,
                     std::span<const Tensor> given, bool made_up_inputs, VerifyReport& report) {
   add_inner_rows(own, truth, source, report);
+  const ConstantAnswers constant(truth);
+  const std::vector<Clipping> clippings = clippings_of(model.signature.inputs, given, own);
+  const auto clipped =
+      std::ranges::find_if(clippings, [](const Clipping& one) { return one.share > most_clipped_share; });
+  for (const Clipping& one : clippings) {
+    if (one.is_input && !made_up_inputs)
+      report.note(
+          format("input '{}': {:.2f}% of its values are clipped by the calibrated range", one.tensor, 100 * one.share));
+  }
   const std::vector<std::optional<size_t>> matches = match_tensors(model.signature.outputs, source.outputs);
   for (size_t i = 0; i < matches.size(); ++i) {
     const std::optional<size_t> position = matches[i];
@@ -236,23 +294,23 @@ void check_accuracy(const Network& model, const Truth& own, const Signature& sou
     const std::string& name = source.outputs[i].name;
     const Tensor got = dequantized(own.tensor(own.output(*position)), model.signature.outputs[*position]);
     const Tensor wanted = dequantized(truth.tensor(truth.output(i)), source.outputs[i]);
-    if (got.size() != wanted.size() || !is_float(wanted.dtype())) {
+    const std::optional<quantize::Ranking> ranking = quantize::ranking_behind(truth.graph(), truth.output(i));
+    if (got.size() != wanted.size() || (!is_float(wanted.dtype()) && !ranking)) {
       report.note(
           format("output '{}' has no signal-to-noise ratio: it is {}, and {} in the source", name, got, wanted));
       continue;
     }
-    const Gap gap = gap_to(got, wanted);
-    Comparison row = {"", name, wanted.shape(), "ok", gap.error(), gap.cosine, gap.sqnr_db()};
-    const std::string figures = format("SQNR {:.1f} dB, cosine {:.4f} against the source", gap.sqnr_db(), gap.cosine);
-    const bool holds = gap.sqnr_db() >= least_sqnr_db;
-    const std::optional<Cause> flattened = holds && !made_up_inputs ? flattened_channel(got, wanted) : std::nullopt;
+    auto [row, figures, holds] = ranking ? score_indices(name, got, wanted, truth.tensor(ranking->scores), *ranking)
+                                         : score_values(name, got, wanted, constant.signal_of(i, to_doubles(wanted)));
+    const std::optional<Cause> flattened =
+        holds && !made_up_inputs && !ranking ? flattened_channel(got, wanted) : std::nullopt;
     if (flattened) {
       row.verdict = report.add(name, *flattened).kind;
     } else if (holds || made_up_inputs) {
       report.note(
           format("output '{}' has {}{}", name, figures, made_up_inputs ? "; only real inputs (-i) judge that" : ""));
-    } else if (const Clipping clipping = first_clipping(model.signature.inputs, given, own)) {
-      affect(report.add(clipping->first, clipping->second), name);
+    } else if (clipped != clippings.end()) {
+      affect(report.add(clipped->tensor, clipped->cause()), name);
       row.verdict = "saturation";
     } else {
       report.add(name, {"precision", format("it is lost in quantisation noise: {}", figures),

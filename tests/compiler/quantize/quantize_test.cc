@@ -29,20 +29,29 @@ std::vector<float> normal_values(size_t count) {
   return values;
 }
 
+/// On the inputs at several volumes.
 Int8Options calibrated_on(const Network& network, const std::vector<Tensor>& inputs) {
-  NamedTensors sample;
-  for (size_t i = 0; i < inputs.size(); ++i) sample[network.signature.inputs[i].name] = inputs[i];
-  return {.calibration = {1, [sample](int64_t) { return sample; }}, .method = CalibrationMethod::MinMax};
+  const auto read = [&](int64_t index) {
+    NamedTensors sample;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      Tensor& input = sample[network.signature.inputs[i].name] = inputs[i].clone();
+      if (input.dtype() != DType::Float32) continue;
+      for (float& value : input.values<float>()) value *= static_cast<float>(index + 1) / 4;
+    }
+    return sample;
+  };
+  return {.calibration = {4, read}, .method = CalibrationMethod::MinMax, .validation = {4, read}};
 }
 
 double kept_by(const std::vector<Tensor>& got, const std::vector<Tensor>& want) {
   std::vector<Int8Output> outputs;
   for (size_t i = 0; i < got.size(); ++i) {
     ErrorMeter meter;
-    meter.add(got[i], want[i], false);
+    meter.add(got[i], want[i]);
     outputs.push_back(meter.result());
   }
-  return kept_floor(outputs);
+  for (Int8Output& output : outputs) output.worst_slice_sqnr_db = output.sqnr_db;
+  return floor_margin(outputs);
 }
 
 TEST(Histogram, MethodsClipAnOutlierWhateverTheOrder) {
@@ -71,7 +80,7 @@ TEST(Weights, PairsStayExactAndTheBiasTakesOffTheMeanError) {
                       .rows_are_outputs = true};
   ChannelStatistics input;
   input.add(Tensor::from({1, 64}, std::vector<float>(64, 3)), -1);
-  const QuantizedWeights stored = quantize_weights(layer, 0.01F, input, true);
+  const QuantizedWeights stored = quantize_weights(layer, 0.01F, input, true, WeightLimit::Pairs);
   const std::span<const int8_t> quantized = stored.quantized.values<int8_t>();
   double error = stored.bias.values<int32_t>()[0] * static_cast<double>(stored.bias_scales.values<float>()[0]) - 0.5;
   for (size_t i = 0; i < 64; ++i) {
@@ -89,8 +98,10 @@ TEST(Quantizer, RandomGraphsKeepTheirFloatValuesAndThenTheFloor) {
     const test::RandomCase made =
         test::random_case(seed, {seed % 3 == 0 ? test::GraphFamily::Sequences : test::GraphFamily::Images});
     const Network network = test::network_around(*made.graph);
+    // Its samples would all be the same.
+    if (std::ranges::find(made.inputs, DType::Float32, &Tensor::dtype) == made.inputs.end()) continue;
     const Int8Options options = calibrated_on(network, made.inputs);
-    const Calibrated model = calibrate(simplify(*made.graph), made.inputs.size(), Data(network, options), options);
+    const Calibrated model = calibrate(simplify(*made.graph), Data(network, options), options, seed % 2 == 0);
     EXPECT_GT(kept_by(interpret(model.graph, made.inputs), made.expected), 70);
     try {
       const Network result = quantize_network(network, options, [](const std::string&) {});
@@ -98,7 +109,7 @@ TEST(Quantizer, RandomGraphsKeepTheirFloatValuesAndThenTheFloor) {
       EXPECT_GT(kept_by(interpret(*result.graph, made.inputs), made.expected), options.min_sqnr_db - 2);
       ++quantized;
     } catch (const AccuracyError& error) {
-      EXPECT_LT(kept_floor(error.report().outputs), options.min_sqnr_db);
+      EXPECT_LT(floor_margin(error.report().outputs), 0);
     }
   }
   EXPECT_GT(quantized, 50);

@@ -64,7 +64,7 @@ TEST(Survey, WorkersGatherWhatOneProcessDoes) {
     const Network network = test::network_around(*made.graph);
     const Int8Options options = {.calibration = scaled_samples(network, made.inputs)};
     const auto gather = [&](const Workers& workers) {
-      return calibrate(simplify(*made.graph), made.inputs.size(), Data(network, options, workers), options).statistics;
+      return calibrate(simplify(*made.graph), Data(network, options, workers), options, false).statistics;
     };
     const Statistics want = gather(nullptr);
     const Statistics got = gather(three_workers(options.calibration));

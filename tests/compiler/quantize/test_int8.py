@@ -36,10 +36,11 @@ def precisions(plumb, artifact):
 @pytest.mark.parametrize("method", ["auto", "minmax", "percentile", "entropy", "MSE"])
 def test_each_method_is_as_accurate_as_it_says(plumb, cnn, method):
     artifact = plumb.compile(cnn, *INT8, "--calibration-method", method)
-    measured = sqnr(plumb.run(artifact, UNSEEN)["relu3_out"], run_onnx(cnn, UNSEEN)["relu3_out"])
+    got, want = plumb.run(artifact, UNSEEN)["relu3_out"], run_onnx(cnn, UNSEEN)["relu3_out"]
     report = report_of(plumb, artifact)
-    assert measured > 27
-    assert abs(report["outputs"][0]["sqnr_db"] - measured) < 2
+    assert sqnr(got, want) > 27
+    of_what_varies = 10 * np.log10(want.var(0, ddof=1).mean() / np.square(got - want).mean())
+    assert abs(report["outputs"][0]["sqnr_db"] - of_what_varies) < 2
     assert (report["calibration_samples"], report["held_out_samples"]) == (32, 8)
     assert precisions(plumb, artifact) == {f"conv{i}": "int8" for i in range(4)}
 

@@ -157,5 +157,7 @@ def test_calibration_memory_does_not_grow_with_the_samples(plumb, tmp_path, form
             np.save(tmp_path / form, samples)
         else:
             (np.savez if form == "samples.npz" else np.savez_compressed)(tmp_path / form, x=samples)
-        peaks.append(peak_mib(plumb, "compile", "m.onnx", "-o", "m.plumb", "--int8", "--calibration", form))
+        peaks.append(
+            peak_mib(plumb, "compile", "m.onnx", "-o", "m.plumb", "--int8", "--calibration", form, "--min-sqnr", "0")
+        )
     assert peaks[1] - peaks[0] < 8, "80 MiB more data"

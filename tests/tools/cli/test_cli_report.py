@@ -7,8 +7,10 @@ from html.parser import HTMLParser
 import numpy as np
 import onnx
 import pytest
+from onnx import helper
 from support.command import save_arrays
-from support.small_models import cnn_model
+from support.real_models import every_tensor
+from support.small_models import cnn_model, declare, save_model
 
 NAME = '</title><script>alert("&")</script>'
 
@@ -52,7 +54,7 @@ def pages(plumb, tmp_path):
         "int8.html": ("PASS", ["Interface", "Error by depth", "conv2"]),
         "pass.html": ("PASS", ["Interface", "Error by depth on cpu", "Time per layer", "Memory over time"]),
         "fail.html": ("FAIL", [f"The first bad tensor: {NAME}", "wrong graph"]),
-        "compare.html": ("FAIL", ["saturation", "The first bad tensor: relu3_out"]),
+        "compare.html": ("FAIL", ["saturation", "The graph", "The first bad tensor: relu3_out"]),
         "bench.html": (" ms", ["Time per layer", "Memory over time"]),
     }
 
@@ -67,16 +69,46 @@ def check(markup, verdict, lines):
 def test_pages_begin_with_the_verdict(pages, tmp_path):
     for name, (verdict, lines) in pages.items():
         check((tmp_path / name).read_text(), verdict, lines)
+    assert "12 high and 10 wide" in (tmp_path / "compare.html").read_text()
+
+
+def rendered(page):
+    """The document once its script has run. A picture of it is left beside the page."""
+    browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={page.parent / 'profile'}"]
+    offline = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    output = ["--window-size=1100,1900", f"--screenshot={page}.png", "--dump-dom", page.as_uri()]
+    return subprocess.run([*browser, *offline, *output], capture_output=True, text=True, check=True, timeout=120).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_a_graph_of_1000_nodes_opens_at_its_fault_and_can_be_searched(plumb, tmp_path):
+    rng, nodes, weights = np.random.default_rng(0), [], {}
+    for i in range(334):
+        weights[f"w{i}"] = rng.normal(0, 0.02, (4, 4, 3, 3)).astype(np.float32)
+        nodes += [
+            helper.make_node("Conv", [f"x{i}", f"w{i}"], [f"sum{i}"], f"conv{i}", pads=[1] * 4),
+            helper.make_node("Tanh", [f"sum{i}"], [f"flat{i}"]),
+            helper.make_node("Add", [f"x{i}", f"flat{i}"], [f"x{i + 1}"]),
+        ]
+    ends = [[declare(name, [1, 4, 12, 20])] for name in ("x0", "x334")]
+    device = onnx.load(save_model(tmp_path / "m.onnx", nodes, *ends, weights))
+    device.graph.node[600].attribute[0].ints[:] = [0, 0, 2, 2]
+    inputs = {"x0": rng.normal(size=(1, 4, 12, 20)).astype(np.float32)}
+    save_arrays(tmp_path / "device.npz", every_tensor(device, inputs) | inputs)
+    plumb("verify", "m.onnx", "--compare", "device.npz", "--report", "big.html", status=1)
+    page = tmp_path / "big.html"
+    assert "<pre>sum200 " in rendered(page)
+    typing = 'const box = document.querySelector("input"); box.value = "CONV33"; box.dispatchEvent(new Event("input"));'
+    typed = tmp_path / "typed.html"
+    typed.write_text(page.read_text().replace("</head>", f"<script>onload = () => {{ {typing} }}</script></head>"))
+    assert all(part in rendered(typed) for part in ("<output>1 of 5</output>", "<pre>sum33 "))
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_pages_render_in_chromium(pages, tmp_path):
-    browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={tmp_path / 'profile'}"]
-    offline = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
     for name, (verdict, lines) in pages.items():
+        check(rendered(tmp_path / name), verdict, lines)
         picture = tmp_path / f"{name}.png"
-        output = ["--window-size=1100,1900", f"--screenshot={picture}", "--dump-dom", (tmp_path / name).as_uri()]
-        result = subprocess.run([*browser, *offline, *output], capture_output=True, text=True, check=True, timeout=120)
-        check(result.stdout, verdict, lines)
         assert picture.stat().st_size > 30_000, "a blank page compresses to less"

@@ -2,6 +2,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "compiler/passes/integer/int16_sums.h"
 #include "compiler/passes/integer/quantized_values.h"
 #include "runtime/core/convert.h"
 #include "runtime/ops/matmul.h"
@@ -60,11 +61,27 @@ int axes_after_outputs(const QuantizedConv& op) {
 }
 int axes_after_outputs(const QuantizedMatMul& /*op*/) { return 0; }
 
+/// Whether no sum can leave int32, and the integer form would be the quicker one.
+template <class Product>
+bool suits_int16(const Rewriter& graph, const Product& op, const ValueIds& operands, int64_t output_axis) {
+  if constexpr (std::is_same_v<Product, QuantizedConv>) {
+    if (op.conv.groups > 1) return false;
+  }
+  const Tensor weights = graph.graph().constant(operands[At::Weights])->tensor();
+  const Ints zero_points = operands[At::WeightZeroPoint] == no_value
+                               ? Ints()
+                               : to_ints(graph.graph().constant(operands[At::WeightZeroPoint])->tensor());
+  if (weights.size() == 0 || std::ranges::any_of(zero_points, [](int64_t zero_point) { return zero_point != 0; }))
+    return false;
+  return largest_magnitude_sum(weights, output_axis) <= most_int16_weight_sum;
+}
+
 template <class Product>
 Replacement integer_product(Rewriter& graph, Product op, const ValueIds& inputs, int64_t output_axis) {
-  const std::optional<QuantizedValues> x = quantized_behind(graph, inputs[0]);
+  const std::optional<QuantizedValues> x = quantized_behind(graph, inputs[0], true);
   const std::optional<ValueIds> operands = x ? integer_operands(graph, x->value, inputs[1], output_axis) : std::nullopt;
   if (!operands) return std::nullopt;
+  if (graph.dtype(x->value) == DType::Int16 && !suits_int16(graph, op, *operands, output_axis)) return std::nullopt;
   op.input = x->quantization;
   op.result.dtype = DType::Float32;
   if (inputs.size() < 3 || inputs[2] == no_value) return graph.add(op, *operands);
@@ -82,7 +99,7 @@ Replacement integer_product(Rewriter& graph, Product op, const ValueIds& inputs,
 template <class Product>
 Replacement requantized(Rewriter& graph, ValueId real, ValueId bias, const QuantizedResult& to) {
   const NodeOf<Product> node = graph.fusable<Product>(real);
-  if (!node) return std::nullopt;
+  if (!node || !is_8_bit(graph.dtype(node.input(0)))) return std::nullopt;
   Product op = *node;
   op.result = to;
   if (bias == no_value) return graph.add(op, node.inputs());

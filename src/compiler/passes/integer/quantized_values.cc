@@ -10,8 +10,8 @@
 namespace plumb::passes {
 namespace {
 
-std::optional<QuantScale> single_quantization(const Rewriter& graph, const ValueIds& inputs, DType quantized) {
-  if (!is_8_bit(quantized) || graph.dtype(inputs[1]) != DType::Float32) return std::nullopt;
+std::optional<QuantScale> single_quantization(const Rewriter& graph, const ValueIds& inputs) {
+  if (graph.dtype(inputs[1]) != DType::Float32) return std::nullopt;
   const bool has_zero_point = inputs.size() > 2 && inputs[2] != no_value;
   const std::optional<double> scale = constant_scalar(graph.graph(), inputs[1]);
   const std::optional<double> zero_point = has_zero_point ? constant_scalar(graph.graph(), inputs[2]) : 0;
@@ -21,16 +21,18 @@ std::optional<QuantScale> single_quantization(const Rewriter& graph, const Value
 
 }  // namespace
 
-std::optional<QuantizedValues> quantized_behind(const Rewriter& graph, ValueId real) {
+std::optional<QuantizedValues> quantized_behind(const Rewriter& graph, ValueId real, bool or_int16) {
   const NodeOf<Dequantize> node = graph.producer<Dequantize>(real);
   if (!node) return std::nullopt;
-  const std::optional<QuantScale> from = single_quantization(graph, node.inputs(), graph.dtype(node.input(0)));
+  const std::optional<QuantScale> from = single_quantization(graph, node.inputs());
+  const DType dtype = graph.dtype(node.input(0));
+  if (!is_8_bit(dtype) && !(or_int16 && dtype == DType::Int16 && from && from->zero_point == 0)) return std::nullopt;
   return from ? std::optional(QuantizedValues{node.input(0), *from}) : std::nullopt;
 }
 
 std::optional<QuantizedResult> result_of(const Rewriter& graph, NodeOf<Quantize> node) {
-  if (graph.dtype(node.input(0)) != DType::Float32) return std::nullopt;
-  const std::optional<QuantScale> to = single_quantization(graph, node.inputs(), node->to);
+  if (graph.dtype(node.input(0)) != DType::Float32 || !is_8_bit(node->to)) return std::nullopt;
+  const std::optional<QuantScale> to = single_quantization(graph, node.inputs());
   return to ? std::optional(QuantizedResult{node->to, *to}) : std::nullopt;
 }
 

@@ -15,7 +15,7 @@ struct QuantizedValues {
 };
 
 /// What `real` is dequantised from, if it is float32 and has one scale.
-std::optional<QuantizedValues> quantized_behind(const Rewriter& graph, ValueId real);
+std::optional<QuantizedValues> quantized_behind(const Rewriter& graph, ValueId real, bool or_int16 = false);
 /// What a Quantize node gives, if it takes float32 to 8 bits with one scale.
 std::optional<QuantizedResult> result_of(const Rewriter& graph, NodeOf<Quantize> node);
 /// The elements of a constant, or of a Dequantize of constants, if there are no more than `most`.

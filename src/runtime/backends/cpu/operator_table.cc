@@ -22,7 +22,7 @@ namespace plumb::cpu {
 namespace {
 
 /// Patterns of several nodes, which are tried before the first node's own row.
-constexpr Lower fusions[] = {lower_image_norm, lower_shuffle, lower_scaled_pointwise};
+constexpr Lower fusions[] = {lower_image_norm, lower_shuffle, lower_scaled_pointwise, int8::lower_scaled_quantize};
 
 /// The integer kernels take no empty tensors.
 template <Lower IntegerLowering>
@@ -64,7 +64,7 @@ constexpr Row rows[] = {
     {GatherNd::name, {lower_picks}},
     {ScatterElements::name, {lower_picks}},
     {ScatterNd::name, {lower_picks}},
-    {Quantize::name, {if_filled<int8::lower_quantize>}},
+    {Quantize::name, {if_filled<int8::lower_quantize>, if_filled<int8::lower_wide_quantize>}},
     {Dequantize::name, {if_filled<int8::lower_rescale>, if_filled<int8::lower_dequantize>}},
     {QuantizedConv::name, {lower_convolution}},
     {QuantizedMatMul::name, {if_filled<int8::lower_matmul>}},

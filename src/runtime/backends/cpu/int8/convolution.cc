@@ -9,7 +9,7 @@ namespace {
 
 /// A camera's three planes are interleaved by a kernel of their own.
 View with_adjacent_channels(Lowering& plan, const View& in) {
-  if (in.fits(Fit::Inner) || in.columns() != 3) return plan.fitted(in, Fit::Inner);
+  if (in.fits(Fit::Inner) || in.columns() != 3 || !is_8_bit(in.dtype)) return plan.fitted(in, Fit::Inner);
   std::vector<View> planes;
   for (int64_t channel = 0; channel < 3; ++channel) {
     const Shape rows = {in.shape[0], in.rows() / in.shape[0]};
@@ -22,20 +22,21 @@ View with_adjacent_channels(Lowering& plan, const View& in) {
   return pixels;
 }
 
-/// Whether each window is one pixel of the input, so that nothing need be padded.
-bool reads_single_pixels(const ImageNode& conv) {
-  return std::ranges::all_of(conv.axes, [](const WindowAxis& axis) {
-    return axis.kernel == 1 && axis.pad_begin == 0 && (axis.output - 1) * axis.stride < axis.input;
-  });
+/// Whether each window is one pixel of 8-bit values, so that nothing need be padded.
+bool reads_single_pixels(const Lowering& plan, const ImageNode& conv) {
+  return is_8_bit(plan.graph().type(conv.node->inputs[0]).dtype) &&
+         std::ranges::all_of(conv.axes, [](const WindowAxis& axis) {
+           return axis.kernel == 1 && axis.pad_begin == 0 && (axis.output - 1) * axis.stride < axis.input;
+         });
 }
 
 Product pack(Lowering& plan, const ImageNode& conv) {
   const int64_t run_taps = conv.groups == 1 && conv.axes.back().dilation == 1 ? conv.axes.back().kernel : 1;
-  return constant_product(plan, layer_of(plan, conv), conv.groups, run_taps, reads_single_pixels(conv));
+  return constant_product(plan, layer_of(plan, conv), conv.groups, run_taps, reads_single_pixels(plan, conv));
 }
 
 View operand(Lowering& plan, const ImageNode& conv, const Product& product, const View& input) {
-  if (reads_single_pixels(conv)) return with_adjacent_channels(plan, input);
+  if (reads_single_pixels(plan, conv)) return with_adjacent_channels(plan, input);
   const OperandForm form = OperandForm::of(kernels_of(plan), input.dtype, product.kernel.element_size == 2);
   return padded_operand(plan, input, layer_of(plan, conv).zero_point, form, conv.axes);
 }

@@ -92,6 +92,7 @@ struct Parameters {
 }  // namespace
 
 void emit_in_form(Lowering& plan, const View& from, const View& to, const OperandForm& form) {
+  if (from.dtype == DType::Int16) return emit_copy(plan, from, to);
   emit_walk(plan, {to, from}, false, [form](const RunContext& context, const Block& block) {
     kernels_of(context).prepare(block.in[0].rows, form.flip, form.as_int16, block.out, block.extent);
   });
@@ -126,6 +127,20 @@ bool lower_lookup(Lowering& plan, const Node& node) {
   emit_blocks(plan, node.outputs[0], {in}, false, [by_byte](const RunContext& context, const Block& block) {
     kernels_of(context).lookup(by_byte.data(), block.in[0].rows, block.out, block.extent);
   });
+  return true;
+}
+
+bool lower_wide_quantize(Lowering& plan, const Node& node) {
+  const std::optional<double> scale = constant_scalar(plan.graph(), node.input(1));
+  const bool is_centred = node.input(2) == no_value || constant_scalar(plan.graph(), node.input(2)) == 0.0;
+  if (plan.graph().type(node.outputs[0]).dtype != DType::Int16 || !plan.is_float32(node.inputs[0]) ||
+      !plan.is_float32(node.inputs[1]) || !scale || !is_centred)
+    return false;
+  plan.describe("quantize");
+  emit_blocks(plan, node.outputs[0], {plan.view(node.inputs[0])}, false,
+              [step = static_cast<float>(*scale)](const RunContext& context, const Block& block) {
+                kernels_of(context).quantize_to_int16(block.in[0].rows, step, block.out, block.extent);
+              });
   return true;
 }
 

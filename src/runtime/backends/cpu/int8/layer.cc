@@ -55,6 +55,7 @@ bool pairs_are_exact(const int8_t* panel, int64_t bytes) {
 }  // namespace
 
 OperandForm OperandForm::of(const Kernels& kernels, DType dtype, bool as_int16) {
+  if (dtype == DType::Int16) return {true};
   const int unsigned_offset = -quant_min(dtype);
   if (as_int16) return {true, flip_of(dtype), unsigned_offset - 128};
   const uint8_t shift = kernels.signed_bytes ? 128 : 0;
@@ -120,10 +121,11 @@ LayerScaling PackedLayer::scaling(Lowering& plan, const Packed& packed, int offs
   std::vector<int32_t> bias(outputs);
   if (const Tensor given = plan.elements(node->input(At::Bias))) load_elements(given, 0, outputs, bias.data());
   if (!zero_point.computed && !packed.computed_sums) {
-    // Inputs lie at most 255 apart, and their range holds the zero point.
+    // The inputs' range holds the zero point.
+    const double span = zero_point.dtype == DType::Int16 ? 65535 : 255;
     std::vector<double> largest_sums(outputs);
     for (int64_t i = 0; i < outputs; ++i)
-      largest_sums[i] = 255.0 * packed.sums[outputs + i] + std::abs(static_cast<double>(bias[i]));
+      largest_sums[i] = span * packed.sums[outputs + i] + std::abs(static_cast<double>(bias[i]));
     correct_bias(bias.data(), packed.sums, static_cast<int32_t>(zero_point.known + offset), outputs, bias.data());
     return {{result, multipliers, std::move(bias), largest_sums}};
   }

@@ -32,7 +32,12 @@ struct Multiply {
               .panels = weights + panel * shape.panel_bytes(),
               .scaling = scaling.get(context),
               .first_channel = part.item.bias + part.columns.first};
-    const int64_t chunks = ceil_div(part.rows.size(), most_chunk_rows);
+    // An activation finds its rows in the first cache.
+    const int64_t cached_rows =
+        std::max(2 * row_unit, l1_floats / std::max<int64_t>(part.columns.size(), 1) / row_unit * row_unit);
+    const bool activates = product.activation.function != Function::Identity;
+    const int64_t chunks =
+        ceil_div(part.rows.size(), activates ? std::min(most_chunk_rows, cached_rows) : most_chunk_rows);
     for (int64_t index = 0; index < chunks; ++index) {
       const Span chunk = part_of(part.rows.size(), index, chunks, row_unit);
       find_rows(context, product, part, chunk, starts);
@@ -40,7 +45,24 @@ struct Multiply {
       gemm.out = {part.out.as<uint8_t>().data + chunk.first * part.out.stride * result_bytes,
                   part.out.stride * result_bytes};
       kernels_of(context).product(gemm);
+      if (product.residual.start || product.activation.function != Function::Identity)
+        finish_floats(context, product, part, chunk);
     }
+  }
+
+  static void finish_floats(const RunContext& context, const Product& product, const ProductPart& part, Span chunk) {
+    const Rows out = {part.out.as<float>().data + chunk.first * part.out.stride, part.out.stride};
+    const Extent extent = {chunk.size(), part.columns.size()};
+    const auto add_residual = [&] {
+      const ConstRows residual =
+          context.read(product.residual, part.rows.first + chunk.first, part.item.residual + part.columns.first);
+      context.kernels.arithmetic(Arithmetic::Add, {out.data, out.stride}, {residual.data, residual.stride}, out,
+                                 extent);
+    };
+    if (product.residual.start && !product.residual_last) add_residual();
+    if (product.activation.function != Function::Identity)
+      context.kernels.activate(product.activation, {out.data, out.stride}, out, extent);
+    if (product.residual.start && product.residual_last) add_residual();
   }
 
   void find_rows(const RunContext& context, const Product& product, const ProductPart& part, Span chunk,
@@ -135,7 +157,7 @@ void emit_batch(Lowering& plan, const PackedLayer& layer, const View& a, const V
 
 Product constant_product(Lowering& plan, const PackedLayer& layer, int64_t groups, int64_t run_taps, bool reads_raw) {
   const Kernels& kernels = kernels_of(plan);
-  for (bool as_int16 = kernels.byte_step == 0;; as_int16 = true) {
+  for (bool as_int16 = kernels.byte_step == 0 || layer.zero_point.dtype == DType::Int16;; as_int16 = true) {
     const PanelShape shape = PanelShape::of(kernels, layer.weights, groups, run_taps, as_int16);
     const std::string form =
         format("panels {} {} {} {} {}", groups, run_taps, as_int16, shape.step_bytes, kernels.pairs_saturate);
@@ -159,22 +181,29 @@ bool lower_matmul(Lowering& plan, const Node& node) {
       (plan.shape(node.inputs[0]).size() < 2 || element_count({result.begin(), result.end() - 2}) > most_matrices)) {
     return false;
   }
-  const View a = plan.fitted(plan.view(node.inputs[0]), is_batch ? Fit::Inner : Fit::Rows);
+  const bool is_plain = !is_batch && is_known(plan, node.inputs[1]);
+  const bool is_wide = plan.graph().type(node.inputs[0]).dtype == DType::Int16;
+  if (is_wide && !is_plain) return false;
+  View a = plan.fitted(plan.view(node.inputs[0]), is_batch ? Fit::Inner : Fit::Rows);
+  if (is_wide) a = padded_operand(plan, *a.reshaped({a.rows(), a.columns()}), {}, {true}, {});
   const View b = plan.view(node.inputs[1]);
-  const View out = plan.result(node.outputs[0], Fit::Rows);
+  const Epilogue epilogue = is_plain && op->result.dtype == DType::Float32
+                                ? absorb_epilogue(plan, node.outputs[0], true)
+                                : Epilogue{node.outputs[0]};
   const PackedLayer layer = PackedLayer::of(plan, node, op->input, op->result,
                                             {.outputs = b.columns(),
                                              .inputs = a.columns(),
                                              .output_stride = b.strides.back(),
                                              .input_stride = b.strides[b.rank() - 2]});
-  if (is_batch || !is_known(plan, node.inputs[1])) {
+  if (!is_plain) {
     plan.describe("int16_matmul");
-    emit_batch(plan, layer, a, b, out);
+    emit_batch(plan, layer, a, b, plan.result(node.outputs[0], Fit::Rows));
     return true;
   }
-  Product product = constant_product(plan, layer, 1, 1, true);
+  Product product = constant_product(plan, layer, 1, 1, !is_wide);
+  product.set_epilogue(plan, epilogue, {});
   plan.describe(product.kernel.prefix + std::string("matmul"));
-  emit_rows(plan, std::move(product), a, out);
+  emit_rows(plan, std::move(product), a, plan.result(epilogue.result, Fit::Rows));
   return true;
 }
 

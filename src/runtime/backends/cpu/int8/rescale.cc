@@ -75,6 +75,50 @@ void clamp_like(const Node& clip, const Node& quantize, const Lowering& plan, Qu
 
 }  // namespace
 
+bool lower_scaled_quantize(Lowering& plan, const Node& node) {
+  const Node* last = is_binary(&node, BinaryKind::Mul) && plan.computes_in_float32(node)
+                         ? plan.sole_consumer(node.outputs[0])
+                         : nullptr;
+  if (last == nullptr || last->op.as<Quantize>() == nullptr || last->inputs[0] != node.outputs[0]) return false;
+  const std::optional<QuantScale> to = known_scale(plan, *last, last->outputs[0]);
+  const Shape& shape = plan.shape(node.outputs[0]);
+  const ValueId image = node.inputs[plan.shape(node.inputs[0]) == shape ? 0 : 1];
+  if (!to || shape.size() < 2 || element_count(shape) == 0 || plan.shape(image) != shape) return false;
+  const View spread = plan.view(other_operand(node, image)).broadcast(shape);
+  for (int axis = 1; axis + 1 < spread.rank(); ++axis) {
+    if (spread.strides[axis] != 0 && shape[axis] > 1) return false;
+  }
+  if (!plan.view(image).fits(Fit::Rows) || spread.strides.back() == 0) return false;
+  plan.absorb(*last);
+
+  const int64_t images = spread.strides[0] == 0 ? 1 : shape[0];
+  const View gains = plan.fitted(
+      {spread.start, spread.dtype, {images, shape.back()}, {spread.strides[0], spread.strides.back()}}, Fit::Inner);
+  const View in = plan.view(image);
+  const View out = plan.result(last->outputs[0], Fit::Rows);
+  const QuantizeRows whole{.in = {{nullptr, in.row_stride() * int64_t{sizeof(float)}}},
+                           .scale = static_cast<float>(to->scale),
+                           .narrowing = narrowing_of({out.dtype, *to}),
+                           .out = {nullptr, out.row_stride()},
+                           .extent = {in.rows(), in.columns()}};
+  plan.describe("scale+quantize");
+  plan.emit([whole, in = in.start, out = out.start, gains = RowsRef(gains.start, gains.strides[0]),
+             each = in.rows() / images,
+             tasks = plan.threads_for(in.size(), plan.costs().arithmetic)](const RunContext& context) {
+    context.parallel_spans(whole.extent.rows, tasks, [&](Span span, float*) {
+      QuantizeRows rows = whole;
+      for (int64_t row = span.first; row < span.end; row += rows.extent.rows) {
+        rows.in.rows.data = context.at<uint8_t>(in) + row * rows.in.rows.stride;
+        rows.out.data = context.at<uint8_t>(out) + row * rows.out.stride;
+        rows.extent.rows = std::min(span.end, (row / each + 1) * each) - row;
+        rows.gain = context.read(gains, row / each).data;
+        kernels_of(context).quantize(rows);
+      }
+    });
+  });
+  return true;
+}
+
 bool lower_rescale(Lowering& plan, const Node& node) {
   if (plan.shape(node.inputs[0]).empty()) return false;
   const std::optional<QuantScale> from = known_scale(plan, node, node.inputs[0]);

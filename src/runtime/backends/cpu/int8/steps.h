@@ -23,6 +23,9 @@ bool lower_mean(Lowering& plan, const Node& node);
 bool lower_binary(Lowering& plan, const Node& node);
 bool lower_lookup(Lowering& plan, const Node& node);
 bool lower_quantize(Lowering& plan, const Node& node);
+bool lower_wide_quantize(Lowering& plan, const Node& node);
+/// A Mul by one number for each channel of each image, and a Quantize.
+bool lower_scaled_quantize(Lowering& plan, const Node& node);
 /// Dequantize, a gain and a shift per channel, a clip and Quantize: a batch normalisation between integer layers.
 bool lower_rescale(Lowering& plan, const Node& node);
 bool lower_dequantize(Lowering& plan, const Node& node);

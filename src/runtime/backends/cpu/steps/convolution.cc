@@ -115,9 +115,8 @@ void finish_direct(Lowering& plan, const ImageNode& conv, Product product, const
                                                     : conv.groups > 1   ? "grouped"
                                                                         : "conv"));
   const std::optional<ImageNode> window = ImageNode::of(plan, plan.sole_consumer(epilogue.result));
-  if (window && window->format == conv.format && window->slides(plan) && window->inputs == window->outputs &&
-      window->order == conv.order && window->weights_are_ready(plan) && conv.groups == 1 &&
-      epilogue.residual == no_value && !product.prologue.scale) {
+  if (window && window->slides(plan) && window->inputs == window->outputs && window->order == conv.order &&
+      window->weights_are_ready(plan) && conv.groups == 1 && epilogue.residual == no_value && !product.prologue.scale) {
     product.activation = epilogue.activation;
     plan.absorb(*window->node);
     return emit_window_block(plan, std::move(product), *window);

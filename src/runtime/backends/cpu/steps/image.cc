@@ -68,7 +68,8 @@ Slide ImageNode::x() const { return slide_of(axes.back()); }
 
 Epilogue absorb_epilogue(Lowering& plan, const ImageNode& image, bool with_residual) {
   const ValueId result = image.node->outputs[0];
-  return image.format->fuses_floats ? absorb_epilogue(plan, result, with_residual) : Epilogue{result};
+  return image.format->fuses_floats || plan.is_float32(result) ? absorb_epilogue(plan, result, with_residual)
+                                                               : Epilogue{result};
 }
 
 Ints address_windows(const View& input, const std::vector<WindowAxis>& axes, int64_t channels, Product& product) {

@@ -66,7 +66,7 @@ struct WindowKernel {
 
 /// All that the drivers of convolutions know of one kind of numbers.
 struct ImageFormat {
-  /// Whether the kernels take in an activation, a residual, a scaling before them and a mean after them.
+  /// Whether the kernels take in a scaling before them and a mean after them.
   bool fuses_floats;
   /// Packs the filter. The result has a kernel, but no input and no output.
   Product (*pack)(Lowering& plan, const ImageNode& conv);
@@ -79,7 +79,7 @@ struct ImageFormat {
 };
 extern const ImageFormat float_images;
 
-/// Absorbs what the node's format takes in.
+/// Absorbs the activation and the residual, if the result is of floats.
 Epilogue absorb_epilogue(Lowering& plan, const ImageNode& image, bool with_residual = true);
 
 /// Where the windows of a convolution lie in `input`, which is channels-last and needs no more padding. Sets the

@@ -61,6 +61,7 @@ struct Product {
   Prologue prologue;
   Ref panels;
   Ref bias;
+  // For any result of floats.
   RowsRef residual;
   bool residual_last = false;
   Activation activation;

@@ -37,6 +37,7 @@ Refusal Offer::tensor_refusal(const Type& type, bool may_be_empty) const {
 
 Refusal Offer::sum_refusal(int64_t terms) const {
   if (node.op.as<QuantizedConv>() != nullptr || node.op.as<QuantizedMatMul>() != nullptr) {
+    if (input(0).dtype == DType::Int16) return "the GPU kernels have no products of int16";
     const ValueId scale = node.input(ProductOperand::WeightScale);
     if (scale != no_value && graph.constant(scale) == nullptr) return "the GPU needs constant scales of the weights";
   }

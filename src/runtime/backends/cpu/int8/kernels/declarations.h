@@ -14,6 +14,7 @@ void average(const Patch& patch, int32_t offset, const Scaling& scaling, uint8_t
 void binary(const BinaryRows& rows) noexcept;
 void lookup(const uint8_t* table, ConstBytes in, Bytes out, Extent extent) noexcept;
 void quantize(const QuantizeRows& rows) noexcept;
+void quantize_to_int16(ConstBytes in, float scale, Bytes out, Extent extent) noexcept;
 void dequantize(const Term& in, float scale, Bytes out, Extent extent) noexcept;
 void interleave(const ConstBytes* parts, int count, Bytes out, Extent extent) noexcept;
 

@@ -200,6 +200,23 @@ void quantize(const QuantizeRows& rows) noexcept {
     };
     return fill_quantized(job.out, job.extent, job.narrowing, steps, x);
   }
+  if (job.shift == nullptr) {
+    Reader<4> x(job.in.rows, false, job.extent.columns);
+    float few[block_bytes] = {};
+    if (job.extent.columns < block_bytes) __builtin_memcpy(few, job.gain, job.extent.columns * sizeof(float));
+    const float* gain = job.extent.columns < block_bytes ? few : job.gain;
+    const auto scaled = [&](int64_t column, int64_t i) __attribute__((always_inline)) {
+      return load<Floats>(x.at(column) + i * sizeof(Floats)) * load<Floats>(gain + column + i * lanes);
+    };
+    // Plumb's quantiser puts the scale into the gains, since a division would take most of the time.
+    if (job.scale == 1)
+      return fill_quantized(
+          job.out, job.extent, job.narrowing, [&](int64_t column, int i) { return round_to_even(scaled(column, i)); },
+          x);
+    return fill_quantized(
+        job.out, job.extent, job.narrowing,
+        [&](int64_t column, int i) { return round_to_even(scaled(column, i) / scale); }, x);
+  }
   TermReader x(job.in, job.extent.columns);
   const Floats quant_scale = splat(job.quant_scale);
   const auto steps = [&](int64_t column, int64_t i) __attribute__((always_inline)) {
@@ -208,6 +225,23 @@ void quantize(const QuantizeRows& rows) noexcept {
     return round_to_even((real * load<Floats>(job.gain + at) + load<Floats>(job.shift + at)) / scale);
   };
   fill_quantized(job.out, job.extent, job.narrowing, steps, x);
+}
+
+void quantize_to_int16(ConstBytes in, float scale, Bytes out, Extent extent) noexcept {
+  using Four = float __attribute__((vector_size(16)));
+  using FourInts = int32_t __attribute__((vector_size(16)));
+  using FourShorts = int16_t __attribute__((vector_size(8)));
+  const auto rounded = [=](Four x) {
+    x /= scale;
+    x = x > -32768.0F ? x : Four{} - 32768.0F;
+    x = x < 32767.0F ? x : Four{} + 32767.0F;
+    return __builtin_convertvector(__builtin_bit_cast(FourInts, x + whole_floats), FourShorts);
+  };
+  for (int64_t row = 0; row < extent.rows; ++row, in.data += in.stride, out.data += out.stride) {
+    int64_t i = 0;
+    for (; i + 4 <= extent.columns; i += 4) store(out.data + 2 * i, rounded(load<Four>(in.data + 4 * i)));
+    for (; i < extent.columns; ++i) store<int16_t>(out.data + 2 * i, rounded(Four{} + load<float>(in.data + 4 * i))[0]);
+  }
 }
 
 void dequantize(const Term& in, float scale, Bytes out, Extent extent) noexcept {

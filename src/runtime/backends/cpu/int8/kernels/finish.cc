@@ -40,6 +40,13 @@ void store_quantized(Ints* sums, int vecs, const Scaling& scaling, int64_t chann
 }
 
 void store_words(Ints* sums, int vecs, const Scaling& scaling, int64_t channel, Bytes out, Extent extent) noexcept {
+  if (scaling.finish == Finish::Reals && extent.columns == panel_outputs && vecs == 2) {
+    const Floats factors[2] = {load<Floats>(scaling.factor + channel), load<Floats>(scaling.factor + channel + lanes)};
+    for (int64_t i = 0; i < extent.rows; ++i, out.data += out.stride) {
+      PLUMB_UNROLL for (int j = 0; j < 2; ++j) store(out.data + j * sizeof(Floats), to_floats(*sums++) * factors[j]);
+    }
+    return;
+  }
   for (int64_t i = 0; i < extent.rows; ++i) {
     for (int64_t j = 0; j * lanes < extent.columns; ++j) {
       Ints words = sums[i * vecs + j];

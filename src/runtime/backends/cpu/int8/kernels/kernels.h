@@ -125,12 +125,13 @@ struct BinaryRows {
   Extent extent;
 };
 
-/// out = narrow(x / scale), where x is float32 or, with a `gain`, quantised values * quant_scale * gain + shift.
+/// out = narrow(x / scale), where x is float32 times any `gain` or, with a `shift`, quantised values * quant_scale *
+/// gain + shift.
 struct QuantizeRows {
   Term in;
   float quant_scale = 1;
-  const float* gain = nullptr;  ///< With the shift, one per column and at least 32.
-  const float* shift = nullptr;
+  const float* gain = nullptr;   ///< One per column.
+  const float* shift = nullptr;  ///< Likewise. If it is given, both have at least 32.
   float scale = 1;
   Narrowing narrowing;
   Bytes out;
@@ -178,6 +179,7 @@ struct Kernels {
   /// out = table[in], whatever the type of the bytes.
   void (*lookup)(const uint8_t* table, ConstBytes in, Bytes out, Extent extent) noexcept;
   void (*quantize)(const QuantizeRows& rows) noexcept;
+  void (*quantize_to_int16)(ConstBytes in, float scale, Bytes out, Extent extent) noexcept;
   void (*dequantize)(const Term& in, float scale, Bytes out, Extent extent) noexcept;
   /// out[row] = parts[0][row][0], parts[1][row][0], ... for two or three parts; `extent` is that of each.
   void (*interleave)(const ConstBytes* parts, int count, Bytes out, Extent extent) noexcept;

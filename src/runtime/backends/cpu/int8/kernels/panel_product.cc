@@ -80,6 +80,16 @@ template <int Panels>
                               {count, columns});
       continue;
     }
+    if (scaling.finish == Finish::Reals && columns == int64_t{Panels} * panel_outputs) {
+      PanelFloats factors[Panels];
+      PLUMB_UNROLL for (int64_t j = 0; j < Panels; ++j) factors[j] =
+          load<PanelFloats>(scaling.factor + strip.channel + j * panel_outputs);
+      for (int64_t i = 0; i < count; ++i, out += product.out.stride) {
+        PLUMB_UNROLL for (int64_t j = 0; j < Panels; ++j) store(
+            out + j * sizeof(PanelFloats), __builtin_convertvector(sums[j * batch_rows + i], PanelFloats) * factors[j]);
+      }
+      continue;
+    }
     for (int64_t first = 0; first < columns; first += panel_outputs) {
       (result_bytes == 4 ? store_words : store_quantized)(
           reinterpret_cast<Ints*>(sums + first / panel_outputs * batch_rows), 2, scaling, strip.channel + first,

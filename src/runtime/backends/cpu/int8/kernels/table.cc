@@ -24,6 +24,7 @@ const Kernels kernels = {
     .binary = binary,
     .lookup = lookup,
     .quantize = quantize,
+    .quantize_to_int16 = quantize_to_int16,
     .dequantize = dequantize,
     .interleave = interleave,
 };

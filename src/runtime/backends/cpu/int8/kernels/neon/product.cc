@@ -17,6 +17,14 @@ struct Strip {
 };
 
 template <int Vecs, int Count>
+PLUMB_INLINE void store_words_of(const int32x4_t (&words)[Count], Bytes out) {
+  PLUMB_UNROLL for (int i = 0; i < Count / Vecs; ++i, out.data += out.stride) {
+    PLUMB_UNROLL for (int64_t j = 0; j < Vecs; ++j)
+        vst1q_s32(reinterpret_cast<int32_t*>(out.data) + 4 * j, words[i * Vecs + j]);
+  }
+}
+
+template <int Vecs, int Count>
 PLUMB_INLINE void finish(int32x4_t (&sums)[Count], const Scaling& scaling, const Strip& strip) {
   constexpr int height = Count / Vecs;
   Bytes out = strip.out;
@@ -31,11 +39,17 @@ PLUMB_INLINE void finish(int32x4_t (&sums)[Count], const Scaling& scaling, const
                                                                                     : store_eight(out.data, bytes, i);
     for (int64_t i = 0; !is_whole && i < extent.rows; ++i)
       copy_few(strip.out.data + i * strip.out.stride, copy + i * out.stride, extent.columns);
-  } else if (scaling.finish == Finish::Sums && is_whole) {
-    PLUMB_UNROLL for (int i = 0; i < height; ++i, out.data += out.stride) {
-      PLUMB_UNROLL for (int64_t j = 0; j < Vecs; ++j)
-          vst1q_s32(reinterpret_cast<int32_t*>(out.data) + 4 * j, sums[i * Vecs + j]);
+  } else if (scaling.finish == Finish::Reals && is_whole) {
+    PLUMB_UNROLL for (int64_t j = 0; j < Vecs; ++j) {
+      const float32x4_t factor = vld1q_f32(scaling.factor + strip.channel + 4 * j);
+      PLUMB_UNROLL for (int i = 0; i < height; ++i) sums[i * Vecs + j] =
+          vreinterpretq_s32_f32(vcvtq_f32_s32(sums[i * Vecs + j]));
+      PLUMB_UNROLL for (int i = 0; i < height; ++i) sums[i * Vecs + j] =
+          vreinterpretq_s32_f32(vreinterpretq_f32_s32(sums[i * Vecs + j]) * factor);
     }
+    store_words_of<Vecs>(sums, out);
+  } else if (scaling.finish == Finish::Sums && is_whole) {
+    store_words_of<Vecs>(sums, out);
   } else {
     finish_slowly(sums, Vecs, scaling, strip.channel, out, extent);
   }
