@@ -41,6 +41,7 @@ bench: all
 	$(BENCH_ENV)/bin/python bench/run.py $(BENCH_FLAGS)
 	$(BENCH_ENV)/bin/python bench/gpu.py $(GPU_BENCH_FLAGS)
 	$(BENCH_ENV)/bin/python bench/int8.py $(INT8_BENCH_FLAGS)
+	$(BENCH_ENV)/bin/python bench/int8_trained.py $(TRAINED_BENCH_FLAGS)
 
 bench-arm: all
 	@scripts/install_packages.sh bench arm

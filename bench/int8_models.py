@@ -1,7 +1,9 @@
 """Quantises a model with Plumb and with its peers, on the same samples."""
 
+import contextlib
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,8 @@ from processes import RuntimeFailure, last_line, run_command
 
 # MNN's own `mnnquant` command wraps this call in usage reporting.
 MNN_QUANTISER = "import sys, _tools; _tools.mnnquant(sys.argv)"
+PER_CHANNEL_OPSET = 13
+WITHOUT_A_FLOOR = ("--min-sqnr", "0")
 
 
 def calibration_samples(name: str, count: int) -> list[Tensors]:
@@ -22,10 +26,12 @@ def calibration_samples(name: str, count: int) -> list[Tensors]:
     return [{key: x.numpy() for key, x in RECIPES[name].draw_inputs(1).items()} for _ in range(count)]
 
 
-def quantise_with_plumb(program: Path, source: Path, samples: list[Tensors], folder: Path) -> Path:
+def quantise_with_plumb(
+    program: Path, source: Path, samples: list[Tensors], folder: Path, flags: Sequence[str] = WITHOUT_A_FLOOR
+) -> Path:
     data, artifact = folder / "calibration.npz", folder / "int8.plumb"
     np.savez(data, allow_pickle=False, **{name: np.stack([sample[name] for sample in samples]) for name in samples[0]})
-    flags = ["--int8", "--calibration", str(data), "--min-sqnr", "0"]
+    flags = ["--int8", "--calibration", str(data), *flags]
     run_command([str(program.resolve()), "compile", str(source), "-o", str(artifact), *flags])
     return artifact
 
@@ -33,6 +39,7 @@ def quantise_with_plumb(program: Path, source: Path, samples: list[Tensors], fol
 def quantise_with_onnxruntime(source: Path, samples: list[Tensors], folder: Path, signed: bool = False) -> Path:
     """BatchNorm folded first, QDQ and per-channel int8 weights. x86 is fastest on uint8 activations, Arm on int8."""
     telemetry.switch_off()
+    import onnx
     import onnxruntime
     from onnxruntime import quantization
 
@@ -47,7 +54,10 @@ def quantise_with_onnxruntime(source: Path, samples: list[Tensors], folder: Path
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = str(folded)
-    onnxruntime.InferenceSession(str(source), options, providers=["CPUExecutionProvider"])
+    model = onnx.load(source)
+    if max(entry.version for entry in model.opset_import) < PER_CHANNEL_OPSET:
+        model = onnx.version_converter.convert_version(model, PER_CHANNEL_OPSET)
+    onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
     quantization.quantize_static(
         folded,
         quantised,
@@ -56,6 +66,19 @@ def quantise_with_onnxruntime(source: Path, samples: list[Tensors], folder: Path
         activation_type=quantization.QuantType.QInt8 if signed else quantization.QuantType.QUInt8,
         weight_type=quantization.QuantType.QInt8,
     )
+    return quantised
+
+
+def quantise_with_nncf(source: Path, samples: list[Tensors], folder: Path) -> Path:
+    """With its defaults, as a model for OpenVINO."""
+    telemetry.switch_off()
+    import nncf
+    import openvino
+
+    quantised = folder / "int8.xml"
+    with contextlib.redirect_stdout(sys.stderr):
+        model = nncf.quantize(openvino.Core().read_model(source), nncf.Dataset(samples), subset_size=len(samples))
+    openvino.save_model(model, quantised, compress_to_fp16=False)
     return quantised
 
 

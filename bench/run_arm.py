@@ -93,7 +93,7 @@ class Bench:
             artifact = plumb_engine.compile_artifact(case, options, Path(scratch))
             run = plumb_engine.run(case, options, artifact, self._cpu)
             fault = fault_in(run.outputs, case, PLUMB)
-            if case.needs_quantising and not fault:
+            if case.needs_quantising and not fault and plumb_engine.stays_in_integers(options, artifact):
                 error = relative_error(run.outputs, plumb_engine.outputs_on_host(case, options, artifact))
                 fault = f"its outputs differ from this machine's by {error:.2g}" if error > TOLERANCE else None
         self._record(PLUMB, run.isa, run.region, run.steps, run.outputs, fault)

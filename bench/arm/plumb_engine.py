@@ -1,6 +1,7 @@
 """Compiles a model on this machine, and runs it with the cross-built runner."""
 
 import io
+import json
 import math
 import tempfile
 from dataclasses import dataclass
@@ -80,6 +81,12 @@ def compile_artifact(case: Case, options: Options, folder: Path) -> Path:
     artifact = folder / "model.plumb"
     run_command([str(options.compiler), "compile", str(case.model.source), "-o", str(artifact), *options.compile_flags])
     return artifact
+
+
+def stays_in_integers(options: Options, artifact: Path) -> bool:
+    """Float layers round differently on each processor, and a Quantize behind one makes a whole step of that."""
+    (model,) = json.loads(run_command([str(options.compiler), "info", str(artifact), "--json"]).stdout)["models"]
+    return bool(model["operators"].get("Quantize", 0) <= len(model["inputs"]))
 
 
 def outputs_on_host(case: Case, options: Options, artifact: Path) -> Tensors:

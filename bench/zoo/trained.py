@@ -27,7 +27,7 @@ def strongest_detection(result: Array) -> int:
 @dataclasses.dataclass(frozen=True)
 class Trained:
     name: str
-    weights: str  # timm's name for them, or a file in the shared folder
+    weights: str  # timm's name for them, or a file in the folder of trained models
     input: str = "image"
     size: int = 224
     mean: tuple[float, ...] = (123.675, 116.28, 103.53)
@@ -35,8 +35,12 @@ class Trained:
     bgr: bool = False
     answer: Callable[[Array], int] = lambda logits: int(logits.argmax())
 
+    @property
+    def is_downloaded(self) -> bool:
+        return not self.weights.endswith(".onnx")
+
     def file(self, zoo: Path, shared: Path) -> Path:
-        return shared / self.weights if self.weights.endswith(".onnx") else zoo / "trained" / f"{self.name}.onnx"
+        return zoo / "trained" / f"{self.name}.onnx" if self.is_downloaded else shared / self.weights
 
     def export(self, file: Path) -> None:
         """Downloads the weights from Hugging Face."""
@@ -69,5 +73,5 @@ TRAINED = (
     Trained("resnet18", "resnet18.a1_in1k"),
     Trained("mobilenetv3_large_100", "mobilenetv3_large_100.ra_in1k"),
     Trained("efficientnet_b0", "efficientnet_b0.ra_in1k"),
-    Trained("fastestdet", "models/fastestdet/FastestDet.onnx", "input.1", 352, (0,), (255,), True, strongest_detection),
+    Trained("fastestdet", "fastestdet/FastestDet.onnx", "input.1", 352, (0,), (255,), True, strongest_detection),
 )

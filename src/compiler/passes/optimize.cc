@@ -26,7 +26,8 @@ Rules all_rules() { return joined({pattern_rules(), passes::weight_rules()}); }
 Graph simplify(const Graph& graph) {
   const Rules first = joined({passes::integer_rules(), pattern_rules()});
   // Weights come second, so that they swallow no constant of a pattern, and are copied once for a whole chain.
-  return passes::rewrite(passes::rewrite(graph, first, passes::Folding::KeepsQuantized), all_rules());
+  return passes::rewrite(passes::rewrite(graph, first, passes::Folding::KeepsQuantized),
+                         joined({passes::leftover_integer_rules(), all_rules()}));
 }
 
 Graph optimize(const Graph& graph) {

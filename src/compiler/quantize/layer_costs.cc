@@ -11,8 +11,7 @@ namespace {
 constexpr double int8_product = 0.35;
 constexpr double int16_product = 0.75;
 constexpr double depthwise_product = 3;
-/// Where the depthwise kernel does not suit, since it gives only int8.
-constexpr double grouped_product = 25;
+
 // For one element.
 constexpr double float_result = 8;
 constexpr double int8_result = 6;
@@ -32,11 +31,10 @@ double cost_of(const Calibrated& model, const WeightedLayer& layer, LayerPrecisi
   const double products = std::max(rows, fewest_rows) * static_cast<double>(layer.weights.size());
   const double inputs = pixels * static_cast<double>(layer.inputs());
   const double outputs = rows * static_cast<double>(layer.outputs());
-  const double each_product = !layer.is_depthwise() ? (precision == LayerPrecision::Int8    ? int8_product
-                                                       : precision == LayerPrecision::Int16 ? int16_product
-                                                                                            : 1)
-                              : precision == LayerPrecision::Float || gives_int8 ? depthwise_product
-                                                                                 : grouped_product;
+  const double each_product = layer.is_depthwise()                 ? depthwise_product
+                              : precision == LayerPrecision::Int8  ? int8_product
+                              : precision == LayerPrecision::Int16 ? int16_product
+                                                                   : 1;
   if (precision == LayerPrecision::Float) return products * each_product + outputs * float_result;
   const double each_input = precision == LayerPrecision::Int16 ? quantizing_to_int16 : reads_int8 ? 0 : quantizing;
   return products * each_product + inputs * each_input + outputs * (gives_int8 ? int8_result : float_result + widening);

@@ -76,6 +76,11 @@ def pools(g):
     return g.node("AveragePool", largest, kernel_shape=[3, 3], pads=[1, 1, 1, 1])
 
 
+def depthwise_before_float(g):
+    conv = g.node("Conv", g.x, g.weights((8, 1, 3, 3), 0), g.bias(8), group=8, pads=[1, 1, 1, 1])
+    return g.node("Softmax", conv, axis=1)
+
+
 def weights_scaled_per_input(g):
     return g.node("Conv", g.x, g.weights((8, 8, 1, 1), 1))
 
@@ -92,6 +97,7 @@ PATTERNS = [
     (join, {"Lookup", "Concat"}, {"Unary"}),
     (pools, {"Pool", "QuantizedAveragePool"}, set()),
     (lambda g: g.node("GlobalAveragePool", g.x), {"QuantizedMean"}, {"Reduce"}),
+    (depthwise_before_float, {"Conv"}, {"QuantizedConv"}),
     (weights_scaled_per_input, {"Conv"}, {"QuantizedConv"}),
     (padded_with_ones, {"Pad"}, set()),
 ]

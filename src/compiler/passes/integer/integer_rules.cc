@@ -169,4 +169,6 @@ Rules integer_rules() {
           on<Concat, concat_quantized>,       on<QuantizedConv, pad_into_convolution>};
 }
 
+Rules leftover_integer_rules() { return {on<QuantizedConv, depthwise_in_float>}; }
+
 }  // namespace plumb::passes

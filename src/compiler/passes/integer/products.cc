@@ -130,6 +130,23 @@ Replacement integer_matmul(Rewriter& graph, NodeOf<MatMul> node) {
   return integer_product(graph, QuantizedMatMul{}, node.inputs(), -1);
 }
 
+Replacement depthwise_in_float(Rewriter& graph, NodeOf<QuantizedConv> node) {
+  const ValueId weights = node.input(At::Weights);
+  if (node->result.dtype != DType::Float32 || node->conv.groups == 1 || graph.rank(weights) < 2 ||
+      graph.type(weights).dim(1) != 1 || node.input(At::InputZeroPoint) != no_value) {
+    return std::nullopt;
+  }
+  const ValueId scale =
+      node.input(At::WeightScale) != no_value ? node.input(At::WeightScale) : graph.scalar(DType::Float32, 1);
+  ValueIds inputs = {add_dequantize(graph, {node.input(At::Input), node->input}),
+                     graph.add(Dequantize{.axis = 0}, {weights, scale, node.input(At::WeightZeroPoint)})};
+  if (node.input(At::Bias) != no_value) {
+    const ValueId unit = graph.binary(BinaryKind::Mul, scale, graph.scalar(DType::Float32, node->input.scale));
+    inputs.push_back(graph.binary(BinaryKind::Mul, graph.cast(node.input(At::Bias), DType::Float32), unit));
+  }
+  return graph.add(node->conv, inputs);
+}
+
 Replacement as_requantized_product(Rewriter& graph, ValueId real, const QuantizedResult& to) {
   const NodeOf<Binary> sum = graph.fusable(real, BinaryKind::Add);
   if (!sum) return requantized_product(graph, real, no_value, to);

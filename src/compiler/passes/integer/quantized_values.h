@@ -40,5 +40,7 @@ Replacement as_requantized_product(Rewriter& graph, ValueId real, const Quantize
 /// A Conv or MatMul of dequantised operands becomes the integer operator with a float32 result.
 Replacement integer_convolution(Rewriter& graph, NodeOf<Conv> node);
 Replacement integer_matmul(Rewriter& graph, NodeOf<MatMul> node);
+/// A depthwise layer whose result nothing has quantised. Its few products gain nothing from integers.
+Replacement depthwise_in_float(Rewriter& graph, NodeOf<QuantizedConv> node);
 
 }  // namespace plumb::passes

@@ -22,6 +22,8 @@ Rules arithmetic_rules();
 Rules weight_rules();
 /// Float operators between Dequantize and Quantize become integer ones. They need `Folding::KeepsQuantized`.
 Rules integer_rules();
+/// For what those leave unfinished. They undo them, so they need a sweep of their own.
+Rules leftover_integer_rules();
 /// Copies that backends can make views of instead. They hide patterns, so they come after the layout is settled.
 Rules view_rules();
 

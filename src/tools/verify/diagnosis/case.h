@@ -30,7 +30,7 @@ struct Judgement {
   bool reads_inputs = true;
   bool reads_dumps = false;
   NodeId misread = no_node;
-  double own_sqnr_db = HUGE_VAL;  ///< Before any misreading is undone.
+  std::optional<double> own_sqnr_db;  ///< Before any misreading is undone.
 };
 
 }  // namespace plumb

@@ -233,7 +233,7 @@ class Conclusions {
       row.cosine = gap.cosine;
       row.sqnr_db = gap.sqnr_db();
     }
-    if (judgement.reads_dumps && !judgement.fit.read.empty()) row.own_sqnr_db = judgement.own_sqnr_db;
+    row.own_sqnr_db = judgement.own_sqnr_db;
     if (verdict.empty()) {
       const bool is_noise = is_noisy(i);
       const bool differs =
