@@ -22,14 +22,17 @@ def add_example(folder):
     pictures = sorted(EXAMPLE.glob("samples/*.png"))
     for name in ("images", "photos"):
         shutil.copytree(EXAMPLE / "samples", folder / name, ignore=shutil.ignore_patterns("LICENSE"))
+    for picture in pictures:
+        Image.open(picture).transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(folder / "photos" / f"other_{picture.name}")
     Image.open(pictures[0]).save(folder / "photo.jpg")
 
     images = np.float32([np.asarray(Image.open(picture)) for picture in pictures])[:, None] / 255
     classes = (EXAMPLE / "classes.txt").read_text().split()
     np.save(folder / "labels.npy", [classes.index(picture.stem) for picture in pictures])
     np.save(folder / "photo.npy", images[:1])
-    for name, count in {"inputs": 1, "test": None, "samples": None}.items():
+    for name, count in {"inputs": 1, "test": None}.items():
         save_arrays(folder / f"{name}.npz", {"image": images[:count]})
+    save_arrays(folder / "samples.npz", {"image": np.concatenate([images, images[..., ::-1]])})
     add_device_files(folder, images[:1])
 
 

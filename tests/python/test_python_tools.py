@@ -75,8 +75,9 @@ def test_calibration_takes_columns_or_samples(plumb, cnn, tmp_path):
 
 def test_calibration_fills_a_fixed_batch_as_the_command_does(plumb, cnn, tmp_path):
     np.save(tmp_path / "data.npy", IMAGES)
-    want = plumb.compile(cnn, "--shape", "image=3x8x12x10", "--int8", "--calibration", "data.npy").read_bytes()
-    options = {"shapes": {"image": (3, 8, 12, 10)}, "int8": True}
+    flags = ("--shape", "image=3x8x12x10", "--int8", "--calibration", "data.npy", "--min-sqnr", 0)
+    want = plumb.compile(cnn, *flags).read_bytes()
+    options = {"shapes": {"image": (3, 8, 12, 10)}, "int8": True, "min_sqnr": 0}
     plumbnn.compile(cnn, tmp_path / "ours.plumb", calibration=IMAGES, **options)
     assert (tmp_path / "ours.plumb").read_bytes() == want
     with pytest.raises(plumbnn.Error, match="takes 3 samples at a time, but the data has 2"):

@@ -250,7 +250,10 @@ Network quantize_network(Network network, const Int8Options& options, const Warn
 
   auto attempt = std::make_unique<Attempt>(simplified, data, options, false);
   const bool is_floored = has_floor(options, network.signature);
-  if (is_floored) require_telling_samples(data, attempt->judge);
+  if (const auto reason = is_floored ? why_samples_prove_nothing(data, attempt->judge) : std::nullopt) {
+    attempt->choose_method(true);
+    throw AccuracyError(*reason + "; --min-sqnr 0 compiles without a floor", attempt->report());
+  }
   if (data.judged_count() == 0)
     warn("there is one sample, so the accuracy is measured on the sample that set the ranges");
   if (attempt->model.fullest.int8_layers.empty())

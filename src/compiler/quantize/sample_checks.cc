@@ -19,31 +19,26 @@ void refuse_blank_samples(const Samples& samples) {
   fail(ErrorCode::InvalidArgument, "every calibration sample is all zeros; give samples like the real inputs");
 }
 
-void require_telling_samples(const Data& data, const Judge& judge) {
-  constexpr std::string_view way_out = "--min-sqnr 0 compiles without a floor";
+std::optional<std::string> why_samples_prove_nothing(const Data& data, const Judge& judge) {
   if (data.judged_count() < fewest_judged || data.calibration_count() < fewest_judged) {
-    fail(ErrorCode::InvalidArgument,
-         "too few samples to prove an accuracy floor: there are {}, but it takes {} to set the ranges and {} others to "
-         "judge them, and a "
-         "hundred or more are better; {}",
-         data.calibration_count() + data.judged_count(), fewest_judged, fewest_judged, way_out);
+    return format(
+        "too few samples to prove an accuracy floor: there are {}, but it takes {} to set the ranges and {} others to "
+        "judge them, and a hundred or more are better",
+        data.calibration_count() + data.judged_count(), fewest_judged, fewest_judged);
   }
   // 20 dB. Features with a large offset vary as little, but then the outputs do.
   constexpr double least_varying_share = 0.01;
-  if (judge.varying_share() >= least_varying_share) return;
+  if (judge.varying_share() >= least_varying_share) return std::nullopt;
   for (size_t i = 0; i < data.network().signature.inputs.size(); ++i) {
     ErrorMeter meter;
     for (const Data::Sample& sample : data.held_out()) {
       const Tensor reals = convert(sample[i], DType::Float32);
       meter.add(reals, reals);
     }
-    if (meter.varying_share() >= least_varying_share) return;
+    if (meter.varying_share() >= least_varying_share) return std::nullopt;
   }
-  fail(ErrorCode::InvalidArgument,
-       "the samples are too alike to prove an accuracy floor: under 1% of the power of their inputs and outputs varies "
-       "between "
-       "them. Give samples of different scenes, and check their --mean and --std; {}",
-       way_out);
+  return "the samples are too alike to prove an accuracy floor: under 1% of the power of their inputs and outputs "
+         "varies between them. Give samples of different scenes, and check their --mean and --std";
 }
 
 std::vector<Int8Input> clipped_inputs(const Calibrated& model, const Data& data) {

@@ -7,8 +7,8 @@
 namespace plumb::quantize {
 
 void refuse_blank_samples(const Samples& samples);
-/// Throws, saying what is needed, if they are too few or too alike to prove a floor.
-void require_telling_samples(const Data& data, const Judge& judge);
+/// What is needed, if they are too few or too alike to prove a floor.
+std::optional<std::string> why_samples_prove_nothing(const Data& data, const Judge& judge);
 /// For each float input.
 std::vector<Int8Input> clipped_inputs(const Calibrated& model, const Data& data);
 

@@ -114,7 +114,7 @@ def test_too_few_or_too_alike_samples_prove_no_floor(plumb, tmp_path):
     command = ("compile", classifier(tmp_path / "m.onnx"), "-o", "x.plumb", *INT8)
     for x, words in ((noise(7, 24), "too few"), (noise(1, 24) + noise(50, 24) / 100, "too alike")):
         np.savez(tmp_path / "samples.npz", x=x)
-        assert words in plumb.error(*command)
+        assert words in plumb(*command, status=1).stderr
         assert not (tmp_path / "x.plumb").exists()
     plumb(*command, "--min-sqnr", 0)
 

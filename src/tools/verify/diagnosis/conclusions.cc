@@ -233,11 +233,11 @@ class Conclusions {
       row.cosine = gap.cosine;
       row.sqnr_db = gap.sqnr_db();
     }
-    row.own_sqnr_db = judgement.own_sqnr_db;
+    if (has_layers_) row.own_sqnr_db = judgement.own_sqnr_db;
     if (verdict.empty()) {
       const bool is_noise = is_noisy(i);
       const bool differs =
-          judgement.reads_dumps && has_fault_ &&
+          judgement.reads_dumps && (has_fault_ || !has_noise_) &&
           Fit::plain(got, Expectation::of(wanted, one.dump->slack, is_noise ? total_noise(one.target.value) : Noises()))
                   .rest > (is_noise ? Rest::Int8Noise : Rest::Nothing);
       row.verdict = differs                                              ? "inherited"
@@ -246,6 +246,7 @@ class Conclusions {
                                                                          : "noise";
     }
     has_fault_ = has_fault_ || row.is_wrong();
+    has_noise_ = has_noise_ || is_noisy(i);
     if (row.is_wrong() && row.error && !report_.fault) keep_fault(i);
     report_.comparisons.push_back(std::move(row));
   }
@@ -272,7 +273,10 @@ class Conclusions {
   Rest expected_;
   VerifyReport& report_;
   std::map<std::string, std::string> stored_alike_;  ///< By the name of a cause, the first inner tensor that has it.
+  bool has_layers_ = std::ranges::any_of(judgements_, &Judgement::reads_dumps);
+  // In the rows so far.
   bool has_fault_ = false;
+  bool has_noise_ = false;
 };
 
 }  // namespace

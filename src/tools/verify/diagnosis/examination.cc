@@ -101,8 +101,7 @@ Judgement Examination::judge(const Case& one) {
     if (best.fit.is_noise() && best.fit.causes.empty()) break;
     judge_by_dumps(one, truth_.replay({one.target.value}, passed_[form]), best);
   }
-  if (best.reads_dumps && !best.fit.read.empty())
-    best.own_sqnr_db = gap_between(best.fit.read, best.wanted.values).sqnr_db();
+  if (!best.fit.read.empty()) best.own_sqnr_db = gap_between(best.fit.read, best.wanted.values).sqnr_db();
   if (is_right(best)) return best;
   try_misreadings(one, replay, best);
   try_alternatives(one, passed_[0], best);
