@@ -7,21 +7,20 @@ if(SKBUILD)
 endif()
 project(plumb VERSION ${version} LANGUAGES CXX)
 
-option(PLUMB_COMPILER "Build the importers and the command, not only the runtime" ON)
-option(PLUMB_GPU "Build the Vulkan and OpenCL backends" ON)
-option(PLUMB_PYTHON "Build the Python package" OFF)
-option(PLUMB_TESTS "Build the tests" ON)
-option(PLUMB_WERROR "Treat warnings as errors" OFF)
-set(PLUMB_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
-
+include(cmake/options.cmake)
+if(PLUMB_OWN_DEPENDENCIES AND PLUMB_COMPILER)
+  enable_language(C)
+endif()
 include(cmake/toolchain_flags.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/selection.cmake)
 include(cmake/layers.cmake)
 
 # The three wings. A layer uses only those listed before it.
 set(runtime_layers core platform graph ops artifact plan backends/reference backends/cpu backends/gpu backends/plugin
                    session)
 set(compiler_layers files importers passes exporters quantize pipeline)
-set(tools_layers inputs measure verify report api command vendors cli)
+set(tools_layers inputs measure verify report api command vendors remote cli)
 
 plumb_add_folders(src/runtime ${runtime_layers})
 if(PLUMB_COMPILER)
@@ -34,9 +33,10 @@ endif()
 if(PLUMB_COMPILER AND PLUMB_PYTHON)
   add_subdirectory(python)
 endif()
-include(cmake/shared_libraries.cmake)
-# A wheel holds only the Python package.
-if(NOT SKBUILD)
+if(EMSCRIPTEN)
+  add_subdirectory(web)
+elseif(NOT SKBUILD)
+  include(cmake/shared_libraries.cmake)
   include(cmake/install.cmake)
 endif()
 

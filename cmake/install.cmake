@@ -10,6 +10,7 @@ file(RELATIVE_PATH includes_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_
 function(plumb_install_library name part description)
   install(TARGETS ${name}_shared EXPORT plumb-${part}
           LIBRARY COMPONENT ${part} NAMELINK_COMPONENT development
+          RUNTIME COMPONENT ${part} ARCHIVE COMPONENT development
           INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT plumb-${part} NAMESPACE plumb:: DESTINATION ${package_dir} COMPONENT development)
   install(FILES LICENSE NOTICE TYPE DOC COMPONENT ${part})
@@ -30,8 +31,13 @@ write_basic_package_version_file(${staged}/plumb-config-version.cmake COMPATIBIL
 install(FILES cmake/plumb-config.cmake ${staged}/plumb-config-version.cmake DESTINATION ${package_dir}
         COMPONENT development)
 
-if(PLUMB_COMPILER)
+if(TARGET plumb_compiler_shared)
   plumb_install_library(plumb_compiler compiler "Compiles and runs ONNX, TFLite, Caffe and PyTorch models")
+endif()
+if(TARGET plumb-dynamic)
+  install(TARGETS plumb-dynamic COMPONENT compiler)
+endif()
+if(PLUMB_COMPILER)
   install(TARGETS plumb COMPONENT compiler)
   if(NOT CMAKE_CROSSCOMPILING)
     plumb_install_completion(bash bash-completion/completions plumb)

@@ -6,11 +6,14 @@ function(plumb_add_folders parent)
   endforeach()
 endfunction()
 
-# Makes the static library plumb_<name> from every source in and below the current folder. A SMALL one
-# is optimised for size: the runtime library has a limit, and no run spends its time there.
+# Makes the static library plumb_<name> from every source in and below the current folder, but those whose path matches
+# WITHOUT. A SMALL one is optimised for size: the runtime library has a limit, and no run spends its time there.
 function(plumb_layer name)
-  cmake_parse_arguments(LAYER "SMALL" "" "USES" ${ARGN})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  cmake_parse_arguments(LAYER "SMALL" "WITHOUT" "USES" ${ARGN})
+  file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cc)
+  if(LAYER_WITHOUT)
+    list(FILTER sources EXCLUDE REGEX ${LAYER_WITHOUT})
+  endif()
   add_library(plumb_${name} STATIC ${sources})
   target_include_directories(plumb_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(plumb_${name} PUBLIC ${LAYER_USES})

@@ -13,9 +13,9 @@ function(plumb_shared_library name part)
   endforeach()
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_compile_features(${target} INTERFACE cxx_std_20)
-  target_link_options(${target} PRIVATE -Wl,--version-script=${exports} -Wl,--as-needed)
-  if(NOT PLUMB_SANITIZE)
-    target_link_options(${target} PRIVATE -Wl,--no-undefined)
+  if(NOT WIN32 AND NOT APPLE)
+    target_link_options(${target} PRIVATE -Wl,--version-script=${exports} -Wl,--as-needed
+                                          $<$<NOT:$<BOOL:${PLUMB_SANITIZE}>>:-Wl,--no-undefined>)
   endif()
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} EXPORT_NAME ${part} LINK_DEPENDS ${exports}
                         VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
@@ -23,7 +23,7 @@ function(plumb_shared_library name part)
 endfunction()
 
 plumb_shared_library(plumb runtime core session)
-if(PLUMB_COMPILER)
+if(PLUMB_COMPILER AND PLUMB_IMPORTERS)
   # It holds the runtime too: to share it, libplumb would have to export the graph and every operator.
   plumb_shared_library(plumb_compiler compiler core session pipeline verify_api)
 endif()

@@ -122,6 +122,12 @@ PLUMB_API plumb_status plumb_model_open(const char* path, const char* name, plum
 /// For very large or shared models: uses the file's pages in place, and does not check the weights. Nobody may write
 /// into the file while it is in use; replace it by renaming.
 PLUMB_API plumb_status plumb_model_map(const char* path, const char* name, plumb_model** model, plumb_error** error);
+/// These two for a part of an open file, such as an asset in an APK. The descriptor stays the caller's. A part that
+/// does not start at a multiple of 64 bytes is copied, not mapped.
+PLUMB_API plumb_status plumb_model_open_descriptor(int descriptor, uint64_t offset, uint64_t byte_size,
+                                                   const char* name, plumb_model** model, plumb_error** error);
+PLUMB_API plumb_status plumb_model_map_descriptor(int descriptor, uint64_t offset, uint64_t byte_size, const char* name,
+                                                  plumb_model** model, plumb_error** error);
 /// `plumb_model_open` for a file in memory, which is copied.
 PLUMB_API plumb_status plumb_model_from_bytes(const void* bytes, size_t byte_size, const char* name,
                                               plumb_model** model, plumb_error** error);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <span>
@@ -49,6 +50,10 @@ class PLUMB_API Artifact {
   /// For very large or shared models: uses the file's pages in place, and does not check the weights. Nobody may write
   /// into the file while it is in use; replace it by renaming.
   static Artifact map(const std::string& path);
+  /// `open` and `map` for a part of an open file, such as an asset in an APK. The descriptor stays the caller's. A part
+  /// that does not start at a multiple of 64 bytes is copied, not mapped.
+  static Artifact open_descriptor(int descriptor, std::uint64_t offset, std::uint64_t size);
+  static Artifact map_descriptor(int descriptor, std::uint64_t offset, std::uint64_t size);
   /// Checks the hashes. Copies `bytes`, unless `owner` keeps them alive and they are aligned to 64 bytes.
   static Artifact from_bytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner = nullptr);
 

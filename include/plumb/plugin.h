@@ -155,11 +155,12 @@ typedef struct plumb_plugin {
 
 /* The plugin's one symbol. It gets Plumb's ABI version, and may be called many times. What it returns must stay valid:
  * Plumb never unloads a plugin. */
-#ifdef __GNUC__
+#if defined(_WIN32)
+__declspec(dllexport)
+#elif defined(__GNUC__)
 __attribute__((visibility("default")))
 #endif
-const plumb_plugin*
-plumb_plugin_entry(uint32_t abi_version);
+    const plumb_plugin* plumb_plugin_entry(uint32_t abi_version);
 
 #ifdef __cplusplus
 }

@@ -51,6 +51,8 @@ struct SessionOptions {
   bool trusted = false;
   /// Shares threads and GPU devices with other sessions. Without it the session has its own.
   std::optional<Runtime> runtime;
+  /// Where compiled GPU pipelines are kept. Empty takes $PLUMB_CACHE_DIR or the user's cache folder, if there is one.
+  std::string cache_folder;
 };
 
 /// Runs a model, and holds all that a run changes. One thread at a time may use it; give each thread its own.

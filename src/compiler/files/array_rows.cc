@@ -1,6 +1,5 @@
 #include "compiler/files/array_rows.h"
 
-#include <cstdio>
 #include <memory>
 
 #include "runtime/core/check.h"
@@ -37,12 +36,9 @@ Tensor ArrayRows::read(int64_t first, int64_t count) {
 
 StoredArray open_npy(const std::string& path) {
   const auto open = [path]() -> ByteReader {
-    std::FILE* opened = std::fopen(path.c_str(), "rb");
-    if (opened == nullptr) fail(ErrorCode::Io, "cannot open '{}'", path);
-    const std::shared_ptr<std::FILE> file(opened, [](std::FILE* done) { std::fclose(done); });
-    return [file, path](std::span<std::byte> into) {
-      if (std::fread(into.data(), 1, into.size(), file.get()) != into.size())
-        fail(ErrorCode::Io, "cannot read '{}'", path);
+    return [file = std::make_shared<const FileReader>(path), offset = size_t{0}](std::span<std::byte> into) mutable {
+      file->read(offset, into);
+      offset += into.size();
     };
   };
   return {"", FileReader(path).size(), open};

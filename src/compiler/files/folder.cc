@@ -54,9 +54,10 @@ std::vector<std::string> list_entries(const std::string& folder, bool folders) {
   std::set<std::pair<std::string, std::string>> ordered;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (name.starts_with('.') || lowercase(name) == "thumbs.db" || is_folder(entry->path()) != folders) continue;
-    ordered.emplace(natural_key(name), entry->path());
+    const std::string name = entry->path().filename().string();
+    const std::string path = entry->path().string();
+    if (name.starts_with('.') || lowercase(name) == "thumbs.db" || is_folder(path) != folders) continue;
+    ordered.emplace(natural_key(name), path);
   }
   if (error) fail(ErrorCode::Io, "cannot list '{}': {}", folder, error.message());
   std::vector<std::string> paths;
@@ -112,15 +113,16 @@ void write_array_folder(const std::string& folder, const NamedArrays& arrays) {
   std::vector<std::string> names;
   for (const NamedArray& array : arrays) names.push_back(array.name);
   const std::vector<std::string> files = safe_file_names(names);
+  const auto inside = [&](const std::string& file) { return (fs::path(folder) / file).string(); };
   // All or none, so that the folder never mixes two runs.
-  for (const std::string& file : files) OverwriteGuard::check_writable(fs::path(folder) / file);
-  OverwriteGuard::check_writable(fs::path(folder) / "index.json");
+  for (const std::string& file : files) OverwriteGuard::check_writable(inside(file));
+  OverwriteGuard::check_writable(inside("index.json"));
   Json index = Json::object();
   for (size_t i = 0; i < arrays.size(); ++i) {
-    write_npy(fs::path(folder) / files[i], arrays[i].tensor);
+    write_npy(inside(files[i]), arrays[i].tensor);
     index[names[i]] = files[i];
   }
-  write_file(fs::path(folder) / "index.json", json_text(index) + "\n");
+  write_file(inside("index.json"), json_text(index) + "\n");
 }
 
 }  // namespace plumb

@@ -15,6 +15,12 @@
 namespace plumb {
 namespace {
 
+#ifdef PLUMB_WITHOUT_IMPORTERS
+
+constexpr std::array<SourceFormat, 0> source_formats;
+
+#else
+
 Imported import_onnx_file(const SharedBytes& file, const std::string& path, const ImportOptions& options) {
   return import_onnx(file, path.empty() ? "" : folder_of(path), options);
 }
@@ -35,6 +41,8 @@ constexpr auto source_formats = std::to_array<SourceFormat>({
     {"caffe", looks_like_prototxt, import_caffe_files},
 });
 
+#endif
+
 }  // namespace
 
 bool is_artifact_file(const ModelSource& source) {
@@ -50,6 +58,10 @@ ModelFile::ModelFile(const ModelSource& source, bool mapped) : path_(source.path
                                                  : mapped            ? ArtifactReader(map_file(path_))
                                                                      : ArtifactReader::read(FileReader(path_)));
     return;
+  }
+  if (source_formats.empty()) {
+    fail(ErrorCode::Unsupported,
+         "it is no .plumb file, and this build reads no others; make one with `plumb compile` on another machine");
   }
   if (!source.is_in_memory) content_ = mapped ? map_file(path_) : read_file(path_);
   // A protobuf has no magic, so the files that have one are ruled out first.

@@ -17,6 +17,9 @@ std::string file_name_of(const std::string& path) { return fs::path(path).filena
 std::string stem_of(const std::string& path) { return fs::path(path).stem().string(); }
 std::string extension_of(const std::string& path) { return lowercase(fs::path(path).extension().string()); }
 
+bool names_a_folder(const std::string& path) { return !path.empty() && !fs::path(path).has_filename(); }
+bool is_absolute(const std::string& path) { return fs::path(path).has_root_directory(); }
+
 bool is_same_file(const std::string& a, const std::string& b) {
   std::error_code missing;
   return fs::equivalent(a, b, missing);

@@ -6,6 +6,9 @@ namespace plumb {
 
 /// "." for a bare name.
 std::string folder_of(const std::string& path);
+/// Whether it ends in a separator.
+bool names_a_folder(const std::string& path);
+bool is_absolute(const std::string& path);
 std::string file_name_of(const std::string& path);
 std::string stem_of(const std::string& path);
 /// With its dot, in lower case.

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "runtime/artifact/attributes.h"
+#include "runtime/core/build_parts.h"
 #include "runtime/core/check.h"
 #include "runtime/core/limits.h"
 #include "runtime/graph/size_formula.h"
@@ -184,6 +185,10 @@ Op Decoder::op(const stored::Node& node, int depth) {
   auto known = default_ops_.find(name);
   if (known == default_ops_.end()) {
     std::optional<Op> found = find_op(name);
+    if (is_selective_build && !found) {
+      fail(ErrorCode::Unsupported,
+           "this build of Plumb leaves out '{}'; add the model to PLUMB_ONLY_FOR and build again", name);
+    }
     if (!found) fail_as_unknown(format("operator '{}'", name));
     known = default_ops_.emplace(name, std::move(*found)).first;
   }

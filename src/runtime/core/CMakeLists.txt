@@ -1,1 +1,2 @@
 plumb_layer(core)
+plumb_small_sources(format.cc)

@@ -1,4 +1,7 @@
 #define FMT_HEADER_ONLY
+// Plumb prints no long double, and nothing by a locale.
+#define FMT_USE_LONG_DOUBLE 0
+#define FMT_STATIC_THOUSANDS_SEPARATOR ','
 #include "runtime/core/format.h"
 
 #include <fmt/format.h>

@@ -1,5 +1,6 @@
 #include "runtime/ops/registry.h"
 
+#include "runtime/core/build_parts.h"
 #include "runtime/ops/control_flow.h"
 #include "runtime/ops/convolution.h"
 #include "runtime/ops/custom.h"
@@ -23,63 +24,24 @@
 namespace plumb {
 namespace {
 
-const std::vector<Op>& registered_ops() {
-  static const std::vector<Op> ops = {
-      Unary{},
-      Binary{},
-      Where{},
-      Cast{},
-      Conv{},
-      ConvTranspose{},
-      Pool{},
-      MatMul{},
-      Attention{},
-      Reduce{},
-      ArgReduce{},
-      Cumulative{},
-      Softmax{},
-      Norm{},
-      Reshape{},
-      Flatten{},
-      Squeeze{},
-      Unsqueeze{},
-      ShapeOf{},
-      Transpose{},
-      Slice{},
-      Concat{},
-      Split{},
-      Expand{},
-      Tile{},
-      Pad{},
-      Gather{},
-      GatherElements{},
-      GatherNd{},
-      ScatterElements{},
-      ScatterNd{},
-      If{},
-      Assert{},
-      Loop{},
-      Range{},
-      Random{},
-      Resize{},
-      Recurrent{},
-      Quantize{},
-      Dequantize{},
-      QuantizedConv{},
-      QuantizedMatMul{},
-      QuantizedBinary{},
-      QuantizedAveragePool{},
-      QuantizedMean{},
-      Lookup{},
-      TopK{},
-      NonZero{},
-      Unique{},
-      NonMaxSuppression{},
-      GridSample{},
-      RoiAlign{},
-      Dft{},
-      Determinant{},
+template <class... Operators>
+std::vector<Op> kept_ops() {
+  std::vector<Op> ops;
+  const auto add = [&]<class T>() {
+    if constexpr (has_part(T::name)) ops.push_back(T{});
   };
+  (add.template operator()<Operators>(), ...);
+  return ops;
+}
+
+const std::vector<Op>& registered_ops() {
+  static const std::vector<Op> ops =
+      kept_ops<Unary, Binary, Where, Cast, Conv, ConvTranspose, Pool, MatMul, Attention, Reduce, ArgReduce, Cumulative,
+               Softmax, Norm, Reshape, Flatten, Squeeze, Unsqueeze, ShapeOf, Transpose, Slice, Concat, Split, Expand,
+               Tile, Pad, Gather, GatherElements, GatherNd, ScatterElements, ScatterNd, If, Assert, Loop, Range, Random,
+               Resize, Recurrent, Quantize, Dequantize, QuantizedConv, QuantizedMatMul, QuantizedBinary,
+               QuantizedAveragePool, QuantizedMean, Lookup, TopK, NonZero, Unique, NonMaxSuppression, GridSample,
+               RoiAlign, Dft, Determinant>();
   return ops;
 }
 
@@ -91,7 +53,7 @@ std::optional<Op> find_op(std::string_view name) {
   for (const Op& op : registered_ops()) {
     if (op.name() == name) return op;
   }
-  if (name == Custom::name) return Custom{};
+  if (has_part(Custom::name) && name == Custom::name) return Custom{};
   return std::nullopt;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "plumb/trace.h"
+#include "runtime/core/build_parts.h"
 
 namespace plumb {
 
@@ -19,7 +20,7 @@ class Trace {
   Trace() = default;
   Trace(std::string backend, Sink sink) : backend_(std::move(backend)), sink_(std::move(sink)) {}
 
-  explicit operator bool() const { return static_cast<bool>(sink_); }
+  explicit operator bool() const { return has_tracing && sink_; }
   static double now_us();
 
   void add(TraceEvent event) const;

@@ -1,1 +1,7 @@
-plumb_layer(platform SMALL USES plumb_core ${CMAKE_DL_LIBS})
+if(WIN32)
+  plumb_layer(platform SMALL WITHOUT ^posix/ USES plumb_core psapi shell32)
+  target_compile_definitions(plumb_platform PRIVATE WIN32_LEAN_AND_MEAN)
+else()
+  plumb_layer(platform SMALL WITHOUT ^windows/ USES plumb_core ${CMAKE_DL_LIBS})
+  target_compile_definitions(plumb_platform PRIVATE _FILE_OFFSET_BITS=64)
+endif()

@@ -1,19 +1,18 @@
 #pragma once
 
-#include <csignal>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace plumb {
 
-constexpr int interrupt_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+class Replacement;
 
-/// Writes a file so that its path holds either the old content or all of the new. The bytes go to a file without a
-/// name, which vanishes with the process however that ends, and `commit` puts it in the target's place. For as long as
-/// it needs a temporary name, this thread holds back interrupts. Errors name the target.
+/// Writes a file so that its path holds either the old content or all of the new. The bytes go to a file that vanishes
+/// with the process, and `commit` puts it in the target's place. Errors name the target.
 ///
 /// A symbolic link is followed and kept. A device or a pipe, such as /dev/null, is written directly. A file under an
 /// `OverwriteGuard` is refused.
@@ -31,21 +30,11 @@ class AtomicFile {
   void commit();
 
  private:
-  bool create_unnamed();
-  /// Creates the file under a temporary name, or gives the unnamed one such a name.
-  void take_temporary_name();
-  void drop_temporary_name();
   void flush();
-  void write_through(std::span<const std::byte> bytes);
-  [[noreturn]] void fail_with_errno() const;
 
   std::string path_;
-  std::string target_;  ///< `path_` with links resolved.
-  std::string temporary_;
+  std::unique_ptr<Replacement> file_;
   std::string buffer_;
-  int descriptor_ = -1;
-  bool is_unnamed_ = false;
-  sigset_t usual_signals_{};  ///< The thread's mask from before the temporary name.
   uint64_t size_ = 0;
 };
 

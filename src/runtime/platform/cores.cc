@@ -1,6 +1,12 @@
 #include "runtime/platform/cores.h"
 
+#if defined(__linux__)
 #include <sched.h>
+#elif defined(__APPLE__)
+#include <sys/sysctl.h>
+#elif defined(_WIN32)
+#include <windows.h>
+#endif
 
 #include <algorithm>
 #include <climits>
@@ -63,12 +69,36 @@ std::vector<double> speeds_of(const std::vector<int>& cpus, const std::string& r
 /// None if the system does not say.
 std::vector<int> allowed_cpus() {
   std::vector<int> allowed;
+#ifdef __linux__
   cpu_set_t affinity;
   if (sched_getaffinity(0, sizeof affinity, &affinity) != 0) return allowed;
   for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
     if (CPU_ISSET(cpu, &affinity)) allowed.push_back(cpu);
   }
+#endif
   return allowed;
+}
+
+/// Of the whole machine, on a system without Linux's files.
+int reported_performance_cores() {
+  int cores = 0;
+#if defined(__APPLE__)
+  size_t size = sizeof cores;
+  sysctlbyname("hw.perflevel0.physicalcpu", &cores, &size, nullptr, 0);
+#elif defined(_WIN32)
+  DWORD size = 0;
+  GetLogicalProcessorInformationEx(RelationProcessorCore, nullptr, &size);
+  std::vector<char> records(size);
+  const auto at = [&](DWORD offset) {
+    return reinterpret_cast<SYSTEM_LOGICAL_PROCESSOR_INFORMATION_EX*>(records.data() + offset);
+  };
+  if (GetLogicalProcessorInformationEx(RelationProcessorCore, at(0), &size) == 0) size = 0;
+  // The byte after the flags is the core's class, which is highest for the fastest.
+  std::multiset<BYTE> classes;
+  for (DWORD offset = 0; offset < size; offset += at(offset)->Size) classes.insert((&at(offset)->Processor.Flags)[1]);
+  if (!classes.empty()) cores = static_cast<int>(classes.count(*classes.rbegin()));
+#endif
+  return cores > 0 ? cores : std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
 }  // namespace
@@ -88,8 +118,7 @@ int count_performance_cores(const std::vector<int>& allowed, const std::string& 
 
 int default_thread_count() {
   const std::vector<int> allowed = allowed_cpus();
-  return allowed.empty() ? std::max(1, static_cast<int>(std::thread::hardware_concurrency()))
-                         : count_performance_cores(allowed, "");
+  return allowed.empty() ? reported_performance_cores() : count_performance_cores(allowed, "");
 }
 
 bool spans_unequal_cores(int threads, const std::vector<int>& allowed, const std::string& root) {

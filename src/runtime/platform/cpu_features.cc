@@ -2,8 +2,9 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__)
-#include <asm/hwcap.h>
+#elif defined(__APPLE__)
+#include <sys/sysctl.h>
+#elif defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
@@ -21,10 +22,26 @@ CpuFeatures find_features() {
   has.avx_vnni = has.avx2 && (features[0] & 1U << 4) != 0;
   has.avx512_vnni = has.avx512 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
                     __builtin_cpu_supports("avx512vnni");
+#elif defined(__APPLE__)
+  const auto is_set = [](const char* name) {
+    int value = 0;
+    size_t size = sizeof value;
+    return sysctlbyname(name, &value, &size, nullptr, 0) == 0 && value != 0;
+  };
+  has.neon = true;
+  has.neon_fp16 = is_set("hw.optional.arm.FEAT_FP16");
+  has.neon_dot = is_set("hw.optional.arm.FEAT_DotProd");
+  has.neon_i8mm = has.neon_dot && is_set("hw.optional.arm.FEAT_I8MM");
 #elif defined(__aarch64__)
-  has.neon_fp16 = (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
-  has.neon_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-  has.neon_i8mm = has.neon_dot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
+  // Linux's HWCAP_ASIMDHP, HWCAP_ASIMDDP and HWCAP2_I8MM, which older C libraries lack.
+  constexpr unsigned long second_word = 26;
+  has.neon = true;
+  has.neon_fp16 = (getauxval(AT_HWCAP) >> 10 & 1) != 0;
+  has.neon_dot = (getauxval(AT_HWCAP) >> 20 & 1) != 0;
+  has.neon_i8mm = has.neon_dot && (getauxval(second_word) >> 13 & 1) != 0;
+#elif defined(__arm__)
+  // Linux's HWCAP_NEON.
+  has.neon = (getauxval(AT_HWCAP) >> 12 & 1) != 0;
 #endif
   return has;
 }

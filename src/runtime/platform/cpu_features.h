@@ -8,6 +8,7 @@ struct CpuFeatures {
   bool avx_vnni = false;
   bool avx512 = false;       ///< F and DQ.
   bool avx512_vnni = false;  ///< With VL and BW.
+  bool neon = false;
   bool neon_fp16 = false;
   bool neon_dot = false;
   bool neon_i8mm = false;

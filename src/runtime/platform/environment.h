@@ -1,11 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace plumb {
 
-/// Null if it is unset or empty.
-const char* environment_variable(const char* name);
+/// Nothing if it is unset or empty.
+std::optional<std::string> environment_variable(const char* name);
 /// $PLUMB_CACHE_DIR, or else Plumb's place in the user's cache folder. Empty if there is neither.
 std::string cache_folder();
 

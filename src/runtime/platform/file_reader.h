@@ -9,10 +9,14 @@
 
 namespace plumb {
 
+class SystemFile;
+
 /// An open regular file, read into memory that later changes to the file cannot reach. Errors name the file.
 class FileReader {
  public:
   explicit FileReader(std::string path);
+  /// A part of a file that the caller has opened, and may close afterwards.
+  FileReader(int descriptor, uint64_t offset, uint64_t size);
   FileReader(const FileReader&) = delete;
   FileReader& operator=(const FileReader&) = delete;
   ~FileReader();
@@ -21,17 +25,19 @@ class FileReader {
   /// Throws if the file has changed since it was opened, so two parts never come from two versions.
   void read(size_t offset, std::span<std::byte> into) const;
   SharedBytes read(size_t offset, size_t size) const;
+  /// All of it, in place. Later changes do reach that.
+  SharedBytes map() const;
 
  private:
-  friend SharedBytes map_file(const std::string& path);
-
-  [[noreturn]] void refuse(const char* reason) const;
-  [[noreturn]] void refuse_with_errno() const;
+  void take_status();
+  void take_part(uint64_t offset, uint64_t size);
 
   std::string path_;
-  int descriptor_ = -1;
+  std::unique_ptr<const SystemFile> file_;
+  uint64_t whole_size_ = 0;
+  uint64_t modified_ = 0;
+  uint64_t start_ = 0;
   size_t size_ = 0;
-  int64_t modified_ns_ = 0;
 };
 
 SharedBytes read_file(const std::string& path);

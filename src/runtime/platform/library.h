@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace plumb {
 
@@ -16,11 +18,16 @@ class SharedLibrary {
   void* handle() const { return handle_; }
 
  private:
-  void* handle_;
+  void* handle_ = nullptr;
   std::string failure_;
 };
 
 /// Null if the library with this handle lacks it.
 void* library_symbol(void* handle, const char* name);
+std::optional<std::string> why_no_library_loads();
+
+/// What this system calls the drivers, the usual name first.
+std::vector<const char*> vulkan_libraries();
+std::vector<const char*> opencl_libraries();
 
 }  // namespace plumb

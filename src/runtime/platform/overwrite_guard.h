@@ -39,7 +39,6 @@ class OverwriteGuard {
   };
 
  private:
-  /// Device and inode.
   using FileId = std::pair<uint64_t, uint64_t>;
 
   static inline thread_local OverwriteGuard* current_ = nullptr;

@@ -1,10 +1,6 @@
 #include "runtime/platform/process.h"
 
-#include <unistd.h>
-
 namespace plumb {
-
-int process_id() { return getpid(); }
 
 void ForkSafeMutex::lock() {
   const int self = process_id();

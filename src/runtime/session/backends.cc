@@ -9,6 +9,7 @@
 #include "runtime/backends/plugin/plugin_backend.h"
 #include "runtime/backends/plugin/plugins.h"
 #include "runtime/backends/reference/reference_backend.h"
+#include "runtime/core/build_parts.h"
 #include "runtime/core/check.h"
 #include "runtime/core/text.h"
 #include "runtime/session/edge.h"
@@ -71,6 +72,8 @@ Table make_table(const std::vector<std::string>& plugins) {
                  {"reference", always_present, reference_devices, make_reference},
                  gpu_entry<GpuApi::Vulkan>("vulkan"),
                  gpu_entry<GpuApi::OpenCl>("opencl")};
+  if (!has_plugins && !plugins.empty()) fail(ErrorCode::Unsupported, "this build of Plumb leaves out plugins");
+  if (!has_plugins) return table;
   for (const plumb_plugin_backend& backend : plugin::load_plugins(plugins).backends) {
     const std::string name = canonical_backend_name(backend.name);
     if (std::any_of(table.begin(), table.end(), [&](const BackendEntry& entry) { return entry.name == name; }))
@@ -161,6 +164,7 @@ BackendChoice choose_backends(const SessionOptions& options) {
 
 BackendChoice choose_backends(const SessionOptions& options, Resources& resources) {
   check_thread_count(options.threads);
+  if (!has_tracing && options.on_trace) fail(ErrorCode::Unsupported, "this build of Plumb leaves out tracing");
   BackendChoice choice;
   const Table table = make_table(options.plugins);
   const BackendEntry* last_resort = table.data();

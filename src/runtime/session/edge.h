@@ -10,7 +10,11 @@
 #include "runtime/graph/network.h"
 
 /// Keeps a class that is nested in an exported one out of the shared libraries' symbols.
+#ifdef _WIN32
+#define PLUMB_HIDDEN
+#else
 #define PLUMB_HIDDEN [[gnu::visibility("hidden")]]
+#endif
 
 namespace plumb {
 

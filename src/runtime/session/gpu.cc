@@ -22,7 +22,7 @@ std::unique_ptr<Backend> make_gpu_backend(GpuApi api, const SessionOptions& opti
   auto device = resources.shared<gpu::Device>(key, [&] {
     return api == GpuApi::Vulkan ? gpu::open_vulkan(options.device) : gpu::open_opencl(options.device, timed);
   });
-  gpu::Options how = gpu::usual_options(name, *device);
+  gpu::Options how = gpu::usual_options(name, *device, options.cache_folder);
   how.half_storage = options.precision == Precision::Float16;
   how.warn = options.on_warning;
   // A trace tells of each weight from its upload to its release, so a traced session keeps its own.

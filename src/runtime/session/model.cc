@@ -1,6 +1,8 @@
 #include "plumb/model.h"
 
 #include "runtime/artifact/reader.h"
+#include "runtime/backends/cpu/parts.h"
+#include "runtime/core/build_parts.h"
 #include "runtime/session/edge.h"
 #include "runtime/session/inputs.h"
 #include "runtime/session/model_access.h"
@@ -27,6 +29,7 @@ std::vector<Tensor> Model::arrange_inputs(const NamedTensors& inputs) const {
 }
 
 Model ApiAccess::make_model(Network network, BackendBlobs blobs) {
+  if (is_selective_build) require_parts(*network.graph);
   return Model(std::make_shared<const Model::State>(Model::State{std::move(network), std::move(blobs)}));
 }
 const Network& ApiAccess::network(const Model& model) { return model.state_->network; }
@@ -55,6 +58,14 @@ Artifact Artifact::open(const std::string& path) {
 
 Artifact Artifact::map(const std::string& path) {
   return guarded(path, [&] { return Artifact(State::of(path, ArtifactReader(map_file(path)))); });
+}
+
+Artifact Artifact::open_descriptor(int descriptor, uint64_t offset, uint64_t size) {
+  return guarded([&] { return Artifact(State::of({}, ArtifactReader::read(FileReader(descriptor, offset, size)))); });
+}
+
+Artifact Artifact::map_descriptor(int descriptor, uint64_t offset, uint64_t size) {
+  return guarded([&] { return Artifact(State::of({}, ArtifactReader(FileReader(descriptor, offset, size).map()))); });
 }
 
 Artifact Artifact::from_bytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner) {

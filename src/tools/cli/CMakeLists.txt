@@ -1,5 +1,20 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-add_executable(plumb ${sources})
-target_link_libraries(plumb PRIVATE plumb_vendors)
+add_library(plumb_cli OBJECT ${sources})
+target_link_libraries(plumb_cli PUBLIC plumb_vendors plumb_remote)
 set_source_files_properties(arguments.cc PROPERTIES COMPILE_DEFINITIONS PLUMB_COMMAND_VERSION="${PROJECT_VERSION}")
-set_target_properties(plumb PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+function(plumb_command name)
+  add_executable(${name})
+  target_link_libraries(${name} PRIVATE plumb_cli)
+  target_link_options(${name} PRIVATE ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()
+
+if(PLUMB_STATIC AND LINUX)
+  plumb_command(plumb -static)
+  # Only a program that shares the system's C library can load its drivers.
+  plumb_command(plumb-dynamic -static-libstdc++ -static-libgcc)
+  add_dependencies(plumb plumb-dynamic)
+else()
+  plumb_command(plumb)
+endif()

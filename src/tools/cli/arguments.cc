@@ -1,5 +1,6 @@
 // The commands, with their flags and help.
 
+#include <algorithm>
 #include <cstdio>
 
 #include "plumb/error.h"
@@ -49,7 +50,7 @@ void add_interface_flags(CLI::App& app, CompileFlags& flags) {
   app.add_flag("--qdq", flags.qdq, "For OUT.onnx: write a quantised TFLite model as QDQ, with ONNX's rounding");
 }
 
-void add_target_flags(CLI::App& app, Options& options) {
+void add_ahead_flags(CLI::App& app, Options& options) {
   CLI::Option* const added[] = {
       add_repeatable(app, "-b,--backend", options.backends, "Also store what these backends compile on this machine")
           ->type_name("LIST"),
@@ -121,6 +122,19 @@ ProgramHelp help_of(const CLI::App& app) {
   return program;
 }
 
+void record_flags(const CLI::App& command, Invocation& invocation) {
+  invocation.name = command.get_name();
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_lnames().empty()) continue;
+    const std::string flag = "--" + option->get_lnames().front();
+    if (option->get_expected_max() > 0) {
+      for (const std::string& value : option->results()) invocation.flags.emplace_back(flag, value);
+    } else if (option->count() > 0 && option->as<bool>()) {
+      invocation.flags.emplace_back(flag, std::nullopt);
+    }
+  }
+}
+
 class Parser {
  public:
   Parser() {
@@ -140,8 +154,10 @@ class Parser {
     add_run();
     add_bench();
     add_verify();
-    add_command("devices", devices_command, "List the backends and their devices; for a missing one, say why",
-                {"devices --json"});
+    add_target_flag(
+        add_command("devices", devices_command, "List the backends and their devices; for a missing one, say why",
+                    {"devices --json", "devices --target ssh://pi@raspberrypi.local"}),
+        invocation_.options);
     add_arm_nn_flags(
         add_command("execute-network", execute_network_command, "Run a model with the flags of Arm NN's ExecuteNetwork",
                     {"execute-network -m model.onnx -c CpuAcc -i a,b -s 1,128,50:1,50,3 -d a.txt,b.txt"}),
@@ -175,6 +191,7 @@ class Parser {
       if (invocation_.options.sources.empty()) throw usage_error("MODEL is required");
       if (invocation_.options.output.empty()) throw usage_error("--output is required");
     }
+    record_flags(*app_.get_subcommands().front(), invocation_);
     return invocation_;
   }
 
@@ -202,10 +219,11 @@ class Parser {
   }
 
   void add_info() {
-    add_model(add_command("info", info_command,
-                          "Show a model's interface, operators and provenance, and what Plumb cannot run",
-                          {"info model.onnx", "info models.plumb --model-name detector --json"}),
-              invocation_.options);
+    CLI::App& app = add_command("info", info_command,
+                                "Show a model's interface, operators and provenance, and what Plumb cannot run",
+                                {"info model.onnx", "info models.plumb --model-name detector --json"});
+    add_model(app, invocation_.options);
+    app.add_flag("--parts", invocation_.options.parts, "List only what a selective build must keep for it");
   }
 
   void add_compile() {
@@ -222,7 +240,7 @@ class Parser {
     add_word(app, "--config", options.compile.config, "FILE.yaml", "These options from a file, or an hb_compile file");
     add_int8_flags(app, options);
     add_interface_flags(app, options.compile);
-    add_target_flags(app, options);
+    add_ahead_flags(app, options);
     add_report_flag(app, options);
     add_image_flags(app, options);
     add_repeatable(app, "--self-test", options.inputs, "Store these inputs, given as for -i, with their answers")
@@ -288,6 +306,10 @@ class Parser {
 
 }  // namespace
 
-std::optional<Invocation> parse_arguments(int argc, const char* const* argv) { return Parser().parse(argc, argv); }
+std::optional<Invocation> parse_arguments(const std::vector<std::string>& arguments) {
+  std::vector<const char*> words(arguments.size());
+  std::ranges::transform(arguments, words.begin(), [](const std::string& word) { return word.c_str(); });
+  return Parser().parse(static_cast<int>(words.size()), words.data());
+}
 
 }  // namespace plumb::cli

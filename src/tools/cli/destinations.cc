@@ -17,7 +17,7 @@ using Paths = std::vector<std::string>;
 /// A file may be meant for such a folder, or for one above it.
 bool creates_a_folder(const Options& options) {
   const Paths folders = {options.dump, options.repro, options.compile.output_folder,
-                         options.output.ends_with('/') ? options.output : ""};
+                         names_a_folder(options.output) ? options.output : ""};
   return std::any_of(folders.begin(), folders.end(), [](const auto& it) { return !it.empty() && !is_folder(it); });
 }
 

@@ -98,6 +98,12 @@ void add_running_flags(CLI::App& app, Options& options, const std::string& backe
   add_model(app, options);
   add_input_flags(app, options);
   add_execution_flags(app, options, backend_help);
+  add_target_flag(app, options);
+}
+
+void add_target_flag(CLI::App& app, Options& options) {
+  add_word(app, "--target", options.target, "ssh://[USER@]HOST[:PORT]",
+           "Do this on a board, and bring back the results");
 }
 
 void add_report_flag(CLI::App& app, Options& options) {

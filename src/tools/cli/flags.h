@@ -33,6 +33,7 @@ void add_selection_flags(CLI::App& app, Options& options);
 void add_model(CLI::App& app, Options& options);
 void add_image_flags(CLI::App& app, Options& options);
 void add_stream_flag(CLI::App& app, Options& options);
+void add_target_flag(CLI::App& app, Options& options);
 void add_report_flag(CLI::App& app, Options& options);
 /// The model, its inputs and how it is executed.
 void add_running_flags(CLI::App& app, Options& options,

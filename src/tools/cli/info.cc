@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "compiler/files/json.h"
+#include "runtime/backends/cpu/parts.h"
+#include "runtime/session/model_access.h"
 #include "tools/cli/int8_report.h"
 #include "tools/command/console.h"
 #include "tools/command/describe.h"
@@ -47,10 +49,25 @@ void print_unsupported(const std::vector<UnsupportedNode>& nodes) {
   table.print();
 }
 
+void print_parts(const Options& options, const FileInfo& file) {
+  std::set<std::string> parts;
+  LoadOptions load = load_options(options);
+  for (const ModelInfo& model : file.models) {
+    load.model_name = model.name;
+    parts.merge(parts_needed(*network_of(load_model(options.model, load)).graph));
+  }
+  if (options.json) return print_json(Json::object({{"parts", parts}}));
+  for (const std::string& part : parts) print_line(part);
+}
+
 }  // namespace
 
 Status info_command(const Options& options) {
   const FileInfo file = inspect(options.model, narrowing_load_options(options, options.model));
+  if (options.parts) {
+    print_parts(options, file);
+    return Status::Success;
+  }
   if (options.json) {
     print_json(report::file_json(file));
     return Status::Success;

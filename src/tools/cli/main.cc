@@ -5,17 +5,20 @@
 #include <system_error>
 
 #include "runtime/platform/overwrite_guard.h"
-#include "runtime/platform/signals.h"
+#include "runtime/platform/program.h"
 #include "tools/cli/destinations.h"
 #include "tools/cli/trace_output.h"
 #include "tools/command/console.h"
 #include "tools/command/options.h"
+#include "tools/remote/board.h"
+#include "tools/remote/remote.h"
 
 namespace plumb::cli {
 namespace {
 
 Status run_traced(Invocation invocation) {
   check_destinations(invocation.options);
+  if (!invocation.options.target.empty()) return remote::run_on_target(invocation);
   TraceOutput trace(invocation.options.trace, invocation.options.log_level);
   invocation.options.on_trace = trace.sink();
   const Status status = invocation.command(invocation.options);
@@ -23,10 +26,11 @@ Status run_traced(Invocation invocation) {
   return status;
 }
 
-Status dispatch(int argc, const char* const* argv) {
+Status dispatch(const std::vector<std::string>& arguments) {
   try {
+    if (arguments.size() == 3 && arguments[1] == remote::serve_flag) remote::serve(arguments[2], dispatch);
     const OverwriteGuard guard;
-    const std::optional<Invocation> invocation = parse_arguments(argc, argv);
+    const std::optional<Invocation> invocation = parse_arguments(arguments);
     const Status status = invocation ? run_traced(*invocation) : Status::Success;
     // A reader that has seen enough, such as `head`, is no failure.
     if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && errno != EPIPE) {
@@ -44,7 +48,4 @@ Status dispatch(int argc, const char* const* argv) {
 }  // namespace
 }  // namespace plumb::cli
 
-int main(int argc, char** argv) {
-  plumb::guard_against_signals();
-  return static_cast<int>(plumb::cli::dispatch(argc, argv));
-}
+int main(int argc, char** argv) { return static_cast<int>(plumb::cli::dispatch(plumb::start_program(argc, argv))); }

@@ -32,7 +32,7 @@ enum class Destination { None, Archive, Array, Folder };
 /// Decided before the run, so that a typing error costs no wait.
 Destination choose_destination(const std::string& path, const Signature& signature) {
   if (path.empty()) return Destination::None;
-  if (path.ends_with('/') || is_folder(path)) return Destination::Folder;
+  if (names_a_folder(path) || is_folder(path)) return Destination::Folder;
   if (extension_of(path) == ".npz" || path.starts_with("/dev/")) return Destination::Archive;
   if (extension_of(path) == ".npy" && signature.outputs.size() == 1) return Destination::Array;
   fail(ErrorCode::InvalidArgument,

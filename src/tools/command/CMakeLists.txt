@@ -1,2 +1,1 @@
-find_package(yaml-cpp CONFIG REQUIRED)
 plumb_layer(command USES plumb_report yaml-cpp)

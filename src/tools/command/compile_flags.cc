@@ -8,7 +8,7 @@
 namespace plumb::cli {
 
 std::string beside(const std::string& config, const std::string& path) {
-  return path.starts_with('/') || folder_of(config) == "." ? path : folder_of(config) + "/" + path;
+  return is_absolute(path) || folder_of(config) == "." ? path : folder_of(config) + "/" + path;
 }
 
 std::string path_from_config(const std::string& config, std::string path) {

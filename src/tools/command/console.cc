@@ -11,7 +11,7 @@ namespace plumb::cli {
 namespace {
 
 void print_message(std::string_view kind, int colour, std::string_view message) {
-  const bool coloured = stderr_is_terminal() && environment_variable("NO_COLOR") == nullptr;
+  const bool coloured = stderr_is_terminal() && !environment_variable("NO_COLOR");
   std::string text = coloured ? format("\r\x1b[K\x1b[1;{}m{}:\x1b[0m ", colour, kind) : format("{}: ", kind);
   // A message goes on in indented lines; any other line break comes from a name.
   for (size_t end = message.find("\n "); end != std::string_view::npos; end = message.find("\n ")) {

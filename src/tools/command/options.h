@@ -25,6 +25,8 @@ struct Options {
   bool mmap = false;
   std::string output;
   bool json = false;
+  std::string target;
+  bool parts = false;
 
   std::vector<std::string> inputs;
   std::vector<std::string> shapes;
@@ -69,10 +71,13 @@ using Command = Status (*)(const Options&);
 struct Invocation {
   Command command = nullptr;
   Options options;
+  std::string name;
+  /// By their long names, for passing them on.
+  std::vector<std::pair<std::string, std::optional<std::string>>> flags;
 };
 
 /// Nothing if the arguments asked for help or the version, which has then been printed. Throws for bad usage.
-std::optional<Invocation> parse_arguments(int argc, const char* const* argv);
+std::optional<Invocation> parse_arguments(const std::vector<std::string>& arguments);
 
 Status info_command(const Options& options);
 Status compile_command(const Options& options);

@@ -237,7 +237,6 @@ Subject load_subject(const ModelSource& model, const ModelSource& against, const
     return Subject{optimized_model(source), source};
   });
   if (!has_other) return subject;
-  subject.source_is_optimized = is_artifact_file(against);
   const bool holds_several = guarded(against.path, [&] {
     const ModelFile file(against);
     return file.is_artifact() ? file.artifact().names().size() > 1 : !file.model_names().empty();
@@ -245,6 +244,9 @@ Subject load_subject(const ModelSource& model, const ModelSource& against, const
   subject.source = load_unoptimized(against, {.model_name = holds_several ? subject.model.name() : "",
                                               .weights = options.weights,
                                               .plugins = options.plugins});
+  const auto is_mark = [](const auto& option) { return option.first == unoptimized_mark.first; };
+  subject.source_is_optimized =
+      is_artifact_file(against) && std::ranges::none_of(subject.source.provenance.options, is_mark);
   return subject;
 }
 

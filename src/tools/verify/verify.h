@@ -21,6 +21,9 @@ struct Subject {
   bool source_is_optimized = false;
 };
 
+/// The entry of `Provenance::options` for an artifact that holds a source's graph before any pass.
+constexpr std::pair<const char*, const char*> unoptimized_mark = {"passes", "none"};
+
 /// If `against` is an empty path, the truth is the file's own graph: for a source file, as it was before any pass.
 Subject load_subject(const ModelSource& model, const ModelSource& against, const LoadOptions& options);
 

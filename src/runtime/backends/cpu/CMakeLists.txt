@@ -1,6 +1,14 @@
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cc)
 set(PLUMB_KERNEL_SOURCES ${kernel_sources} CACHE INTERNAL "")
 
+# Even a small build keeps its kernels quick.
+function(plumb_keep_quick target)
+  if(optimizes_for_size)
+    target_compile_options(${target} PRIVATE -O2)
+    set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+  endif()
+endfunction()
+
 # Unrolled loops take minutes to compile with a sanitizer's checks in line. These forms check the same.
 function(plumb_instrument_kernels target)
   if(PLUMB_SANITIZE MATCHES fuzzer)
@@ -19,15 +27,18 @@ function(plumb_kernels isa header)
   # Otherwise g++ pulls the interleaved chains of a Pack apart again.
   target_compile_options(plumb_kernels_${isa} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
   plumb_instrument_kernels(plumb_kernels_${isa})
+  plumb_keep_quick(plumb_kernels_${isa})
 endfunction()
 
 plumb_kernels(scalar portable.h)
 set(isas scalar)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(processor STREQUAL x86_64)
   plumb_kernels(avx2 avx2.h -mavx2 -mfma)
   plumb_kernels(avx512 avx512.h -mavx512f -mavx512dq -mfma)
   list(APPEND isas avx2 avx512)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+elseif(processor STREQUAL aarch64)
+  # Every such processor has NEON, so these serve only as a check.
+  target_compile_definitions(plumb_kernels_scalar PRIVATE PLUMB_COMPACT_KERNELS)
   # An out-of-order core loses nothing by a schedule for an in-order one. g++'s first scheduling pass hoists so many
   # loads that the sums spill, and a paired load holds an in-order core up where two single ones can be spread.
   set(neon_flags -mtune=cortex-a55 "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns$<SEMICOLON>-moverride=tune=no_ldp_stp_qregs>")
@@ -40,13 +51,24 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     target_sources(plumb_kernels_${isa} PRIVATE kernels/neon/depthwise.cc kernels/neon/winograd.cc)
   endforeach()
   list(APPEND isas neon neon_fp16)
+elseif(processor STREQUAL armv7)
+  # g++ keeps float vectors off NEON unless it may flush subnormal numbers. The rest takes all else back.
+  set(neon_flags -mfpu=neon -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math -fsigned-zeros
+                 -ftrapping-math)
+  plumb_kernels(neon armv7.h ${neon_flags})
+  list(APPEND isas neon)
+elseif(processor STREQUAL wasm)
+  plumb_kernels(simd128 simd128.h -DPLUMB_COMPACT_KERNELS)
+  list(APPEND isas simd128)
 endif()
 
-find_package(Threads REQUIRED)
+if(NOT EMSCRIPTEN)
+  find_package(Threads REQUIRED)
+endif()
 file(GLOB sources CONFIGURE_DEPENDS *.cc steps/*.cc generic/*.cc)
 list(TRANSFORM isas REPLACE "(.+)" "$<TARGET_OBJECTS:plumb_kernels_\\1>" OUTPUT_VARIABLE kernel_objects)
 add_library(plumb_cpu STATIC ${sources} ${kernel_objects})
 # Plain loops, which the compiler turns into vectors.
 set_source_files_properties(generic/blocks.cc generic/convert.cc generic/elementwise.cc PROPERTIES COMPILE_OPTIONS -O3)
-target_link_libraries(plumb_cpu PUBLIC plumb_plan Threads::Threads)
+target_link_libraries(plumb_cpu PUBLIC plumb_plan $<TARGET_NAME_IF_EXISTS:Threads::Threads>)
 include(int8/kernels.cmake)

@@ -6,6 +6,7 @@
 #include "runtime/backends/cpu/costs.h"
 #include "runtime/backends/cpu/cpu_backend.h"
 #include "runtime/backends/cpu/int8/kernels/kernels.h"
+#include "runtime/core/build_parts.h"
 #include "runtime/core/check.h"
 #include "runtime/core/text.h"
 #include "runtime/platform/cpu_features.h"
@@ -19,6 +20,8 @@ namespace avx2 { extern const Kernels kernels; }
 namespace avx512 { extern const Kernels kernels; }
 namespace neon { extern const Kernels kernels; }
 namespace neon_fp16 { extern const KernelsOf<HalfBits> kernels; }
+namespace simd128 { extern const Kernels kernels; }
+namespace int8::simd128 { extern const Kernels kernels; }
 namespace int8::scalar { extern const Kernels kernels; }
 namespace int8::avx2 { extern const Kernels kernels; }
 namespace int8::avx_vnni { extern const Kernels kernels; }
@@ -33,29 +36,39 @@ namespace {
 struct CodePath {
   Kernels kernels;
   bool runs_here;
-
-  CodePath(const Kernels& floats, const int8::Kernels& integers, const Costs& costs, bool runs,
-           const char* name = nullptr)
-      : kernels(floats), runs_here(runs) {
-    kernels.integer = &integers;
-    kernels.costs = &costs;
-    kernels.name = name != nullptr ? name : integers.name;
-  }
 };
+
+/// Only the paths that this build keeps mention their kernels.
+#define PLUMB_ADD_PATH(isa, floats, integers, its_costs, runs)                    \
+  if constexpr (has_isa(#isa)) {                                                  \
+    Kernels& added = paths.emplace_back(CodePath{floats::kernels, runs}).kernels; \
+    added.name = #isa;                                                            \
+    added.costs = &(its_costs);                                                   \
+    if constexpr (has_part("integers")) added.integer = &int8::integers::kernels; \
+  }
 
 std::vector<CodePath> find_code_paths() {
   [[maybe_unused]] const CpuFeatures& has = cpu_features();
-  std::vector<CodePath> paths = {{scalar::kernels, int8::scalar::kernels, scalar_costs, true}};
+  std::vector<CodePath> paths;
+  PLUMB_ADD_PATH(scalar, scalar, scalar, scalar_costs, true)
 #if defined(__x86_64__)
-  paths.emplace_back(avx2::kernels, int8::avx2::kernels, avx2_costs, has.avx2);
-  paths.emplace_back(avx2::kernels, int8::avx_vnni::kernels, avx2_costs, has.avx_vnni);
-  paths.emplace_back(avx512::kernels, int8::avx2::kernels, avx2_costs, has.avx512, "avx512");
-  paths.emplace_back(avx512::kernels, int8::avx512_vnni::kernels, avx512_vnni_costs, has.avx512_vnni);
+  PLUMB_ADD_PATH(avx2, avx2, avx2, avx2_costs, has.avx2)
+  PLUMB_ADD_PATH(avx_vnni, avx2, avx_vnni, avx2_costs, has.avx_vnni)
+  PLUMB_ADD_PATH(avx512, avx512, avx2, avx2_costs, has.avx512)
+  PLUMB_ADD_PATH(avx512_vnni, avx512, avx512_vnni, avx512_vnni_costs, has.avx512_vnni)
 #elif defined(__aarch64__)
-  paths.emplace_back(neon::kernels, int8::neon::kernels, neon_costs, true);
-  paths.emplace_back(neon::kernels, int8::neon_dot::kernels, neon_dot_costs, has.neon_dot);
-  paths.emplace_back(neon::kernels, int8::neon_i8mm::kernels, neon_dot_costs, has.neon_i8mm);
-  for (size_t i = 1; has.neon_fp16 && i < paths.size(); ++i) paths[i].kernels.half = &neon_fp16::kernels;
+  const size_t first_neon = paths.size();
+  PLUMB_ADD_PATH(neon, neon, neon, neon_costs, has.neon)
+  PLUMB_ADD_PATH(neon_dot, neon, neon_dot, neon_dot_costs, has.neon_dot)
+  PLUMB_ADD_PATH(neon_i8mm, neon, neon_i8mm, neon_dot_costs, has.neon_i8mm)
+  for (size_t i = first_neon; has.neon_fp16 && i < paths.size(); ++i) {
+    if constexpr (has_isa("neon_fp16")) paths[i].kernels.half = &neon_fp16::kernels;
+  }
+#elif defined(__arm__)
+  // With no model of its own, it has the costs of the same vectors without a fused multiply-add.
+  PLUMB_ADD_PATH(neon, neon, neon, scalar_costs, has.neon)
+#elif defined(__wasm_simd128__)
+  PLUMB_ADD_PATH(simd128, simd128, simd128, scalar_costs, true)
 #endif
   return paths;
 }
@@ -70,16 +83,21 @@ const std::vector<CodePath>& code_paths() {
 
 const Kernels& select_kernels(const std::string& cap) {
   const std::string wanted = lowercase(cap);
-  const Kernels* best = &code_paths().front().kernels;
+  const Kernels* best = nullptr;
+  bool is_known = cap.empty();
   std::string names;
   for (const CodePath& path : code_paths()) {
-    if (path.runs_here) best = &path.kernels;
-    if (path.kernels.name == wanted) return *best;
+    if (path.runs_here && (cap.empty() || !is_known)) best = &path.kernels;
+    is_known = is_known || path.kernels.name == wanted;
     names += (names.empty() ? "" : ", ") + std::string(path.kernels.name);
   }
-  if (cap.empty()) return *best;
-  fail(ErrorCode::InvalidArgument, "there is no instruction set '{}' for this kind of CPU; choose one of {}", cap,
-       names);
+  if (!is_known) {
+    fail(ErrorCode::InvalidArgument, "there is no instruction set '{}' for this kind of CPU; choose one of {}", cap,
+         names);
+  }
+  if (best == nullptr)
+    fail(ErrorCode::Device, "this build of Plumb has only {}, which the processor lacks; add to PLUMB_ISAS", names);
+  return *best;
 }
 
 }  // namespace cpu

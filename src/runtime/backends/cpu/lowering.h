@@ -5,6 +5,7 @@
 #include "runtime/backends/cpu/costs.h"
 #include "runtime/backends/cpu/program.h"
 #include "runtime/backends/cpu/storage.h"
+#include "runtime/core/build_parts.h"
 #include "runtime/plan/step_planner.h"
 
 namespace plumb::cpu {
@@ -34,7 +35,9 @@ class Lowering final : public StepPlanner {
   template <class Body>
   decltype(auto) with_floats(const Body& body) const {
 #ifdef __aarch64__
-    if (computes_in_fp16(*node_)) return body.template operator()<HalfBits>();
+    if constexpr (has_isa("neon_fp16")) {
+      if (computes_in_fp16(*node_)) return body.template operator()<HalfBits>();
+    }
 #endif
     return body.template operator()<float>();
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "runtime/backends/cpu/generic/generic.h"
 #include "runtime/backends/cpu/int8/steps.h"
@@ -21,8 +22,12 @@
 namespace plumb::cpu {
 namespace {
 
+constexpr Lower if_kept(std::string_view part, Lower lower) { return has_part(part) ? lower : nullptr; }
+constexpr Lower of_any_type(Lower lower) { return if_kept("any_arithmetic", lower); }
+
 /// Patterns of several nodes, which are tried before the first node's own row.
-constexpr Lower fusions[] = {lower_image_norm, lower_shuffle, lower_scaled_pointwise, int8::lower_scaled_quantize};
+constexpr Lower fusions[] = {if_kept("Norm", lower_image_norm), if_kept("Concat", lower_shuffle),
+                             if_kept("Conv", lower_scaled_pointwise), if_kept("Quantize", int8::lower_scaled_quantize)};
 
 /// The integer kernels take no empty tensors.
 template <Lower IntegerLowering>
@@ -34,21 +39,24 @@ bool if_filled(Lowering& plan, const Node& node) {
 /// The first lowering that takes the node is used. If none does, the reference kernel runs.
 struct Row {
   std::string_view op;
-  Lower lowerings[3];
+  std::array<Lower, 3> lowerings;
+
+  constexpr Row(std::string_view name, std::array<Lower, 3> all)
+      : op(name), lowerings(has_part(name) ? all : std::array<Lower, 3>{}) {}
 };
 
 constexpr Row rows[] = {
-    {Unary::name, {lower_elementwise, lower_any_elementwise}},
-    {Binary::name, {lower_elementwise, lower_any_elementwise}},
+    {Unary::name, {lower_elementwise, of_any_type(lower_any_elementwise)}},
+    {Binary::name, {lower_elementwise, of_any_type(lower_any_elementwise)}},
     {Where::name, {lower_any_elementwise}},
     {Cast::name, {lower_any_elementwise}},
     {Conv::name, {lower_convolution}},
     {ConvTranspose::name, {lower_conv_transpose}},
-    {Pool::name, {lower_convolution, if_filled<int8::lower_pool>, lower_any_pool}},
+    {Pool::name, {lower_convolution, if_kept("integers", if_filled<int8::lower_pool>), of_any_type(lower_any_pool)}},
     {MatMul::name, {lower_matmul}},
     {Attention::name, {lower_attention}},
     {Recurrent::name, {lower_recurrent}},
-    {Reduce::name, {lower_reduce, lower_along_axis}},
+    {Reduce::name, {lower_reduce, of_any_type(lower_along_axis)}},
     {ArgReduce::name, {lower_arg_reduce, lower_along_axis}},
     {Cumulative::name, {lower_along_axis}},
     {TopK::name, {lower_along_axis}},

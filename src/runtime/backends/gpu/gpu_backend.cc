@@ -87,9 +87,9 @@ class GpuBackend final : public Backend, public TransferCost {
 
 }  // namespace
 
-Options usual_options(std::string_view api, const Device& device) {
-  return {.poison = environment_variable("PLUMB_GPU_POISON") != nullptr,
-          .cache_path = PipelineCache::usual_path(api, device.facts().name)};
+Options usual_options(std::string_view api, const Device& device, const std::string& cache_folder) {
+  return {.poison = environment_variable("PLUMB_GPU_POISON").has_value(),
+          .cache_path = PipelineCache::path_in(cache_folder, api, device.facts().name)};
 }
 
 std::shared_ptr<DeviceMemory> make_weight_store(std::shared_ptr<Device> device, const Options& options) {

@@ -28,7 +28,7 @@ struct Options {
 };
 
 /// The options that the environment sets for a device of this API: the cache's path, and $PLUMB_GPU_POISON.
-Options usual_options(std::string_view api, const Device& device);
+Options usual_options(std::string_view api, const Device& device, const std::string& cache_folder);
 
 std::shared_ptr<DeviceMemory> make_weight_store(std::shared_ptr<Device> device, const Options& options);
 

@@ -14,10 +14,11 @@ void* load_if_exporting(const char* name, const char* symbol) {
 
 }  // namespace
 
-void* load_driver(const char* variable, std::initializer_list<const char*> names, const char* symbol) {
-  if (const char* chosen = environment_variable(variable)) {
-    if (void* library = load_if_exporting(chosen, symbol)) return library;
-    fail(ErrorCode::Device, "{} names '{}', which cannot be loaded or lacks {}", variable, chosen, symbol);
+void* load_driver(const char* variable, const std::vector<const char*>& names, const char* symbol) {
+  if (const auto reason = why_no_library_loads()) fail(ErrorCode::Device, "{}", *reason);
+  if (const auto chosen = environment_variable(variable)) {
+    if (void* library = load_if_exporting(chosen->c_str(), symbol)) return library;
+    fail(ErrorCode::Device, "{} names '{}', which cannot be loaded or lacks {}", variable, *chosen, symbol);
   }
   for (const char* name : names) {
     if (void* library = load_if_exporting(name, symbol)) return library;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <initializer_list>
+#include <vector>
 
 #include "runtime/backends/gpu/device.h"
 
@@ -8,7 +8,7 @@ namespace plumb::gpu {
 
 /// Loads the first of `names` that exports `symbol`, or only the file that the environment `variable` names. It is
 /// never unloaded, since drivers leave threads behind. Throws if there is none.
-void* load_driver(const char* variable, std::initializer_list<const char*> names, const char* symbol);
+void* load_driver(const char* variable, const std::vector<const char*>& names, const char* symbol);
 /// Throws if the library lacks it.
 void* find_symbol(void* library, const char* symbol);
 

@@ -51,8 +51,8 @@ PipelineCache::PipelineCache(std::string path, std::string identity, Warn warn)
   save();
 }
 
-std::string PipelineCache::usual_path(std::string_view api, std::string_view device) {
-  const std::string folder = cache_folder();
+std::string PipelineCache::path_in(std::string folder, std::string_view api, std::string_view device) {
+  if (folder.empty()) folder = cache_folder();
   return folder.empty() ? "" : format("{}/{}-{:016x}.cache", folder, api, hash_of(device));
 }
 

@@ -17,8 +17,8 @@ class PipelineCache {
   /// Reads the file if there is one. `identity` names the driver and the kernels. An empty `path` keeps no file.
   PipelineCache(std::string path, std::string identity, Warn warn);
 
-  /// The file for a device, in $PLUMB_CACHE_DIR or else the user's cache folder. Empty if there is neither.
-  static std::string usual_path(std::string_view api, std::string_view device);
+  /// The file for a device, in `folder` or else in `cache_folder()`. Empty if there is neither.
+  static std::string path_in(std::string folder, std::string_view api, std::string_view device);
 
   bool is_kept() const { return !path_.empty(); }
   /// Empty if there is no such entry.

@@ -38,6 +38,20 @@ plumb_status plumb_model_map(const char* path, const char* name, plumb_model** m
   });
 }
 
+plumb_status plumb_model_open_descriptor(int descriptor, uint64_t offset, uint64_t byte_size, const char* name,
+                                         plumb_model** model, plumb_error** error) {
+  return make_handle(model, error, [&] {
+    return plumb_model{plumb::Artifact::open_descriptor(descriptor, offset, byte_size).model(name_or_empty(name))};
+  });
+}
+
+plumb_status plumb_model_map_descriptor(int descriptor, uint64_t offset, uint64_t byte_size, const char* name,
+                                        plumb_model** model, plumb_error** error) {
+  return make_handle(model, error, [&] {
+    return plumb_model{plumb::Artifact::map_descriptor(descriptor, offset, byte_size).model(name_or_empty(name))};
+  });
+}
+
 plumb_status plumb_model_from_bytes(const void* bytes, size_t byte_size, const char* name, plumb_model** model,
                                     plumb_error** error) {
   return make_handle(model, error, [&] {

@@ -65,6 +65,7 @@ constexpr Key keys[] = {
      }},
     {"seed", [](plumb_options& to, Text value) { to.session.seed = whole_number(value, UINT64_MAX); }},
     {"trusted", [](plumb_options& to, Text value) { to.session.trusted = is_on(value); }},
+    {"cache-folder", [](plumb_options& to, Text value) { to.session.cache_folder = value; }},
     {"mmap", [](plumb_options& to, Text value) { to.load.mmap = is_on(value); }},
     {"model-name", [](plumb_options& to, Text value) { to.load.model_name = value; }},
     {"keep-float", [](plumb_options& to, Text value) { to.keep_float.push_back(value); }},

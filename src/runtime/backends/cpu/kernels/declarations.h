@@ -2,6 +2,7 @@
 
 #include "runtime/backends/cpu/kernels/kernels.h"
 #include "runtime/backends/cpu/simd/vec.h"
+#include "runtime/core/build_parts.h"
 
 // This instruction set's entries of `Kernels`, where they are described.
 namespace plumb::cpu::PLUMB_ISA {
@@ -36,6 +37,11 @@ Kernel<decltype(KernelsOf<Real>::norm)> norm;
 Kernel<decltype(KernelsOf<Real>::transpose)> transpose;
 Kernel<decltype(KernelsOf<Real>::interleave)> interleave;
 
+template <class Function>
+constexpr Function* if_kept(std::string_view part, Function* kernel) {
+  return has_part(part) ? kernel : nullptr;
+}
+
 #ifdef PLUMB_MULTIPLIES_BY_LANE
 constexpr bool fuses_hard_swish = true;
 constexpr int window_rows = 2;
@@ -43,10 +49,24 @@ constexpr int window_rows = 2;
 constexpr bool fuses_hard_swish = false;
 constexpr int window_rows = 1;
 #endif
-constexpr KernelsOf<Real> real_kernels = {
-    lanes,           fuses_hard_swish,  window_rows,     gemm,     window,     winograd_input,
-    winograd_filter, winograd_multiply, winograd_output, activate, arithmetic, affine,
-    sum_columns,     energies,          softmax,         norm,     transpose,  interleave};
+constexpr KernelsOf<Real> real_kernels = {lanes,
+                                          fuses_hard_swish,
+                                          window_rows,
+                                          gemm,
+                                          window,
+                                          if_kept("winograd", winograd_input),
+                                          if_kept("winograd", winograd_filter),
+                                          if_kept("winograd", winograd_multiply),
+                                          if_kept("winograd", winograd_output),
+                                          activate,
+                                          arithmetic,
+                                          affine,
+                                          sum_columns,
+                                          if_kept("winograd", energies),
+                                          softmax,
+                                          norm,
+                                          transpose,
+                                          interleave};
 
 /// Arm's transforms of one large tile, for the whole vectors of its channels. `pixels` has the 36 pixels' addresses.
 void winograd_input_tile(const Real* const* pixels, int64_t channels, Real* out, int64_t point_stride) noexcept;

@@ -8,6 +8,13 @@ constexpr int strip_vecs = registers >= 32 ? 4 : max(2, panel_vecs);
 /// A single row has no other way to keep enough sums in flight.
 constexpr int single_row_vecs = 8;
 
+/// Halves the code, for a few percent of the time where the columns do not fill whole vectors.
+#ifdef PLUMB_COMPACT_KERNELS
+constexpr bool is_compact = true;
+#else
+constexpr bool is_compact = is_selective_build;
+#endif
+
 /// How a row's elements lie. Each way has a single loop of its own, which is what keeps the sums in registers.
 enum class Reading { OneRun, RunsOfFours, Scattered };
 
@@ -39,6 +46,21 @@ PLUMB_INLINE void finish(GemmTile<Height, Vecs>& tile, const Gemm& gemm, Strip& 
     PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out + j * lanes, tile.at(i, j), lanes_of(j));
   }
   strip.out = out;
+}
+
+/// For sums that lie in memory, and whose last vector is partial.
+[[gnu::noinline, maybe_unused]] void finish_partial(const Vec* sums, int height, int vecs, const Gemm& gemm,
+                                                    Strip& strip) {
+  for (int i = 0; i < height; ++i, strip.out += gemm.out.stride) {
+    for (int j = 0; j < vecs; ++j) {
+      const int count = j == vecs - 1 ? strip.last_lanes : lanes;
+      Vec sum[1] = {*sums++};
+      if (strip.residual != nullptr) sum[0] += load(strip.residual + j * lanes, count);
+      apply_fused(gemm.activation, Bounds(gemm.activation), sum);
+      store(strip.out + j * lanes, sum[0], count);
+    }
+    if (strip.residual != nullptr) strip.residual += gemm.residual.stride;
+  }
 }
 
 template <int Height>
@@ -87,6 +109,10 @@ template <Reading Read, int Height, int Vecs>
     PLUMB_UNROLL for (int i = 0; i < Height * Vecs; ++i) tile.sums[i] += strip.bias[i % Vecs];
     if (__builtin_expect(strip.last_lanes == lanes, 1)) {
       finish(tile, gemm, strip, lanes);
+    } else if constexpr (is_compact) {
+      Vec sums[Height * Vecs];
+      PLUMB_UNROLL for (int i = 0; i < Height * Vecs; ++i) sums[i] = tile.sums[i];
+      finish_partial(sums, Height, Vecs, gemm, strip);
     } else {
       finish(tile, gemm, strip, strip.last_lanes & (lanes - 1));
     }

@@ -22,8 +22,19 @@ double burn(int64_t iterations) noexcept {
 }  // namespace
 
 extern const Kernels kernels;
-const Kernels kernels = {
-    real_kernels, PLUMB_NAME_OF(PLUMB_ISA), most_kept_filter_bytes, dots,        line_input,     line_output, blend,
-    reduce_rows,  reduce_columns,           column_moments,         search_rows, search_columns, log_softmax, burn};
+const Kernels kernels = {real_kernels,
+                         PLUMB_NAME_OF(PLUMB_ISA),
+                         most_kept_filter_bytes,
+                         dots,
+                         if_kept("winograd", line_input),
+                         if_kept("winograd", line_output),
+                         blend,
+                         reduce_rows,
+                         reduce_columns,
+                         column_moments,
+                         if_kept("ArgReduce", search_rows),
+                         if_kept("ArgReduce", search_columns),
+                         if_kept("Softmax", log_softmax),
+                         burn};
 
 }  // namespace plumb::cpu::PLUMB_ISA

@@ -4,6 +4,7 @@
 
 #include "runtime/backends/gpu/library.h"
 #include "runtime/core/check.h"
+#include "runtime/platform/library.h"
 
 namespace plumb::gpu {
 namespace opencl {
@@ -62,12 +63,7 @@ void check(cl_int status, const char* action) {
 }
 
 Driver::Driver() {
-  void* library =
-      load_driver("PLUMB_OPENCL_LIBRARY",
-                  {"libOpenCL.so.1", "libOpenCL.so", "libmali.so", "libmali.so.1", "libGLES_mali.so", "libPVROCL.so",
-                   "/vendor/lib64/libOpenCL.so", "/system/vendor/lib64/libOpenCL.so", "/system/lib64/libOpenCL.so",
-                   "/vendor/lib64/egl/libGLES_mali.so", "/system/vendor/lib64/egl/libGLES_mali.so"},
-                  "clGetPlatformIDs");
+  void* library = load_driver("PLUMB_OPENCL_LIBRARY", opencl_libraries(), "clGetPlatformIDs");
 #define PLUMB_LOAD(name) \
   name = reinterpret_cast<decltype(name)>(find_symbol(library, "cl" #name));  // NOLINT(bugprone-macro-parentheses)
   PLUMB_OPENCL_FUNCTIONS(PLUMB_LOAD)

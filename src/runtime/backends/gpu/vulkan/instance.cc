@@ -4,6 +4,7 @@
 
 #include "runtime/backends/gpu/library.h"
 #include "runtime/core/check.h"
+#include "runtime/platform/library.h"
 
 namespace plumb::gpu {
 namespace vulkan {
@@ -101,10 +102,7 @@ void check(VkResult result, const char* action) {
 
 Instance::Instance() {
   constexpr const char* entry = "vkGetInstanceProcAddr";
-  void* library = load_driver(
-      "PLUMB_VULKAN_LIBRARY",
-      {"libvulkan.so.1", "libvulkan.so", "/system/lib64/libvulkan.so", "libmali.so", "libmali.so.1", "libGLES_mali.so"},
-      entry);
+  void* library = load_driver("PLUMB_VULKAN_LIBRARY", vulkan_libraries(), entry);
   const auto address_of = reinterpret_cast<PFN_vkGetInstanceProcAddr>(find_symbol(library, entry));
   const auto find = [&](const char* name) {
     const PFN_vkVoidFunction address = address_of(handle_, name);

@@ -1,17 +1,9 @@
 #pragma once
 
-#include "runtime/backends/cpu/int8/simd/halves.h"
+#include "runtime/backends/cpu/int8/simd/int16_products.h"
 
 // The compiler's own vectors, for any CPU. Included by simd/vec.h.
 namespace plumb::cpu::int8::PLUMB_ISA {
-
-constexpr int byte_step = 0;
-constexpr int int16_step = 4;
-constexpr Extent lane_taps = {1, 2};
-constexpr bool has_dot_product = false;
-constexpr bool signed_bytes = false;
-constexpr bool pairs_saturate = false;
-constexpr int tile_rows = 2;
 
 PLUMB_INLINE Ints widen(const uint8_t* from) {
   return {HalfInts{from[0], from[1], from[2], from[3]}, HalfInts{from[4], from[5], from[6], from[7]}};
@@ -64,19 +56,5 @@ PLUMB_INLINE Pairs splat_pair(const void* from) { return split_pairs(splat(load<
 PLUMB_INLINE Ints add_pairs(Ints sums, Pairs x, Pairs w) {
   return wrapping_add(sums, x.first * w.first + x.second * w.second);
 }
-
-class Table {
- public:
-  PLUMB_INLINE explicit Table(const uint8_t* entries) : entries_(entries) {}
-
-  PLUMB_INLINE Block operator()(const uint8_t* from) const {
-    Block block;
-    for (int i = 0; i < block_bytes; ++i) block.bytes[i] = entries_[from[i]];
-    return block;
-  }
-
- private:
-  const uint8_t* entries_;
-};
 
 }  // namespace plumb::cpu::int8::PLUMB_ISA

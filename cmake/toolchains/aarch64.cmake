@@ -1,5 +1,4 @@
-# A toolchain file for 64-bit Arm Linux with Debian's cross compiler. It finds the header-only libraries in
-# /usr/include by itself. Tests run under qemu-user.
+# 64-bit Arm Linux, with Debian's g++-aarch64-linux-gnu.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)

@@ -1,12 +1,17 @@
-#include "runtime/platform/signals.h"
+#include "runtime/platform/program.h"
 
 #include <pthread.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
 
+#include <climits>
 #include <csignal>
+#include <cstdlib>
 #include <exception>
 
-#include "runtime/platform/atomic_file.h"
+#include "runtime/platform/posix/posix.h"
 
 namespace plumb {
 namespace {
@@ -31,13 +36,24 @@ void quit(std::string_view message) {
   _exit(2);
 }
 
-void guard_against_signals() {
+std::vector<std::string> start_program(int argc, const char* const* argv) {
   send_interrupts_to_main_thread();
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGBUS,
               [](int) { quit("error: a mapped file was cut short or became unreadable while it was in use\n"); });
   std::set_terminate([] { quit("error: out of memory, or a fault in Plumb\n"); });
+  return {argv, argv + argc};
+}
+
+std::string program_path() {
+  char link[PATH_MAX] = "/proc/self/exe";
+#ifdef __APPLE__
+  uint32_t size = sizeof link;
+  _NSGetExecutablePath(link, &size);
+#endif
+  char path[PATH_MAX];
+  return realpath(link, path) != nullptr ? path : "";
 }
 
 }  // namespace plumb

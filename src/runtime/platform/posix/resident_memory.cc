@@ -16,7 +16,12 @@ double peak_rss_mb() {
   }
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
+#ifdef __APPLE__
+  usage.ru_maxrss /= 1024;
+#endif
   return static_cast<double>(usage.ru_maxrss) / 1024;
 }
+
+void forget_peak_rss() { std::ofstream("/proc/self/clear_refs") << 5; }
 
 }  // namespace plumb

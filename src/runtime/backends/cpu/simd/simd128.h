@@ -1,0 +1,22 @@
+#pragma once
+
+// WebAssembly's vectors, which have no fused multiply-add. Included by simd/vec.h.
+namespace plumb::cpu::PLUMB_ISA {
+
+using Real = float;
+constexpr int lanes = 4;
+/// Of an x86 host.
+constexpr int registers = 16;
+constexpr int64_t most_kept_filter_bytes = int64_t{36} * 4 * 512 * 512;
+using Vec = float __attribute__((vector_size(16)));
+
+PLUMB_INLINE Vec splat(float x) { return Vec{x, x, x, x}; }
+PLUMB_INLINE Vec mul_add(Vec a, Vec b, Vec c) { return a * b + c; }
+PLUMB_INLINE void accumulate(Vec& sum, Vec a, Vec b) { sum = mul_add(a, b, sum); }
+PLUMB_INLINE Vec at_least(Vec x, Vec bound) { return __builtin_wasm_pmax_f32x4(x, bound); }
+PLUMB_INLINE Vec at_most(Vec x, Vec bound) { return __builtin_wasm_pmin_f32x4(x, bound); }
+PLUMB_INLINE Vec square_root(Vec x) { return __builtin_wasm_sqrt_f32x4(x); }
+
+}  // namespace plumb::cpu::PLUMB_ISA
+
+#include "runtime/backends/cpu/simd/partial_by_lane.h"
