@@ -54,7 +54,7 @@ elseif(ANDROID)
 elseif(EMSCRIPTEN)
   set(features -msimd128 -fwasm-exceptions $<$<BOOL:${PLUMB_WASM_THREADS}>:-pthread>)
   add_compile_options(${features})
-  add_link_options(${features} -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB -sSTACK_SIZE=2MB -Wno-pthreads-mem-growth)
+  add_link_options(${features} -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sSTACK_SIZE=2MB -Wno-pthreads-mem-growth)
 endif()
 
 if(PLUMB_SANITIZE)

@@ -1,5 +1,5 @@
 # WebAssembly, with the Emscripten on the path, or else the one that scripts/install_toolchain.sh installs.
-find_program(EMCC emcc PATHS ${CMAKE_CURRENT_LIST_DIR}/../../.cache/toolchains/emscripten NO_CMAKE_FIND_ROOT_PATH)
+find_program(EMCC emcc PATHS ${CMAKE_CURRENT_LIST_DIR}/../../.cache/toolchains/emscripten/bin NO_CMAKE_FIND_ROOT_PATH)
 if(NOT EMCC)
   message(FATAL_ERROR "Emscripten 4 is missing. Put it on the path, or run: scripts/install_toolchain.sh emscripten")
 endif()

@@ -44,8 +44,10 @@ def test_the_tests_mirror_the_layers():
 
 
 def test_only_the_platform_layer_knows_the_operating_system():
-    knowing = {file.parent.name for file in SOURCES if re.search(SYSTEM, file.read_text())}
-    assert knowing == {"platform"}
+    knowing = {
+        layer_of(file.relative_to(ROOT / "src").as_posix()) for file in SOURCES if re.search(SYSTEM, file.read_text())
+    }
+    assert knowing == {"runtime/platform"}
 
 
 def test_public_headers_include_only_each_other():

@@ -24,7 +24,8 @@ Tensor ArrayRows::read(int64_t first, int64_t count) {
   part.shape[0] = count;
   if (whole_) {
     const size_t row_bytes = whole_.byte_size() / whole_.dim(0);
-    return Tensor::from_bytes(part.dtype, part.shape, {whole_.bytes() + first * row_bytes, count * row_bytes});
+    return Tensor::from_bytes(part.dtype, part.shape,
+                              {whole_.bytes() + first * row_bytes, static_cast<size_t>(count) * row_bytes});
   }
   if (first < next_row_) rewind();
   NpyHeader row = header_;

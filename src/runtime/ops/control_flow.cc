@@ -166,7 +166,7 @@ Types Loop::infer(const Operands& in) const {
   expect_single(in, 1);
   expect_arguments(*body, 2, in, 2);
   const int64_t count = std::ssize(body->outputs()) - 1;
-  require(count > 0 && 0 <= carried && carried <= std::min(count, std::ssize(body->inputs()) - 2),
+  require(count > 0 && 0 <= carried && carried <= std::min<int64_t>(count, std::ssize(body->inputs()) - 2),
           "a body with {} inputs and {} outputs cannot carry {} values", body->inputs().size(), count + 1, carried);
   require(is_single(input_type(*body, 0), DType::Int64) && is_single(input_type(*body, 1), DType::Bool) &&
               is_single(output_type(*body, 0), DType::Bool),

@@ -63,7 +63,7 @@ void store_sequence(DType dtype, int64_t first, int64_t count, std::byte* out, c
   using T = decltype(element(0));
   std::array<T, 256> run;
   for (int64_t done = 0; done < count; done += std::ssize(run)) {
-    const int64_t length = std::min(std::ssize(run), count - done);
+    const int64_t length = std::min<int64_t>(std::ssize(run), count - done);
     for (int64_t i = 0; i < length; ++i) run[i] = element(first + done + i);
     convert_elements(DTypeOf<T>::value, run.data(), dtype, out + done * size_of(dtype), length);
   }

@@ -12,7 +12,7 @@ namespace {
 
 Ints locate(const Picks& picks, const Tensor& indices) {
   Ints offsets = to_ints(indices);
-  offsets.resize(std::max(std::ssize(offsets), picks.count()));
+  offsets.resize(std::max<int64_t>(std::ssize(offsets), picks.count()));
   picks.locate(offsets.data());
   offsets.resize(picks.count());
   return offsets;

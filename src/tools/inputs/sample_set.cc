@@ -22,7 +22,8 @@ Tensor rows_of(const Tensor& array, int64_t first, int64_t count) {
   Shape shape = array.shape();
   shape[0] = count;
   const size_t row_bytes = array.byte_size() / array.dim(0);
-  return Tensor::from_bytes(array.dtype(), shape, {array.bytes() + first * row_bytes, count * row_bytes});
+  return Tensor::from_bytes(array.dtype(), shape,
+                            {array.bytes() + first * row_bytes, static_cast<size_t>(count) * row_bytes});
 }
 
 /// Adds or drops the leading axis of 1 by which a sample differs from its input.

@@ -1,6 +1,12 @@
 #include "runtime/backends/cpu/kernels/map_rows.h"
 #include "runtime/backends/cpu/simd/elementary.h"
 
+#ifdef PLUMB_FLUSHES_SUBNORMALS
+namespace plumb::cpu::scalar {
+void activate(Activation activation, ConstRows in, Rows out, Extent extent) noexcept;
+}
+#endif
+
 namespace plumb::cpu::PLUMB_ISA {
 namespace {
 
@@ -17,6 +23,11 @@ template <Vec Map(Vec)>
 }  // namespace
 
 void activate(Activation activation, ConstRows in, Rows out, Extent extent) noexcept {
+#ifdef PLUMB_FLUSHES_SUBNORMALS
+  // These two meet such numbers in any log-probability.
+  if (activation.function == Function::Exp || activation.function == Function::Log)
+    return scalar::activate(activation, in, out, extent);
+#endif
   const float alpha = activation.alpha;
   const float beta = activation.beta;
   const auto run = [&](auto map) { map_rows(in, out, extent, map); };

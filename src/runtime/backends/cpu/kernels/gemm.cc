@@ -126,8 +126,9 @@ void run_columns(const Gemm& gemm, int64_t column, const Real* first_row, int64_
   const TileHeights tiles(gemm.extent.rows, MostRows);
   Strip strip;
   strip.panels = gemm.panels + column / panel_columns * gemm.panel_stride;
-  strip.ahead = {reinterpret_cast<uintptr_t>(strip.panels) + panels * gemm.panel_stride * sizeof(Real),
-                 min(64U, 4 * panels * 64 / static_cast<uint32_t>(tiles.count) + 1)};
+  strip.ahead = {
+      reinterpret_cast<uintptr_t>(strip.panels) + static_cast<uintptr_t>(panels * gemm.panel_stride) * sizeof(Real),
+      min(64U, 4 * panels * 64 / static_cast<uint32_t>(tiles.count) + 1)};
   strip.last_lanes = static_cast<int>(min<int64_t>(lanes, gemm.extent.columns - column - (Vecs - 1) * lanes));
   strip.place_in_line = place_in_line;
   strip.next_row = first_row;

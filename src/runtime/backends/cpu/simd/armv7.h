@@ -5,6 +5,7 @@
 // NEON on 32-bit Arm, which takes subnormal numbers for zeros. Included by simd/vec.h.
 namespace plumb::cpu::PLUMB_ISA {
 
+#define PLUMB_FLUSHES_SUBNORMALS
 using Real = float;
 constexpr int lanes = 4;
 constexpr int registers = 16;

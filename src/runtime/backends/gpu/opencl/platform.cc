@@ -98,7 +98,7 @@ DeviceFacts Driver::facts(cl_device_id device) const {
   const DeviceKind gpu = is_unified ? DeviceKind::Integrated : DeviceKind::Discrete;
   return {text(device, CL_DEVICE_NAME),
           text(device, CL_DRIVER_VERSION),
-          number<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+          static_cast<size_t>(std::min<cl_ulong>(number<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE), SIZE_MAX)),
           is_unified,
           is_software(*this, device) ? DeviceKind::Software : gpu,
           is_software(*this, device)};
