@@ -63,7 +63,8 @@ endforeach()
 
 if(optimizes_for_size)
   # The kernels take both back.
-  add_compile_options(-Os)
+  add_compile_options(-Os -fomit-frame-pointer)
+  set(CMAKE_POLICY_DEFAULT_CMP0069 NEW)
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
   add_link_options(-Os)
 endif()

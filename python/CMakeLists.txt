@@ -12,14 +12,18 @@ list(POP_FRONT folders nanobind_folder numpy_headers)
 find_package(nanobind CONFIG REQUIRED PATHS ${nanobind_folder} NO_DEFAULT_PATH)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
-nanobind_add_module(plumb_python NB_SUPPRESS_WARNINGS ${sources})
+if(SKBUILD_SABI_VERSION)
+  nanobind_add_module(plumb_python NB_SUPPRESS_WARNINGS BACKEND_MODULE nanobind_backend ${sources})
+else()
+  nanobind_add_module(plumb_python NB_SUPPRESS_WARNINGS ${sources})
+  # Keeps the linter out of nanobind's own sources.
+  set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endif()
 target_include_directories(plumb_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(plumb_python SYSTEM PRIVATE ${numpy_headers})
 target_link_libraries(plumb_python PRIVATE plumb_report)
 # The module has its own copy of Plumb, which must not meet a libplumb.so in the same process.
 target_link_options(plumb_python PRIVATE -Wl,--exclude-libs,ALL)
-# Keeps the linter out of nanobind's own sources.
-set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # With the build tree's python/ on its path, Python finds a whole package that follows the sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/plumbnn)

@@ -1,10 +1,10 @@
 #include "support/scratch_folder.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
+#include <random>
 
-#include "runtime/core/check.h"
+#include "runtime/core/format.h"
 #include "runtime/platform/atomic_file.h"
 #include "runtime/platform/mapped_file.h"
 
@@ -12,8 +12,10 @@ namespace plumb::test {
 
 namespace fs = std::filesystem;
 
-ScratchFolder::ScratchFolder() : root_(fs::temp_directory_path() / "plumb-test-XXXXXX") {
-  if (mkdtemp(root_.data()) == nullptr) fail(ErrorCode::Io, "cannot create '{}'", root_);
+ScratchFolder::ScratchFolder() {
+  do {
+    root_ = (fs::temp_directory_path() / format("plumb-test-{}", std::random_device()())).string();
+  } while (!fs::create_directory(root_));
 }
 
 ScratchFolder::~ScratchFolder() {
@@ -30,7 +32,8 @@ std::string ScratchFolder::read(const std::string& name) const { return read_fil
 
 std::vector<std::string> ScratchFolder::names() const {
   std::vector<std::string> names;
-  for (const fs::directory_entry& entry : fs::directory_iterator(root_)) names.push_back(entry.path().filename());
+  for (const fs::directory_entry& entry : fs::directory_iterator(root_))
+    names.push_back(entry.path().filename().string());
   std::sort(names.begin(), names.end());
   return names;
 }

@@ -8,6 +8,7 @@
 #include "compiler/files/json.h"
 #include "compiler/files/npy.h"
 #include "compiler/files/text.h"
+#include "compiler/files/utf8_path.h"
 #include "runtime/core/check.h"
 #include "runtime/core/text.h"
 #include "runtime/platform/atomic_file.h"
@@ -53,9 +54,9 @@ std::string safe_stem(const std::string& name) {
 std::vector<std::string> list_entries(const std::string& folder, bool folders) {
   std::set<std::pair<std::string, std::string>> ordered;
   std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename().string();
-    const std::string path = entry->path().string();
+  for (fs::directory_iterator entry(to_path(folder), error), end; !error && entry != end; entry.increment(error)) {
+    const std::string name = text_of(entry->path().filename());
+    const std::string path = text_of(entry->path());
     if (name.starts_with('.') || lowercase(name) == "thumbs.db" || is_folder(path) != folders) continue;
     ordered.emplace(natural_key(name), path);
   }
@@ -70,12 +71,12 @@ std::vector<std::string> list_entries(const std::string& folder, bool folders) {
 
 bool is_folder(const std::string& path) {
   std::error_code ignored;
-  return fs::is_directory(path, ignored);
+  return fs::is_directory(to_path(path), ignored);
 }
 
 bool path_exists(const std::string& path) {
   std::error_code ignored;
-  return fs::exists(path, ignored);
+  return fs::exists(to_path(path), ignored);
 }
 
 std::vector<std::string> list_files(const std::string& folder) { return list_entries(folder, false); }
@@ -83,7 +84,7 @@ std::vector<std::string> list_folders(const std::string& folder) { return list_e
 
 void create_folder(const std::string& folder) {
   std::error_code error;
-  fs::create_directories(folder, error);
+  fs::create_directories(to_path(folder), error);
   if (error) fail(ErrorCode::Io, "cannot create the folder '{}': {}", folder, error.message());
 }
 
@@ -113,7 +114,7 @@ void write_array_folder(const std::string& folder, const NamedArrays& arrays) {
   std::vector<std::string> names;
   for (const NamedArray& array : arrays) names.push_back(array.name);
   const std::vector<std::string> files = safe_file_names(names);
-  const auto inside = [&](const std::string& file) { return (fs::path(folder) / file).string(); };
+  const auto inside = [&](const std::string& file) { return text_of(to_path(folder) / file); };
   // All or none, so that the folder never mixes two runs.
   for (const std::string& file : files) OverwriteGuard::check_writable(inside(file));
   OverwriteGuard::check_writable(inside("index.json"));

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "compiler/files/text.h"
+#include "compiler/files/utf8_path.h"
 #include "compiler/importers/caffe/caffe_importer.h"
 #include "compiler/pipeline/foreign_files.h"
 #include "compiler/pipeline/paths.h"
@@ -20,9 +21,9 @@ std::vector<std::string> weights_beside(const std::string& prototxt) {
   std::vector<std::string> found;
   if (prototxt.empty()) return found;
   std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder_of(prototxt), error), end; !error && entry != end;
+  for (std::filesystem::directory_iterator entry(to_path(folder_of(prototxt)), error), end; !error && entry != end;
        entry.increment(error)) {
-    const std::string path = entry->path().string();
+    const std::string path = text_of(entry->path());
     // macOS leaves a hidden twin of each file on other systems' disks.
     if (extension_of(path) != ".caffemodel" || file_name_of(path).starts_with("._")) continue;
     if (stem_of(path) == stem_of(prototxt)) return {path};

@@ -148,7 +148,9 @@ const std::initializer_list<ForeignKind> foreign_kinds = {
 
 void refuse_foreign_content(std::span<const std::byte> bytes) {
   // Its example inputs are a checkpoint within the archive.
+#ifndef PLUMB_WITHOUT_IMPORTERS
   if (looks_like_pt2(bytes)) return;
+#endif
   const Content content(bytes);
   for (const ForeignKind& kind : foreign_kinds) {
     if (kind.recognizes != nullptr && kind.recognizes(content)) refuse(kind);

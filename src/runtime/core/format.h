@@ -31,12 +31,16 @@ decltype(auto) printable(const T& value) {
   }
 }
 
+struct Format {
+  template <class... Args>
+  std::string operator()(std::string_view pattern, const Args&... arguments) const {
+    return format_arguments(pattern, fmt::make_format_args(printable(arguments)...));
+  }
+};
+
 }  // namespace detail
 
-/// `fmt::format` that also prints any type with a `to_string`.
-template <class... Args>
-std::string format(std::string_view pattern, const Args&... arguments) {
-  return detail::format_arguments(pattern, fmt::make_format_args(detail::printable(arguments)...));
-}
+/// `fmt::format` that also prints any type with a `to_string`. As a function, it would compete with `std::format`.
+inline constexpr detail::Format format;
 
 }  // namespace plumb

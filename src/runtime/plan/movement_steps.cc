@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "runtime/core/build_parts.h"
 #include "runtime/ops/builder.h"
 #include "runtime/ops/movement.h"
 #include "runtime/ops/reshape.h"
@@ -124,11 +125,15 @@ void lower_split(StepPlanner& plan, const Node& node) {
 
 using Lower = void (*)(StepPlanner& plan, const Node& node);
 
+template <class T>
+constexpr std::pair<std::string_view, Lower> row(Lower lower) {
+  return {T::name, has_part(T::name) ? lower : nullptr};
+}
+
 Lower find_lowering(const Op& op) {
   constexpr std::pair<std::string_view, Lower> rows[] = {
-      {Transpose::name, lower_transpose}, {Slice::name, lower_slice},   {Split::name, lower_split},
-      {Expand::name, lower_expand},       {Concat::name, lower_concat}, {Pad::name, lower_pad},
-      {Tile::name, lower_tile},
+      row<Transpose>(lower_transpose), row<Slice>(lower_slice), row<Split>(lower_split), row<Expand>(lower_expand),
+      row<Concat>(lower_concat),       row<Pad>(lower_pad),     row<Tile>(lower_tile),
   };
   for (const auto& [name, lower] : rows) {
     if (name == op.name()) return lower;

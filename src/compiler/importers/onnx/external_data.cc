@@ -4,6 +4,7 @@
 #include <charconv>
 #include <filesystem>
 
+#include "compiler/files/utf8_path.h"
 #include "runtime/core/check.h"
 
 namespace plumb::onnx {
@@ -30,7 +31,7 @@ bool contains(const fs::path& folder, const fs::path& path) {
 
 const FileReader& ExternalData::file(std::string_view location) {
   if (file_ && location == location_) return *file_;
-  const fs::path relative = fs::path(location).lexically_normal();
+  const fs::path relative = to_path(location).lexically_normal();
   require(!location.empty() && location.find('\0') == std::string_view::npos,
           "the external data has no valid location");
   require(relative.is_relative() && *relative.begin() != "..",
@@ -40,7 +41,7 @@ const FileReader& ExternalData::file(std::string_view location) {
     fail(ErrorCode::Io, "a model in memory has no folder for its external data '{}'; load it from its file", location);
   }
   std::error_code error;
-  const fs::path folder = fs::canonical(folder_, error);
+  const fs::path folder = fs::canonical(to_path(folder_), error);
   const fs::path path = error ? fs::path() : fs::canonical(folder / relative, error);
   if (error) {
     fail(ErrorCode::Io, "cannot read the external data '{}': {}; it belongs beside the model", location,
@@ -48,7 +49,7 @@ const FileReader& ExternalData::file(std::string_view location) {
   }
   require(contains(folder, path),
           "the external data '{}' is a link that leads outside the model's folder; copy it beside the model", location);
-  file_ = std::make_unique<FileReader>(path.string());
+  file_ = std::make_unique<FileReader>(text_of(path));
   location_ = location;
   return *file_;
 }

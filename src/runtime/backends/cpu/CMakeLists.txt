@@ -4,7 +4,7 @@ set(PLUMB_KERNEL_SOURCES ${kernel_sources} CACHE INTERNAL "")
 # Even a small build keeps its kernels quick.
 function(plumb_keep_quick target)
   if(optimizes_for_size)
-    target_compile_options(${target} PRIVATE -O2)
+    target_compile_options(${target} PRIVATE -O2 -fno-exceptions -fno-asynchronous-unwind-tables -fno-unwind-tables)
     set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
   endif()
 endfunction()

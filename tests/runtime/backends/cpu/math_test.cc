@@ -1,5 +1,6 @@
 #include <cfloat>
 #include <cmath>
+#include <numbers>
 
 #include "cpu_harness.h"
 #include "runtime/backends/cpu/steps/epilogue.h"
@@ -15,7 +16,7 @@ namespace {
 Tensor sample_points() {
   std::vector<float> points = {0,    -0.0F, INFINITY, -INFINITY, NAN,   FLT_MAX,       -FLT_MAX,
                                0.5F, -0.5F, 1.5F,     2.5F,      -2.5F, 0x1p23F - 0.5F};
-  for (int i = 1; i < 5300; i += 7) points.push_back(static_cast<float>(i * M_PI_2));
+  for (int i = 1; i < 5300; i += 7) points.push_back(static_cast<float>(i * std::numbers::pi / 2));
   for (int i = -12'000; i <= 12'000; ++i) points.push_back(static_cast<float>(i) * 0.00917F);
   for (int exponent = -120; exponent < 127; ++exponent) {
     points.insert(points.end(), {std::ldexp(1.3F, exponent), std::ldexp(-1.7F, exponent)});

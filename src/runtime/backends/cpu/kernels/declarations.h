@@ -63,8 +63,8 @@ constexpr KernelsOf<Real> real_kernels = {lanes,
                                           affine,
                                           sum_columns,
                                           if_kept("winograd", energies),
-                                          softmax,
-                                          norm,
+                                          has_part("Attention") ? softmax : if_kept("Softmax", softmax),
+                                          if_kept("Norm", norm),
                                           transpose,
                                           interleave};
 

@@ -201,12 +201,13 @@ RowKernel depthwise_of_width(int64_t outputs) {
 
 RowKernel choose_row_kernel(const WindowRows& job) {
   const Slide& x = job.x;
-  if (job.kind == WindowKind::Max) {
+  constexpr bool has_pools = has_part("Pool");
+  if (has_pools && job.kind == WindowKind::Max) {
     if (job.channels < lanes || x.output < 4 || x.dilation > 1 || x.stride > 2) return slide_row<WindowKind::Max>;
     if (x.kernel == 3) return x.stride == 1 ? slide_runs<3, 1, 7, true> : slide_runs<3, 2, 7, true>;
     return x.kernel == 2 && x.stride == 2 ? slide_runs<2, 2, 7, true> : slide_row<WindowKind::Max>;
   }
-  if (job.kind != WindowKind::Depthwise) return slide_row<WindowKind::Average>;
+  if (has_pools && job.kind != WindowKind::Depthwise) return slide_row<WindowKind::Average>;
   const int64_t outputs = (x.output + x.dilation - 1) / x.dilation;
   if (job.channels >= lanes && outputs > 1 && (x.stride == 1 || (x.stride == 2 && x.dilation == 1))) {
     if (x.kernel == 3) return x.stride == 1 ? depthwise_of_width<3, 1>(outputs) : depthwise_of_width<3, 2>(outputs);

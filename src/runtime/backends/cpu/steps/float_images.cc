@@ -43,7 +43,7 @@ WindowKernel window_kernel(Lowering& plan, const ImageNode& window, Activation a
 }
 
 bool winograd(Lowering& plan, const ImageNode& conv, const Epilogue& epilogue) {
-  if (!has_part("winograd")) return false;
+  if constexpr (!has_part("winograd")) return false;
   return emit_winograd(plan, conv, epilogue) ||
          (plan.computes_in_float32(*conv.node) && emit_line_winograd(plan, conv, epilogue));
 }

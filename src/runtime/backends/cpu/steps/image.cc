@@ -13,7 +13,8 @@ Slide slide_of(const WindowAxis& axis) {
 
 std::optional<ImageNode> ImageNode::of(const Lowering& plan, const Node* node) {
   if (node == nullptr) return std::nullopt;
-  const auto* quantized = has_part("integers") ? node->op.as<QuantizedConv>() : nullptr;
+  constexpr bool has_integers = has_part("integers");
+  const auto* quantized = has_integers ? node->op.as<QuantizedConv>() : nullptr;
   const auto* conv = quantized != nullptr ? &quantized->conv : node->op.as<Conv>();
   const auto* pool = node->op.as<Pool>();
   if (conv == nullptr && (pool == nullptr || pool->with_indices)) return std::nullopt;
