@@ -11,7 +11,11 @@ BENCH_ENV := .cache/bench-env
 CXX_FILES = $(shell find bench include python src tests examples -name '*.c' -o -name '*.cc' -o -name '*.h')
 PYTHON_SOURCE = $(wildcard bench examples python scripts)
 THREADED_TESTS = $(notdir $(wildcard tests/runtime/session tests/runtime/plan tests/runtime/backends/cpu))
-ARM_FLAGS = --toolchain cmake/aarch64.cmake -DPLUMB_COMPILER=OFF
+TARGETS ?= aarch64 armv7 riscv64 windows wasm wasm-threads macos manylinux-x86_64 manylinux-aarch64
+PRESETS = $(filter-out manylinux-%,$(TARGETS))
+WHEEL_PYTHON := .cache/toolchains/manylinux/bin/python
+PAGE ?= build-wasm/page
+TYPESCRIPT = tsc --strict --target es2022 --module es2022
 # The fuzzers share this build, which also keeps the code compiling with clang.
 ASAN_FLAGS = -DCMAKE_CXX_COMPILER=clang++ -DPLUMB_SANITIZE=fuzzer-no-link,address,undefined \
              -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=lld
@@ -24,7 +28,7 @@ ctest = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=
 
 .NOTPARALLEL:
 .PHONY: all demo bench bench-arm test test-full test-slow test-asan test-tsan test-fuzz test-arm lint format clean \
-        test-build test-packages full-packages
+        test-build test-packages full-packages test-targets target-packages web web-example bench-web dist
 
 all:
 	@scripts/install_packages.sh build
@@ -49,9 +53,37 @@ bench-arm: all
 	bench/arm/setup.sh
 	bench/arm/setup_peers.sh $(BENCH_ENV)/bin/python
 	$(BENCH_ENV)/bin/python bench/export_zoo.py
-	$(call configure,build-arm) $(ARM_FLAGS)
-	$(call build,build-arm) --target bench_arm
+	cmake --preset aarch64 --log-level=WARNING -DPLUMB_TESTS=ON
+	$(call build,build-aarch64) --target bench_arm
 	$(BENCH_ENV)/bin/python bench/run_arm.py $(ARM_BENCH_FLAGS)
+
+bench-web: all web
+	@scripts/install_packages.sh bench
+	bench/setup.sh $(BENCH_ENV)
+	$(BENCH_ENV)/bin/python bench/export_zoo.py --groups zoo --no-peers
+	$(BENCH_ENV)/bin/python bench/web.py
+
+preset-%:
+	cmake --preset $* --log-level=WARNING $(PRESET_FLAGS)
+	$(call build,build-$*)
+
+web:
+	@scripts/install_packages.sh build web
+	scripts/install_toolchain.sh emscripten
+	@$(MAKE) --no-print-directory preset-wasm preset-wasm-threads
+
+web-example: all web
+	$(if $(MODEL),,$(error name UltraFace's version-RFB-320.onnx: make web-example MODEL=FILE))
+	$(foreach preset,wasm wasm-threads,cmake --install build-$(preset) --prefix "$(PAGE)" &&) tsc --project examples/web
+	cp examples/web/index.html build-wasm/example/examples/web/faces.js "$(PAGE)"
+	build/plumb compile "$(MODEL)" -o "$(PAGE)/faces.plumb"
+
+dist: web
+	@scripts/install_packages.sh build cross
+	scripts/install_toolchain.sh manylinux
+	@$(MAKE) --no-print-directory preset-aarch64 preset-armv7 preset-riscv64 preset-windows
+	$(WHEEL_PYTHON) -m pip install --quiet --disable-pip-version-check --requirement requirements/dist.txt
+	$(WHEEL_PYTHON) scripts/dist.py
 
 test: test-build .venv/test.installed
 	$(call ctest,build)
@@ -63,7 +95,8 @@ lint: test-build .venv/test.installed
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy $(PYTHON_SOURCE)
-	tsc --strict --noEmit --target es2020 $(shell find src -name '*.ts')
+	$(TYPESCRIPT) --noEmit $(shell find bench src -name '*.ts')
+	tsc --noEmit --project examples/web
 	$(VENV)/python scripts/tidy.py --jobs $(JOBS) build
 
 format: .venv/test.installed
@@ -71,10 +104,10 @@ format: .venv/test.installed
 	$(VENV)/ruff check --fix-only
 	$(VENV)/ruff format
 
-test-full: test test-slow test-asan test-tsan test-fuzz test-arm
+test-full: test test-slow test-asan test-tsan test-fuzz test-targets test-arm
 
 test-slow: full-packages test-build .venv/test.installed $(if $(wildcard requirements/test-full.txt),.venv/test-full.installed)
-	$(VENV)/pytest -m slow
+	$(VENV)/pytest -m "slow and not target"
 
 # lavapipe loses a table each time that it is unloaded, so it is kept loaded. PoCL's compiler leaks, so a first run
 # fills its cache: suppressing its leaks would also hide any OpenCL object that Plumb fails to release.
@@ -95,15 +128,22 @@ test-fuzz: all full-packages
 	$(call build,build-asan) --target fuzzers
 	scripts/fuzz.sh build/plumb build-asan $(FUZZ_SECONDS)
 
-test-arm: all full-packages .venv/test.installed
-	$(call configure,build-arm) $(ARM_FLAGS) -DPLUMB_WERROR=ON
-	$(call build,build-arm)
-	$(call ctest,build-arm)
-	PLUMB_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu $(CURDIR)/build-arm/tests/run_artifact" \
+test-targets: all target-packages .venv/test.installed
+	@$(MAKE) --no-print-directory $(PRESETS:%=preset-%) PRESET_FLAGS="-DPLUMB_TESTS=ON -DPLUMB_WERROR=ON"
+	$(if $(filter manylinux-%,$(TARGETS)),@$(MAKE) --no-print-directory dist)
+	for preset in $(filter-out macos,$(PRESETS)); do \
+	  WINEDEBUG=-all WINEPREFIX=$(CURDIR)/.cache/wine $(call ctest,build-$$preset) -R '^(cpu|ops)$$' || exit; \
+	done
+	PLUMB_TARGETS="$(TARGETS)" $(VENV)/pytest -m target
+
+test-arm:
+	@$(MAKE) --no-print-directory test-targets TARGETS=aarch64
+	$(call ctest,build-aarch64) -E '^(cpu|ops)$$'
+	PLUMB_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu $(CURDIR)/build-aarch64/tests/run_artifact" \
 	  $(VENV)/pytest tests/libraries/test_deployment.py tests/runtime/backends/cpu/test_disassembly.py
 
 clean:
-	rm -rf build build-asan build-tsan build-arm
+	rm -rf build build-*/ dist
 
 test-build: test-packages .venv/test.installed
 	$(call configure,build) -DPLUMB_WERROR=ON -DPLUMB_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/python
@@ -114,6 +154,10 @@ test-packages:
 
 full-packages:
 	@scripts/install_packages.sh build test full
+
+target-packages:
+	@scripts/install_packages.sh build test full cross web targets
+	scripts/install_toolchain.sh $(if $(filter wasm%,$(TARGETS)),emscripten) $(if $(filter macos,$(TARGETS)),zig)
 
 $(VENV)/pip: | test-packages
 	$(PYTHON) -m venv .venv

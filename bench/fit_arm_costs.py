@@ -25,7 +25,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("isa", help="as for `plumb run --isa`")
     parser.add_argument("cores", nargs="+", choices=CORES, help="each cost is their geometric mean")
-    parser.add_argument("--program", type=Path, default=Path("build-arm/bench_costs"))
+    parser.add_argument("--program", type=Path, default=Path("build-aarch64/bench_costs"))
     arguments = parser.parse_args()
     tables = [fit(arguments.program, arguments.isa, core) for core in arguments.cores]
     print(f"const Costs {arguments.isa}_costs = {{")

@@ -45,7 +45,13 @@ def make_parser() -> argparse.ArgumentParser:
     add("--isa", default="", metavar="NAME", help="cap Plumb's instruction set")
     add("--plumb", type=Path, default=root / "build" / "plumb", metavar="PATH", help="compiles the models")
     add("--compile-flags", type=shlex.split, default=[], metavar="TEXT", help="more flags for it, except in int8")
-    add("--runner", type=Path, default=root / "build-arm" / "bench_arm", metavar="PATH", help="the cross-built runner")
+    add(
+        "--runner",
+        type=Path,
+        default=root / "build-aarch64" / "bench_arm",
+        metavar="PATH",
+        help="the cross-built runner",
+    )
     add("--out", type=Path, default=root / "build" / "bench", metavar="DIR", help="folder for the results")
     return parser
 

@@ -1,4 +1,7 @@
-if(CMAKE_CROSSCOMPILING)
+if(APPLE AND CMAKE_CROSSCOMPILING)
+  # Nothing could run them.
+  return()
+elseif(CMAKE_CROSSCOMPILING)
   # Debian has GoogleTest built only for the build machine.
   set(BUILD_GMOCK OFF CACHE BOOL "")
   set(INSTALL_GTEST OFF CACHE BOOL "")
@@ -21,7 +24,7 @@ endif()
 # Tests spend their time in the library, so they are compiled for a quick build.
 add_compile_options(-O0)
 if(EMSCRIPTEN)
-  add_link_options(-O1 -sNODERAWFS -sEXIT_RUNTIME $<$<BOOL:${PLUMB_WASM_THREADS}>:-sPROXY_TO_PTHREAD>)
+  add_link_options(-sNODERAWFS -sEXIT_RUNTIME $<$<BOOL:${PLUMB_WASM_THREADS}>:-sPROXY_TO_PTHREAD>)
 endif()
 
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cc)

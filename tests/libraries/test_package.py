@@ -75,7 +75,7 @@ def test_the_presets_are_valid():
 
 
 @pytest.mark.slow
-def test_the_aarch64_preset_configures_the_runtime_alone(tmp_path):
-    output_of("cmake", "--preset", "aarch64", "-B", tmp_path, cwd=ROOT)
+def test_the_aarch64_preset_can_leave_out_the_compiler(tmp_path):
+    output_of("cmake", "--preset", "aarch64", "-B", tmp_path, "-DPLUMB_COMPILER=OFF", cwd=ROOT)
     commands = (tmp_path / "compile_commands.json").read_text()
     assert "aarch64-linux-gnu-g++" in commands and "/importers/" not in commands

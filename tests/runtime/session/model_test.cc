@@ -1,5 +1,6 @@
 #include "plumb/model.h"
 
+#include <cstdio>
 #include <filesystem>
 #include <fstream>
 
@@ -30,6 +31,25 @@ TEST(Model, OutlivesItsArtifactAndAReplacedFile) {
   folder.write("two.plumb", "replaced");
   EXPECT_EQ(model.name(), "dense");
   EXPECT_TRUE(is_the_dense_model(model));
+}
+
+TEST(Model, OpensFromAPartOfAnOpenFile) {
+  const ScratchFolder folder;
+  const std::vector<std::byte> bytes = artifact_bytes(two_networks());
+  const std::string content(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  for (const size_t offset : {0, 4, 64, 20'032}) {
+    for (const auto open : {Artifact::open_descriptor, Artifact::map_descriptor}) {
+      std::FILE* file = std::fopen(folder.write("app.apk", std::string(offset, 'x') + content + "more").c_str(), "rb");
+      const int descriptor = fileno(file);
+      const Artifact artifact = open(descriptor, offset, bytes.size());
+      EXPECT_TRUE(fails_with([&] { open(descriptor, offset, bytes.size() + 5); }, "does not hold"));
+      EXPECT_TRUE(fails_with([&] { open(descriptor, UINT64_MAX, 2); }, "does not hold"));
+      EXPECT_EQ(std::ftell(file), 0);
+      EXPECT_EQ(std::fclose(file), 0);
+      EXPECT_TRUE(is_the_dense_model(artifact.model("dense")));
+    }
+  }
+  EXPECT_TRUE(fails_with([] { Artifact::open_descriptor(-1, 0, 0); }, "cannot read 'descriptor -1'"));
 }
 
 TEST(Model, OpensFromBytesAtAnyAddress) {

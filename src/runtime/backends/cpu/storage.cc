@@ -61,6 +61,8 @@ bool takes_fp16(const Graph& graph, const Node& node) {
     const Shape& filter = *graph.type(node.inputs[1]).shape;
     return filter[1] == 1 && conv->groups > 1 ? filter.size() <= 4 : filter[0] / conv->groups >= fewest_outputs;
   }
+  if (const auto* conv = node.op.as<ConvTranspose>())
+    return conv->groups == 1 && graph.type(node.inputs[1]).dim(1) >= fewest_outputs;
   if (node.op.as<MatMul>() != nullptr) return graph.type(node.inputs[1]).rank() > 1 && result.back() >= fewest_outputs;
   if (is_among(node.op.name(), {Attention::name, Recurrent::name})) {
     const auto* recurrent = node.op.as<Recurrent>();

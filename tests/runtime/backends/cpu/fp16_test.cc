@@ -2,6 +2,7 @@
 
 #include "net.h"
 #include "runtime/backends/cpu/storage.h"
+#include "runtime/ops/convolution.h"
 #include "runtime/ops/matmul.h"
 #include "runtime/ops/normalize.h"
 #include "runtime/ops/pool.h"
@@ -86,6 +87,25 @@ TEST_F(Fp16, EachActivationIsRightOverTheWholeRange) {
       graph.add_output(add.unary(kind, copies, 0.2, 0.5));
       EXPECT_TRUE(matches(graph, {x}, 3e-3)) << range;
     }
+  }
+}
+
+TEST_F(Fp16, ATransposedConvolutionFollowsInHalves) {
+  Rng rng(5);
+  for (int trial = 0; trial < 20; ++trial) {
+    Graph graph;
+    Builder add(graph);
+    const auto weights = [&](const Shape& shape) { return add.constant(random_tensor(rng, shape)); };
+    const int64_t inputs = random_int(rng, 4, 20);
+    const int64_t outputs = random_int(rng, 4, 40);
+    const Tensor x = random_tensor(rng, {2, 5, random_int(rng, 3, 12), 3});
+    const ValueId halves = add.add(MatMul{}, {graph.add_input(Type::of(x)), weights({3, inputs})});
+    const Window window{{random_int(rng, 1, 3), 2}, {1, random_int(rng, 1, 2)}, {1, 0}, {0, 1}};
+    const ValueId filter = weights({inputs, outputs, random_int(rng, 1, 4), random_int(rng, 2, 4)});
+    const ValueId up = add.add(ConvTranspose{window, 1, Layout::ChannelsLast}, {halves, filter, weights({outputs})});
+    graph.add_output(add.unary(UnaryKind::Relu, up));
+    ASSERT_EQ(cpu::storage_types(graph, true)[up], DType::Float16);
+    EXPECT_TRUE(matches(graph, {x}, 1e-2)) << trial;
   }
 }
 

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[4]
 BUILDS = {
     "avx2": ("build", "objdump"),
     "avx512": ("build", "objdump"),
-    "neon": ("build-arm", "aarch64-linux-gnu-objdump"),
+    "neon": ("build-aarch64", "aarch64-linux-gnu-objdump"),
 }
 INSTRUCTION = re.compile(r"^\s*([0-9a-f]+):\s+(.*)$")
 BRANCH = re.compile(r"^(?:j\w+|b\.\w+|cbn?z\s+\w+,)\s+([0-9a-f]+) ")

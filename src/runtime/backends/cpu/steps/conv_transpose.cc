@@ -171,7 +171,7 @@ struct Transposed {
 
 bool lower_conv_transpose(Lowering& plan, const Node& node) {
   const auto* conv = node.op.as<ConvTranspose>();
-  if (!plan.computes_in_float32(node)) return false;
+  if (!plan.computes_in_floats(node)) return false;
   const View input = plan.view(node.inputs[0]);
   if (input.size() == 0) return false;
   const std::vector<WindowAxis> axes = conv->resolve(
@@ -180,7 +180,7 @@ bool lower_conv_transpose(Lowering& plan, const Node& node) {
   std::transform(axes.begin(), axes.end(), widest.begin(), widest_window);
   const Ints order = layout_permutation(input.rank(), conv->layout, Layout::ChannelsLast);
   // A phase's pixels lie apart, so an activation fills its vectors only if they are wide.
-  const bool fills_vectors = plan.shape(node.outputs[0])[order.back()] >= plan.kernels().lanes;
+  const bool fills_vectors = plan.shape(node.outputs[0])[order.back()] >= plan.lanes();
   const Epilogue epilogue = fills_vectors ? absorb_epilogue(plan, node.outputs[0], false) : Epilogue{node.outputs[0]};
   const Transposed job{node,
                        conv->groups,
