@@ -11,10 +11,12 @@ import subprocess
 import threading
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from support.command import ROOT, assert_outputs_match, load_arrays, tolerance_of
 from support.installed import output_of
+from support.onnx_runtime import run_onnx
 from support.targets import CASES, MARKS, MODELS, build_of, source_in
 
 pytestmark = MARKS
@@ -103,6 +105,7 @@ def test_the_example_page_finds_the_astronauts_face(shared, tmp_path, is_isolate
             process.terminate()
             server.shutdown()
     assert said.startswith(f"{str(is_isolated).lower()} Faces found"), said
-    wanted = load_arrays(model.with_name("expected.npz"))
+    picture = cv2.imread(str(page / "astronaut.png"))
+    wanted = run_onnx(model, {"input": cv2.dnn.blobFromImage(picture, 1 / 128, (320, 240), [127] * 3, swapRB=True)})
     face = wanted["boxes"][0, wanted["scores"][0, :, 1].argmax()] * 512
     np.testing.assert_allclose(json.loads(re.findall(r"\[.*?\]", said)[0]), face, atol=10)

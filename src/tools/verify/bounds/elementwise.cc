@@ -1,5 +1,6 @@
 #include "runtime/ops/elementwise.h"
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 

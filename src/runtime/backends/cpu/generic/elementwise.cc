@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "runtime/backends/cpu/generic/generic.h"
 #include "runtime/backends/cpu/generic/map.h"
 #include "runtime/backends/cpu/steps/axes.h"

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "runtime/backends/cpu/steps/axes.h"
 #include "runtime/backends/cpu/steps/steps.h"
 #include "runtime/ops/normalize.h"

@@ -1,5 +1,6 @@
 #include "runtime/backends/cpu/steps/copy.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "runtime/backends/cpu/steps/walk.h"

@@ -1,4 +1,5 @@
 #include "runtime/backends/cpu/steps/walk.h"
+#include <algorithm>
 
 namespace plumb::cpu {
 
