@@ -23,7 +23,8 @@ float int16_sum_scale(const std::vector<float>& weights) {
     sum += std::abs(weight);
   }
   // Rounding adds up to half a step to each, or doubles it.
-  const double room = std::max<double>(most_int16_weight_sum / 2, most_int16_weight_sum - std::ssize(weights) / 2 - 1);
+  const auto room = static_cast<double>(
+      std::max<int64_t>(most_int16_weight_sum / 2, most_int16_weight_sum - std::ssize(weights) / 2 - 1));
   return std::max(peak / 127, static_cast<float>(sum / room));
 }
 

@@ -38,7 +38,7 @@ if(processor STREQUAL x86_64)
   list(APPEND isas avx2 avx512)
 elseif(processor STREQUAL aarch64)
   # Every such processor has NEON, so these serve only as a check.
-  target_compile_definitions(plumb_kernels_scalar PRIVATE PLUMB_COMPACT_KERNELS)
+  target_compile_options(plumb_kernels_scalar PRIVATE -DPLUMB_COMPACT_KERNELS -Os)
   # An out-of-order core loses nothing by a schedule for an in-order one. g++'s first scheduling pass hoists so many
   # loads that the sums spill, and a paired load holds an in-order core up where two single ones can be spread.
   set(neon_flags -mtune=cortex-a55 "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns$<SEMICOLON>-moverride=tune=no_ldp_stp_qregs>")

@@ -35,7 +35,7 @@ std::vector<Values> Dump::readings(int64_t size, DType dtype) const {
     all.push_back(to_doubles(Tensor::from_bytes(type, {count_of(type)}, {tensor.bytes(), tensor.byte_size()})));
   // Integers read as floats are often NaN, which the file does not hold.
   if (tensor.byte_size() != static_cast<size_t>(size) * size_of(dtype)) {
-    std::ranges::stable_partition(all, [](const Values& values) {
+    std::stable_partition(all.begin(), all.end(), [](const Values& values) {
       return std::ranges::all_of(values, [](double x) { return std::isfinite(x); });
     });
   }

@@ -20,6 +20,7 @@ if(processor STREQUAL x86_64)
   plumb_integer_kernels(plumb_cpu avx_vnni avx2.h -DPLUMB_VNNI -mavx2 -mavxvnni)
   plumb_integer_kernels(plumb_cpu avx512_vnni avx512.h -DPLUMB_VNNI -mavx512vl -mavx512bw -mavx512vnni -mprefer-vector-width=256)
 elseif(processor STREQUAL aarch64)
+  target_compile_options(plumb_int8_scalar PRIVATE -Os)
   # Arm has products and depthwise kernels of its own.
   list(TRANSFORM PLUMB_INTEGER_KERNEL_SOURCES REPLACE "/(product|depthwise)\\.cc$" "/neon/\\1.cc")
   plumb_integer_kernels(plumb_cpu neon neon.h ${neon_flags})

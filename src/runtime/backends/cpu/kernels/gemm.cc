@@ -8,7 +8,7 @@ constexpr int strip_vecs = registers >= 32 ? 4 : max(2, panel_vecs);
 /// A single row has no other way to keep enough sums in flight.
 constexpr int single_row_vecs = 8;
 
-/// Halves the code, for a few percent of the time where the columns do not fill whole vectors.
+/// A quarter of the code, for a few percent of the time.
 #ifdef PLUMB_COMPACT_KERNELS
 constexpr bool is_compact = true;
 #else
@@ -48,7 +48,7 @@ PLUMB_INLINE void finish(GemmTile<Height, Vecs>& tile, const Gemm& gemm, Strip& 
   strip.out = out;
 }
 
-/// For sums that lie in memory, and whose last vector is partial.
+/// For sums that lie in memory, and whose last vector is partial. Without masks, that takes much code in each tile.
 [[gnu::noinline, maybe_unused]] void finish_partial(const Vec* sums, int height, int vecs, const Gemm& gemm,
                                                     Strip& strip) {
   for (int i = 0; i < height; ++i, strip.out += gemm.out.stride) {
@@ -109,7 +109,7 @@ template <Reading Read, int Height, int Vecs>
     PLUMB_UNROLL for (int i = 0; i < Height * Vecs; ++i) tile.sums[i] += strip.bias[i % Vecs];
     if (__builtin_expect(strip.last_lanes == lanes, 1)) {
       finish(tile, gemm, strip, lanes);
-    } else if constexpr (is_compact) {
+    } else if constexpr (is_compact || (lanes == 4 && Vecs >= 3)) {
       Vec sums[Height * Vecs];
       PLUMB_UNROLL for (int i = 0; i < Height * Vecs; ++i) sums[i] = tile.sums[i];
       finish_partial(sums, Height, Vecs, gemm, strip);
@@ -154,7 +154,7 @@ void run_columns(const Gemm& gemm, int64_t column, const Real* first_row, int64_
     const int count = j == Vecs - 1 ? strip.last_lanes : lanes;
     strip.bias[j] = gemm.bias != nullptr ? load(gemm.bias + column + j * lanes, count) : Vec{};
   }
-  if constexpr (is_selective_build) return run_three_heights<Vecs, MostRows>(gemm, strip);
+  if constexpr (is_compact) return run_three_heights<Vecs, MostRows>(gemm, strip);
   const auto run = [&](int64_t height, int64_t count) {
     if (count > 0) with_constant<MostRows>(height, [&]<int Height>() { run_rows<Height, Vecs>(gemm, strip, count); });
   };

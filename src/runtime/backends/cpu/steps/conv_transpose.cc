@@ -105,7 +105,8 @@ struct Transposed {
     product.panels = meets_taps ? phase_panels(plan, node.inputs[1], groups, phases) : source.start;
     product.bias = plan.dense(node.input(2));
     product.activation = activation;
-    product.out = {target.start, target.strides[line_axes]};
+    product.out = RowsRef(target);
+    product.out.stride = target.strides[line_axes];
     product.extent = {windows.back().output, columns};
     product.items.clear();
     const Ints from = source.leading_offsets(line_axes);

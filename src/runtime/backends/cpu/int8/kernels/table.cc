@@ -3,6 +3,16 @@
 #define PLUMB_QUOTED(name) #name
 #define PLUMB_NAME_OF(isa) PLUMB_QUOTED(isa)
 
+#ifdef __ARM_FEATURE_MATMUL_INT8
+// Matrix products do nothing for it, so one copy serves.
+namespace plumb::cpu::int8::neon_dot {
+void depthwise(const Depthwise& rows) noexcept;
+}
+#define PLUMB_DEPTHWISE neon_dot::depthwise
+#else
+#define PLUMB_DEPTHWISE depthwise
+#endif
+
 namespace plumb::cpu::int8::PLUMB_ISA {
 
 extern const Kernels kernels;
@@ -16,7 +26,7 @@ const Kernels kernels = {
     .pairs_saturate = pairs_saturate,
     .prepare = prepare,
     .product = product,
-    .depthwise = depthwise,
+    .depthwise = PLUMB_DEPTHWISE,
     .winograd_input = winograd_input,
     .winograd_output = winograd_output,
     .maximum = maximum,
