@@ -17,9 +17,7 @@ DIST = ROOT / "dist"
 ROOTS = ROOT / ".cache" / "roots"
 CLIENT = """if True:
     import numpy, plumbnn
-    session = plumbnn.Session("model.onnx")
-    results = session.run(numpy.load("inputs.npz"))
-    numpy.savez("python.npz", **{output.name: result for output, result in zip(session.outputs, results)})
+    numpy.savez("python.npz", **plumbnn.Session("model.onnx").run(numpy.load("inputs.npz")))
     try:
         plumbnn.Session("inputs.npz")
     except plumbnn.Error as error:
