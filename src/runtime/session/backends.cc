@@ -27,6 +27,7 @@ struct BackendEntry {
   std::function<std::vector<DeviceInfo>()> devices;
   std::function<std::unique_ptr<Backend>(const SessionOptions& options, Resources& resources)> make;
   bool has_float16 = false;
+  bool is_gpu = false;
 };
 
 std::optional<std::string> always_present() { return std::nullopt; }
@@ -52,8 +53,11 @@ std::unique_ptr<Backend> make_reference(const SessionOptions& /*options*/, Resou
 
 template <GpuApi Api>
 BackendEntry gpu_entry(std::string_view name) {
-  return {name, [] { return gpu_absence(Api); }, [] { return gpu_devices(Api); },
+  return {name,
+          [] { return gpu_absence(Api); },
+          [] { return gpu_devices(Api); },
           [](const SessionOptions& options, Resources& resources) { return make_gpu_backend(Api, options, resources); },
+          true,
           true};
 }
 
@@ -99,14 +103,31 @@ void add_once(Entries& entries, const BackendEntry* entry) {
   if (std::find(entries.begin(), entries.end(), entry) == entries.end()) entries.push_back(entry);
 }
 
-Entries present_entries(const Table& table, const std::vector<std::string>& names, std::vector<std::string>& warnings) {
-  if (names.empty()) fail(ErrorCode::InvalidArgument, "the list of backends is empty");
+bool says_yes(const DeviceInfo& device, std::string_view property) {
+  return std::ranges::any_of(device.properties,
+                             [&](const auto& pair) { return pair.first == property && pair.second == "yes"; });
+}
+
+/// A software device is slower than the CPU backend, and must not hide a real GPU behind another API.
+std::optional<std::string> why_skipped(const BackendEntry& entry, const SessionOptions& options,
+                                       bool is_first_present) {
+  if (std::optional<std::string> reason = entry.absence()) return reason;
+  const auto is_this = [&](const std::string& name) { return canonical_backend_name(name) == entry.name; };
+  if (!entry.is_gpu || std::ranges::all_of(options.backends, is_this) || (is_first_present && options.device != 0))
+    return std::nullopt;
+  const DeviceInfo best = entry.devices().front();
+  if (!says_yes(best, "software")) return std::nullopt;
+  return format("it has only a software device, '{}'; to run on that, list '{}' alone", best.name, entry.name);
+}
+
+Entries present_entries(const Table& table, const SessionOptions& options, std::vector<std::string>& warnings) {
+  if (options.backends.empty()) fail(ErrorCode::InvalidArgument, "the list of backends is empty");
   Entries listed;
-  for (const std::string& name : names) add_once(listed, &find_entry(table, name));
+  for (const std::string& name : options.backends) add_once(listed, &find_entry(table, name));
   Entries present;
   std::string reasons;
   for (const BackendEntry* entry : listed) {
-    if (const std::optional<std::string> reason = entry->absence()) {
+    if (const std::optional<std::string> reason = why_skipped(*entry, options, present.empty())) {
       warnings.push_back(format("backend '{}' is skipped: {}", entry->name, *reason));
       reasons += format("{}{}: {}", reasons.empty() ? "" : "; ", entry->name, *reason);
     } else {
@@ -150,6 +171,16 @@ BackendInfo describe_backend(const std::string& name, const std::vector<std::str
   return info_of(find_entry(make_table(plugins), name));
 }
 
+std::vector<std::string> serving_backends(const SessionOptions& options) {
+  const Table table = make_table(options.plugins);
+  std::vector<std::string> names;
+  for (const std::string& name : options.backends) {
+    const BackendEntry& entry = find_entry(table, name);
+    if (!why_skipped(entry, options, names.empty())) names.emplace_back(entry.name);
+  }
+  return names;
+}
+
 void check_thread_count(int threads) {
   if (threads < 0 || threads > most_threads) {
     fail(ErrorCode::InvalidArgument, "the number of threads is {}, but must be from 1 to {}, or 0 for the default",
@@ -168,7 +199,7 @@ BackendChoice choose_backends(const SessionOptions& options, Resources& resource
   BackendChoice choice;
   const Table table = make_table(options.plugins);
   const BackendEntry* last_resort = table.data();
-  Entries entries = present_entries(table, options.backends, choice.warnings);
+  Entries entries = present_entries(table, options, choice.warnings);
   const BackendEntry& preferred = *entries.front();
   if (options.allow_fallback) add_once(entries, last_resort);
 

@@ -31,6 +31,9 @@ bool sums_in_fp16(const std::string& backend, const SessionOptions& options);
 /// One entry of `devices`, which loads no other backend's driver. Throws for an unknown name.
 BackendInfo describe_backend(const std::string& name, const std::vector<std::string>& plugins);
 
+/// The listed backends that a session would not skip, by their canonical names.
+std::vector<std::string> serving_backends(const SessionOptions& options);
+
 /// Throws for an unknown one among `options.backends`, with the nearest valid name.
 void check_backend_names(const SessionOptions& options);
 

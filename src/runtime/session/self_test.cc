@@ -99,13 +99,14 @@ std::string driver_identity(const std::string& backend, int device, const std::v
          network.name);
   }
   check_backend_names(options);
-  const auto is_present = [&](const std::string& name) { return describe_backend(name, options.plugins).available; };
+  const std::vector<std::string> serving = serving_backends(options);
+  const auto is_present = [&](const std::string& name) {
+    return name == "cpu" || std::ranges::count(serving, name) != 0;
+  };
   std::vector<std::string>& backends = options.backends;
   for (std::string& name : backends) name = canonical_backend_name(name);
   // Choosing the backends tells of those that are absent.
   if (std::none_of(backends.begin(), backends.end(), is_present)) return options;
-  if (options.allow_fallback && std::find(backends.begin(), backends.end(), "cpu") == backends.end())
-    backends.emplace_back("cpu");
 
   std::string failures;
   while (true) {
@@ -120,6 +121,7 @@ std::string driver_identity(const std::string& backend, int device, const std::v
     failures += format("; {}: {}", name, *failure);
     std::erase(backends, name);
     if (name == "cpu") options.allow_fallback = false;
+    if (options.allow_fallback && std::ranges::count(backends, "cpu") == 0) backends.emplace_back("cpu");
     options.device = 0;
   }
 }

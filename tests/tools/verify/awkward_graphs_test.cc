@@ -22,8 +22,10 @@ void check_cases(const std::string& backend, uint64_t count, const RandomGraphOp
     RandomCase sample = random_case(seed / std::size(awkward_kinds), options);
     Rng rng(seed);
     sample.inputs[0] = made_awkward(rng, sample.inputs[0], awkward_kinds[seed % std::size(awkward_kinds)]);
-    const BackendReport report = check_against(*sample.graph, sample.inputs, optimize(*sample.graph),
-                                               choose_backends({.backends = {backend, "reference"}}).backends);
+    auto backends = choose_backends({.backends = {backend}, .allow_fallback = false}).backends;
+    backends.push_back(std::move(choose_backends({.backends = {"reference"}}).backends.front()));
+    const BackendReport report =
+        check_against(*sample.graph, sample.inputs, optimize(*sample.graph), std::move(backends));
     const Check* bad = report.first_bad();
     EXPECT_EQ(bad, nullptr) << "seed " << seed << ", " << bad->label.op << " " << bad->label.kernel << " "
                             << bad->label.tensor << ": " << bad->detail;

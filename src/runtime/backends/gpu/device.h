@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,13 +16,16 @@ namespace plumb::gpu {
 
 class PipelineCache;
 
+enum class Access { Read, Write };
+
 /// One allocation of the driver's. It must outlive the recordings that use it.
 class Block {
  public:
   virtual ~Block() = default;
-  /// For staging blocks, and for all on unified memory. The device leaves a block alone until `unmap`.
-  virtual std::byte* map() = 0;
-  virtual void unmap() {}
+  /// For staging blocks, and for all on unified memory; one range at a time. The host must fill a range that it maps
+  /// for writing, and the device sees that after `unmap`.
+  virtual std::byte* map(size_t offset, size_t bytes, Access access) = 0;
+  virtual void unmap() = 0;
 };
 
 enum class Memory { Device, Staging };
@@ -34,7 +38,9 @@ struct Dispatch {
   std::array<Block*, operand_count> blocks{};  ///< A, B, C and Y, each bound whole.
   std::array<int32_t, parameter_words> parameters{};
   uint32_t parameter_bytes = 0;
-  std::array<uint32_t, 2> groups{};
+  int64_t groups = 0;
+  int64_t work_per_group = 0;  ///< An estimate, in multiply-adds or what takes as long.
+  bool waits = true;           ///< False if it may run beside all dispatches back to the last one that waits.
 };
 
 struct BlockCopy {
@@ -45,12 +51,12 @@ struct BlockCopy {
   size_t bytes = 0;
 };
 
-/// Each dispatch sees the results of all that comes before it.
 struct Commands {
   std::vector<BlockCopy> uploads;
   std::span<const Dispatch> dispatches;
   std::vector<BlockCopy> downloads;
   bool timed = false;
+  int64_t work_per_submit = INT64_MAX;
 };
 
 /// In microseconds from the start of the first dispatch.
@@ -76,7 +82,8 @@ struct DeviceFacts {
   size_t largest_block = 0;
   bool unified_memory = false;
   DeviceKind kind = DeviceKind::Integrated;
-  bool caches_host_code = false;  ///< Its cached pipelines are machine code that runs in this process.
+  bool reads_through_staging = false;  ///< The host caches staging blocks, but not the unified memory.
+  bool caches_host_code = false;       ///< Its cached pipelines are machine code that runs in this process.
 };
 
 class Device {

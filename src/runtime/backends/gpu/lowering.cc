@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "runtime/backends/gpu/hazards.h"
 #include "runtime/backends/gpu/host_copy.h"
 #include "runtime/backends/gpu/steps/steps.h"
 #include "runtime/core/check.h"
@@ -16,8 +17,6 @@ namespace {
 
 /// Halving a smaller tensor saves nothing, and such tensors often hold sizes, positions or statistics.
 constexpr int64_t fewest_halves = 1024;
-/// Along one axis of a dispatch, by Vulkan's minimum.
-constexpr int64_t most_groups = 65535;
 
 int type_code(DType dtype) {
   switch (dtype) {
@@ -179,9 +178,9 @@ void Lowering::copy(const View& from, const View& to) {
   if (to.size() > 0 && !from.same_elements(to)) emit_elementwise(*this, OP_COPY, from, {}, to);
 }
 
-void Lowering::add_dispatch(Variant variant, std::span<const std::byte> parameters, int64_t threads,
+void Lowering::add_dispatch(Variant variant, std::span<const std::byte> parameters, const Workload& load,
                             std::initializer_list<Binding> bindings) {
-  if (threads == 0) return;
+  if (load.threads == 0) return;
   Launch& launch = launches_.emplace_back();
   launch.step = step_count();
   Dispatch& dispatch = launch.dispatch;
@@ -199,9 +198,8 @@ void Lowering::add_dispatch(Variant variant, std::span<const std::byte> paramete
   }
   if (variant.code == &integer_code) variant.activation = std::exchange(variant.types, 0);
   dispatch.variant = variant;
-  const int64_t groups = ceil_div(threads, GROUP_SIZE);
-  const int64_t layers = ceil_div(groups, most_groups);
-  dispatch.groups = {static_cast<uint32_t>(ceil_div(groups, layers)), static_cast<uint32_t>(layers)};
+  dispatch.groups = ceil_div(load.threads, GROUP_SIZE);
+  dispatch.work_per_group = load.work_per_thread * GROUP_SIZE;
 }
 
 void Lowering::end_step(StepInfo step) {
@@ -249,19 +247,26 @@ void Lowering::place_activations() {
 
   for (size_t i = 0; i < buffers.size(); ++i) {
     const MemoryPlan& plan = plans[i % plans.size()];
-    schedule_.buffers[buffers[i]] = {memory_.activations(i % plans.size(), plan.bytes), plan.offsets[i / plans.size()]};
+    const Region arena = memory_.activations(i % plans.size(), plan.bytes);
+    schedule_.buffers[buffers[i]] = {arena.block, arena.offset + plan.offsets[i / plans.size()]};
     schedule_.buffer_bytes[buffers[i]] = lifetimes()[buffers[i]].bytes;
   }
 }
 
 void Lowering::resolve_launches() {
+  Hazards hazards;
   for (Launch& launch : launches_) {
     Dispatch& dispatch = launch.dispatch;
+    std::vector<Hazards::Use> ranges;
     for (const Launch::Use& use : launch.uses) {
       const Region& region = schedule_.buffers[use.buffer];
       dispatch.blocks[use.slot] = region.block->block.get();
       dispatch.parameters[use.parameter] += static_cast<int32_t>(region.offset / use.element_size);
+      ranges.push_back({dispatch.blocks[use.slot], region.offset, region.offset + schedule_.buffer_bytes[use.buffer],
+                        use.slot == Y});
     }
+    // Validation layers see only whole blocks, so a run that is being checked keeps every barrier.
+    dispatch.waits = hazards.add(ranges) || options_.poison;
     std::replace(dispatch.blocks.begin(), dispatch.blocks.end() - 1, static_cast<Block*>(nullptr), dispatch.blocks[Y]);
     schedule_.dispatches.push_back(dispatch);
     schedule_.steps[launch.step].end_dispatch = schedule_.dispatches.size();

@@ -26,6 +26,14 @@ struct Part {
   int zero_point_axis = 0;
 };
 
+/// How large a dispatch is.
+struct Workload {
+  int64_t threads = 0;
+  int64_t work_per_thread = 0;  ///< In multiply-adds, or what takes as long.
+};
+/// Reading or writing one element of memory takes about as long as this much work.
+constexpr int64_t work_per_access = 8;
+
 /// Turns a bound graph into a schedule. Views have the types in which the device keeps their elements.
 class Lowering final : public StepPlanner {
  public:
@@ -49,10 +57,10 @@ class Lowering final : public StepPlanner {
   View zero(DType dtype) override { return filled(dtype, 0, {}); }
 
   template <class Parameters>
-  void dispatch(const Variant& variant, const Parameters& parameters, int64_t threads,
+  void dispatch(const Variant& variant, const Parameters& parameters, const Workload& load,
                 std::initializer_list<Binding> bindings) {
     static_assert(sizeof parameters <= sizeof Dispatch::parameters);
-    add_dispatch(variant, std::as_bytes(std::span(&parameters, 1)), threads, bindings);
+    add_dispatch(variant, std::as_bytes(std::span(&parameters, 1)), load, bindings);
   }
 
  private:
@@ -76,7 +84,7 @@ class Lowering final : public StepPlanner {
   View place_constant(ValueId value) override;
   void end_step(StepInfo step) override;
 
-  void add_dispatch(Variant variant, std::span<const std::byte> parameters, int64_t threads,
+  void add_dispatch(Variant variant, std::span<const std::byte> parameters, const Workload& load,
                     std::initializer_list<Binding> bindings);
   std::string name_of_weights(ValueId value) const;
   Shape zero_point_shape(const Part& part) const;

@@ -18,34 +18,30 @@ size_t aligned(size_t bytes) {
 
 }  // namespace
 
-std::byte* Mapping::at(const Region& region) {
-  Block* wanted = region.block->block.get();
-  if (wanted != block_) {
-    if (block_ != nullptr) std::exchange(block_, nullptr)->unmap();
-    address_ = wanted->map();
-    block_ = wanted;
-  }
-  return address_ + region.offset;
-}
-
 DeviceMemory::DeviceMemory(Device& device, const Options& options, const Trace& trace)
     : device_(device),
       trace_(trace),
       weight_store_(options.weight_store),
-      largest_block_(std::min(options.largest_block, device.facts().largest_block) / block_alignment * block_alignment),
-      needs_staging_(options.always_stage || !device.facts().unified_memory) {}
+      largest_block_(std::min(options.largest_block, device.facts().largest_block) / block_alignment * block_alignment -
+                     zero_header),
+      stages_writes_(options.always_stage || !device.facts().unified_memory),
+      stages_reads_(stages_writes_ || device.facts().reads_through_staging) {}
 
 BlockPtr DeviceMemory::allocate(size_t bytes, Memory memory, const char* allocator) {
   if (memory == Memory::Device && bytes > largest_block_) {
     fail(ErrorCode::LimitExceeded, "a tensor of {} bytes is past the device's limit of {}; use the cpu backend", bytes,
          largest_block_);
   }
-  const auto release = [&trace = trace_, allocator](const SizedBlock* block) {
-    trace.instant("release", allocator, {{"allocator", allocator}}, {{"block", block->number}, {"size", block->bytes}});
+  const size_t header = memory == Memory::Device ? zero_header : 0;
+  const auto release = [&trace = trace_, allocator, header](const SizedBlock* block) {
+    trace.instant("release", allocator, {{"allocator", allocator}},
+                  {{"block", block->number}, {"size", header + block->bytes}});
     delete block;
   };
-  BlockPtr block(new SizedBlock{device_.allocate(bytes, memory), bytes, block_count_++}, release);
-  trace_.instant("block", allocator, {{"allocator", allocator}}, {{"block", block->number}, {"size", bytes}});
+  BlockPtr block(new SizedBlock{device_.allocate(header + bytes, memory), bytes, block_count_++}, release);
+  trace_.instant("block", allocator, {{"allocator", allocator}}, {{"block", block->number}, {"size", header + bytes}});
+  static constexpr std::array<std::byte, zero_header> zeros{};
+  write(std::span(zeros).first(header), {block, 0});
   return block;
 }
 
@@ -57,9 +53,9 @@ BlockPtr DeviceMemory::at_least(BlockPtr& current, size_t bytes, Memory memory, 
   return current;
 }
 
-BlockPtr DeviceMemory::activations(size_t index, size_t bytes) {
+Region DeviceMemory::activations(size_t index, size_t bytes) {
   activations_.resize(std::max(activations_.size(), index + 1));
-  return at_least(activations_[index], bytes, Memory::Device, "activations");
+  return {at_least(activations_[index], bytes, Memory::Device, "activations"), zero_header};
 }
 
 BlockPtr DeviceMemory::staging(size_t bytes) { return at_least(staging_, bytes, Memory::Staging, "staging"); }
@@ -77,8 +73,8 @@ Region DeviceMemory::take_gap(size_t bytes) {
   const size_t usual = std::min(largest_block_, megabyte << std::min<size_t>(2 * weight_blocks_.size(), 5));
   const BlockPtr block = allocate(std::max(bytes, usual), Memory::Device, "weights");
   weight_blocks_.push_back({block});
-  if (block->bytes > bytes) weight_blocks_.back().gaps[bytes] = block->bytes - bytes;
-  return {block, 0};
+  if (block->bytes > bytes) weight_blocks_.back().gaps[zero_header + bytes] = block->bytes - bytes;
+  return {block, zero_header};
 }
 
 void DeviceMemory::return_gap(const Region& region, size_t bytes) {
@@ -131,17 +127,17 @@ void DeviceMemory::copy_now(const BlockCopy& copy) {
 void DeviceMemory::write(std::span<const std::byte> from, const Region& to) {
   for (size_t done = 0; done < from.size(); done += staging_chunk) {
     const size_t bytes = std::min(staging_chunk, from.size() - done);
-    const Region near = needs_staging_ ? Region{staging(bytes)} : Region{to.block, to.offset + done};
-    std::memcpy(Mapping().at(near), &from[done], bytes);
-    if (needs_staging_) copy_now({near.block->block.get(), 0, to.block->block.get(), to.offset + done, bytes});
+    const Region near = stages_writes_ ? Region{staging(bytes)} : Region{to.block, to.offset + done};
+    std::memcpy(Mapping(near, bytes, Access::Write).address(), &from[done], bytes);
+    if (stages_writes_) copy_now({near.block->block.get(), 0, to.block->block.get(), to.offset + done, bytes});
   }
 }
 
 void DeviceMemory::read(const Region& from, std::span<std::byte> to) {
   if (to.empty()) return;
-  const Region near = needs_staging_ ? Region{staging(to.size())} : from;
-  if (needs_staging_) copy_now({from.block->block.get(), from.offset, near.block->block.get(), 0, to.size()});
-  std::memcpy(to.data(), Mapping().at(near), to.size());
+  const Region near = stages_reads_ ? Region{staging(to.size())} : from;
+  if (stages_reads_) copy_now({from.block->block.get(), from.offset, near.block->block.get(), 0, to.size()});
+  std::memcpy(to.data(), Mapping(near, to.size(), Access::Read).address(), to.size());
 }
 
 }  // namespace plumb::gpu

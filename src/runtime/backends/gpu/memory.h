@@ -11,10 +11,12 @@
 namespace plumb::gpu {
 
 constexpr size_t block_alignment = 256;
+/// Each device block starts with this many zero bytes, which kernels read in place of padding.
+constexpr size_t zero_header = block_alignment;
 
 struct SizedBlock {
   std::unique_ptr<Block> block;
-  size_t bytes = 0;
+  size_t bytes = 0;    ///< Without a header.
   int64_t number = 0;  ///< For traces.
 };
 using BlockPtr = std::shared_ptr<const SizedBlock>;
@@ -26,22 +28,20 @@ struct Region {
 };
 using RegionPtr = std::shared_ptr<const Region>;
 
-/// Maps each block that it is asked for once, until it goes.
+/// The host's access to a part of a block, until it goes.
 class Mapping {
  public:
-  Mapping() = default;
+  Mapping(const Region& region, size_t bytes, Access access)
+      : block_(*region.block->block), address_(block_.map(region.offset, bytes, access)) {}
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
-  ~Mapping() {
-    if (block_ != nullptr) block_->unmap();
-  }
+  ~Mapping() { block_.unmap(); }
 
-  /// Valid until the next call.
-  std::byte* at(const Region& region);
+  std::byte* address() const { return address_; }
 
  private:
-  Block* block_ = nullptr;
-  std::byte* address_ = nullptr;
+  Block& block_;
+  std::byte* address_;
 };
 
 /// A session's three allocators. Its plans run one at a time, so they share the blocks for activations and staging.
@@ -50,11 +50,12 @@ class DeviceMemory {
  public:
   DeviceMemory(Device& device, const Options& options, const Trace& trace);
 
+  /// Without its header.
   size_t largest_block() const { return largest_block_; }
-  bool needs_staging() const { return needs_staging_; }
+  bool needs_staging(Access access) const { return access == Access::Read ? stages_reads_ : stages_writes_; }
 
   /// At least `bytes` for the `index`th part of a plan's activations.
-  BlockPtr activations(size_t index, size_t bytes);
+  Region activations(size_t index, size_t bytes);
   BlockPtr staging(size_t bytes);
   /// Uploads what `make` gives, unless that is on the device as this `form` of the same `sources`. With no sources it
   /// is never shared.
@@ -80,7 +81,8 @@ class DeviceMemory {
   const Trace& trace_;
   std::shared_ptr<DeviceMemory> weight_store_;
   size_t largest_block_;
-  bool needs_staging_;
+  bool stages_writes_;
+  bool stages_reads_;
   int64_t block_count_ = 0;
   std::vector<BlockPtr> activations_;
   BlockPtr staging_;

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/backends/gpu/host_copy.h"
+#include "runtime/backends/gpu/submits.h"
 #include "runtime/core/check.h"
 #include "runtime/core/convert.h"
 #include "runtime/plan/step_planner.h"
@@ -17,9 +18,10 @@ struct Transfer {
   DType dtype = DType::Int32;
   int64_t count = 1;
   Region on_device;
-  Region mapped;  ///< The same on unified memory, and otherwise in the staging block.
+  Region mapped;  ///< The same, unless it passes through the staging block.
 
   size_t bytes() const { return count * size_of(device_type(dtype)); }
+  Mapping map(Access access) const { return {mapped, bytes(), access}; }
   Trace::Numbers numbers() const {
     return {{"block", on_device.block->number}, {"offset", on_device.offset}, {"size", bytes()}};
   }
@@ -64,8 +66,10 @@ class GpuProgram final : public Program {
     for (const Schedule::Check& check : schedule_.checks) {
       checks_.push_back({"(check)", DType::Int32, 1, schedule_.buffers[check.buffer], schedule_.buffers[check.buffer]});
     }
-    if (memory.needs_staging()) place_in_staging();
-    whole_ = device.record({uploads_, schedule_.dispatches, downloads_, static_cast<bool>(trace_)});
+    if (memory.needs_staging(Access::Write)) staged_.push_back(&inputs_);
+    if (memory.needs_staging(Access::Read)) staged_.insert(staged_.end(), {&checks_, &outputs_});
+    if (!staged_.empty()) place_in_staging();
+    whole_ = record({uploads_, schedule_.dispatches, downloads_});
     trace_staging("allocate");
   }
   ~GpuProgram() override { trace_staging("free"); }
@@ -89,16 +93,22 @@ class GpuProgram final : public Program {
             schedule_.buffers[buffer]};
   }
 
+  std::unique_ptr<Recording> record(Commands commands) const {
+    commands.timed = static_cast<bool>(trace_);
+    commands.work_per_submit = work_per_submit(device_.facts().kind);
+    return device_.record(commands);
+  }
+
   void place_in_staging() {
     size_t end = 0;
-    for (std::vector<Transfer>* list : {&inputs_, &checks_, &outputs_}) {
+    for (std::vector<Transfer>* list : staged_) {
       for (Transfer& item : *list) {
         item.mapped.offset = end;
         end += round_up(static_cast<int64_t>(item.bytes()), block_alignment);
       }
     }
     const BlockPtr staging = memory_.staging(end);
-    for (std::vector<Transfer>* list : {&inputs_, &checks_, &outputs_}) {
+    for (std::vector<Transfer>* list : staged_) {
       for (Transfer& item : *list) {
         item.mapped.block = staging;
         if (item.count == 0) continue;
@@ -112,8 +122,8 @@ class GpuProgram final : public Program {
   }
 
   void trace_staging(const char* kind) const {
-    if (!trace_ || !memory_.needs_staging()) return;
-    for (const std::vector<Transfer>* list : {&inputs_, &checks_, &outputs_}) {
+    if (!trace_) return;
+    for (const std::vector<Transfer>* list : staged_) {
       for (const Transfer& item : *list) {
         trace_.instant(kind, item.name, {{"allocator", "staging"}},
                        {{"block", item.mapped.block->number}, {"offset", item.mapped.offset}, {"size", item.bytes()}});
@@ -122,28 +132,26 @@ class GpuProgram final : public Program {
   }
 
   void upload(std::span<const std::byte* const> inputs) {
-    Mapping mapping;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const Transfer& input = inputs_[i];
       if (input.count == 0) continue;
       const double start = Trace::now_us();
-      convert_elements(input.dtype, inputs[i], device_type(input.dtype), mapping.at(input.mapped), input.count);
+      convert_for_device(input.dtype, inputs[i], input.map(Access::Write).address(), input.count);
       if (trace_) trace_.span(start, "upload", input.name, {}, input.numbers());
     }
-    for (const Transfer& check : checks_) std::memset(mapping.at(check.mapped), 0, check.bytes());
+    for (const Transfer& check : checks_) std::memset(check.map(Access::Write).address(), 0, check.bytes());
   }
 
   void download(std::span<std::byte* const> outputs) {
-    Mapping mapping;
     for (size_t i = 0; i < checks_.size(); ++i) {
-      if (*mapping.at(checks_[i].mapped) != std::byte{0})
+      if (*checks_[i].map(Access::Read).address() != std::byte{0})
         fail(ErrorCode::InvalidArgument, "{}", schedule_.checks[i].message);
     }
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const Transfer& output = outputs_[i];
       if (output.count == 0) continue;
       const double start = Trace::now_us();
-      convert_elements(device_type(output.dtype), mapping.at(output.mapped), output.dtype, outputs[i], output.count);
+      convert_from_device(output.map(Access::Read).address(), output.dtype, outputs[i], output.count);
       if (trace_) trace_.span(start, "download", output.name, {}, output.numbers());
     }
   }
@@ -174,7 +182,7 @@ class GpuProgram final : public Program {
                   true,
                   {{"kernel", std::string(work.variant.code->name)},
                    {"tensor", name_of_value(*schedule_.graph, info.outputs.front())}},
-                  {{"groups", int64_t{work.groups[0]} * work.groups[1]}}});
+                  {{"groups", work.groups}}});
     }
   }
 
@@ -197,8 +205,7 @@ class GpuProgram final : public Program {
     for (Schedule::Step& step : schedule_.steps) {
       complete_step_info(*schedule_.graph, step.info);
       const auto dispatches = std::span(schedule_.dispatches).subspan(first, step.end_dispatch - first);
-      recordings.push_back(dispatches.empty() ? nullptr
-                                              : device_.record({{}, dispatches, {}, static_cast<bool>(trace_)}));
+      recordings.push_back(dispatches.empty() ? nullptr : record({.dispatches = dispatches}));
       first = step.end_dispatch;
     }
     by_step_ = std::move(recordings);
@@ -212,6 +219,7 @@ class GpuProgram final : public Program {
   std::vector<Transfer> inputs_;
   std::vector<Transfer> outputs_;
   std::vector<Transfer> checks_;
+  std::vector<std::vector<Transfer>*> staged_;
   std::vector<BlockCopy> uploads_;
   std::vector<BlockCopy> downloads_;
   std::unique_ptr<Recording> whole_;

@@ -1,11 +1,35 @@
 """What the tests of the GPU backends share."""
 
+import subprocess
+
 import pytest
-from support.command import assert_outputs_match, available_backends, load_arrays, tolerance_of
+from support.command import PROGRAM, SHARED, assert_outputs_match, available_backends, load_arrays, tolerance_of
 
 GPUS = [backend for backend in available_backends() if backend in ("vulkan", "opencl")]
 every_gpu = pytest.mark.parametrize("backend", GPUS)
 needs_vulkan = pytest.mark.skipif("vulkan" not in GPUS, reason="needs Vulkan")
+MOCK_DRIVER = PROGRAM.parent / "tests" / "runtime" / "backends" / "gpu" / "libmock_driver.so"
+CASES = sorted(SHARED.glob("cases/*/model.onnx"))
+MODELS = sorted(path for path in SHARED.glob("models/*/*") if path.suffix in (".onnx", ".tflite", ".prototxt"))
+
+
+def folder_name(path):
+    return path.parent.name
+
+
+def run_kernel_tests(pattern):
+    """Returns all that they printed."""
+    command = [PROGRAM.parent / "tests" / "test_gpu", f"--gtest_filter={pattern}"]
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", timeout=1800)
+    assert result.returncode == 0, result.stdout
+    assert "[       OK ]" in result.stdout
+    return result.stdout
+
+
+def pose_as_gpu(monkeypatch, backend, name):
+    """Makes one backend's driver report an integrated GPU."""
+    monkeypatch.setenv(f"PLUMB_{backend.upper()}_LIBRARY", str(MOCK_DRIVER))
+    monkeypatch.setenv("MOCK_GPU", name)
 
 
 def check_stored_answers(plumb, model, *flags):

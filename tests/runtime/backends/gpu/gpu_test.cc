@@ -1,12 +1,8 @@
 #include <cmath>
-#include <cstdlib>
 #include <map>
 
-#include "compiler/passes/optimize.h"
-#include "gpu_harness.h"
+#include "gpu_fixture.h"
 #include "plumb/error.h"
-#include "runtime/backends/gpu/gpu_backend.h"
-#include "runtime/backends/reference/reference_backend.h"
 #include "runtime/core/convert.h"
 #include "runtime/core/dtype.h"
 #include "runtime/graph/interpreter.h"
@@ -17,101 +13,10 @@
 #include "runtime/ops/resize.h"
 #include "runtime/plan/executor.h"
 #include "support/integer_case.h"
-#include "support/random_graph.h"
 #include "support/scratch_folder.h"
 #include "support/tensors.h"
 
 namespace plumb::test {
-namespace {
-
-/// PLUMB_TEST_SEEDS multiplies the number of cases, for a longer hunt or a slow simulator.
-uint64_t seeds(uint64_t usual) {
-  const char* factor = std::getenv("PLUMB_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  return std::llround(static_cast<double>(usual) * (factor != nullptr ? std::strtod(factor, nullptr) : 1));
-}
-
-/// Lends one device to many backends, so that each pipeline is built once. It can also fail on demand, and pose as
-/// another kind of device.
-class LentDevice final : public gpu::Device {
- public:
-  LentDevice(gpu::Device& real, const bool& is_full, gpu::DeviceKind kind)
-      : real_(real), is_full_(is_full), facts_(real.facts()) {
-    facts_.kind = kind;
-  }
-
-  const gpu::DeviceFacts& facts() const override { return facts_; }
-  bool prepare(const gpu::Variant& variant, gpu::PipelineCache& cache) override {
-    return real_.prepare(variant, cache);
-  }
-  void store_pipelines(gpu::PipelineCache& cache) override { real_.store_pipelines(cache); }
-  std::unique_ptr<gpu::Recording> record(const gpu::Commands& commands) override { return real_.record(commands); }
-
-  std::unique_ptr<gpu::Block> allocate(size_t bytes, gpu::Memory memory) override {
-    if (is_full_) throw Error(ErrorCode::LimitExceeded, "out of memory");
-    return real_.allocate(bytes, memory);
-  }
-
- private:
-  gpu::Device& real_;
-  const bool& is_full_;
-  gpu::DeviceFacts facts_;
-};
-
-class Gpu : public testing::TestWithParam<std::string> {
- protected:
-  void SetUp() override {
-    try {
-      device_ = open_device(GetParam());
-    } catch (const Error& error) {
-      GTEST_SKIP() << error.what();
-    }
-  }
-
-  Executor executor_for(const Graph& graph, const gpu::Options& options = {.poison = true}) {
-    std::vector<std::unique_ptr<Backend>> backends;
-    backends.push_back(gpu::make_backend(GetParam(), std::make_unique<LentDevice>(*device_, is_full_, kind_), options));
-    backends.back()->trace_to([this](const TraceEvent& event) { ++events_[event.kind]; });
-    backends.push_back(make_reference_backend());
-    return {std::make_shared<Graph>(graph), std::move(backends)};
-  }
-
-  /// Returns how many nodes ran on the device.
-  int64_t check_case(uint64_t seed, const RandomGraphOptions& shape, const gpu::Options& options) {
-    const RandomCase test = random_case(seed, shape);
-    const Graph graph = seed % 2 == 0 ? optimize(*test.graph) : *test.graph;
-    Executor executor = executor_for(graph, options);
-    for (int run = 0; run < 2; ++run) {
-      const std::vector<Tensor> outputs = run_on(executor, test.inputs, test.expected.size());
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        const testing::AssertionResult result = tensors_match(outputs[i], test.expected[i]);
-        EXPECT_TRUE(result) << "seed " << seed << ", output " << i << "\n" << to_string(graph);
-        if (!result) return 0;
-      }
-    }
-    return executor.placement().nodes_by_backend[GetParam()];
-  }
-
-  /// On the device alone.
-  testing::AssertionResult matches_reference(const Graph& graph, const std::vector<Tensor>& inputs, double tolerance) {
-    const std::vector<Tensor> expected = interpret(graph, inputs);
-    Executor executor = executor_for(graph);
-    const std::vector<Tensor> outputs = run_on(executor, inputs, expected.size());
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (auto result = tensors_match(outputs[i], expected[i], tolerance); !result) return result << to_string(graph);
-    }
-    const Placement placement = executor.placement();
-    return placement.fallbacks.empty() ? testing::AssertionSuccess()
-                                       : testing::AssertionFailure() << placement.fallbacks[0].reason;
-  }
-
-  std::unique_ptr<gpu::Device> device_;
-  gpu::DeviceKind kind_ = gpu::DeviceKind::Integrated;
-  bool is_full_ = false;
-  std::map<std::string, int> events_;
-  Rng rng_{1};
-};
-
-}  // namespace
 
 TEST_P(Gpu, RandomGraphsMatchTheReferenceInPoisonedMemory) {
   int64_t nodes = 0;
@@ -126,6 +31,12 @@ TEST_P(Gpu, RandomGraphsMatchThroughStagingAndSmallBlocks) {
                         {.poison = true, .always_stage = true, .largest_block = 1 << 20});
   }
   EXPECT_GT(nodes, 5 * seeds(8) / 2);
+}
+
+TEST_P(Gpu, RandomGraphsMatchWithFewBarriersAndManySubmits) {
+  pose_.work_per_submit = 10'000;
+  for (uint64_t seed = 0; seed < seeds(40); ++seed) check_case(seed, {}, {});
+  EXPECT_GT(pose_.overtakers, seeds(40) / 2);
 }
 
 TEST_P(Gpu, IntegersAreExactInEveryWidth) {
@@ -231,7 +142,7 @@ TEST_P(Gpu, TheTilesOfEveryKindOfDeviceGiveTheSameSums) {
   const ValueId y = builder.add(conv, {x, builder.constant(random_tensor(rng_, {50, 20, 2, 2}))});
   graph.add_output(builder.add(MatMul{}, {y, builder.constant(random_tensor(rng_, {50, 53}))}));
   for (const auto kind : {gpu::DeviceKind::Discrete, gpu::DeviceKind::Integrated, gpu::DeviceKind::Software}) {
-    kind_ = kind;
+    pose_.facts.kind = kind;
     EXPECT_TRUE(matches_reference(graph, inputs, 1e-5));
   }
 }
@@ -309,9 +220,9 @@ TEST_P(Gpu, HalfStorageRoundsButStaysClose) {
 TEST_P(Gpu, AFailedAllocationCanBeCaughtAndRetried) {
   Executor executor = executor_for(dense_layer(rng_));
   const std::vector inputs = {random_tensor(rng_, {9, 64})};
-  is_full_ = true;
+  pose_.is_full = true;
   EXPECT_TRUE(fails_with([&] { run_on(executor, inputs); }, "out of memory"));
-  is_full_ = false;
+  pose_.is_full = false;
   EXPECT_EQ(run_on(executor, inputs)[0].shape(), (Shape{9, 64}));
   EXPECT_THROW(device_->allocate(size_t{1} << 50, gpu::Memory::Device), Error);
 }

@@ -1,27 +1,9 @@
 """The GPU backends in poisoned memory, under Vulkan's validation layer and under Oclgrind."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
-from gpu_support import GPUS, check_stored_answers, needs_vulkan
-from support.command import PROGRAM, SHARED
-
-CASES = sorted(SHARED.glob("cases/*/model.onnx"))
-MODELS = sorted(path for path in SHARED.glob("models/*/*") if path.suffix in (".onnx", ".tflite", ".prototxt"))
-
-
-def folder_name(path):
-    return path.parent.name
-
-
-def run_kernel_tests(pattern):
-    """Returns all that they printed."""
-    command = [PROGRAM.parent / "tests" / "test_gpu", f"--gtest_filter={pattern}"]
-    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", timeout=1800)
-    assert result.returncode == 0, result.stdout
-    assert "[       OK ]" in result.stdout
-    return result.stdout
+from gpu_support import CASES, GPUS, MODELS, check_stored_answers, folder_name, needs_vulkan, run_kernel_tests
 
 
 @pytest.fixture(autouse=True)

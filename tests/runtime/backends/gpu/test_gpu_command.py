@@ -5,7 +5,7 @@ import json
 import numpy as np
 import onnx
 import pytest
-from gpu_support import GPUS, check_stored_answers, every_gpu, needs_vulkan
+from gpu_support import GPUS, check_stored_answers, every_gpu, needs_vulkan, pose_as_gpu
 from onnx import helper, numpy_helper
 from support.command import ROOT, assert_outputs_match
 
@@ -25,6 +25,27 @@ def test_a_missing_driver_is_one_line_and_the_cpu_never_looks(plumb, monkeypatch
     assert "no_such_driver.so" not in plumb("run", MODEL).stderr
     assert plumb("run", MODEL, "-b", f"{backend},cpu").stderr.count("no_such_driver.so") == 1
     assert "no_such_driver.so" in plumb.error("run", MODEL, "-b", backend)
+
+
+@pytest.mark.skipif(len(GPUS) < 2, reason="needs Vulkan and OpenCL")
+def test_a_software_device_serves_only_if_its_api_is_listed_alone(plumb, monkeypatch, tmp_path):
+    backends = {entry["name"]: entry for entry in plumb.json("devices")["backends"]}
+    if any(backends[name]["devices"][0]["software"] == "no" for name in GPUS):
+        pytest.skip("needs a machine without a GPU")
+    np.save(tmp_path / "images.npy", IMAGES)
+    artifact = plumb.compile(MODEL, "--self-test", "images.npy")
+
+    def serving(names):
+        plain, tested = (plumb.json("run", artifact, "-b", names, *flags) for flags in ([], ["--self-test"]))
+        assert plain["placement"] == tested["placement"]
+        return list(plain["placement"])
+
+    assert serving("vulkan") == ["vulkan"]
+    assert serving("vulkan,opencl,cpu") == ["cpu"]
+    assert "list 'opencl' alone" in plumb.error("run", MODEL, "-b", "vulkan,opencl")
+    pose_as_gpu(monkeypatch, "opencl", "Mali-G610")
+    assert serving("vulkan,opencl,cpu") == ["opencl"]
+    assert plumb("run", MODEL, "-b", "vulkan,opencl,cpu").stderr.count("only a software device") == 1
 
 
 @every_gpu

@@ -19,7 +19,7 @@ typedef uint4 uvec4;
 #define UNROLL _Pragma("unroll")
 #define sync_group() barrier(CLK_LOCAL_MEM_FENCE)
 #define local_index() ((int)get_local_id(0))
-#define group_index() ((int)(get_group_id(1) * get_num_groups(0) + get_group_id(0)))
+#define group_index() ((int)(get_global_id(1) * get_num_groups(0) + get_group_id(0)))
 
 #define to_float(x) ((float)(x))
 #define to_int(x) ((int)(x))

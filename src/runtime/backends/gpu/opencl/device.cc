@@ -3,6 +3,7 @@
 
 #include "runtime/backends/gpu/opencl/platform.h"
 #include "runtime/backends/gpu/pipeline_cache.h"
+#include "runtime/backends/gpu/submits.h"
 #include "runtime/core/check.h"
 
 namespace plumb::gpu {
@@ -38,14 +39,15 @@ class OpenClBlock final : public Block {
  public:
   OpenClBlock(const OpenClHandles& context, size_t bytes, bool is_mapped)
       : context_(context),
-        bytes_(bytes),
         memory_(make("allocate a block", context.cl.ReleaseMemObject, context.cl.CreateBuffer, context.handle.get(),
                      CL_MEM_READ_WRITE | (is_mapped ? CL_MEM_ALLOC_HOST_PTR : 0), bytes, nullptr)) {}
 
-  std::byte* map() override {
+  /// A driver may copy, or clean its caches, for all that is mapped and in each direction that is asked for.
+  std::byte* map(size_t offset, size_t bytes, Access access) override {
+    const cl_map_flags flags = access == Access::Read ? CL_MAP_READ : CL_MAP_WRITE_INVALIDATE_REGION;
     cl_int status = CL_SUCCESS;
-    address_ = context_.cl.EnqueueMapBuffer(context_.queue.get(), memory_.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                                            bytes_, 0, nullptr, nullptr, &status);
+    address_ = context_.cl.EnqueueMapBuffer(context_.queue.get(), memory_.get(), CL_TRUE, flags, offset, bytes, 0,
+                                            nullptr, nullptr, &status);
     check(status, "map a block");
     return static_cast<std::byte*>(address_);
   }
@@ -59,13 +61,12 @@ class OpenClBlock final : public Block {
 
  private:
   const OpenClHandles& context_;
-  size_t bytes_;
   Owned<cl_mem> memory_;
   void* address_ = nullptr;
 };
 
 /// OpenCL 1.2 has no command buffers. Each dispatch keeps a kernel object with its arguments set, so a run only
-/// enqueues them and flushes once.
+/// enqueues them, and flushes at the end of each submit.
 class OpenClRecording final : public Recording {
  public:
   OpenClRecording(const OpenClHandles& context, const Commands& commands)
@@ -74,21 +75,14 @@ class OpenClRecording final : public Recording {
         uploads_(commands.uploads),
         downloads_(commands.downloads),
         timed_(commands.timed) {
-    for (const Dispatch& dispatch : commands.dispatches) {
-      const Owned<cl_kernel> kernel = make("make a kernel", cl_.ReleaseKernel, cl_.CreateKernel,
-                                           context.programs.at(program_key(dispatch.variant)).get(), "run");
-      cl_uint index = 0;
-      const auto pass = [&](size_t size, const void* value) {
-        check(cl_.SetKernelArg(kernel.get(), index++, size, value), "pass an argument");
-      };
-      for (const Block* block : dispatch.blocks) {
-        cl_mem memory = OpenClBlock::memory_of(block);
-        pass(sizeof(cl_mem), &memory);
+    for (const Submit& submit : cut_into_submits(commands.dispatches, commands.work_per_submit)) {
+      if (!launches_.empty()) launches_.back().flushes = true;
+      for (const Piece& piece : submit) {
+        launches_.push_back(
+            {.kernel = piece.first_layer == 0 ? kernel_for(context, *piece.dispatch) : launches_.back().kernel,
+             .offset = {0, piece.first_layer},
+             .threads = {size_t{piece.width} * GROUP_SIZE, piece.layers}});
       }
-      pass(dispatch.parameter_bytes, dispatch.parameters.data());
-      for (const int choice : {dispatch.variant.operation, dispatch.variant.activation, dispatch.variant.flags})
-        pass(sizeof choice, &choice);
-      launches_.push_back({kernel, {size_t{dispatch.groups[0]} * GROUP_SIZE, dispatch.groups[1]}});
     }
   }
 
@@ -97,10 +91,11 @@ class OpenClRecording final : public Recording {
     copy(uploads_);
     for (Launch& launch : launches_) {
       cl_event event = nullptr;
-      check(cl_.EnqueueNDRangeKernel(queue_, launch.kernel.get(), 2, nullptr, launch.threads.data(), group.data(), 0,
-                                     nullptr, timed_ ? &event : nullptr),
+      check(cl_.EnqueueNDRangeKernel(queue_, launch.kernel.get(), 2, launch.offset.data(), launch.threads.data(),
+                                     group.data(), 0, nullptr, timed_ ? &event : nullptr),
             "start a kernel");
       if (timed_) launch.event = {event, cl_.ReleaseEvent};
+      if (launch.flushes) check(cl_.Flush(queue_), "submit a run");
     }
     copy(downloads_);
     check(cl_.Flush(queue_), "submit a run");
@@ -120,7 +115,8 @@ class OpenClRecording final : public Recording {
       check(cl_.GetEventProfilingInfo(launch.event.get(), CL_PROFILING_COMMAND_END, sizeof end, &end, nullptr),
             "read its clock");
       if (times.empty()) first = start;
-      times.push_back({static_cast<double>(start - first) / 1000, static_cast<double>(end - first) / 1000});
+      if (launch.offset[1] == 0) times.push_back({static_cast<double>(start - first) / 1000});
+      times.back().end = static_cast<double>(end - first) / 1000;
     }
     return times;
   }
@@ -128,9 +124,28 @@ class OpenClRecording final : public Recording {
  private:
   struct Launch {
     Owned<cl_kernel> kernel;
+    std::array<size_t, 2> offset;
     std::array<size_t, 2> threads;
+    bool flushes = false;
     Owned<cl_event> event;
   };
+
+  Owned<cl_kernel> kernel_for(const OpenClHandles& context, const Dispatch& dispatch) const {
+    Owned<cl_kernel> kernel = make("make a kernel", cl_.ReleaseKernel, cl_.CreateKernel,
+                                   context.programs.at(program_key(dispatch.variant)).get(), "run");
+    cl_uint index = 0;
+    const auto pass = [&](size_t size, const void* value) {
+      check(cl_.SetKernelArg(kernel.get(), index++, size, value), "pass an argument");
+    };
+    for (const Block* block : dispatch.blocks) {
+      cl_mem memory = OpenClBlock::memory_of(block);
+      pass(sizeof(cl_mem), &memory);
+    }
+    pass(dispatch.parameter_bytes, dispatch.parameters.data());
+    for (const int choice : {dispatch.variant.operation, dispatch.variant.activation, dispatch.variant.flags})
+      pass(sizeof choice, &choice);
+    return kernel;
+  }
 
   void copy(const std::vector<BlockCopy>& copies) {
     for (const BlockCopy& one : copies) {

@@ -96,12 +96,14 @@ std::string Driver::text(cl_device_id device, cl_device_info key) const {
 DeviceFacts Driver::facts(cl_device_id device) const {
   const bool is_unified = number<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
   const DeviceKind gpu = is_unified ? DeviceKind::Integrated : DeviceKind::Discrete;
-  return {text(device, CL_DEVICE_NAME),
-          text(device, CL_DRIVER_VERSION),
-          static_cast<size_t>(std::min<cl_ulong>(number<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE), SIZE_MAX)),
-          is_unified,
-          is_software(*this, device) ? DeviceKind::Software : gpu,
-          is_software(*this, device)};
+  // Mali and Adreno name their driver's build only in the device's version.
+  return {.name = text(device, CL_DEVICE_NAME),
+          .driver = format("{} ({})", text(device, CL_DRIVER_VERSION), text(device, CL_DEVICE_VERSION)),
+          .largest_block =
+              static_cast<size_t>(std::min<cl_ulong>(number<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE), SIZE_MAX)),
+          .unified_memory = is_unified,
+          .kind = is_software(*this, device) ? DeviceKind::Software : gpu,
+          .caches_host_code = is_software(*this, device)};
 }
 
 }  // namespace opencl

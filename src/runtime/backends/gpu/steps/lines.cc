@@ -62,8 +62,9 @@ void emit_lines(Lowering& plan, int operation, int flags, const Views& operands,
                           threads_per_line(length),
                           epsilon};
   flags |= (views[B].start ? HAS_SCALE : 0) | (views[C].start ? HAS_BIAS : 0);
+  const Workload load{lines * p.width, 4 * ceil_div(length, p.width) * work_per_access};
   for_each_excess(all, WALK_RANK, views, [&](const Views& at) {
-    plan.dispatch({.code = &lines_code, .operation = operation, .flags = flags}, p, lines * p.width,
+    plan.dispatch({.code = &lines_code, .operation = operation, .flags = flags}, p, load,
                   {{A, at[A], p.a.start}, {B, at[B], p.b.start}, {C, at[C], p.c.start}, {Y, at[Y], p.y.start}});
   });
   plan.copy(views[Y], y);

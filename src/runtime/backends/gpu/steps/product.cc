@@ -160,8 +160,10 @@ void emit_matmul(Lowering& plan, const View& a, const Factor& b, const View& y, 
   const Variant variant{
       .code = &matmul_code, .tile = tiling.tile, .activation = epilogue.activation.kind, .flags = flags};
   for_each_excess(axes, 3, views, [&](const Views& at) {
-    plan.dispatch(variant, p, tiling.threads,
-                  {{A, at[A], p.a.start}, {B, at[B], p.b.start}, {C, at[C], p.c.start}, {Y, at[Y], p.y.start}});
+    plan.dispatch(
+        variant, p,
+        {tiling.threads, ceil_div(batches * p.rows * p.columns * (depth + 2 * work_per_access), tiling.threads)},
+        {{A, at[A], p.a.start}, {B, at[B], p.b.start}, {C, at[C], p.c.start}, {Y, at[Y], p.y.start}});
   });
 }
 

@@ -85,7 +85,8 @@ void lower_recurrent(Lowering& plan, const Node& node, const Recurrent& op) {
   for (int64_t step = 0; step < steps; ++step) {
     p.time = narrow(op.reverse ? steps - 1 - step : step);
     for (const int operation : operations_of(op)) {
-      plan.dispatch({.code = &cell_code, .operation = operation, .flags = flags}, p, sequences * units * DEPTH_SPLIT,
+      plan.dispatch({.code = &cell_code, .operation = operation, .flags = flags}, p,
+                    {sequences * units * DEPTH_SPLIT, 4 * ceil_div(units, DEPTH_SPLIT) * work_per_access},
                     {{A, projected.sliced(0, p.time, 1), p.a_start},
                      {B, weights, p.b_start},
                      {C, lengths, p.c_start},

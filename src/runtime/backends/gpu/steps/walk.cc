@@ -99,8 +99,9 @@ void emit_walk(Lowering& plan, Variant variant, const Views& operands, int first
       steps_of(axes, Y),
       first,
       second};
+  const int64_t reads = variant.code == &resize_code ? int64_t{first} * second : 2;
   for_each_excess(axes, WALK_RANK, views, [&](const Views& at) {
-    plan.dispatch(variant, p, threads,
+    plan.dispatch(variant, p, {threads, lanes * (reads + 1) * work_per_access},
                   {{A, at[A], p.a.start}, {B, at[B], p.b.start}, {C, at[C], p.c.start}, {Y, at[Y], p.y.start}});
   });
 }

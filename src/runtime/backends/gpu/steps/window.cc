@@ -63,7 +63,7 @@ WindowParameters parameters_of(const Images& images, int64_t groups, const View&
           .activation = images.epilogue.activation.by};
 }
 
-void emit(Lowering& plan, Variant variant, const WindowParameters& p, int64_t threads, const Images& images,
+void emit(Lowering& plan, Variant variant, const WindowParameters& p, const Workload& load, const Images& images,
           const View& filter) {
   const Epilogue& epilogue = images.epilogue;
   variant.activation = epilogue.activation.kind;
@@ -71,12 +71,14 @@ void emit(Lowering& plan, Variant variant, const WindowParameters& p, int64_t th
   if (p.columns % 4 == 0)
     variant.flags |= (is_in_quads(epilogue.residual) ? C_IN_QUADS : 0) | (is_in_quads(images.y) ? Y_IN_QUADS : 0);
   plan.dispatch(
-      variant, p, threads,
+      variant, p, load,
       {{A, images.x, p.a_start}, {B, filter, p.b_start}, {C, epilogue.residual, p.c_start}, {Y, images.y, p.y_start}});
 }
 
-int64_t window_threads(const View& y) {
-  return y.shape[0] * y.shape[1] * ceil_div(y.shape[2], WINDOW_PIXELS) * ceil_div(y.shape[3], 4);
+Workload window_load(const Images& images) {
+  const Shape& y = images.y.shape;
+  return {y[0] * y[1] * ceil_div(y[2], WINDOW_PIXELS) * ceil_div(y[3], 4),
+          (images.down.kernel * images.across.kernel + 4) * WINDOW_PIXELS * work_per_access};
 }
 
 int bias_flag(const Node& node) { return node.input(2) != no_value ? HAS_BIAS : 0; }
@@ -105,8 +107,11 @@ View grouped(const View& filter, int64_t groups) {
 void emit_convolution(Lowering& plan, const Node& node, const Images& images, int64_t groups, const View& filter) {
   const WindowParameters p = parameters_of(images, groups, filter);
   const Tiling tiling = choose_tiling(plan.device_kind(), groups, p.rows, p.columns, p.depth);
-  emit(plan, {.code = &convolution_code, .tile = tiling.tile, .flags = bias_flag(node)}, p, tiling.threads, images,
-       filter);
+  emit(plan, {.code = &convolution_code, .tile = tiling.tile, .flags = bias_flag(node)}, p,
+       {tiling.threads,
+        ceil_div(groups * p.rows * p.columns * (int64_t{p.depth} * p.down.taps * p.across.taps + 2 * work_per_access),
+                 tiling.threads)},
+       images, filter);
 }
 
 bool is_pointwise(const WindowAxis& axis) {
@@ -137,7 +142,7 @@ void convolve(Lowering& plan, const Node& node, const ConvolutionForm& form, Ima
   });
   if (form.is_depthwise) {
     emit(plan, {.code = &window_code, .operation = WINDOW_FILTER, .flags = bias_flag(node)},
-         parameters_of(images, 1, filter), window_threads(images.y), images, filter);
+         parameters_of(images, 1, filter), window_load(images), images, filter);
   } else if (form.is_product) {
     if (images.epilogue.residual.start) images.epilogue.residual = *images.epilogue.residual.reshaped(images.y.shape);
     const View weights = filter.sliced(1, 0, images.x.columns()).sliced(2, 0, images.y.columns());
@@ -209,7 +214,7 @@ std::vector<WindowAxis> axes_of(Lowering& plan, const Node& node, const Pool& po
 }
 
 void emit_pool(Lowering& plan, int operation, const WindowParameters& p, const Images& images) {
-  emit(plan, {.code = &window_code, .operation = operation}, p, window_threads(images.y), images, {});
+  emit(plan, {.code = &window_code, .operation = operation}, p, window_load(images), images, {});
 }
 
 void lower_pool(Lowering& plan, const Node& node, const Pool& pool) {

@@ -1,8 +1,12 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <optional>
+#include <utility>
 
 #include "runtime/backends/gpu/pipeline_cache.h"
+#include "runtime/backends/gpu/submits.h"
+#include "runtime/backends/gpu/vulkan/float_controls.h"
 #include "runtime/backends/gpu/vulkan/instance.h"
 #include "runtime/core/check.h"
 
@@ -60,14 +64,18 @@ struct VulkanHandles {
   VkDescriptorSetLayout set_layout{};
   VkPipelineLayout layout{};
   std::map<Variant, VkPipeline> pipelines;
+  mutable VkResult failed_flush = VK_SUCCESS;  ///< Unmapping may not throw, so the next submit does.
 };
 
 VkDevice create_device(const Instance& vk, const Adapter& adapter) {
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{
       VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, adapter.family, 1, &priority};
-  const VkDeviceCreateInfo info{
-      .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue};
+  const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                .queueCreateInfoCount = 1,
+                                .pQueueCreateInfos = &queue,
+                                .enabledExtensionCount = static_cast<uint32_t>(adapter.extensions.size()),
+                                .ppEnabledExtensionNames = adapter.extensions.data()};
   VkDevice device = nullptr;
   check(vk.CreateDevice(adapter.handle, &info, nullptr, &device), "open the device");
   return device;
@@ -92,7 +100,7 @@ VulkanHandles::VulkanHandles(int index)
 
 class VulkanBlock final : public Block {
  public:
-  VulkanBlock(const VulkanHandles& context, size_t bytes, Memory kind) : owner_(context.device) {
+  VulkanBlock(const VulkanHandles& context, size_t bytes, Memory kind) : context_(context), owner_(context.device) {
     const Instance& vk = context.vk;
     constexpr VkBufferUsageFlags usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT |
                                          VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
@@ -101,13 +109,29 @@ class VulkanBlock final : public Block {
     VkMemoryRequirements needs{};
     vk.GetBufferMemoryRequirements(context.device, buffer_, &needs);
     const bool is_mapped = kind == Memory::Staging || context.adapter.facts.unified_memory;
-    VkDeviceMemory memory = allocate(context, needs, kind, is_mapped);
-    check(vk.BindBufferMemory(context.device, buffer_, memory, 0), "bind a block");
-    if (is_mapped) check(vk.MapMemory(context.device, memory, 0, VK_WHOLE_SIZE, 0, &address_), "map a block");
+    allocate(needs, kind, is_mapped);
+    check(vk.BindBufferMemory(context.device, buffer_, memory_, 0), "bind a block");
+    if (is_mapped) check(vk.MapMemory(context.device, memory_, 0, VK_WHOLE_SIZE, 0, &address_), "map a block");
     if (kind == Memory::Device) make_views(context, bytes);
   }
 
-  std::byte* map() override { return static_cast<std::byte*>(address_); }
+  std::byte* map(size_t offset, size_t bytes, Access access) override {
+    if (!is_coherent_) {
+      const VkMappedMemoryRange range = whole_atoms(offset, bytes);
+      if (access == Access::Write) written_ = range;
+      if (access == Access::Read)
+        check(context_.vk.InvalidateMappedMemoryRanges(context_.device, 1, &range), "read a block");
+    }
+    return static_cast<std::byte*>(address_) + offset;
+  }
+
+  void unmap() override {
+    if (!written_) return;
+    const VkResult result = context_.vk.FlushMappedMemoryRanges(context_.device, 1, &*written_);
+    if (result != VK_SUCCESS) context_.failed_flush = result;
+    written_.reset();
+  }
+
   static VkBuffer buffer_of(const Block* block) { return static_cast<const VulkanBlock*>(block)->buffer_; }
   static const VkBufferView& view_of(const Block* block, size_t format) {
     return static_cast<const VulkanBlock*>(block)->views_[format];
@@ -126,16 +150,26 @@ class VulkanBlock final : public Block {
     }
   }
 
-  /// Vulkan promises a coherent mappable type for every buffer, and lists the faster of like types first. An integrated
-  /// GPU's own heap may be a small part of the memory that it shares, so a mapped block tries each heap in turn.
-  VkDeviceMemory allocate(const VulkanHandles& context, const VkMemoryRequirements& needs, Memory kind,
-                          bool is_mapped) {
-    const VkMemoryPropertyFlags needed =
-        is_mapped ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0;
-    const VkMemoryPropertyFlags liked =
-        kind == Memory::Staging ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+  VkMappedMemoryRange whole_atoms(size_t offset, size_t bytes) const {
+    const VkDeviceSize atom = context_.adapter.properties.limits.nonCoherentAtomSize;
+    const VkDeviceSize begin = offset / atom * atom;
+    const VkDeviceSize end = std::min(allocated_, (offset + bytes + atom - 1) / atom * atom);
+    return {VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE, nullptr, memory_, begin, end - begin};
+  }
+
+  /// The best first. Vulkan promises a coherent mappable type for every buffer.
+  static std::vector<VkMemoryPropertyFlags> wanted_properties(Memory kind, bool is_mapped) {
+    if (kind == Memory::Staging) return {cached_memory | coherent_memory, cached_memory, coherent_memory};
+    const VkMemoryPropertyFlags needed = is_mapped ? coherent_memory : 0;
+    return {needed | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, needed};
+  }
+
+  /// Vulkan lists the faster of like types first. An integrated GPU's own heap may be a small part of the memory that
+  /// it shares, so a mapped block tries each heap in turn.
+  void allocate(const VkMemoryRequirements& needs, Memory kind, bool is_mapped) {
+    const VulkanHandles& context = context_;
     uint32_t full_heaps = 0;
-    for (const VkMemoryPropertyFlags wanted : {needed | liked, needed}) {
+    for (const VkMemoryPropertyFlags wanted : wanted_properties(kind, is_mapped)) {
       for (uint32_t index = 0; index < context.adapter.memory.memoryTypeCount; ++index) {
         const VkMemoryType& type = context.adapter.memory.memoryTypes[index];
         const bool suits = ((needs.memoryTypeBits >> index) & 1U) != 0 && (type.propertyFlags & wanted) == wanted;
@@ -145,7 +179,10 @@ class VulkanBlock final : public Block {
         const VkResult result = context.vk.AllocateMemory(context.device, &info, nullptr, &memory);
         if (!is_mapped || result != VK_ERROR_OUT_OF_DEVICE_MEMORY) {
           check(result, "allocate a block");
-          return owner_.adopt(memory, context.vk.FreeMemory);
+          memory_ = owner_.adopt(memory, context.vk.FreeMemory);
+          allocated_ = needs.size;
+          is_coherent_ = (type.propertyFlags & coherent_memory) == coherent_memory;
+          return;
         }
         full_heaps |= 1U << type.heapIndex;
       }
@@ -154,7 +191,12 @@ class VulkanBlock final : public Block {
     fail(ErrorCode::Device, "the Vulkan device has no memory for buffers");
   }
 
+  const VulkanHandles& context_;
   Owner owner_;
+  VkDeviceMemory memory_{};
+  VkDeviceSize allocated_ = 0;
+  bool is_coherent_ = true;
+  std::optional<VkMappedMemoryRange> written_;
   VkBuffer buffer_{};
   std::array<VkBufferView, texel_formats.size()> views_{};
   void* address_ = nullptr;
@@ -164,34 +206,40 @@ class VulkanRecording final : public Recording {
  public:
   VulkanRecording(const VulkanHandles& context, const Commands& commands)
       : context_(context), vk_(context.vk), owner_(context.device) {
+    pool_ =
+        owner_.make(vk_.CreateCommandPool, vk_.DestroyCommandPool,
+                    {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr, 0, context_.adapter.family}, "record a plan");
     begin();
     if (commands.timed && !commands.dispatches.empty() && clock_bits() > 0)
       make_queries(commands.dispatches.size() + 1);
     make_sets(commands.dispatches);
-    barrier();
     copy(commands.uploads);
-    uint32_t stamps = 0;
-    stamp(stamps++);
-    for (const Dispatch& dispatch : commands.dispatches) {
-      vk_.CmdBindPipeline(buffer_, VK_PIPELINE_BIND_POINT_COMPUTE, context.pipelines.at(dispatch.variant));
-      vk_.CmdBindDescriptorSets(buffer_, VK_PIPELINE_BIND_POINT_COMPUTE, context.layout, 0, 1,
-                                &sets_.at(dispatch.blocks), 0, nullptr);
-      vk_.CmdPushConstants(buffer_, context.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof dispatch.parameters,
-                           dispatch.parameters.data());
-      vk_.CmdDispatch(buffer_, dispatch.groups[0], dispatch.groups[1], 1);
-      barrier(VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT);
-      stamp(stamps++);
+    stamp();
+    const std::vector<Submit> submits = cut_into_submits(commands.dispatches, commands.work_per_submit);
+    for (const Submit& submit : submits) {
+      if (&submit != submits.data()) {
+        end();
+        begin();
+      }
+      for (const Piece& piece : submit) add(piece, &piece == submit.data());
     }
     barrier();
     copy(commands.downloads);
     barrier(all_work, VK_PIPELINE_STAGE_HOST_BIT);
-    check(vk_.EndCommandBuffer(buffer_), "record a plan");
+    end();
   }
 
+  /// A call for each command buffer, since a driver may make one job of all that a call gives it.
   void submit() override {
-    const VkSubmitInfo info{
-        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &buffer_};
-    check(vk_.QueueSubmit(context_.queue, 1, &info, VK_NULL_HANDLE), "submit a run");
+    check(std::exchange(context_.failed_flush, VK_SUCCESS), "write a block");
+    for (const VkCommandBuffer& buffer : buffers_) {
+      const VkSubmitInfo info{
+          .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &buffer};
+      const VkResult result = vk_.QueueSubmit(context_.queue, 1, &info, VK_NULL_HANDLE);
+      // The caller may free what the earlier ones use.
+      if (result != VK_SUCCESS) vk_.QueueWaitIdle(context_.queue);
+      check(result, "submit a run");
+    }
   }
 
   void wait() override { check(vk_.QueueWaitIdle(context_.queue), "finish a run"); }
@@ -218,14 +266,29 @@ class VulkanRecording final : public Recording {
   uint32_t clock_bits() const { return context_.adapter.families[context_.adapter.family].timestampValidBits; }
 
   void begin() {
-    VkCommandPool pool =
-        owner_.make(vk_.CreateCommandPool, vk_.DestroyCommandPool,
-                    {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr, 0, context_.adapter.family}, "record a plan");
-    const VkCommandBufferAllocateInfo one{VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, nullptr, pool,
+    const VkCommandBufferAllocateInfo one{VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, nullptr, pool_,
                                           VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
     check(vk_.AllocateCommandBuffers(context_.device, &one, &buffer_), "record a plan");
     const VkCommandBufferBeginInfo info{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
     check(vk_.BeginCommandBuffer(buffer_, &info), "record a plan");
+    buffers_.push_back(buffer_);
+    barrier();
+  }
+
+  void end() { check(vk_.EndCommandBuffer(buffer_), "record a plan"); }
+
+  void add(const Piece& piece, bool follows_barrier) {
+    const Dispatch& dispatch = *piece.dispatch;
+    // Dispatches that overlap could not be timed apart.
+    if (!follows_barrier && (dispatch.waits || query_count_ > 0))
+      barrier(VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT);
+    vk_.CmdBindPipeline(buffer_, VK_PIPELINE_BIND_POINT_COMPUTE, context_.pipelines.at(dispatch.variant));
+    vk_.CmdBindDescriptorSets(buffer_, VK_PIPELINE_BIND_POINT_COMPUTE, context_.layout, 0, 1,
+                              &sets_.at(dispatch.blocks), 0, nullptr);
+    vk_.CmdPushConstants(buffer_, context_.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof dispatch.parameters,
+                         dispatch.parameters.data());
+    vk_.CmdDispatchBase(buffer_, 0, piece.first_layer, 0, piece.width, piece.layers, 1);
+    if (piece.ends_dispatch) stamp();
   }
 
   void make_queries(size_t count) {
@@ -236,8 +299,8 @@ class VulkanRecording final : public Recording {
     vk_.CmdResetQueryPool(buffer_, queries_, 0, query_count_);
   }
 
-  void stamp(uint32_t index) {
-    if (query_count_ > 0) vk_.CmdWriteTimestamp(buffer_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_, index);
+  void stamp() {
+    if (query_count_ > 0) vk_.CmdWriteTimestamp(buffer_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_, stamps_++);
   }
 
   void make_sets(std::span<const Dispatch> dispatches) {
@@ -289,7 +352,10 @@ class VulkanRecording final : public Recording {
   const VulkanHandles& context_;
   const Instance& vk_;
   Owner owner_;
-  VkCommandBuffer buffer_ = nullptr;
+  VkCommandPool pool_{};
+  std::vector<VkCommandBuffer> buffers_;
+  VkCommandBuffer buffer_ = nullptr;  ///< The last.
+  uint32_t stamps_ = 0;
   VkQueryPool queries_{};
   uint32_t query_count_ = 0;
   std::map<std::array<Block*, operand_count>, VkDescriptorSet> sets_;
@@ -317,6 +383,7 @@ class VulkanDevice final : public Device {
                                          values.data()};
     const VkComputePipelineCreateInfo info{
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .flags = VK_PIPELINE_CREATE_DISPATCH_BASE_BIT,
         .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr, 0, VK_SHADER_STAGE_COMPUTE_BIT,
                   module_of(*variant.code), "main", &constants},
         .layout = context_.layout};
@@ -341,9 +408,12 @@ class VulkanDevice final : public Device {
   VkShaderModule module_of(const KernelCode& code) {
     VkShaderModule& known = modules_[&code];
     if (known == VK_NULL_HANDLE) {
+      const std::vector<uint32_t> words = context_.adapter.preserves_special_values
+                                              ? preserving_special_values(code.spirv)
+                                              : std::vector(code.spirv.begin(), code.spirv.end());
       known = context_.owner.make(
           vk_.CreateShaderModule, vk_.DestroyShaderModule,
-          {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0, code.spirv.size_bytes(), code.spirv.data()},
+          {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0, words.size() * sizeof(uint32_t), words.data()},
           "load a kernel");
     }
     return known;

@@ -21,10 +21,47 @@ std::vector<Item> enumerate(Function function, Leading... leading) {
   return items;
 }
 
+bool lists(const std::vector<VkExtensionProperties>& all, std::string_view name) {
+  return std::ranges::any_of(all, [&](const VkExtensionProperties& one) { return one.extensionName == name; });
+}
+
 bool has_extension(const Instance& vk, const Adapter& adapter, std::string_view name) {
-  const auto all = enumerate<VkExtensionProperties>(vk.EnumerateDeviceExtensionProperties, adapter.handle, nullptr);
-  return std::any_of(all.begin(), all.end(),
-                     [&](const VkExtensionProperties& one) { return one.extensionName == name; });
+  return lists(enumerate<VkExtensionProperties>(vk.EnumerateDeviceExtensionProperties, adapter.handle, nullptr), name);
+}
+
+/// One of the structures that extend a device's properties.
+template <class Properties>
+Properties properties_of(const Instance& vk, const Adapter& adapter, VkStructureType type) {
+  Properties properties{type};
+  VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &properties};
+  vk.GetPhysicalDeviceProperties2(adapter.handle, &all);
+  return properties;
+}
+
+void choose_extensions(const Instance& vk, Adapter& adapter) {
+  const auto enable = [&](const char* name) {
+    const bool is_there = has_extension(vk, adapter, name);
+    if (is_there) adapter.extensions.push_back(name);
+    return is_there;
+  };
+  // A device that has this, such as MoltenVK's, may not be opened without it.
+  enable("VK_KHR_portability_subset");
+  adapter.preserves_special_values = enable(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME) &&
+                                     properties_of<VkPhysicalDeviceFloatControlsProperties>(
+                                         vk, adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES)
+                                             .shaderSignedZeroInfNanPreserveFloat32 != 0;
+}
+
+/// Whether the host caches some memory, but not the first type that a mapped block of the device would take.
+bool caches_only_staging(const VkPhysicalDeviceMemoryProperties& memory) {
+  const std::span types(memory.memoryTypes, memory.memoryTypeCount);
+  const auto first_with = [&](VkMemoryPropertyFlags wanted) {
+    return std::ranges::find_if(types,
+                                [&](const VkMemoryType& type) { return (type.propertyFlags & wanted) == wanted; });
+  };
+  const auto own = first_with(coherent_memory | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+  return first_with(cached_memory) != types.end() &&
+         (own == types.end() || (own->propertyFlags & cached_memory) != cached_memory);
 }
 
 DeviceKind kind_of(VkPhysicalDeviceType type) {
@@ -57,7 +94,9 @@ void read_facts(const Instance& vk, Adapter& adapter) {
       limits.pNext != nullptr ? format("{} {} ({})", +driver.driverName, +driver.driverInfo, version) : version,
       std::min<size_t>(basics.limits.maxStorageBufferRange, limits.maxMemoryAllocationSize),
       basics.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU || basics.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
-      kind_of(basics.deviceType)};
+      kind_of(basics.deviceType),
+      caches_only_staging(adapter.memory)};
+  choose_extensions(vk, adapter);
   choose_reads(adapter);
 }
 
@@ -84,7 +123,8 @@ DeviceInfo describe(const Instance& vk, const Adapter& adapter) {
                           {"fp16", yes_or_no(narrow.shaderFloat16 != 0)},
                           {"int8", yes_or_no(narrow.shaderInt8 != 0)},
                           {"subgroup_size", std::to_string(adapter.subgroup_size)},
-                          {"texel_reads", yes_or_no(adapter.reads_texels)}});
+                          {"texel_reads", yes_or_no(adapter.reads_texels)},
+                          {"keeps_inf_and_nan", yes_or_no(adapter.preserves_special_values)}});
 }
 
 }  // namespace
@@ -111,7 +151,16 @@ Instance::Instance() {
   };
   const VkApplicationInfo application{
       .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Plumb", .apiVersion = VK_API_VERSION_1_1};
-  const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+  VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+  // The loader hides drivers that are layered over another API, such as MoltenVK, unless they are asked for.
+  const char* const portability = "VK_KHR_portability_enumeration";
+  const auto list_extensions =
+      reinterpret_cast<PFN_vkEnumerateInstanceExtensionProperties>(find("vkEnumerateInstanceExtensionProperties"));
+  if (lists(enumerate<VkExtensionProperties>(list_extensions, nullptr), portability)) {
+    info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+    info.enabledExtensionCount = 1;
+    info.ppEnabledExtensionNames = &portability;
+  }
   check(reinterpret_cast<PFN_vkCreateInstance>(find("vkCreateInstance"))(&info, nullptr, &handle_), "start");
   try {
 #define PLUMB_LOAD(name) name = reinterpret_cast<PFN_vk##name>(find("vk" #name));  // NOLINT(bugprone-macro-parentheses)

@@ -21,13 +21,19 @@
   X(CreateDescriptorPool) X(DestroyDescriptorPool) X(AllocateDescriptorSets) X(UpdateDescriptorSets) \
   X(CreateCommandPool) X(DestroyCommandPool) X(AllocateCommandBuffers) X(BeginCommandBuffer) X(EndCommandBuffer) \
   X(CreateQueryPool) X(DestroyQueryPool) X(GetQueryPoolResults) X(CmdResetQueryPool) X(CmdWriteTimestamp) \
-  X(CmdBindPipeline) X(CmdBindDescriptorSets) X(CmdPushConstants) X(CmdDispatch) X(CmdPipelineBarrier) X(CmdCopyBuffer)
+  X(CmdBindPipeline) X(CmdBindDescriptorSets) X(CmdPushConstants) X(CmdDispatchBase) \
+  X(CmdPipelineBarrier) X(CmdCopyBuffer) X(FlushMappedMemoryRanges) X(InvalidateMappedMemoryRanges)
 // clang-format on
 
 namespace plumb::gpu::vulkan {
 
 /// Throws unless `result` is a success. `action` reads on from "cannot".
 void check(VkResult result, const char* action);
+
+constexpr VkMemoryPropertyFlags coherent_memory =
+    VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+constexpr VkMemoryPropertyFlags cached_memory =
+    VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 
 /// A physical device with Vulkan 1.1 and a queue that computes.
 struct Adapter {
@@ -38,6 +44,8 @@ struct Adapter {
   uint32_t family = 0;
   uint32_t subgroup_size = 0;
   bool reads_texels = false;
+  bool preserves_special_values = false;
+  std::vector<const char*> extensions;  ///< Those to enable.
   DeviceFacts facts;
 };
 
