@@ -8,7 +8,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "onnx-operators.md"
 FAMILIES = ROOT / "src" / "compiler/importers" / "onnx" / "operators"
 FAILURES = ROOT / "tests" / "compiler/importers/onnx" / "known_failures.toml"
-OLDEST_OPSET = 7
+USUAL_OPSET = 7
 
 
 def operators_in(source: Path) -> dict[str, int]:
@@ -25,7 +25,7 @@ def domain_section(domain: str) -> list[str]:
     rows, count = [], 0
     for family, operators in families().items():
         own = {name.rpartition(".")[2]: since for name, since in operators.items() if name.rpartition(".")[0] == domain}
-        names = [name if since <= OLDEST_OPSET else f"{name} ({since})" for name, since in own.items()]
+        names = [name if since <= USUAL_OPSET else f"{name} ({since})" for name, since in own.items()]
         count += len(names)
         if names:
             rows.append(f"| {family.replace('_', ' ')} | {', '.join(names)} |")
@@ -45,7 +45,7 @@ def page() -> str:
         "# ONNX operators",
         "",
         "`python3 scripts/onnx_operators.py` writes this page. [onnx.md](onnx.md) has the limits of single operators.",
-        f"A number in parentheses after an operator is its first opset, where that is later than {OLDEST_OPSET}.",
+        f"A number in parentheses after an operator is its first opset, where that is later than {USUAL_OPSET}.",
         "",
     ]
     for domain in domains:

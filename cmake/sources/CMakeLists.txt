@@ -1,6 +1,6 @@
 # The libraries that are more than headers, compiled from their sources as static ones.
-set(PLUMB_SOURCES ${PROJECT_SOURCE_DIR}/.cache/sources CACHE PATH "Holds the folders libwebp, libzip, yaml-cpp and zlib")
-if(NOT EXISTS ${PLUMB_SOURCES})
+set(PLUMB_SOURCES ${PROJECT_SOURCE_DIR}/.cache/sources CACHE PATH "Holds the folders libwebp, libzip, tiff, yaml-cpp and zlib")
+if(NOT EXISTS ${PLUMB_SOURCES}/tiff)
   execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/get_sources.sh ${PLUMB_SOURCES} COMMAND_ERROR_IS_FATAL ANY)
 endif()
 add_compile_options(-w)
@@ -39,3 +39,10 @@ set(CMAKE_POLICY_DEFAULT_CMP0063 NEW)
 # It warns that it can open no encrypted archive.
 set(CMAKE_MESSAGE_LOG_LEVEL ERROR)
 add_subdirectory(${PLUMB_SOURCES}/libzip libzip)
+
+# With the codecs that need no other library, and Deflate.
+foreach(option cxx jbig jpeg jpeg12 lerc libdeflate lzma old-jpeg tiff-contrib tiff-docs tiff-install tiff-tests tiff-tools
+               webp zstd)
+  set(${option} OFF CACHE INTERNAL "")
+endforeach()
+add_subdirectory(${PLUMB_SOURCES}/tiff tiff)

@@ -17,16 +17,25 @@ def cases(kind):
     return pytest.mark.parametrize("case", folders or [SHARED], ids=lambda path: path.name)
 
 
+def flags_of(case):
+    return shlex.split((case / "flags.txt").read_text()) if (case / "flags.txt").exists() else []
+
+
+def shape_flags(case):
+    words = flags_of(case)
+    return [word for i, flag in enumerate(words) if flag == "--shape" for word in words[i : i + 2]]
+
+
 def model_of(plumb, case, compiled):
-    (source,) = case.glob("model.*")
-    return plumb.compile(source) if compiled else source
+    (source,) = (path for path in case.glob("model.*") if path.suffix != ".caffemodel")
+    return plumb.compile(source, *shape_flags(case)) if compiled else source
 
 
 def input_flags(case):
     """The case's own flags if they name inputs. Those that choose a backend give way to the test's."""
-    words = shlex.split((case / "flags.txt").read_text()) if (case / "flags.txt").exists() else []
+    words = flags_of(case)
     if "-i" not in words:
-        return ["-i", case / "inputs.npz"]
+        return ["-i", case / "inputs.npz", *shape_flags(case)]
     return [word.replace("=", f"={case}/") for word in words]
 
 
@@ -44,6 +53,13 @@ def assert_right_answer(plumb, case, compiled, *flags):
 @from_both
 @cases("wrong")
 def test_the_answer_is_the_source_frameworks(plumb, case, compiled, backend):
+    assert_right_answer(plumb, case, compiled, "-b", backend)
+
+
+@every_backend
+@from_both
+@cases("refused")
+def test_ordinary_files_are_taken(plumb, case, compiled, backend):
     assert_right_answer(plumb, case, compiled, "-b", backend)
 
 

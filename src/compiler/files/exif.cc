@@ -41,7 +41,8 @@ std::string_view webp_exif(std::string_view webp) {
   return {};
 }
 
-/// From 1 (upright) to 8.
+}  // namespace
+
 size_t exif_orientation(std::string_view file) {
   constexpr size_t orientation_tag = 0x0112;
   constexpr size_t entry_size = 12;
@@ -58,8 +59,6 @@ size_t exif_orientation(std::string_view file) {
   return 1;
 }
 
-}  // namespace
-
 size_t read_integer(std::string_view bytes, size_t at, size_t width, bool big_endian) {
   if (at > bytes.size() || width > bytes.size() - at) return 0;
   size_t value = 0;
@@ -68,8 +67,7 @@ size_t read_integer(std::string_view bytes, size_t at, size_t width, bool big_en
   return value;
 }
 
-Tensor turn_upright(const Tensor& image, std::string_view file) {
-  const size_t orientation = exif_orientation(file);
+Tensor turn_upright(const Tensor& image, size_t orientation) {
   if (orientation < 2 || orientation > 8) return image;
   const bool transposed = orientation >= 5;
   const bool flip_rows = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;

@@ -9,7 +9,10 @@
 #include <memory>
 
 #include "compiler/files/exif.h"
+#include "compiler/files/netpbm.h"
+#include "compiler/files/pixels.h"
 #include "compiler/files/text.h"
+#include "compiler/files/tiff.h"
 #include "runtime/core/check.h"
 
 namespace plumb {
@@ -64,24 +67,13 @@ bool is_bmp(std::string_view file) {
   return file.starts_with("BM") && header_bytes >= 12 && header_bytes <= 124;
 }
 
-[[noreturn]] void refuse_damaged(const char* reason) {
-  fail(ErrorCode::InvalidArgument, "the image is truncated, damaged or of a rare kind ({}); save it again as PNG",
-       reason != nullptr ? reason : "unreadable");
-}
-
-void check_pixel_count(int64_t width, int64_t height) {
-  if (width * height > image_pixel_limit) {
-    fail(ErrorCode::LimitExceeded, "an image of {}x{} is past the limit of {} pixels", width, height,
-         image_pixel_limit);
-  }
-}
-
 /// stb would make the missing rows black.
 void check_bmp_is_whole(std::string_view file, int64_t width, int64_t height) {
   const bool has_short_header = read_integer(file, 14, 4, false) == 12;
   const size_t pixel_bits = read_integer(file, has_short_header ? 24 : 28, 2, false);
   const size_t row_bytes = (width * pixel_bits + 31) / 32 * 4;
-  if (file.size() + 3 < read_integer(file, 10, 4, false) + row_bytes * height) refuse_damaged("rows are missing");
+  if (file.size() + 3 < read_integer(file, 10, 4, false) + row_bytes * height)
+    refuse_damaged_picture("rows are missing");
 }
 
 Tensor decode_with_stb(std::string_view file, int channels) {
@@ -100,21 +92,11 @@ Tensor decode_with_stb(std::string_view file, int channels) {
   } else {
     decoded = stbi_load_from_memory(data, size, &width, &height, &stored_channels, channels);
   }
-  if (decoded == nullptr) refuse_damaged(stbi_failure_reason());
+  if (decoded == nullptr)
+    refuse_damaged_picture(stbi_failure_reason() != nullptr ? stbi_failure_reason() : "unreadable");
   const std::shared_ptr<void> pixels(decoded, stbi_image_free);
   if (is_bmp(file)) check_bmp_is_whole(file, width, height);
   return Tensor::borrow(has_16_bits ? DType::UInt16 : DType::UInt8, {height, width, channels}, decoded, pixels);
-}
-
-/// With stb's weights, so that a picture gives the same grey in every format.
-Tensor to_grey(const Tensor& colour) {
-  Tensor grey = Tensor::uninitialized(DType::UInt8, {colour.dim(0), colour.dim(1), 1});
-  const uint8_t* rgb = colour.values<uint8_t>().data();
-  for (uint8_t& value : grey.values<uint8_t>()) {
-    value = static_cast<uint8_t>((77 * rgb[0] + 150 * rgb[1] + 29 * rgb[2]) >> 8);
-    rgb += 3;
-  }
-  return grey;
 }
 
 Tensor decode_webp(std::string_view file, int channels) {
@@ -124,16 +106,17 @@ Tensor decode_webp(std::string_view file, int channels) {
   if (WebPGetInfo(data, file.size(), &width, &height) != 0) check_pixel_count(width, height);
   const auto decode = channels == 4 ? WebPDecodeRGBA : WebPDecodeRGB;
   const std::shared_ptr<uint8_t> pixels(decode(data, file.size(), &width, &height), WebPFree);
-  if (!pixels) refuse_damaged("it is no whole, still WebP");
+  if (!pixels) refuse_damaged_picture("it is no whole, still WebP");
   const Tensor colour = Tensor::borrow(DType::UInt8, {height, width, std::max(channels, 3)}, pixels.get(), pixels);
-  return channels == 1 ? to_grey(colour) : colour;
+  return with_channels(colour, channels);
 }
 
 }  // namespace
 
 bool looks_like_picture(std::span<const std::byte> bytes) {
   const std::string_view file = as_text(bytes);
-  return file.starts_with("\xff\xd8\xff") || file.starts_with("\x89PNG") || is_bmp(file) || is_webp(file);
+  return file.starts_with("\xff\xd8\xff") || file.starts_with("\x89PNG") || is_bmp(file) || is_webp(file) ||
+         is_netpbm(file) || is_tiff(file);
 }
 
 Tensor decode_image(std::span<const std::byte> bytes, int channels) {
@@ -141,7 +124,10 @@ Tensor decode_image(std::span<const std::byte> bytes, int channels) {
   if (!looks_like_picture(bytes)) fail(ErrorCode::InvalidArgument, "not a {} image", picture_formats);
   if (bytes.size() > INT_MAX) fail(ErrorCode::LimitExceeded, "the image is past the limit of 2 GiB");
   const std::string_view file = as_text(bytes);
-  return turn_upright(is_webp(file) ? decode_webp(file, channels) : decode_with_stb(file, channels), file);
+  if (is_netpbm(file)) return with_channels(decode_netpbm(file), channels);
+  if (is_tiff(file)) return with_channels(decode_tiff(file), channels);
+  return turn_upright(is_webp(file) ? decode_webp(file, channels) : decode_with_stb(file, channels),
+                      exif_orientation(file));
 }
 
 Tensor resize_image(const Tensor& image, int64_t height, int64_t width) {

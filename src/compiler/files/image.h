@@ -11,12 +11,12 @@ namespace plumb {
 
 constexpr int64_t image_pixel_limit = int64_t{1} << 28;
 
-constexpr std::string_view picture_formats = "PNG, JPEG, BMP or WebP";
+constexpr std::string_view picture_formats = "PNG, JPEG, BMP, WebP, TIFF or PPM";
 
 /// Whether the bytes begin as one of `picture_formats` does.
 bool looks_like_picture(std::span<const std::byte> bytes);
 
-/// Decodes a picture as [height, width, channels], turned upright by its Exif tag: uint16 for a 16-bit PNG, otherwise
+/// Decodes a picture as [height, width, channels], turned upright by its Exif tag: uint16 for 16 bits, otherwise
 /// uint8. `channels` is 1 (grey), 3 (RGB) or 4 (RGBA), whatever the file holds.
 Tensor decode_image(std::span<const std::byte> bytes, int channels);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/core/check.h"
+#include "runtime/core/describe.h"
 #include "runtime/core/text.h"
 #include "runtime/ops/shape_rules.h"
 
@@ -32,6 +33,19 @@ Type input_type(const TensorInfo& input, const ImportOptions& options) {
     rethrow_in(format("input '{}'", input.name), error);
   }
   return type;
+}
+
+void resize_input(TensorInfo& input, const ImportOptions& options, std::vector<std::string>& changes) {
+  const auto given = options.input_shapes.find(input.name);
+  if (given == options.input_shapes.end() || !input.shape || input.shape->size() != given->second.size()) return;
+  const TensorInfo declared = input;
+  for (size_t axis = 0; axis < given->second.size(); ++axis) {
+    int64_t& size = (*input.shape)[axis].size;
+    if (size >= 0) size = given->second[axis];
+  }
+  if (input == declared) return;
+  changes.push_back(format("input '{}' is resized to {}; the source declares {}", input.name, describe_type(input),
+                           describe_type(declared)));
 }
 
 void check_shapes_name_inputs(const ImportOptions& options, std::span<const TensorInfo> inputs) {

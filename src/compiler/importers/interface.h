@@ -12,6 +12,10 @@ Type declared_type(const TensorInfo& info);
 /// smallest tensor is past the limits.
 Type input_type(const TensorInfo& input, const ImportOptions& options);
 
+/// For a format whose runtime resizes any input: replaces the fixed extents that `options` give otherwise, and adds a
+/// line to `changes` if there are any.
+void resize_input(TensorInfo& input, const ImportOptions& options, std::vector<std::string>& changes);
+
 /// Throws if `options` give a shape for anything but one of `inputs`.
 void check_shapes_name_inputs(const ImportOptions& options, std::span<const TensorInfo> inputs);
 

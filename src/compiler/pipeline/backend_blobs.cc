@@ -4,7 +4,7 @@
 
 #include "compiler/files/fit.h"
 #include "compiler/files/text.h"
-#include "compiler/pipeline/input_conditions.h"
+#include "compiler/pipeline/accepted_sizes.h"
 #include "compiler/pipeline/transform.h"
 #include "runtime/core/check.h"
 #include "runtime/session/backends.h"
@@ -13,11 +13,11 @@
 namespace plumb {
 namespace {
 
-/// The self-test's inputs, or else zeros with 1 for each free dimension.
+/// The self-test's inputs, or else zeros of sizes that the graph accepts.
 std::vector<Tensor> planning_inputs(const Network& network, const CompileOptions& options) {
   if (!network.self_test.empty()) return self_test_inputs(network.self_test);
   std::vector<Tensor> inputs;
-  for (const auto& [shape, value] : trial_inputs(network.signature)) {
+  for (const auto& [shape, value] : accepted_inputs(network.signature, *network.graph)) {
     const TensorInfo& input = network.signature.inputs[inputs.size()];
     if (!shape) {
       fail(ErrorCode::InvalidArgument, "a backend needs the rank of input '{}'; add --shape or --self-test",

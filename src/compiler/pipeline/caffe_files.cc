@@ -59,10 +59,10 @@ Imported import_caffe_files(const SharedBytes& prototxt, const std::string& path
     const std::string problem =
         found.empty() ? "no .caffemodel lies beside the prototxt"
                       : format("several .caffemodel files lie beside the prototxt ({})", quoted_list(found));
-    return import_caffe(prototxt.bytes, {{}, problem + "; name one with --weights FILE"});
+    return import_caffe(prototxt.bytes, {{}, problem + "; name one with --weights FILE"}, options);
   }
   const SharedBytes file = read_file(found[0]);
-  Imported imported = import_caffe(prototxt.bytes, read_weights_file(found[0], file.bytes));
+  Imported imported = import_caffe(prototxt.bytes, read_weights_file(found[0], file.bytes), options);
   imported.network.provenance.options = {{"weights", file_name_of(found[0])},
                                          {"weights_hash", fingerprint(file.bytes)}};
   return imported;

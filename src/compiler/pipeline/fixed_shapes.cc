@@ -70,6 +70,11 @@ InputShapes recorded_shapes(const Provenance& provenance) {
   return shapes;
 }
 
+InputShapes resized_shapes(const Network& network) {
+  const auto resizes = [](const std::string& change) { return change.find("' is resized to ") != std::string::npos; };
+  return std::ranges::any_of(network.interface_changes, resizes) ? recorded_shapes(network.provenance) : InputShapes();
+}
+
 void fix_shapes(Network& network, const InputShapes& shapes) {
   std::vector<std::string>& changes = network.interface_changes;
   const size_t earlier_changes = changes.size();

@@ -20,5 +20,7 @@ void check_shape_names(const InputShapes& shapes, std::span<const TensorInfo> in
 void fix_shapes(Network& network, const InputShapes& shapes);
 /// The shapes that `fix_shapes` was given.
 InputShapes recorded_shapes(const Provenance& provenance);
+/// The same, if one of them resized an input that the source fixes. Otherwise none.
+InputShapes resized_shapes(const Network& network);
 
 }  // namespace plumb

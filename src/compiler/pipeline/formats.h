@@ -34,6 +34,9 @@ class ModelFile {
   bool is_artifact() const { return source_ == nullptr; }
   std::string_view format() const { return is_artifact() ? "plumb" : source_->name; }
 
+  /// Whether a fixed input may be given another size, as the format's own runtime allows.
+  bool resizes_inputs() const { return format() == "tflite" || format() == "caffe"; }
+
   /// For an artifact only.
   const ArtifactReader& artifact() const { return *artifact_; }
 

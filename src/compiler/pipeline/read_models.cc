@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/importers/interface.h"
 #include "compiler/pipeline/fixed_shapes.h"
 #include "compiler/pipeline/paths.h"
 #include "plumb/version.h"
@@ -31,6 +32,16 @@ class OperatorCounter final : public FieldVisitor {
   void graph(std::string_view /*name*/, GraphPtr& value) override { count(*value); }
 };
 
+Signature resized(Signature signature, const LoadOptions& options) {
+  std::vector<std::string> changes;
+  for (TensorInfo& input : signature.inputs) {
+    for (const auto& [name, shape] : options.input_shapes) {
+      if (input.is_called(name)) resize_input(input, {{{input.name, shape}}}, changes);
+    }
+  }
+  return signature;
+}
+
 Imported read_source(const ModelFile& file, const LoadOptions& options) {
   std::vector<std::string> names = file.model_names();
   const bool holds_several = !names.empty();
@@ -43,7 +54,9 @@ Imported read_source(const ModelFile& file, const LoadOptions& options) {
   const CustomKernels kernels = plugin::kernels_of(plugin::load_plugins(options.plugins));
   Imported imported = file.import({{}, options.weights, kernels}, picked);
   // Checking the shapes takes the signature, so an importer only ever gets those that fit.
-  const InputShapes shapes = shapes_for(imported.network.signature, options.input_shapes);
+  const Signature& declared = imported.network.signature;
+  const InputShapes shapes =
+      shapes_for(file.resizes_inputs() ? resized(declared, options) : declared, options.input_shapes);
   if (!shapes.empty()) {
     imported = {};
     imported = file.import({shapes, options.weights, kernels}, picked);

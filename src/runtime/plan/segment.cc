@@ -8,6 +8,7 @@
 #include "runtime/ops/builder.h"
 #include "runtime/ops/control_flow.h"
 #include "runtime/ops/generate.h"
+#include "runtime/plan/source_layout.h"
 
 namespace plumb {
 namespace {
@@ -89,20 +90,26 @@ class Binder {
                           {inputs.begin() + 1, inputs.end()});
     }
     try {
-      return bind_node(node, inputs);
+      return bind_node(graph, node, inputs);
     } catch (const Error& error) {
       rethrow_in(describe_node(node.op, node.origin), error);
     }
   }
 
-  Places bind_node(const Node& node, const Places& inputs) {
+  Places bind_node(const Graph& graph, const Node& node, const Places& inputs) {
     if (const auto* assertion = node.op.as<Assert>()) {
       assertion->check(bound_.constant(inputs[0].id)->tensor());
       return {inputs[1]};
     }
     ValueIds ids(inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) ids[i] = inputs[i].id;
-    Types types = bound_.infer(node.op, ids);
+    Types types;
+    try {
+      types = bound_.infer(node.op, ids);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::InvalidModel) rethrow_in_source_layout(graph, node, bound_, ids);
+      throw;
+    }
     require(types.size() == node.outputs.size(), "the number of outputs depends on the inputs");
 
     // These need the executor itself, for its plans and for its draw.

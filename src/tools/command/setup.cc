@@ -5,6 +5,7 @@
 #include "compiler/files/fit.h"
 #include "compiler/files/numbers.h"
 #include "compiler/files/text.h"
+#include "compiler/pipeline/formats.h"
 #include "compiler/pipeline/source.h"
 #include "runtime/core/check.h"
 #include "runtime/core/describe.h"
@@ -49,10 +50,7 @@ void announce_made_up(const NamedTensors& inputs, const Signature& signature, Fi
   if (described.empty()) return;
   print_note(format("no -i was given, so the inputs are {}: {}{}",
                     filling == Filling::Zeros ? "zeros" : "seeded random values", join(described, ", "),
-                    !any_free ? ""
-                    : signature.conditions.empty()
-                        ? "; free dimensions are 1 unless --shape sets them"
-                        : "; free dimensions meet the model's conditions, and --shape sets them"));
+                    any_free ? "; free dimensions have sizes that the model accepts, and --shape sets others" : ""));
 }
 
 std::vector<Tensor> arrange(const Model& model, const NamedTensors& inputs, Reals reals) {
@@ -73,6 +71,20 @@ std::vector<Tensor> arrange(const Model& model, const NamedTensors& inputs, Real
   return arranged;
 }
 
+LoadOptions plain_load_options(const Options& options) {
+  return {
+      .model_name = options.model_name, .weights = options.weights, .plugins = options.plugins, .mmap = options.mmap};
+}
+
+bool resizes_inputs(const std::string& model) {
+  try {
+    return ModelFile(model, true).resizes_inputs();
+  } catch (const Error&) {
+    // Loading the model reports it, with the file's name.
+    return false;
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> parse_names(const std::vector<std::string>& lists, std::string_view separators) {
@@ -84,15 +96,16 @@ std::vector<std::string> parse_names(const std::vector<std::string>& lists, std:
 }
 
 LoadOptions load_options(const Options& options) {
-  return {
-      .model_name = options.model_name, .weights = options.weights, .plugins = options.plugins, .mmap = options.mmap};
+  const bool resizes = !options.shapes.empty() && resizes_inputs(options.model);
+  return resizes ? narrowing_load_options(options, options.model) : plain_load_options(options);
 }
 
 LoadOptions narrowing_load_options(const Options& options, const std::string& model) {
-  LoadOptions load = load_options(options);
+  LoadOptions load = plain_load_options(options);
   load.input_shapes = parse_shapes(options.shapes);
   if (load.input_shapes.contains("")) {
-    load.input_shapes = name_shapes(load.input_shapes, inspect(model, load_options(options)).models.at(0).signature);
+    load.input_shapes =
+        name_shapes(load.input_shapes, inspect(model, plain_load_options(options)).models.at(0).signature);
   }
   return load;
 }
@@ -173,7 +186,8 @@ std::vector<Tensor> gather_inputs(const Options& options, const Model& model, Fi
   InputReader reader = make_input_reader(options, model);
   survey_inputs(options, reader, input_sources(options, reader));
   const bool made_up = options.inputs.empty();
-  const NamedTensors inputs = made_up ? make_up_inputs(reader.signature(), filling) : read_one_sample(options, reader);
+  const NamedTensors inputs =
+      made_up ? make_up_inputs(model, reader.signature(), filling) : read_one_sample(options, reader);
   if (made_up) announce_made_up(inputs, reader.signature(), filling);
   std::vector<Tensor> arranged = arrange(model, inputs, reals);
   reader.check_fixed_shapes(inputs);

@@ -15,7 +15,7 @@ std::vector<std::string> parse_names(const std::vector<std::string>& lists, std:
 
 /// For `info` and `compile`, where `--shape` narrows the model itself.
 LoadOptions narrowing_load_options(const Options& options, const std::string& model);
-/// --model-name, --weights, --plugin and --mmap.
+/// --model-name, --weights, --plugin and --mmap; and --shape for a TFLite or Caffe file, whose inputs it may resize.
 LoadOptions load_options(const Options& options);
 SessionOptions session_options(const Options& options);
 

@@ -4,6 +4,7 @@
 
 #include "compiler/files/image.h"
 #include "compiler/files/text.h"
+#include "compiler/files/wav.h"
 #include "compiler/pipeline/paths.h"
 #include "runtime/platform/file_reader.h"
 
@@ -29,7 +30,10 @@ FileKind kind_by_extension(const std::string& path) {
   if (extension == ".pb") return FileKind::OnnxTensor;
   if (extension == ".npy") return FileKind::Npy;
   if (extension == ".npz") return FileKind::Npz;
-  if (is_one_of(extension, {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".webp"})) return FileKind::Image;
+  if (is_one_of(extension, {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".webp", ".tif", ".tiff", ".pbm", ".pgm",
+                            ".ppm", ".pnm"}))
+    return FileKind::Image;
+  if (extension == ".wav") return FileKind::Sound;
   return FileKind::Unknown;
 }
 
@@ -44,6 +48,7 @@ FileKind recognize_file(const std::string& path, std::span<const std::byte> byte
   if (promised == FileKind::Raw) return promised;
   if (content.starts_with("PK\x03\x04") || content.starts_with("PK\x05\x06")) return FileKind::Npz;
   if (looks_like_picture(bytes)) return FileKind::Image;
+  if (looks_like_wav(bytes)) return FileKind::Sound;
   // A damaged file gets the error of the reader that its name promises.
   if (promised != FileKind::Unknown) return promised;
   if (extension_of(path) == ".json" && content.substr(0, telling_bytes).find('{') != std::string_view::npos)
@@ -59,8 +64,8 @@ FileKind recognize_file(const std::string& path) {
 bool has_binary_extension(const std::string& path) { return kind_by_extension(path) != FileKind::Unknown; }
 
 bool has_other_picture_extension(const std::string& path) {
-  return is_one_of(extension_of(path), {".tif", ".tiff", ".gif", ".heic", ".heif", ".avif", ".jp2", ".jxl", ".pbm",
-                                        ".pgm", ".ppm", ".pnm", ".tga", ".exr", ".hdr", ".dng", ".dcm"});
+  return is_one_of(extension_of(path),
+                   {".gif", ".heic", ".heif", ".avif", ".jp2", ".jxl", ".tga", ".exr", ".hdr", ".dng", ".dcm"});
 }
 
 }  // namespace plumb

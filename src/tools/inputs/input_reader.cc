@@ -2,8 +2,10 @@
 
 #include "compiler/files/fit.h"
 #include "compiler/files/folder.h"
+#include "compiler/files/image.h"
 #include "compiler/files/npy.h"
 #include "compiler/files/npz.h"
+#include "compiler/files/wav.h"
 #include "compiler/importers/onnx/onnx_importer.h"
 #include "runtime/core/check.h"
 #include "runtime/core/describe.h"
@@ -147,12 +149,13 @@ Tensor InputReader::read_value(const InputSource& source, const TensorInfo& inpu
     case FileKind::Raw: return read_raw(source, input, bytes);
     case FileKind::Text: return read_text_input(bytes, input);
     case FileKind::Image: return read_picture(input, bytes);
+    case FileKind::Sound: return read_wav_input(bytes, input);
     case FileKind::Unknown: break;
   }
   fail(ErrorCode::InvalidArgument,
-       "the file is not .npy, .npz, PNG, JPEG, BMP, WebP or text; name it .raw or .bin if it holds bare elements, or "
-       ".pb if it "
-       "holds an ONNX tensor");
+       "the file is not .npy, .npz, text, WAV, or a {} picture; name it .raw or .bin if it holds bare elements, or .pb "
+       "if it holds an ONNX tensor",
+       picture_formats);
 }
 
 Tensor InputReader::read_raw(const InputSource& source, const TensorInfo& input,

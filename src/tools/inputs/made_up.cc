@@ -4,11 +4,12 @@
 #include <random>
 
 #include "compiler/files/fit.h"
-#include "compiler/pipeline/input_conditions.h"
+#include "compiler/pipeline/accepted_sizes.h"
 #include "runtime/core/check.h"
 #include "runtime/core/convert.h"
 #include "runtime/core/dtype.h"
 #include "runtime/core/shape.h"
+#include "runtime/session/model_access.h"
 
 namespace plumb {
 namespace {
@@ -36,10 +37,10 @@ void randomize(Tensor& tensor, std::mt19937& engine) {
 
 }  // namespace
 
-NamedTensors make_up_inputs(const Signature& signature, Filling filling) {
+NamedTensors make_up_inputs(const Model& model, const Signature& signature, Filling filling) {
   std::mt19937 engine;
   NamedTensors inputs;
-  const std::vector<TrialInput> trials = trial_inputs(signature);
+  const std::vector<TrialInput> trials = accepted_inputs(signature, *network_of(model).graph);
   for (size_t i = 0; i < trials.size(); ++i) {
     const TensorInfo& input = signature.inputs[i];
     const auto& [shape, value] = trials[i];

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/files/fit.h"
+#include "compiler/pipeline/fixed_shapes.h"
 #include "compiler/pipeline/formats.h"
 #include "compiler/pipeline/paths.h"
 #include "compiler/pipeline/source.h"
@@ -242,6 +243,7 @@ Subject load_subject(const ModelSource& model, const ModelSource& against, const
     return file.is_artifact() ? file.artifact().names().size() > 1 : !file.model_names().empty();
   });
   subject.source = load_unoptimized(against, {.model_name = holds_several ? subject.model.name() : "",
+                                              .input_shapes = resized_shapes(network_of(subject.model)),
                                               .weights = options.weights,
                                               .plugins = options.plugins});
   const auto is_mark = [](const auto& option) { return option.first == unoptimized_mark.first; };
@@ -253,7 +255,7 @@ Subject load_subject(const ModelSource& model, const ModelSource& against, const
 DefaultInputs default_inputs(const Model& model) {
   const SelfTest& test = network_of(model).self_test;
   if (!test.empty()) return {self_test_inputs(test), false};
-  return {model.arrange_inputs(make_up_inputs(model.signature(), Filling::Random)), true};
+  return {model.arrange_inputs(make_up_inputs(model, model.signature(), Filling::Random)), true};
 }
 
 VerifyReport verify(const Subject& subject, std::span<const Tensor> given, const CheckOptions& options) {

@@ -141,8 +141,8 @@ def test_a_folder_takes_every_format_and_names_the_rest(plumb, echo, tmp_path):
         got = echo([1, 11, 14, channels], "-i", "photos", dtype=np.uint8)
         np.testing.assert_allclose(np.int32(got).reshape(want.shape), want, atol=1 if mode == "L" else 0)
     assert "'classes.txt', 'more/'" in plumb("run", "echo.onnx", "-i", "photos").stderr
-    Image.fromarray(PIXELS).save(folder / "f.tif")
-    assert "f.tif" in plumb.error("run", "echo.onnx", "-i", "photos")
+    Image.fromarray(PIXELS).save(folder / "f.gif")
+    assert "f.gif" in plumb.error("run", "echo.onnx", "-i", "photos")
 
 
 @pytest.mark.parametrize("name", ["photo.png", "photo.webp"])

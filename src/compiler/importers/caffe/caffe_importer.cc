@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "compiler/importers/caffe/layer.h"
+#include "compiler/importers/interface.h"
 #include "runtime/core/limits.h"
 
 namespace plumb {
@@ -77,7 +78,7 @@ Blobs inline_blobs(const Field& layer) {
 
 class NetImporter {
  public:
-  explicit NetImporter(const Weights& weights) : weights_(weights) {}
+  NetImporter(const Weights& weights, const ImportOptions& options) : weights_(weights), options_(options) {}
 
   Imported run(const Field& net) {
     add_header_inputs(net);
@@ -114,14 +115,16 @@ class NetImporter {
     versions_.push_back(std::move(version));
   }
 
-  void add_input(const std::string& name, const Shape& shape) {
+  void add_input(const std::string& name, const Shape& declared) {
+    TensorInfo info = tensor_info(name, {DType::Float32, declared});
+    resize_input(info, options_, imported_.network.interface_changes);
+    const Shape shape = declared_type(info).shape.value();
     require(!latest_.contains(name), "input '{}' is defined twice", name);
     require(std::all_of(shape.begin(), shape.end(), [](int64_t extent) { return extent > 0; }),
             "input '{}' has the shape {}, but every extent must be positive", name, shape);
     checked_byte_size(DType::Float32, shape);
-    const Type type{DType::Float32, shape};
-    imported_.network.signature.inputs.push_back(tensor_info(name, type));
-    define({name, "", Expr(builder_, graph_.add_input(type)), true});
+    imported_.network.signature.inputs.push_back(info);
+    define({name, "", Expr(builder_, graph_.add_input({DType::Float32, shape})), true});
   }
 
   static TensorInfo tensor_info(const std::string& name, const Type& type) {
@@ -268,6 +271,7 @@ class NetImporter {
   }
 
   const Weights& weights_;
+  const ImportOptions& options_;
   Graph graph_;
   Builder builder_{graph_};
   std::vector<Version> versions_;
@@ -279,9 +283,10 @@ class NetImporter {
 }  // namespace
 }  // namespace caffe
 
-Imported import_caffe(std::span<const std::byte> prototxt, const caffe::Weights& weights) {
+Imported import_caffe(std::span<const std::byte> prototxt, const caffe::Weights& weights,
+                      const ImportOptions& options) {
   try {
-    return caffe::NetImporter(weights).run(caffe::parse_prototxt(prototxt));
+    return caffe::NetImporter(weights, options).run(caffe::parse_prototxt(prototxt));
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::LimitExceeded, "there is not enough memory to import the model");
   }

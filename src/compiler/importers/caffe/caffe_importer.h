@@ -11,6 +11,7 @@ namespace plumb {
 bool looks_like_prototxt(std::span<const std::byte> bytes);
 
 /// The caller fills in the provenance and puts the prototxt's name in errors.
-Imported import_caffe(std::span<const std::byte> prototxt, const caffe::Weights& weights);
+Imported import_caffe(std::span<const std::byte> prototxt, const caffe::Weights& weights,
+                      const ImportOptions& options = {});
 
 }  // namespace plumb

@@ -2,6 +2,7 @@
 
 #include "compiler/files/text.h"
 #include "compiler/importers/wire.h"
+#include "runtime/core/convert.h"
 #include "runtime/core/limits.h"
 #include "runtime/core/shape.h"
 
@@ -34,11 +35,25 @@ Shape read_shape(wire::Reader reader) {
   return shape;
 }
 
+/// NVIDIA's fork, and OpenCV after it, store a blob as bytes and the code of their type.
+std::vector<float> raw_values(std::string_view bytes, int32_t code) {
+  constexpr DType dtypes[] = {DType::Float64, DType::Float32, DType::Float16, DType::Int32, DType::UInt32};
+  require(code >= 0 && code < std::ssize(dtypes), "a blob has the unknown raw_data_type {}", code);
+  const size_t width = size_of(dtypes[code]);
+  require(bytes.size() % width == 0, "a blob's {} bytes are no whole number of {} values", bytes.size(), dtypes[code]);
+  const Tensor stored =
+      Tensor::from_bytes(dtypes[code], {static_cast<int64_t>(bytes.size() / width)}, std::as_bytes(std::span(bytes)));
+  const Tensor floats = convert(stored, DType::Float32);
+  return {floats.values<float>().begin(), floats.values<float>().end()};
+}
+
 Tensor read_blob(wire::Reader reader) {
   Shape shape;
   Shape old_shape;
   std::vector<float> values;
   std::vector<double> doubles;
+  std::string_view raw;
+  int32_t raw_type = 0;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case wire::varint(1):
@@ -53,11 +68,14 @@ Tensor read_blob(wire::Reader reader) {
       case wire::bytes(7): shape = read_shape(reader.get_message()); break;
       case wire::bytes(8):
       case wire::fixed64(8): wire::append(reader, doubles); break;
+      case wire::varint(10): raw_type = reader.get_enum(); break;
+      case wire::bytes(12): raw = wire::get_bytes(reader); break;
       default: reader.skip();
     }
   }
   if (shape.empty()) shape = old_shape;
   if (values.empty()) values.assign(doubles.begin(), doubles.end());
+  if (values.empty() && !raw.empty()) values = raw_values(raw, raw_type);
   if (shape.empty() && values.size() != 1) shape = {std::ssize(values)};
   require(checked_byte_size(DType::Float32, shape) == values.size() * sizeof(float),
           "a blob of shape {} holds {} numbers", shape, values.size());

@@ -8,6 +8,7 @@
 namespace plumb::onnx {
 
 Expr as_tensor(const Binding& binding) {
+  if (binding.kind == Binding::Kind::Blocked) fail(ErrorCode::Unsupported, "{}", for_one_processor);
   if (binding.kind != Binding::Kind::Tensor) {
     fail(ErrorCode::Unsupported, "a sequence or an empty optional is not supported in this place");
   }

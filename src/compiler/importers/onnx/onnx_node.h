@@ -17,6 +17,7 @@ class OnnxNode {
   OnnxNode(const Scope& scope, const NodeProto& proto, const Bindings& inputs, int64_t opset, bool guessed);
 
   const Scope& scope() const { return scope_; }
+  const NodeProto& proto() const { return proto_; }
   Builder& builder() const;
   int64_t opset() const { return opset_; }
 
@@ -90,6 +91,10 @@ class OnnxNode {
   std::vector<bool> inputs_read_;
   std::vector<bool> attributes_read_;
 };
+
+/// Such a file does not say how many channels a block has.
+constexpr std::string_view for_one_processor =
+    "ONNX Runtime has optimised this file for one processor; save it at ORT_ENABLE_EXTENDED or below";
 
 /// The tensor that a binding holds. Throws `Unsupported` for anything else.
 Expr as_tensor(const Binding& binding);

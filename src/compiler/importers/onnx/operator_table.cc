@@ -17,7 +17,7 @@ const SourceOperator* find_operator(std::string_view name) {
           generator_operators(),     indexing_operators(),   matmul_operators(),          movement_operators(),
           normalization_operators(), packing_operators(),    pooling_operators(),         quantization_operators(),
           recurrent_operators(),     reduction_operators(),  sampling_operators(),        sequence_operators(),
-          signal_operators()}) {
+          signal_operators(),        legacy_operators()}) {
       for (const SourceOperator& entry : family) table.emplace(entry.name, &entry);
     }
     return table;
@@ -35,9 +35,7 @@ std::string why_unknown(const NodeProto& node) {
     return "strings and text operators are not supported; tokenise before the model";
   }
   if (node.op == "ImageDecoder") return "image decoding is not supported; decode before the model";
-  if (node.domain == "com.microsoft.nchwc") {
-    return "ONNX Runtime has optimised this file for one processor; save it at ORT_ENABLE_EXTENDED or below";
-  }
+  if (node.domain == "com.microsoft.nchwc") return std::string(for_one_processor);
   if (node.domain.empty()) return "unknown operator";
   return format(
       "unknown operator of domain '{}', and the model has no function of that name; a plugin can add it (--plugin "
@@ -66,6 +64,7 @@ Bindings lower_operator(const Scope& scope, const NodeProto& node, const Binding
   }
 
   OnnxNode reader(scope, node, inputs, opset->second, guessed);
+  if (opset->second < 6) reader.ignore("consumed_inputs");  // A hint on which memory to reuse.
   Bindings outputs = entry->lower(reader).bindings;
   reader.check_all_read();
   for (size_t i = outputs.size(); i < node.outputs.size(); ++i) {

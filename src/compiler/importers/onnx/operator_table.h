@@ -39,6 +39,7 @@ Family fused_attention_operators();
 Family fused_quantized_operators();
 Family generator_operators();
 Family indexing_operators();
+Family legacy_operators();
 Family matmul_operators();
 Family movement_operators();
 Family normalization_operators();

@@ -80,6 +80,7 @@ Binding Scope::guess(DType dtype) const {
 }
 
 Bindings Scope::lower(const GraphProto& graph) {
+  graph_ = &graph;
   model_.spend(1 + (graph.initializers.size() + graph.inputs.size() + graph.outputs.size()) / operands_per_node);
   for (const TensorProto& initializer : graph.initializers) {
     if (!names_.contains(initializer.name)) define(initializer.name, load(initializer));

@@ -28,6 +28,9 @@ class Scope {
   Builder& builder() const { return builder_; }
   const Frame& frame() const { return frame_; }
 
+  /// The graph whose nodes are being lowered.
+  const GraphProto& graph() const { return *graph_; }
+
   void define(std::string_view name, Binding binding);
   const Binding& find(std::string_view name) const;
   Binding load(const TensorProto& tensor) const;
@@ -54,6 +57,7 @@ class Scope {
   ModelState& model_;
   Builder& builder_;
   const Frame& frame_;
+  const GraphProto* graph_ = nullptr;
   /// Put before the names of nodes and tensors, to tell apart the calls of a function and the copies of a body.
   std::string prefix_;
   int depth_;

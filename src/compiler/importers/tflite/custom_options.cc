@@ -4,6 +4,8 @@
 #define FLATBUFFERS_LOCALE_INDEPENDENT 0
 #include <flatbuffers/flexbuffers.h>
 
+#include "compiler/importers/wire.h"
+
 namespace plumb::tflite {
 namespace {
 
@@ -38,14 +40,42 @@ bool read_value(const flexbuffers::Reference& value, Attribute& attribute) {
   return add_number(value, attribute);
 }
 
-}  // namespace
-
-std::vector<Attribute> read_custom_options(Bytes options) {
-  if (options.empty() || options.size() > most_map_bytes) return {};
+/// Empty unless the options are a whole FlexBuffer.
+std::vector<uint8_t> verified_copy(Bytes options) {
   std::vector<uint8_t> aligned(options.size());
+  if (aligned.empty()) return {};
   std::memcpy(aligned.data(), options.data(), options.size());
   std::vector<uint8_t> seen;
   if (!flexbuffers::VerifyBuffer(aligned.data(), aligned.size(), &seen)) return {};
+  return aligned;
+}
+
+/// From a NodeDef, whose field 5 maps names to AttrValues.
+int64_t find_attribute(wire::Reader node, std::string_view name) {
+  while (node.next(5, protozero::pbf_wire_type::length_delimited)) {
+    wire::Reader entry = node.get_message();
+    if (!entry.next(1, protozero::pbf_wire_type::length_delimited) || wire::get_bytes(entry) != name) continue;
+    if (!entry.next(2, protozero::pbf_wire_type::length_delimited)) continue;
+    wire::Reader value = entry.get_message();
+    if (value.next() && value.wire_type() == protozero::pbf_wire_type::varint) return value.get_int64();
+  }
+  return 0;
+}
+
+}  // namespace
+
+int64_t read_flex_attribute(Bytes options, std::string_view name) {
+  const std::vector<uint8_t> aligned = verified_copy(options);
+  require(!aligned.empty(), "its options are damaged");
+  // They hold the operator's name, and then its NodeDef.
+  const std::string node = flexbuffers::GetRoot(aligned).AsVector()[1].AsString().str();
+  return wire::checked([&] { return find_attribute(wire::read(node), name); });
+}
+
+std::vector<Attribute> read_custom_options(Bytes options) {
+  if (options.size() > most_map_bytes) return {};
+  const std::vector<uint8_t> aligned = verified_copy(options);
+  if (aligned.empty()) return {};
   const flexbuffers::Map map = flexbuffers::GetRoot(aligned).AsMap();
   std::vector<Attribute> attributes;
   for (size_t i = 0; i < std::min(map.size(), map.Keys().size()); ++i) {

@@ -16,7 +16,7 @@ const SourceOperator* find_operator(const OperatorDef& op) {
          {activation_operators(), arithmetic_operators(), control_flow_operators(), convolution_operators(),
           detection_operators(), indexing_operators(), matmul_operators(), movement_operators(),
           normalization_operators(), pooling_operators(), recurrent_operators(), reduction_operators(),
-          signal_operators()}) {
+          signal_operators(), mediapipe_operators(), tensor_list_operators()}) {
       for (const SourceOperator& entry : family) table.emplace(entry.name, &entry);
     }
     return table;
@@ -42,6 +42,9 @@ bool takes_complex(std::string_view op) {
   return std::find(std::begin(takers), std::end(takers), op) != std::end(takers);
 }
 
+bool is_list(const TensorDef& tensor) { return tensor.element.name == "variant"; }
+bool takes_lists(std::string_view op) { return op.starts_with("Flex") || op == "WHILE" || op == "IF"; }
+
 }  // namespace
 
 std::string refusal_of(const ModelState& model, const SubgraphDef& graph, const OperatorDef& op) {
@@ -51,6 +54,7 @@ std::string refusal_of(const ModelState& model, const SubgraphDef& graph, const 
     for (const int64_t index : *tensors) {
       if (index == no_tensor) continue;
       const TensorDef& tensor = graph.tensors[index];
+      if (is_list(tensor) && !tensor.data && takes_lists(op.op)) continue;
       if (!tensor.refusal.empty()) return format("'{}' {}, which is not supported", tensor.name, tensor.refusal);
       if (tensor.element.kind == ElementType::Kind::Complex && !takes_complex(op.op)) {
         return format("'{}' is a complex tensor, which this operator cannot take", tensor.name);
@@ -69,7 +73,7 @@ Bindings lower_operator(Scope& scope, const OperatorDef& op) {
           .bindings;
   require(outputs.size() >= op.outputs.size(), "it lists {} outputs, but gives {}", op.outputs.size(), outputs.size());
   for (size_t i = 0; i < op.outputs.size(); ++i) {
-    if (outputs[i].value) outputs[i].value = as_declared(outputs[i].value, node.result(i));
+    if (outputs[i].value && !is_list(node.result(i))) outputs[i].value = as_declared(outputs[i].value, node.result(i));
   }
   return outputs;
 }

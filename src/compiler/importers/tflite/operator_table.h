@@ -21,12 +21,14 @@ Family convolution_operators();
 Family detection_operators();
 Family indexing_operators();
 Family matmul_operators();
+Family mediapipe_operators();
 Family movement_operators();
 Family normalization_operators();
 Family pooling_operators();
 Family recurrent_operators();
 Family reduction_operators();
 Family signal_operators();
+Family tensor_list_operators();
 
 /// Why the operator's name or the type of one of its tensors rules it out; empty if neither does.
 std::string refusal_of(const ModelState& model, const SubgraphDef& graph, const OperatorDef& op);

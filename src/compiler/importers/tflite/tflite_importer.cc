@@ -74,8 +74,9 @@ class ModelImporter {
 
   Expr add_input(const TensorDef& tensor, const ImportOptions& options) {
     refuse_unless_native("input", tensor);
-    return {builder_,
-            graph_->add_input(input_type(network_.signature.inputs.emplace_back(declared_info(tensor)), options))};
+    TensorInfo& info = network_.signature.inputs.emplace_back(declared_info(tensor));
+    resize_input(info, options, network_.interface_changes);
+    return {builder_, graph_->add_input(input_type(info, options))};
   }
 
   void add_output(const TensorDef& tensor, Expr value) {

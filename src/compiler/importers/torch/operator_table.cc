@@ -12,7 +12,8 @@ const SourceOperator* find_exactly(std::string_view name) {
          {activation_operators(), arithmetic_operators(), control_operators(), creation_operators(), image_operators(),
           indexing_operators(), linear_algebra_operators(), lookup_operators(), movement_operators(),
           normalization_operators(), product_operators(), quantization_operators(), recurrent_operators(),
-          reduction_operators(), resize_operators(), shape_operators(), signal_operators(), special_operators()}) {
+          reduction_operators(), resize_operators(), shape_operators(), signal_operators(), solve_operators(),
+          special_operators()}) {
       for (const SourceOperator& entry : family) table.emplace(entry.name, &entry);
     }
     return table;
@@ -103,6 +104,7 @@ std::string why_unknown(std::string_view target) {
   if (target.starts_with("quantized_decomposed.")) {
     return "this kind of quantisation is not supported; export the float model, and quantise it with Plumb";
   }
+  if (target.starts_with("higher_order.")) return "this kind of control flow is not supported";
   if (!target.starts_with("aten.")) return "it is a custom operator, whose code is not in the archive";
   return "unknown operator; saving program.run_decompositions() may replace it with known ones";
 }

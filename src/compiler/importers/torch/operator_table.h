@@ -45,6 +45,7 @@ Family reduction_operators();
 Family resize_operators();
 Family shape_operators();
 Family signal_operators();
+Family solve_operators();
 Family special_operators();
 
 struct FoundOperator {

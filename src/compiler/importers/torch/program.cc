@@ -93,7 +93,7 @@ Argument read_typed(std::string_view kind, const Json& value, int depth) {
   if (kind == "as_none") return {};
   if (kind == "as_tensor") return {Kind::Tensor, text(value.at("name"))};
   if (kind == "as_name") return {Kind::Symbol, text(value)};
-  if (kind == "as_string") return {Kind::Text, text(value)};
+  if (kind == "as_string" || kind == "as_operator") return {Kind::Text, text(value)};
   if (kind == "as_float") return {.kind = Kind::Float, .real = real(value)};
   if (kind == "as_complex")
     return {.kind = Kind::Complex, .real = real(value.at("real")), .imaginary = real(value.at("imag"))};
@@ -133,7 +133,6 @@ std::vector<Argument> read_flattened(const Json& json, int depth) {
 FxNode read_node(const Json& json, int depth) {
   constexpr std::string_view prefix = "torch.ops.";
   FxNode node{"", text(json.at("target")), {}, read_flattened(json.at("outputs"), depth)};
-  if (node.target.starts_with(prefix)) node.target.erase(0, prefix.size());
   if (json.contains("name") && json.at("name").is_string()) {
     node.name = text(json.at("name"));
   } else {
@@ -142,6 +141,13 @@ FxNode read_node(const Json& json, int depth) {
   for (const Json& input : list(json.at("inputs"))) {
     node.inputs.emplace_back(text(input.at("name")), read_argument(input.at("arg"), depth));
   }
+  // It wraps an operator in tokens, which keep side effects in order. The order of the nodes does that too.
+  if (node.target == "torch.ops.higher_order.with_effects" && node.inputs.size() >= 2 && !node.outputs.empty()) {
+    node.target = node.inputs[1].second.text;
+    node.inputs.erase(node.inputs.begin(), node.inputs.begin() + 2);
+    node.outputs.erase(node.outputs.begin());
+  }
+  if (node.target.starts_with(prefix)) node.target.erase(0, prefix.size());
   return node;
 }
 
@@ -176,6 +182,12 @@ std::vector<Role> read_roles(const Json& json) {
     }
   }
   return roles;
+}
+
+void drop_tokens(std::vector<Argument>& arguments, const std::vector<Role>& roles) {
+  for (size_t i = 0; i < roles.size(); ++i) {
+    if (roles[i].kind == "token") arguments[i] = {};
+  }
 }
 
 std::vector<SymbolRange> read_ranges(const Json& json) {
@@ -283,6 +295,8 @@ Program parse_program(std::span<const std::byte> json) {
     require(program.input_roles.size() == program.graph.inputs.size() &&
                 program.output_roles.size() == program.graph.outputs.size(),
             "the program's signature does not fit its graph");
+    drop_tokens(program.graph.inputs, program.input_roles);
+    drop_tokens(program.graph.outputs, program.output_roles);
     if (document.contains("range_constraints")) program.ranges = read_ranges(document.at("range_constraints"));
     if (document.contains("guards_code")) {
       for (const Json& guard : list(document.at("guards_code"))) program.guards.push_back(text(guard));

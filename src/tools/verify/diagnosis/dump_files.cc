@@ -88,6 +88,7 @@ void add_dumps(const std::string& path, const std::string& name, std::vector<Dum
       dump.has_shape = false;
       break;
     case FileKind::Image: fail(ErrorCode::InvalidArgument, "an image is no dump of a tensor");
+    case FileKind::Sound: fail(ErrorCode::InvalidArgument, "a sound is no dump of a tensor");
     case FileKind::Raw:
     case FileKind::Unknown:
       dump.tensor = Tensor::from_bytes(DType::UInt8, {std::ssize(file.bytes)}, file.bytes);

@@ -186,11 +186,10 @@ APPENDING_LOOP = """g (float[n] x {}) => (float[] y) {{
 }}"""
 
 
-def test_a_loop_that_carries_a_sequence_needs_a_known_count(plumb):
+def test_a_loop_carries_a_sequence_for_any_count(plumb):
     assert_like_peer(plumb, parse(APPENDING_LOOP.format(""), trips=np.int64(3)), {"x": noise(4)})
-    refused = unsupported_in(plumb, parse(APPENDING_LOOP.format(", int64 trips")))
-    assert list(refused) == ["full"]
-    assert "number of iterations" in refused["full"][1]
+    assert_like_peer(plumb, parse(APPENDING_LOOP.format(""), trips=np.int64(1000)), {"x": noise(4)})
+    assert_like_peer(plumb, parse(APPENDING_LOOP.format(", int64 trips")), {"x": noise(4), "trips": np.int64(5)})
 
 
 def test_optionals_inside_a_graph(plumb):

@@ -198,10 +198,10 @@ def test_everything_unsupported_is_listed_at_once(plumb):
     assert [(value["dtype"], value["shape"]) for value in outputs] == [("float32", [2]), ("int64", ["k"])]
 
 
-@pytest.mark.parametrize("opset", [6, onnx.defs.onnx_opset_version() + 1])
+@pytest.mark.parametrize("opset", [0, onnx.defs.onnx_opset_version() + 1])
 def test_opsets_outside_the_range_are_refused(plumb, opset):
     refused = unsupported_in(plumb, parse("g (float[2] x) => (float[2] y) { y = Add (x, x) }", opset=opset))
-    assert f"opsets 7 to {onnx.defs.onnx_opset_version()}" in refused["y"][1]
+    assert f"opsets 1 to {onnx.defs.onnx_opset_version()}" in refused["y"][1]
 
 
 def test_an_unused_initializer_may_have_any_type(plumb):

@@ -22,8 +22,8 @@ def test_the_page_is_current():
     assert SCRIPT["PAGE"].read_text() == SCRIPT["page"](), "run scripts/onnx_operators.py"
 
 
-def test_every_version_from_opset_7_on_is_covered():
+def test_every_version_is_covered():
     since = {name: first for family in SCRIPT["families"]().values() for name, first in family.items()}
     for schema in onnx.defs.get_all_schemas_with_history():
         if schema.domain == "" and schema.name not in OUT_OF_SCOPE:
-            assert since[schema.name] <= max(schema.since_version, 7), schema.name
+            assert since[schema.name] <= schema.since_version, schema.name

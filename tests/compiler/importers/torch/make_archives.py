@@ -17,6 +17,7 @@ from pathlib import Path
 import exact_cases
 import guarded_cases
 import numpy as np
+import stepwise_cases  # noqa: F401 (it registers its cases)
 import torch
 from torch.utils._pytree import tree_leaves
 from torch_cases import CASES
@@ -24,6 +25,7 @@ from torch_cases import CASES
 FIXTURES = ["classifier", "in_place", "attention", "attention.core", "recurrent", "symbolic", "control_flow"]
 FIXTURES += ["fractional_resizes", "quantised", "resize_ties", "free_resize_ties", "byte_resizes", "special_values"]
 FIXTURES += ["signed_zeros", "in_float64", "phases", "masked_rows_and_ties"]
+FIXTURES += ["running_extremes", "linear_systems.core", "projected_lstm", "scans", "strided_views_and_autocast"]
 
 
 def without_metadata(value):

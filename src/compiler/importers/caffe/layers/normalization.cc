@@ -59,10 +59,12 @@ Exprs bn(const CaffeLayer& layer) {
     return {rescaled(layer, learns ? with_own_moments(layer.input(), 1e-9F) : layer.input(), 0)};
   }
   options.ignore({"momentum"});
-  if (!options.has("frozen")) {
+  // Forks with four blobs agree on them, and use the stored statistics for inference whether it is frozen or not.
+  if (!options.has("frozen") && layer.blobs.size() != 4) {
     fail(ErrorCode::Unsupported,
-         "forks disagree on it; Plumb knows SegNet's, with 'bn_mode', and PSPNet's, with 'frozen'");
+         "forks disagree on it; Plumb knows SegNet's, with 'bn_mode', and PSPNet's, with 'frozen' or four blobs");
   }
+  options.ignore({"frozen"});
   return {rescaled(layer, with_stored_moments(layer, 2, 1, options.real("eps", 1e-5F)), 0)};
 }
 

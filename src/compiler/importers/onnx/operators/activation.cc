@@ -15,7 +15,9 @@ Results leaky_relu(OnnxNode& node) { return node.input(0).unary(UnaryKind::Leaky
 Results elu(OnnxNode& node) { return node.input(0).unary(UnaryKind::Elu, node.real("alpha", 1), 1); }
 
 Results selu(OnnxNode& node) {
-  return node.input(0).unary(UnaryKind::Elu, node.real("alpha", selu_alpha), node.real("gamma", selu_gamma));
+  const bool is_rounded = node.opset() < 6;
+  return node.input(0).unary(UnaryKind::Elu, node.real("alpha", is_rounded ? 1.6732 : selu_alpha),
+                             node.real("gamma", is_rounded ? 1.0507 : selu_gamma));
 }
 
 Results celu(OnnxNode& node) {
@@ -85,7 +87,13 @@ Results shrink(OnnxNode& node) {
   return where(real < -bound, real + bias, where(real > bound, real - bias, real.number(0))).cast(x.dtype());
 }
 
-Results prelu(OnnxNode& node) { return node.input(0).binary(BinaryKind::PRelu, node.input(1)); }
+Results prelu(OnnxNode& node) {
+  const Expr x = node.input(0);
+  const Expr slope = node.input(1);
+  // Before opset 7 a list of slopes goes with the channels, and not with the last axis.
+  const bool by_channel = node.opset() < 7 && slope.rank() == 1;
+  return x.binary(BinaryKind::PRelu, by_channel ? slope.with_trailing_axes(x.axis_count(2)) : slope);
+}
 
 Results clip(OnnxNode& node) {
   Expr x = node.input(0);
@@ -115,26 +123,26 @@ Results parametric_softplus(OnnxNode& node) {
 constexpr SourceOperator operators[] = {
     {"Affine", 1, affine},
     {"Celu", 12, celu},
-    {"Clip", 6, clip},
-    {"Elu", 6, elu},
+    {"Clip", 1, clip},
+    {"Elu", 1, elu},
     {"GeGLU", 29, geglu},
     {"Gelu", 20, gelu},
-    {"HardSigmoid", 6, hard_sigmoid},
+    {"HardSigmoid", 1, hard_sigmoid},
     {"HardSwish", 14, hard_swish},
-    {"LeakyRelu", 6, leaky_relu},
+    {"LeakyRelu", 1, leaky_relu},
     {"Mish", 18, mish},
-    {"PRelu", 7, prelu},
+    {"PRelu", 1, prelu},
     {"ParametricSoftplus", 1, parametric_softplus},
-    {"Relu", 6, unary<UnaryKind::Relu>},
+    {"Relu", 1, unary<UnaryKind::Relu>},
     {"ScaledTanh", 1, scaled_tanh},
-    {"Selu", 6, selu},
+    {"Selu", 1, selu},
     {"Shrink", 9, shrink},
-    {"Sigmoid", 6, unary<UnaryKind::Sigmoid>},
+    {"Sigmoid", 1, unary<UnaryKind::Sigmoid>},
     {"Softplus", 1, unary<UnaryKind::Softplus>},
     {"Softsign", 1, softsign},
     {"SwiGLU", 28, swiglu},
     {"Swish", 24, swish},
-    {"Tanh", 6, unary<UnaryKind::Tanh>},
+    {"Tanh", 1, unary<UnaryKind::Tanh>},
     {"ThresholdedRelu", 1, thresholded_relu},
     {"com.microsoft.BiasGelu", 1, biased<UnaryKind::Gelu>},
     {"com.microsoft.BiasSplitGelu", 1, bias_split_gelu},

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 
 #include "compiler/importers/onnx/element_type.h"
@@ -6,9 +7,21 @@
 namespace plumb::onnx {
 namespace {
 
+/// Before opset 7, `axis` says which axis of the first operand meets the first axis of the second.
+Expr second_operand(OnnxNode& node) {
+  const Expr b = node.input(1);
+  if (node.opset() >= 7) return b;
+  const int64_t axis = node.integer("axis", 0);
+  if (!node.flag("broadcast") || !node.has_attribute("axis") || b.known_size() == 1) return b;
+  const int rank = node.known_rank(node.input(0));
+  const int64_t trailing = rank - normalize_axis(axis, rank) - node.known_rank(b);
+  require(trailing >= 0, "{} does not fit {} from axis {} on", b.type(), node.input(0).type(), axis);
+  return b.with_trailing_axes(trailing);
+}
+
 template <BinaryKind kind>
 Results binary(OnnxNode& node) {
-  return node.input(0).binary(kind, node.input(1));
+  return node.input(0).binary(kind, second_operand(node));
 }
 
 Expr fold(BinaryKind kind, const Exprs& terms) {
@@ -72,18 +85,30 @@ Results convert_to(OnnxNode& node, DType to) {
   return node.widened_input(0).cast(to);
 }
 
-Results cast(OnnxNode& node) { return convert_to(node, native_dtype(node.integer("to"))); }
+/// Before opset 6 a type goes by its name in TensorProto, and not by its code.
+int64_t code_of_type(std::string_view name) {
+  constexpr std::string_view names[] = {"UNDEFINED", "FLOAT",  "UINT8", "INT8",    "UINT16", "INT16",  "INT32",
+                                        "INT64",     "STRING", "BOOL",  "FLOAT16", "DOUBLE", "UINT32", "UINT64"};
+  const auto* found = std::find(std::begin(names), std::end(names), name);
+  require(found != std::end(names), "'{}' is no element type", name);
+  return found - std::begin(names);
+}
+
+Results cast(OnnxNode& node) {
+  return convert_to(node, native_dtype(node.opset() < 6 ? code_of_type(node.text("to")) : node.integer("to")));
+}
+
 Results cast_like(OnnxNode& node) { return convert_to(node, node.input(1).dtype()); }
 Results bit_cast(OnnxNode& node) { return node.apply(Cast{native_dtype(node.integer("to")), true}); }
 
 Results bias_add(OnnxNode& node) { return node.input(0) + node.weight(1) + node.input(2); }
 
 constexpr SourceOperator operators[] = {
-    {"Abs", 6, unary<UnaryKind::Abs>},
+    {"Abs", 1, unary<UnaryKind::Abs>},
     {"Acos", 7, unary<UnaryKind::Acos>},
     {"Acosh", 9, unary<UnaryKind::Acosh>},
-    {"Add", 7, binary<BinaryKind::Add>},
-    {"And", 7, binary<BinaryKind::And>},
+    {"Add", 1, binary<BinaryKind::Add>},
+    {"And", 1, binary<BinaryKind::And>},
     {"Asin", 7, unary<UnaryKind::Asin>},
     {"Asinh", 9, unary<UnaryKind::Asinh>},
     {"Atan", 7, unary<UnaryKind::Atan>},
@@ -94,45 +119,45 @@ constexpr SourceOperator operators[] = {
     {"BitwiseNot", 18, unary<UnaryKind::Not>},
     {"BitwiseOr", 18, binary<BinaryKind::Or>},
     {"BitwiseXor", 18, binary<BinaryKind::Xor>},
-    {"Cast", 6, cast},
+    {"Cast", 1, cast},
     {"CastLike", 15, cast_like},
-    {"Ceil", 6, unary<UnaryKind::Ceil>},
+    {"Ceil", 1, unary<UnaryKind::Ceil>},
     {"Cos", 7, unary<UnaryKind::Cos>},
     {"Cosh", 9, unary<UnaryKind::Cosh>},
-    {"Div", 7, binary<BinaryKind::Div>},
-    {"Equal", 7, binary<BinaryKind::Equal>},
+    {"Div", 1, binary<BinaryKind::Div>},
+    {"Equal", 1, binary<BinaryKind::Equal>},
     {"Erf", 9, unary<UnaryKind::Erf>},
-    {"Exp", 6, unary<UnaryKind::Exp>},
+    {"Exp", 1, unary<UnaryKind::Exp>},
     {"Expm1", 29, expm1},
-    {"Floor", 6, unary<UnaryKind::Floor>},
-    {"Greater", 7, binary<BinaryKind::Greater>},
+    {"Floor", 1, unary<UnaryKind::Floor>},
+    {"Greater", 1, binary<BinaryKind::Greater>},
     {"GreaterOrEqual", 12, binary<BinaryKind::GreaterEqual>},
     {"IsInf", 10, is_inf},
     {"IsNaN", 9, unary<UnaryKind::IsNan>},
-    {"Less", 7, binary<BinaryKind::Less>},
+    {"Less", 1, binary<BinaryKind::Less>},
     {"LessOrEqual", 12, binary<BinaryKind::LessEqual>},
-    {"Log", 6, unary<UnaryKind::Log>},
+    {"Log", 1, unary<UnaryKind::Log>},
     {"Log1p", 29, log1p},
-    {"Max", 6, variadic<BinaryKind::Max>},
-    {"Mean", 6, mean},
-    {"Min", 6, variadic<BinaryKind::Min>},
+    {"Max", 1, variadic<BinaryKind::Max>},
+    {"Mean", 1, mean},
+    {"Min", 1, variadic<BinaryKind::Min>},
     {"Mod", 10, mod},
-    {"Mul", 7, binary<BinaryKind::Mul>},
-    {"Neg", 6, unary<UnaryKind::Neg>},
+    {"Mul", 1, binary<BinaryKind::Mul>},
+    {"Neg", 1, unary<UnaryKind::Neg>},
     {"Not", 1, unary<UnaryKind::Not>},
-    {"Or", 7, binary<BinaryKind::Or>},
-    {"Pow", 7, binary<BinaryKind::Pow>},
-    {"Reciprocal", 6, unary<UnaryKind::Reciprocal>},
+    {"Or", 1, binary<BinaryKind::Or>},
+    {"Pow", 1, binary<BinaryKind::Pow>},
+    {"Reciprocal", 1, unary<UnaryKind::Reciprocal>},
     {"Round", 11, unary<UnaryKind::Round>},
     {"Sign", 9, unary<UnaryKind::Sign>},
     {"Sin", 7, unary<UnaryKind::Sin>},
     {"Sinh", 9, unary<UnaryKind::Sinh>},
-    {"Sqrt", 6, unary<UnaryKind::Sqrt>},
-    {"Sub", 7, binary<BinaryKind::Sub>},
-    {"Sum", 6, variadic<BinaryKind::Add>},
+    {"Sqrt", 1, unary<UnaryKind::Sqrt>},
+    {"Sub", 1, binary<BinaryKind::Sub>},
+    {"Sum", 1, variadic<BinaryKind::Add>},
     {"Tan", 7, unary<UnaryKind::Tan>},
     {"Where", 9, direct<Where>},
-    {"Xor", 7, binary<BinaryKind::Xor>},
+    {"Xor", 1, binary<BinaryKind::Xor>},
     {"com.microsoft.BiasAdd", 1, bias_add},
 };
 

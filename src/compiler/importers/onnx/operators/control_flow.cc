@@ -1,6 +1,9 @@
 #include <algorithm>
 
+#include "compiler/importers/onnx/list_loop.h"
 #include "compiler/importers/onnx/operator_table.h"
+#include "compiler/importers/onnx/operators/sequence.h"
+#include "compiler/importers/onnx/packed_list.h"
 #include "compiler/importers/onnx/scope.h"
 
 namespace plumb::onnx {
@@ -19,13 +22,44 @@ Exprs part(const Exprs& values, size_t begin, size_t end = SIZE_MAX) {
 
 void append(Exprs& values, const Exprs& more) { values.insert(values.end(), more.begin(), more.end()); }
 
-/// The tensors in `bindings`, those of lists one by one.
+/// The tensors in `bindings`, those of sequences one by one.
 Exprs flatten(const Bindings& bindings) {
   Exprs tensors;
   for (const Binding& binding : bindings) {
-    append(tensors, binding.kind == Binding::Kind::List ? binding.values : Exprs{as_tensor(binding)});
+    append(tensors, binding.is_sequence() ? binding.values : Exprs{as_tensor(binding)});
   }
   return tensors;
+}
+
+/// The branches of an If give sequences of different lengths.
+struct LengthsDiffer : std::exception {};
+
+Bindings lower_branches(OnnxNode& node, std::span<const GraphProto* const> graphs, bool packs_lists) {
+  Bindings results[2];
+  const auto lower_branch = [&](int i, Subgraph& target) {
+    results[i] = node.scope().lower_nested(*graphs[i], {}, &target);
+    for (size_t r = 0; r < results[i].size(); ++r) {
+      Binding& result = results[i][r];
+      Binding& first = results[0][r];
+      if (result.is_sequence() && (packs_lists || result.kind == Binding::Kind::Pieces))
+        result = PackedList::of(target.builder(), result).binding();
+      node.needs(result.is_sequence() == first.is_sequence(), "whether each optional is empty");
+      if (result.kind != first.kind || result.values.size() != first.values.size()) {
+        node.needs(result.is_sequence(), "whether each optional is empty");
+        throw LengthsDiffer();
+      }
+      first.packed_rank = common_rank(first.packed_rank, result.packed_rank);
+    }
+    return flatten(results[i]);
+  };
+  const Exprs outputs = build_if(
+      node.input(0), [&](Subgraph& target) { return lower_branch(0, target); },
+      [&](Subgraph& target) { return lower_branch(1, target); });
+  auto output = outputs.begin();
+  for (Binding& result : results[0]) {
+    for (Expr& value : result.values) value = *output++;
+  }
+  return results[0];
 }
 
 Results branch(OnnxNode& node) {
@@ -38,44 +72,21 @@ Results branch(OnnxNode& node) {
   if (const std::optional<double> taken = condition.known_scalar()) {
     return node.scope().lower_nested(*graphs[*taken != 0 ? 0 : 1], {}, nullptr);
   }
-  Bindings results[2];
-  const auto lower_branch = [&](int i, Subgraph& target) {
-    results[i] = node.scope().lower_nested(*graphs[i], {}, &target);
-    const auto alike = [](const Binding& a, const Binding& b) {
-      return a.kind == b.kind && a.values.size() == b.values.size();
-    };
-    node.needs(i == 0 || std::equal(results[0].begin(), results[0].end(), results[1].begin(), alike),
-               "the length of each sequence");
-    return flatten(results[i]);
-  };
-  const Exprs outputs = build_if(
-      condition, [&](Subgraph& target) { return lower_branch(0, target); },
-      [&](Subgraph& target) { return lower_branch(1, target); });
-  auto output = outputs.begin();
-  for (Binding& result : results[0]) {
-    for (Expr& value : result.values) value = *output++;
+  try {
+    return lower_branches(node, graphs, false);
+  } catch (const LengthsDiffer&) {
+    return lower_branches(node, graphs, true);
   }
-  return results[0];
 }
 
-/// A body may declare the iteration and the condition as vectors of one element.
-Bindings body_inputs(const GraphProto& body, Bindings inputs) {
-  const std::vector<const ValueInfoProto*> declared = provided_inputs(body);
-  for (size_t i = 0; i < std::min<size_t>(declared.size(), 2); ++i) {
-    const auto& shape = declared[i]->shape;
-    if (shape && shape->size() == 1) inputs[i] = inputs[i].values[0].as_vector();
-  }
-  return inputs;
-}
-
-/// A loop that carries a sequence becomes one copy of its body for each iteration.
-Bindings unroll(OnnxNode& node, const GraphProto& body, Bindings carried) {
-  constexpr std::string_view wanted = "the number of iterations of a loop that carries a sequence";
+/// One copy of the body for each iteration, which keeps the shape of each tensor in a sequence known. Gives nothing
+/// if the iterations are many, or their number depends on the run.
+std::optional<Bindings> unroll(OnnxNode& node, const GraphProto& body, Bindings carried, int64_t most_copies) {
   const std::optional<double> trips = node.has(0) ? node.input(0).known_scalar() : INT64_MAX;
   Expr condition = node.has(1) ? node.input(1).as_scalar() : node.scalar(DType::Bool, 1);
   std::vector<Exprs> slices(body.outputs.size() - 1 - carried.size());
   for (int64_t i = 0;; ++i) {
-    node.needs(trips && condition.known_scalar(), wanted);
+    if (!trips || !condition.known_scalar() || i > most_copies) return std::nullopt;
     if (static_cast<double>(i) >= trips || condition.known_scalar() == 0) break;
     carried.insert(carried.begin(), {Binding(node.ints({i}).as_scalar()), Binding(condition)});
     const Bindings outputs = node.scope().lower_nested(body, body_inputs(body, carried), nullptr, format("{}/", i));
@@ -96,17 +107,15 @@ Results loop(OnnxNode& node) {
   for (size_t i = 2; i < node.input_count(); ++i) carried.push_back(node.binding(i));
   require(body.outputs.size() > carried.size(), "its body gives {} values, but needs a condition and {} carried ones",
           body.outputs.size(), carried.size());
-  if (std::any_of(carried.begin(), carried.end(),
-                  [](const Binding& value) { return value.kind != Binding::Kind::Tensor; })) {
-    return unroll(node, body, carried);
+  if (std::ranges::any_of(carried, [](const Binding& value) { return value.kind != Binding::Kind::Tensor; })) {
+    const bool has_optional = std::ranges::count(carried, Binding::Kind::Nothing, &Binding::kind) > 0;
+    // A loop that may be endless is unrolled up to the limit of work, since its sequence would fill the memory.
+    const bool may_be_endless = !node.has(0) || node.input(0).known_scalar() >= INT32_MAX;
+    if (auto results = unroll(node, body, carried, has_optional || may_be_endless ? INT64_MAX : 256))
+      return std::move(*results);
+    node.needs(!has_optional, "the number of iterations of a loop that carries an empty optional");
   }
-  // The body can end a counted loop too: that is how exporters write a `break`, and ONNX Runtime obeys it.
-  const Expr condition = node.has(1) ? node.input(1) : node.scalar(DType::Bool, 1);
-  return build_loop(node.builder(), node.optional(0), condition, as_tensors(carried),
-                    [&](Subgraph& target, const Exprs& inputs) {
-                      const Bindings bound = body_inputs(body, {inputs.begin(), inputs.end()});
-                      return as_tensors(node.scope().lower_nested(body, bound, &target));
-                    });
+  return build_list_loop(node, body, carried);
 }
 
 Ints list_of(OnnxNode& node, std::string_view name, size_t count) {
@@ -152,14 +161,6 @@ Exprs scan_batches(OnnxNode& node, const GraphProto& body, size_t state_count, s
     outputs.insert(outputs.begin(), in[1]);
     return outputs;
   });
-}
-
-Expr move_first_axis(OnnxNode& node, Expr x, int64_t to) {
-  if (to == 0) return x;
-  Ints permutation = identity_permutation(node.known_rank(x));
-  const int place = normalize_axis(to, x.rank());
-  std::rotate(permutation.begin(), permutation.begin() + 1, permutation.begin() + place + 1);
-  return x.transpose(permutation);
 }
 
 Results scan(OnnxNode& node) {

@@ -76,7 +76,9 @@ Results multinomial(OnnxNode& node) {
 
 Results dropout(OnnxNode& node) {
   const Expr x = node.input(0);
-  node.ignore("ratio");  // It is an attribute only in the versions that cannot train.
+  node.ignore("ratio");  // It is an attribute only in the versions that do not train here.
+  if (node.opset() < 7 && !node.flag("is_test", true))
+    fail(ErrorCode::Unsupported, "it was exported for training (is_test is 0); export the model for inference");
   const int64_t seed = node.has_attribute("seed") ? std::bit_cast<int64_t>(static_cast<double>(node.integer("seed")))
                                                   : node.scope().model().next_seed();
   const Expr ratio = node.has(1) ? node.input(1).cast(DType::Float32) : node.scalar(DType::Float32, 0.5);
@@ -94,7 +96,7 @@ constexpr SourceOperator operators[] = {
     {"Bernoulli", 15, bernoulli},
     {"Constant", 1, constant},
     {"ConstantOfShape", 9, constant_of_shape},
-    {"Dropout", 7, dropout},
+    {"Dropout", 1, dropout},
     {"EyeLike", 9, eye_like},
     {"Multinomial", 7, multinomial},
     {"RandomNormal", 1, random<Distribution::Normal, false>},

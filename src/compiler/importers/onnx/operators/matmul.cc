@@ -17,7 +17,10 @@ Expr scaled_product(Expr a, Expr b, double alpha, Expr addend) {
 }
 
 Expr general_product(OnnxNode& node) {
+  if (node.opset() < 7) node.ignore("broadcast");  // It allows what later versions always do.
   Expr a = node.weight(0);
+  // Caffe2's files count on its rule that all axes but the first are one.
+  if (node.opset() < 7 && a.rank() > 2) a = a.reshape({0, -1});
   if (node.flag("transA")) a = transposed_if(true, a, node.opset() < 29 ? 2 : node.known_rank(a));
   const Expr b = transposed_if(node.flag("transB"), node.weight(1), 2);
   const double alpha = node.real("alpha", 1);
@@ -63,7 +66,7 @@ Results grouped_mat_mul(OnnxNode& node) {
 }
 
 constexpr SourceOperator operators[] = {
-    {"Gemm", 7, gemm},
+    {"Gemm", 1, gemm},
     {"GroupedMatMul", 29, grouped_mat_mul},
     {"MatMul", 1, mat_mul},
     {"com.microsoft.FusedGemm", 1, fused_gemm},

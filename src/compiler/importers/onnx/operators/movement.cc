@@ -16,10 +16,16 @@ Expr attribute_or_input(OnnxNode& node, std::string_view name, size_t input, int
 Expr unless_empty(Expr list) { return list && list.known_size() == 0 ? Expr() : list; }
 
 Results identity(OnnxNode& node) { return node.binding(0); }
-Results reshape(OnnxNode& node) { return node.apply(Reshape{node.flag("allowzero")}); }
+Results reshape(OnnxNode& node) {
+  return node.input(0).apply(Reshape{node.flag("allowzero")}, {attribute_or_input(node, "shape", 1, 5)});
+}
+
 Results flatten(OnnxNode& node) { return node.apply(Flatten{node.integer("axis", 1)}); }
 Results transpose(OnnxNode& node) { return node.apply(Transpose{node.integers("perm")}); }
-Results concatenate(OnnxNode& node) { return concat(node.inputs(), node.integer("axis")); }
+Results concatenate(OnnxNode& node) {
+  return concat(node.inputs(), node.opset() < 4 ? node.integer("axis", 1) : node.integer("axis"));
+}
+
 Results size(OnnxNode& node) { return node.input(0).shape().reduce(ReduceKind::Prod, {0}, false); }
 Results shape(OnnxNode& node) { return node.input(0).shape(node.integer("start", 0), node.integer("end", INT64_MAX)); }
 
@@ -54,8 +60,9 @@ Results slice(OnnxNode& node) {
 Results split(OnnxNode& node) {
   const auto count = static_cast<int64_t>(node.output_count());
   require(node.integer("num_outputs", count) == count, "num_outputs differs from its {} outputs", count);
-  return node.input(0).apply_all(Split{node.integer("axis", 0), count},
-                                 {unless_empty(attribute_or_input(node, "split", 1, 13))});
+  const Expr sizes = node.opset() < 2 && node.has(1) ? node.shape_input(1).cast(DType::Int64)
+                                                     : attribute_or_input(node, "split", 1, 13);
+  return node.input(0).apply_all(Split{node.integer("axis", 0), count}, {unless_empty(sizes)});
 }
 
 Results pad(OnnxNode& node) {
@@ -65,7 +72,16 @@ Results pad(OnnxNode& node) {
                                              {"wrap", PadMode::Wrap}})};
   const Expr x = node.input(0);
   const Expr fill = node.opset() < 11 ? x.number(node.real("value", 0)) : unless_empty(node.optional(2));
-  return x.apply(op, {attribute_or_input(node, "pads", 1, 11), fill, node.shape_input(3)});
+  return x.apply(op,
+                 {attribute_or_input(node, node.opset() < 2 ? "paddings" : "pads", 1, 11), fill, node.shape_input(3)});
+}
+
+Results tile(OnnxNode& node) {
+  if (node.opset() >= 6) return node.apply(Tile{});
+  const Expr x = node.input(0);
+  const Expr count = node.shape_input(1).cast(DType::Int64).as_vector();
+  const Expr axis = node.shape_input(2).cast(DType::Int64).as_vector() % x.axis_count();
+  return x.apply(Tile{}, {where(equal(x.axes_from(0), axis), count, count.number(1))});
 }
 
 Results center_crop_pad(OnnxNode& node) {
@@ -103,21 +119,21 @@ Results space_to_depth(OnnxNode& node) {
 
 constexpr SourceOperator operators[] = {
     {"CenterCropPad", 18, center_crop_pad},
-    {"Concat", 4, concatenate},
+    {"Concat", 1, concatenate},
     {"DepthToSpace", 1, depth_to_space},
     {"DynamicSlice", 1, direct<Slice>},
     {"Expand", 8, direct<Expand>},
     {"Flatten", 1, flatten},
     {"Identity", 1, identity},
-    {"Pad", 2, pad},
-    {"Reshape", 5, reshape},
+    {"Pad", 1, pad},
+    {"Reshape", 1, reshape},
     {"Shape", 1, shape},
     {"Size", 1, size},
     {"Slice", 1, slice},
     {"SpaceToDepth", 1, space_to_depth},
-    {"Split", 2, split},
+    {"Split", 1, split},
     {"Squeeze", 1, squeeze},
-    {"Tile", 6, direct<Tile>},
+    {"Tile", 1, tile},
     {"Transpose", 1, transpose},
     {"Unsqueeze", 1, unsqueeze},
 };

@@ -1,4 +1,7 @@
+#include <functional>
+
 #include "compiler/importers/onnx/operator_table.h"
+#include "compiler/importers/onnx/operators/quantization.h"
 #include "compiler/importers/onnx/operators/windows.h"
 #include "runtime/core/limits.h"
 #include "runtime/ops/normalize.h"
@@ -27,7 +30,7 @@ Results batch_normalization(OnnxNode& node) {
   Expr mean = cast_like(node.weight(3), x);
   Expr variance = cast_like(node.weight(4), x);
   Exprs results(1);
-  if (node.flag("training_mode")) {
+  if (node.opset() < 7 ? !node.flag("is_test", !node.wants(1)) : node.flag("training_mode")) {
     const Expr axes = join(node.builder(), {0, x.axes_from(2)});
     const Expr batch_mean = x.apply(Reduce{ReduceKind::Mean, false}, {axes});
     const Expr deviation = x - per_channel(batch_mean, x);
@@ -121,16 +124,32 @@ Results skip_layer_normalization(OnnxNode& node) {
   return {y, statistics[0], statistics[1], sum};
 }
 
-Results embed_layer_normalization(OnnxNode& node) {
-  node.ignore("mask_index_type");  // It says whether the mask's index is wanted, which the outputs also do.
+/// The rows that `ids` pick from the table at an input.
+using EmbeddingReader = std::function<Expr(size_t table, Expr ids)>;
+
+Exprs embed_and_normalize(OnnxNode& node, const EmbeddingReader& rows, Expr positions, Expr scale, Expr bias) {
   const Expr ids = node.input(0);
-  const Expr positions = node.has(8) ? node.input(8) : ids.extent(1).iota();
-  Expr sum = node.weight(2).gather(0, ids) + node.weight(3).gather(0, positions);
-  if (node.has(1) || node.has(4)) sum = sum + node.weight(4).gather(0, node.input(1));
-  const Expr y = normalize_from(sum, -1, {.epsilon = node.real("epsilon", 1e-12)}, node.weight(5), node.weight(6));
+  Expr sum = rows(2, ids) + rows(3, positions ? positions : ids.extent(1).iota());
+  if (node.has(1) || node.has(4)) sum = sum + rows(4, node.input(1));
+  const Expr y = normalize_from(sum, -1, {.epsilon = node.real("epsilon", 1e-12)}, scale, bias);
   const Expr lengths = node.has(7) ? equal(node.input(7), 1).cast(DType::Int32).reduce(ReduceKind::Sum, {1}, false)
                                    : node.scalar(DType::Int32, 0).expand({ids.extent(0)});
   return {y, lengths, sum};
+}
+
+Results embed_layer_normalization(OnnxNode& node) {
+  node.ignore("mask_index_type");  // It says whether the mask's index is wanted, which the outputs also do.
+  const auto rows = [&](size_t table, Expr ids) { return node.weight(table).gather(0, ids); };
+  return embed_and_normalize(node, rows, node.optional(8), node.weight(5), node.weight(6));
+}
+
+/// Inputs 2 to 6 are quantised. Their scales follow the mask in the same order, and then their zero points.
+Results quantized_embed_layer_normalization(OnnxNode& node) {
+  const auto real = [&](size_t input, Expr values) {
+    return Quantized{values, node.weight(input + 6), node.weight(input + 11)}.real();
+  };
+  const auto rows = [&](size_t table, Expr ids) { return real(table, node.weight(table).gather(0, ids)); };
+  return embed_and_normalize(node, rows, {}, real(5, node.weight(5)), real(6, node.weight(6)));
 }
 
 Results lp_normalization(OnnxNode& node) {
@@ -143,9 +162,12 @@ Results lp_normalization(OnnxNode& node) {
 
 Results mean_variance_normalization(OnnxNode& node) {
   const Expr x = node.input(0).widened();
-  const Ints listed = node.integers("axes", {0, 2, 3});
+  const bool is_experimental = node.opset() < 9;
+  const Ints listed =
+      is_experimental && node.flag("across_channels") ? Ints{0, 1, 2, 3} : node.integers("axes", {0, 2, 3});
   const Expr axes = listed.empty() ? Expr() : node.ints(listed);
   const Expr deviation = x - x.apply(Reduce{ReduceKind::Mean}, {axes});
+  if (is_experimental && !node.flag("normalize_variance", true)) return deviation.cast(node.input(0).dtype());
   const Expr spread = (deviation * deviation).apply(Reduce{ReduceKind::Mean}, {axes}).unary(UnaryKind::Sqrt);
   return (deviation / (spread + node.real("epsilon", 1e-9))).cast(node.input(0).dtype());
 }
@@ -169,20 +191,21 @@ Results image_scaler(OnnxNode& node) {
 }
 
 constexpr SourceOperator operators[] = {
-    {"BatchNormalization", 7, batch_normalization},
+    {"BatchNormalization", 1, batch_normalization},
     {"GroupNormalization", 18, group_normalization},
     {"ImageScaler", 1, image_scaler},
-    {"InstanceNormalization", 6, instance_normalization},
+    {"InstanceNormalization", 1, instance_normalization},
     {"LRN", 1, lrn},
     {"LayerNormalization", 1, layer_normalization<true>},
     {"LogSoftmax", 1, softmax<true>},
     {"LpNormalization", 1, lp_normalization},
-    {"MeanVarianceNormalization", 9, mean_variance_normalization},
+    {"MeanVarianceNormalization", 1, mean_variance_normalization},
     {"RMSNormalization", 23, layer_normalization<false>},
     {"SimplifiedLayerNormalization", 1, layer_normalization<false>},
     {"Softmax", 1, softmax<false>},
     {"com.microsoft.EmbedLayerNormalization", 1, embed_layer_normalization},
     {"com.microsoft.GroupNorm", 1, fused_group_norm},
+    {"com.microsoft.QEmbedLayerNormalization", 1, quantized_embed_layer_normalization},
     {"com.microsoft.SkipLayerNormalization", 1, skip_layer_normalization<true>},
     {"com.microsoft.SkipSimplifiedLayerNormalization", 1, skip_layer_normalization<false>},
 };

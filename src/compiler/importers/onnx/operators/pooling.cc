@@ -32,11 +32,18 @@ Results max_pool(OnnxNode& node) {
   return results;
 }
 
+/// It is a float in opset 1.
+double exponent_of_norm(OnnxNode& node) {
+  const double p = node.opset() < 2 ? node.real("p", 2) : static_cast<double>(node.positive("p", 2));
+  require(p > 0, "attribute 'p' must be positive, but is {}", p);
+  return p;
+}
+
 /// Sums the powers in each window, by convolving each plane with ones.
 Results lp_pool(OnnxNode& node) {
   const Expr x = node.input(0).widened();
   const Pool pool = read_pool(node, PoolKind::Max);
-  const auto p = static_cast<double>(node.positive("p", 2));
+  const double p = exponent_of_norm(node);
   const Expr planes = power(x.unary(UnaryKind::Abs), p).view({x.extent(0) * x.extent(1), 1, x.shape(2)});
   // A convolution has no ceil_mode, so it gets room for one more window and is then cut to the pool's size.
   Window window = pool.window;
@@ -60,7 +67,7 @@ Results global_pool(OnnxNode& node) {
 
 Results global_lp_pool(OnnxNode& node) {
   const Expr x = node.input(0);
-  const auto p = static_cast<double>(node.positive("p", 2));
+  const double p = exponent_of_norm(node);
   const Expr sums = power(x.widened().unary(UnaryKind::Abs), p).apply(Reduce{ReduceKind::Sum}, {x.axes_from(2)});
   return power(sums, 1 / p).cast(x.dtype());
 }
@@ -82,15 +89,63 @@ Results max_roi_pool(OnnxNode& node) {
   return plumb::max_roi_pool(node.input(0), node.input(1).widened(), bins, node.real("spatial_scale", 1));
 }
 
+Results channels_last_max_pool(OnnxNode& node) {
+  Pool pool = read_pool(node, PoolKind::Max);
+  pool.layout = Layout::ChannelsLast;
+  return node.apply(pool);
+}
+
+// ONNX Runtime also puts the pools of an int8 model into its blocked layout. Unlike its convolutions, they mean the
+// same for any size of block.
+
+Binding blocked(Expr image) {
+  Binding binding = image;
+  binding.kind = Binding::Kind::Blocked;
+  return binding;
+}
+
+Expr blocked_input(OnnxNode& node) {
+  const Binding binding = node.binding(0);
+  if (binding.kind != Binding::Kind::Blocked) fail(ErrorCode::Unsupported, "{}", for_one_processor);
+  return binding.values[0];
+}
+
+Results reorder_input(OnnxNode& node) {
+  return blocked(node.flag("channels_last") ? node.input(0).transpose({0, 3, 1, 2}) : node.input(0));
+}
+
+Results reorder_output(OnnxNode& node) {
+  const Expr x = blocked_input(node).slice(1, 0, node.positive("channels"));
+  return node.flag("channels_last") ? x.transpose({0, 2, 3, 1}) : x;
+}
+
+template <PoolKind kind>
+Results blocked_pool(OnnxNode& node) {
+  node.ignore("storage_order");  // It concerns the indices, which this version does not give.
+  return blocked(blocked_input(node).apply(read_pool(node, kind)));
+}
+
+template <ReduceKind kind>
+Results blocked_global_pool(OnnxNode& node) {
+  return blocked(blocked_input(node).reduce(kind, {2, 3}));
+}
+
 constexpr SourceOperator operators[] = {
-    {"AveragePool", 7, average_pool},
+    {"AveragePool", 1, average_pool},
     {"GlobalAveragePool", 1, global_pool<ReduceKind::Mean>},
-    {"GlobalLpPool", 2, global_lp_pool},
+    {"GlobalLpPool", 1, global_lp_pool},
     {"GlobalMaxPool", 1, global_pool<ReduceKind::Max>},
-    {"LpPool", 2, lp_pool},
+    {"LpPool", 1, lp_pool},
     {"MaxPool", 1, max_pool},
     {"MaxRoiPool", 1, max_roi_pool},
     {"MaxUnpool", 9, max_unpool},
+    {"com.microsoft.NhwcMaxPool", 1, channels_last_max_pool},
+    {"com.microsoft.nchwc.AveragePool", 1, blocked_pool<PoolKind::Average>},
+    {"com.microsoft.nchwc.GlobalAveragePool", 1, blocked_global_pool<ReduceKind::Mean>},
+    {"com.microsoft.nchwc.GlobalMaxPool", 1, blocked_global_pool<ReduceKind::Max>},
+    {"com.microsoft.nchwc.MaxPool", 1, blocked_pool<PoolKind::Max>},
+    {"com.microsoft.nchwc.ReorderInput", 1, reorder_input},
+    {"com.microsoft.nchwc.ReorderOutput", 1, reorder_output},
 };
 
 }  // namespace

@@ -102,8 +102,7 @@ Results qlinear_mat_mul(OnnxNode& node) {
                     node.weight(7));
 }
 
-Expr integer_conv(OnnxNode& node, const Quantized& x, const Quantized& filter, Expr bias) {
-  const Conv op = read_conv(node, x.values, filter.values);
+Expr integer_conv(const Conv& op, const Quantized& x, const Quantized& filter, Expr bias) {
   if (const Expr sums = integer_product(QuantizedConv{op}, x, filter, bias, QuantizedResult{DType::Int32})) return sums;
   Expr per_filter = scalar_if_single(filter.zero_point);
   if (per_filter && per_filter.rank() != 0) per_filter = per_filter.with_trailing_axes(op.window.spatial_rank() + 1);
@@ -112,17 +111,26 @@ Expr integer_conv(OnnxNode& node, const Quantized& x, const Quantized& filter, E
 }
 
 Results conv_integer(OnnxNode& node) {
-  return integer_conv(node, {node.input(0), {}, node.weight(2)}, {node.weight(1), {}, node.weight(3)}, {});
+  return integer_conv(read_conv(node, node.input(0), node.weight(1)), {node.input(0), {}, node.weight(2)},
+                      {node.weight(1), {}, node.weight(3)}, {});
 }
 
-Results qlinear_conv(OnnxNode& node) {
+Expr quantized_conv(OnnxNode& node, Layout layout) {
   const Quantized x = Quantized::read(node, 0);
   const Quantized filter = Quantized::read(node, 3);
-  const QuantizedConv op{read_conv(node, x.values, filter.values)};
+  QuantizedConv op{read_conv(node, x.values, filter.values)};
+  op.conv.layout = layout;
   if (const Expr fused = integer_product(op, x, filter, node.weight(8), known_result(node, 6))) return fused;
-  const Expr sums = integer_conv(node, x, filter, node.weight(8));
+  const Expr sums = integer_conv(op.conv, x, filter, node.weight(8));
   const Expr scale = x.scale.as_scalar() * scalar_if_single(filter.scale);
-  return requantize(sums, scale.rank() == 0 ? scale : per_channel(scale, sums), node.weight(6), node.weight(7));
+  const bool broadcasts = scale.rank() == 0 || layout == Layout::ChannelsLast;
+  return requantize(sums, broadcasts ? scale : per_channel(scale, sums), node.weight(6), node.weight(7));
+}
+
+Results qlinear_conv(OnnxNode& node) { return quantized_conv(node, Layout::ChannelsFirst); }
+
+Results qlinear_conv_in_any_layout(OnnxNode& node) {
+  return quantized_conv(node, node.flag("channels_last") ? Layout::ChannelsLast : Layout::ChannelsFirst);
 }
 
 constexpr SourceOperator operators[] = {
@@ -134,6 +142,7 @@ constexpr SourceOperator operators[] = {
     {"QLinearMatMul", 10, qlinear_mat_mul},
     {"QuantizeLinear", 10, quantize_linear},
     {"com.microsoft.DequantizeLinear", 1, dequantize_linear},
+    {"com.microsoft.QLinearConv", 1, qlinear_conv_in_any_layout},
     {"com.microsoft.QuantizeLinear", 1, quantize_linear},
 };
 

@@ -72,6 +72,7 @@ using DirectionRunner = std::function<Exprs(const Recurrent& op, const Exprs& in
 
 /// `w` is [directions, inputs, gates * hidden], and `r` is [directions, hidden, gates * hidden].
 Exprs run_directions(OnnxNode& node, CellKind cell, Expr w, Expr r, const DirectionRunner& run) {
+  if (node.opset() < 7) node.ignore("output_sequence");  // The outputs say it too.
   const std::vector<Recurrent> ops = read_directions(node, cell);
   require(w.dim(0) < 0 || w.dim(0) == std::ssize(ops), "it has {} directions, but weights for {}", ops.size(),
           w.dim(0));
@@ -129,9 +130,9 @@ Results dynamic_quantize_lstm(OnnxNode& node) {
 }
 
 constexpr SourceOperator operators[] = {
-    {"GRU", 7, recurrent<CellKind::Gru>},
-    {"LSTM", 7, recurrent<CellKind::Lstm>},
-    {"RNN", 7, recurrent<CellKind::Rnn>},
+    {"GRU", 1, recurrent<CellKind::Gru>},
+    {"LSTM", 1, recurrent<CellKind::Lstm>},
+    {"RNN", 1, recurrent<CellKind::Rnn>},
     {"com.microsoft.DynamicQuantizeLSTM", 1, dynamic_quantize_lstm},
 };
 

@@ -33,7 +33,9 @@ Results upsample(OnnxNode& node) {
   const Expr x = node.input(0);
   const Resize op = legacy_resize(node);
   if (node.opset() >= 9) return x.apply(op, {{}, effective_scales(x, op, node.shape_input(1))});
-  const std::vector<float> scales = node.reals("scales");
+  std::vector<float> scales = node.reals("scales");
+  if (node.opset() < 7 && scales.empty())
+    scales = {1, 1, static_cast<float>(node.real("height_scale", 0)), static_cast<float>(node.real("width_scale", 0))};
   return x.apply(op, {{}, effective_scales(x, op, x.constant(Tensor::from({std::ssize(scales)}, scales)))});
 }
 
@@ -109,7 +111,7 @@ Results roi_align(OnnxNode& node) {
 
 constexpr SourceOperator operators[] = {
     {"AffineGrid", 20, affine_grid}, {"GridSample", 16, grid_sample}, {"Resize", 10, resize},
-    {"RoiAlign", 10, roi_align},     {"Upsample", 7, upsample},       {"com.microsoft.GridSample", 1, grid_sample},
+    {"RoiAlign", 10, roi_align},     {"Upsample", 1, upsample},       {"com.microsoft.GridSample", 1, grid_sample},
 };
 
 }  // namespace

@@ -1,4 +1,9 @@
+#include <algorithm>
+
+#include "compiler/importers/onnx/element_type.h"
 #include "compiler/importers/onnx/operator_table.h"
+#include "compiler/importers/onnx/operators/sequence.h"
+#include "compiler/importers/onnx/packed_list.h"
 #include "compiler/importers/onnx/scope.h"
 
 // Sequences and optionals are resolved here, and never reach the graph.
@@ -9,9 +14,20 @@ using Kind = Binding::Kind;
 
 Binding sequence(OnnxNode& node, size_t input) {
   Binding binding = node.binding(input);
-  require(binding.kind == Kind::List || binding.kind == Kind::Pieces, "input {} must be a sequence", input);
+  require(binding.is_sequence(), "input {} must be a sequence", input);
   return binding;
 }
+
+bool has_known_length(const Binding& sequence) {
+  return sequence.kind == Kind::List || (sequence.kind == Kind::Pieces && sequence.values[1].known_size() > 0);
+}
+
+/// Whether the sequence at input 0 can be edited at import, at the position that an input gives.
+bool is_edited_at_import(OnnxNode& node, size_t position) {
+  return has_known_length(sequence(node, 0)) && (!node.has(position) || node.setting(position).is_constant());
+}
+
+PackedList packed(OnnxNode& node) { return PackedList::of(node.builder(), sequence(node, 0)); }
 
 Expr piece(const Binding& pieces, Expr position) {
   const Expr offsets = pieces.values[1];
@@ -23,8 +39,8 @@ Expr piece(const Binding& pieces, Expr position) {
 Exprs elements(OnnxNode& node, size_t input) {
   const Binding binding = sequence(node, input);
   if (binding.kind == Kind::List) return binding.values;
+  node.needs(has_known_length(binding), "the length of the sequence");
   const int64_t offsets = binding.values[1].known_size();
-  node.needs(offsets > 0, "the length of the sequence");
   node.scope().model().spend(4 * static_cast<size_t>(offsets));
   Exprs values;
   for (int64_t i = 0; i + 1 < offsets; ++i) values.push_back(piece(binding, node.ints({i}).as_scalar()));
@@ -44,54 +60,57 @@ int64_t known_position(OnnxNode& node, size_t input, int64_t size, int64_t last)
 }
 
 Results sequence_empty(OnnxNode& node) {
-  node.ignore("dtype");  // Each element brings its own.
-  return Binding::list({});
+  Binding list = Binding::list({});
+  list.empty_dtype = element_type(node.integer("dtype", 0)).dtype.value_or(DType::Float32);
+  return list;
 }
 
 Results sequence_construct(OnnxNode& node) { return Binding::list(node.inputs()); }
 
 Results sequence_insert(OnnxNode& node) {
+  if (!is_edited_at_import(node, 2)) {
+    const PackedList list = packed(node);
+    const PackedList added = PackedList::of(node.input(1));
+    if (!node.has(2)) return list.followed_by(added).binding();
+    return list.part(0, node.input(2)).followed_by(added).followed_by(list.part(node.input(2), INT64_MAX)).binding();
+  }
   Exprs values = elements(node, 0);
   values.insert(values.begin() + known_position(node, 2, std::ssize(values), std::ssize(values)), node.input(1));
   return Binding::list(values);
 }
 
 Results sequence_erase(OnnxNode& node) {
-  Exprs values = elements(node, 0);
-  values.erase(values.begin() + known_position(node, 1, std::ssize(values), std::ssize(values) - 1));
-  return Binding::list(values);
-}
-
-/// Picks among tensors of one rank at run time, by cutting the chosen one out of all their elements.
-Expr pick(OnnxNode& node, const Exprs& values, Expr position) {
-  require(!values.empty(), "the sequence is empty");
-  node.scope().model().spend(4 * values.size());
-  Exprs flat;
-  Exprs shapes;
-  for (const Expr& value : values) {
-    node.needs(value.rank() >= 0 && value.rank() == values[0].rank(), "the position in a sequence of mixed ranks");
-    flat.push_back(value.as_vector());
-    shapes.push_back(value.shape());
+  if (!is_edited_at_import(node, 1)) {
+    const PackedList list = packed(node);
+    // Gather refuses a position that is outside the sequence.
+    const Expr position = list.length().iota().gather(0, node.has(1) ? node.input(1) : node.ints({-1}));
+    return list.part(0, position).followed_by(list.part(position + 1, INT64_MAX)).binding();
   }
-  const Expr table = stack(shapes, 0);
-  const Expr sizes = table.reduce(ReduceKind::Prod, {1}, false);
-  const Expr end = sizes.apply(Cumulative{}, {sizes.number(0)}).gather(0, position);
-  return concat(flat, 0).slice(0, end - sizes.gather(0, position), end).view({table.gather(0, position)});
+  Exprs values = elements(node, 0);
+  const auto erased = values.begin() + known_position(node, 1, std::ssize(values), std::ssize(values) - 1);
+  Binding list = Binding::list({});
+  list.empty_dtype = erased->dtype();
+  values.erase(erased);
+  list.values = std::move(values);
+  return list;
 }
 
 Results sequence_at(OnnxNode& node) {
   const Binding binding = sequence(node, 0);
   const Expr position = node.input(1).as_scalar();
   if (binding.kind == Kind::Pieces) return piece(binding, position);
+  if (!is_edited_at_import(node, 1)) {
+    node.scope().model().spend(4 * binding.values.size());
+    return packed(node).at(position);
+  }
   const int64_t size = std::ssize(binding.values);
-  return position.is_constant() ? binding.values[known_position(node, 1, size, size - 1)]
-                                : pick(node, binding.values, position);
+  return binding.values[known_position(node, 1, size, size - 1)];
 }
 
 Results sequence_length(OnnxNode& node) {
   const Binding binding = sequence(node, 0);
-  return (binding.kind == Kind::List ? node.ints({std::ssize(binding.values)}) : binding.values[1].extent(0) - 1)
-      .as_scalar();
+  if (binding.kind == Kind::List) return node.ints({std::ssize(binding.values)}).as_scalar();
+  return (binding.kind == Kind::Pieces ? binding.values[1].extent(0) - 1 : packed(node).length()).as_scalar();
 }
 
 Results split_to_sequence(OnnxNode& node) {
@@ -108,7 +127,20 @@ Results split_to_sequence(OnnxNode& node) {
   return pieces;
 }
 
+Expr join_unknown_count(OnnxNode& node, const Binding& binding, int64_t axis, bool new_axis) {
+  if (binding.kind == Kind::Packed || !binding.drops_axis || binding.axis != 0) {
+    return new_axis ? move_first_axis(node, packed(node).stacked(), axis) : packed(node).concatenated(axis);
+  }
+  const Expr stacked = binding.values[0];
+  if (new_axis) return move_first_axis(node, stacked, axis);
+  const int at = normalize_axis(axis, node.known_rank(stacked) - 1);
+  const Expr x = move_first_axis(node, stacked, at);
+  return x.view({x.shape(0, at), x.extent(at) * x.extent(at + 1), x.shape(at + 2)});
+}
+
 Results concat_from_sequence(OnnxNode& node) {
+  if (const Binding binding = sequence(node, 0); !has_known_length(binding))
+    return join_unknown_count(node, binding, node.integer("axis"), node.flag("new_axis"));
   const Exprs values = elements(node, 0);
   node.scope().model().spend(values.size());
   return node.flag("new_axis") ? stack(values, node.integer("axis")) : concat(values, node.integer("axis"));
@@ -162,6 +194,14 @@ constexpr SourceOperator operators[] = {
 };
 
 }  // namespace
+
+Expr move_first_axis(OnnxNode& node, Expr x, int64_t to) {
+  if (to == 0) return x;
+  Ints permutation = identity_permutation(node.known_rank(x));
+  const int place = normalize_axis(to, x.rank());
+  std::rotate(permutation.begin(), permutation.begin() + 1, permutation.begin() + place + 1);
+  return x.transpose(permutation);
+}
 
 Family sequence_operators() { return operators; }
 

@@ -4,8 +4,8 @@
 namespace plumb::torch {
 namespace {
 
-/// Every value is checked against its recorded type anyway.
-Results assert_metadata(Call& call) {
+/// For printing, and for checks of a type: every value is checked against its recorded type anyway.
+Results skip(Call& call) {
   for (size_t i = 0; i < call.node().inputs.size(); ++i) call.positional(i);
   return {};
 }
@@ -50,10 +50,8 @@ Exprs inlined(Call& call, size_t position) {
 
 Results with_grad_mode(Call& call) { return inlined(call, 1); }
 
-Results with_autocast(Call& call) {
-  supported_if(call.positional(2).integer == 0, "autocast is not supported; export the model outside it");
-  return inlined(call, 4);
-}
+/// The file records the type that autocast gave each result, and operators compute in the type of their result.
+Results with_autocast(Call& call) { return inlined(call, 4); }
 
 Exprs lower_into(Call& call, Subgraph& target, const FxGraph& graph, Exprs inputs, const Exprs& captured) {
   for (const Expr outer : captured) inputs.push_back(target.capture(outer));
@@ -84,13 +82,34 @@ Results while_loop(Call& call) {
   });
 }
 
+/// Runs the node's graph on the carried values, one slice of each of `sequences`, and `extra`. Gives the last carried
+/// values, and then the graph's other results, stacked.
+Exprs scan_over(Call& call, const Exprs& initial, const Exprs& sequences, const Exprs& extra) {
+  require(!sequences.empty(), "it has nothing to scan");
+  return build_loop(call.builder(), sequences[0].extent(0), {}, initial, [&](Subgraph& body, const Exprs& in) {
+    Exprs arguments(in.begin() + 2, in.end());
+    for (const Expr sequence : sequences) arguments.push_back(body.capture(sequence).gather(0, in[0]));
+    Exprs outputs = lower_into(call, body, graph_at(call, 0), arguments, extra);
+    outputs.insert(outputs.begin(), in[1]);
+    return outputs;
+  });
+}
+
+Exprs list_at(Call& call, size_t i) { return call.values(call.positional(i)); }
+
+Results scan(Call& call) { return scan_over(call, list_at(call, 1), list_at(call, 2), list_at(call, 3)); }
+Results map(Call& call) { return scan_over(call, {}, list_at(call, 1), list_at(call, 2)); }
+
 constexpr SourceOperator operators[] = {
     {"aten._assert_async", assertion},
     {"aten._assert_scalar", assertion},
-    {"aten._assert_tensor_metadata", assert_metadata},
+    {"aten._assert_tensor_metadata", skip},
+    {"aten._print", skip},
     {"aten.sym_constrain_range", constrain_range},
     {"aten.sym_constrain_range_for_size", constrain_range},
     {"higher_order.cond", cond},
+    {"higher_order.map_impl", map},
+    {"higher_order.scan", scan},
     {"higher_order.while_loop", while_loop},
     {"higher_order.wrap_with_autocast", with_autocast},
     {"higher_order.wrap_with_set_grad_enabled", with_grad_mode},

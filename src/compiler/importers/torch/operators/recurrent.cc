@@ -1,5 +1,6 @@
 #include "runtime/ops/recurrent.h"
 
+#include "compiler/importers/subgraph.h"
 #include "compiler/importers/torch/operator_table.h"
 
 namespace plumb::torch {
@@ -34,6 +35,22 @@ Exprs run_direction(const Recurrent& op, Expr x, Exprs weights, const Exprs& sta
   return x.apply_all(op, weights);
 }
 
+/// An LSTM whose last weight projects each hidden state to a smaller one, which the core operator cannot do.
+Exprs run_projected(bool reverse, Expr x, const Exprs& weights, const Exprs& states) {
+  const Expr bias = weights.size() == 5 ? weights[2] + weights[3] : Expr();
+  const Expr from_input = matmul(reverse ? x.flip(0) : x, weights[0].transpose({1, 0}), bias);
+  const Exprs last = build_loop(x.builder(), x.extent(0), {}, states, [&](Subgraph& body, const Exprs& in) {
+    const auto times = [&](Expr h, Expr weight) { return matmul(h, body.capture(weight).transpose({1, 0})); };
+    const Exprs gates = (body.capture(from_input).gather(0, in[0]) + times(in[2], weights[1])).split(1, 4);
+    const auto gate = [&](size_t i) { return gates[i].unary(UnaryKind::Sigmoid); };
+    const Expr c = gate(1) * in[3] + gate(0) * gates[2].unary(UnaryKind::Tanh);
+    const Expr h = times(gate(3) * c.unary(UnaryKind::Tanh), weights.back());
+    return Exprs{in[1], h, c, h};
+  });
+  const Expr all = last[2].view({x.shape(0, 2), weights.back().extent(0)});
+  return {reverse ? all.flip(0) : all, last[0], last[1]};
+}
+
 Exprs initial_states(Call& call, CellKind cell) {
   Exprs states = cell == CellKind::Lstm ? call.values(call.get("hx")) : Exprs{call.value("hx")};
   require(states.size() == (cell == CellKind::Lstm ? 2 : 1), "it has {} initial states", states.size());
@@ -48,9 +65,11 @@ Results layers(Call& call) {
   const bool batch_first = call.flag("batch_first");
   const int64_t directions = call.flag("bidirectional") ? 2 : 1;
   const int64_t count = checked_mul(call.integer("num_layers"), directions);
-  const int64_t each = call.flag("has_biases") ? 4 : 2;
+  const int64_t usual = call.flag("has_biases") ? 4 : 2;
   const Exprs weights = call.values(call.get("params"));
-  supported_if(std::ssize(weights) == checked_mul(count, each), "projections (proj_size) are not supported");
+  const bool projects = cell == CellKind::Lstm && std::ssize(weights) == checked_mul(count, usual + 1);
+  const int64_t each = projects ? usual + 1 : usual;
+  require(std::ssize(weights) == checked_mul(count, each), "it has {} weights for {} layers", weights.size(), count);
   const Exprs initial = initial_states(call, cell);
 
   Expr x = batch_first ? call.self().transpose({1, 0, 2}) : call.self();
@@ -61,7 +80,8 @@ Results layers(Call& call) {
     op.reverse = i % directions == 1;
     Exprs states;
     for (const Expr state : initial) states.push_back(state.at(0, i));
-    const Exprs results = run_direction(op, x, {weights.begin() + i * each, weights.begin() + (i + 1) * each}, states);
+    const Exprs own(weights.begin() + i * each, weights.begin() + (i + 1) * each);
+    const Exprs results = projects ? run_projected(op.reverse, x, own, states) : run_direction(op, x, own, states);
     for (size_t state = 0; state < finals.size(); ++state) finals[state].push_back(results[state + 1]);
     sides.push_back(results[0]);
     if (std::ssize(sides) == directions) x = concat(std::exchange(sides, {}), 2);

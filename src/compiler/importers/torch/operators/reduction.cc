@@ -1,14 +1,17 @@
 #include <cmath>
 
 #include "compiler/importers/torch/operator_table.h"
+#include "compiler/importers/torch/repeat.h"
 
 namespace plumb::torch {
 namespace {
 
-/// Without `dim`, or with an empty one, all the axes.
+/// Without `dim`, or with an empty one, all the axes. Only `any` and `all` take an empty one at its word.
 Ints reduced_axes(Call& call) {
   const Ints axes = call.integers("dim");
-  return axes.empty() || call.self().rank() == 0 ? identity_permutation(call.self().rank()) : axes;
+  const std::string& target = call.node().target;
+  const bool means_none = call.has("dim") && (target == "aten.any.dims" || target == "aten.all.dims");
+  return (axes.empty() && !means_none) || call.self().rank() == 0 ? identity_permutation(call.self().rank()) : axes;
 }
 
 Expr reduced(Call& call, Expr x, ReduceKind kind) {
@@ -103,6 +106,51 @@ Results cumulative(Call& call) {
   return input_of(call).apply(Cumulative{multiplies}, {call.ints({call.axis("dim")}).as_scalar()});
 }
 
+/// Joins what is known of an earlier stretch of an axis with what is known of the stretch that follows it.
+using Combine = Exprs (*)(const Exprs& earlier, const Exprs& later);
+
+/// Each step doubles the stretch that an element stands for.
+Exprs prefix_scan(const Exprs& elements, int axis, Combine combine) {
+  const Expr length = elements[0].extent(axis);
+  const Expr steps =
+      ((length.number(1) << length.ints({62}).iota()) < length).cast(DType::Int64).reduce(ReduceKind::Sum, {0});
+  return repeat(steps, elements, [&](Expr step, const Exprs& state) {
+    const Expr before = state[0].extent(axis).iota() - (step.number(1) << step);
+    Exprs earlier;
+    for (const Expr part : state) earlier.push_back(part.gather(axis, maximum(before, 0)));
+    Exprs next = combine(earlier, state);
+    const Expr has_earlier = (before >= 0).with_trailing_axes(state[0].rank() - axis - 1);
+    for (size_t i = 0; i < next.size(); ++i) next[i] = where(has_earlier, next[i], state[i]);
+    return next;
+  });
+}
+
+/// Of equal values the later one counts, and NaN beats every number.
+template <bool largest>
+Results running_extreme(Call& call) {
+  const Expr x = call.self().dtype() == DType::Bool ? call.self().cast(DType::Int32) : call.self();
+  if (x.rank() == 0) {
+    call.ignore({"dim"});
+    return Exprs{x, x.number(0)};
+  }
+  const int axis = call.axis("dim");
+  const Expr places = x.extent(axis).iota().with_trailing_axes(x.rank() - axis - 1).expand({x.shape()});
+  return prefix_scan({x, places}, axis, [](const Exprs& a, const Exprs& b) {
+    const Expr is_passed = largest ? b[0] >= a[0] : b[0] <= a[0];
+    const Expr stays = equal(b[0], b[0]) & is_passed.unary(UnaryKind::Not);
+    return Exprs{where(stays, a[0], b[0]), where(stays, a[1], b[1])};
+  });
+}
+
+Results log_cum_sum_exp(Call& call) {
+  const Expr x = input_of(call).widened();
+  return prefix_scan({x.rank() == 0 ? x.as_vector() : x}, call.axis("dim"),
+                     [](const Exprs& a, const Exprs& b) {
+                       return Exprs{stack({a[0], b[0]}, 0).reduce(ReduceKind::LogSumExp, {0}, false)};
+                     })[0]
+      .view({x.shape()});
+}
+
 constexpr SourceOperator operators[] = {
     {"aten.all", all},
     {"aten.amax", reduce<ReduceKind::Max>},
@@ -113,10 +161,13 @@ constexpr SourceOperator operators[] = {
     {"aten.argmin", position<false>},
     {"aten.cosine_similarity", cosine_similarity},
     {"aten.count_nonzero", count_nonzero},
+    {"aten.cummax", running_extreme<true>},
+    {"aten.cummin", running_extreme<false>},
     {"aten.cumprod", cumulative<true>},
     {"aten.cumsum", cumulative<false>},
     {"aten.linalg_norm", linalg_norm},
     {"aten.linalg_vector_norm", vector_norm},
+    {"aten.logcumsumexp", log_cum_sum_exp},
     {"aten.logsumexp", reduce<ReduceKind::LogSumExp>},
     {"aten.max", extreme<true>},
     {"aten.mean", reduce<ReduceKind::Mean>},

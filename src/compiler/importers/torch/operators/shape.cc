@@ -117,22 +117,49 @@ bool has_same_layout(const TensorMeta& a, const TensorMeta& b) {
   return true;
 }
 
-/// The axes of the first argument, from the one with the longest stride.
-Ints memory_order(Call& call) {
-  const TensorMeta& from = call.self_meta();
-  Ints order = identity_permutation(from.rank());
-  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return from.strides[a] > from.strides[b]; });
-  TensorMeta packed = from;
-  packed.offset = 0;
-  packed.strides = permute(contiguous_strides(permute(from.example_sizes, order)), inverse_permutation(order));
-  supported_if(has_same_layout(from, packed), "its input must fill its memory; clone it first");
+/// The axes, from the one with the longest stride.
+Ints axes_by_stride(const TensorMeta& meta) {
+  Ints order = identity_permutation(meta.rank());
+  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return meta.strides[a] > meta.strides[b]; });
   return order;
 }
 
-Expr strided_positions(Call& call) {
+bool fills_memory(const TensorMeta& meta) {
+  const Ints order = axes_by_stride(meta);
+  TensorMeta packed = meta;
+  packed.offset = 0;
+  packed.strides = permute(contiguous_strides(permute(meta.example_sizes, order)), inverse_permutation(order));
+  return has_same_layout(meta, packed);
+}
+
+Ints memory_order(const TensorMeta& meta) {
+  supported_if(fills_memory(meta), "its input must fill its memory; clone it first");
+  return axes_by_stride(meta);
+}
+
+/// The tensor that `view` is a view of, through any number of steps.
+const Argument& owner_of(const Scope& scope, const Argument& view) {
+  const Argument* tensor = &view;
+  while (const FxNode* node = scope.producer(*tensor)) {
+    const FoundOperator found = find_operator(node->target);
+    if (found.entry == nullptr || found.copies || node->inputs.empty()) break;
+    const Argument& parent = node->inputs[0].second;
+    const TensorMeta& meta = scope.meta(tensor->text);
+    if (parent.kind != Argument::Kind::Tensor || scope.meta(parent.text).dtype != meta.dtype) break;
+    const Memory memory = found.entry->memory;
+    // A copy would fill its memory.
+    const bool shares = found.in_place || memory == Memory::View || memory == Memory::Same ||
+                        (memory != Memory::Own && !fills_memory(meta));
+    if (!shares) break;
+    tensor = &parent;
+  }
+  return *tensor;
+}
+
+Expr strided_positions(Call& call, int64_t own_offset = 0) {
   const Expr sizes = call.extents("size");
   const Expr strides = call.extents("stride");
-  Expr positions = call.extent("storage_offset", 0).as_scalar();
+  Expr positions = call.extent("storage_offset", own_offset).as_scalar();
   for (int64_t axis = 0; axis < sizes.dim(0); ++axis) {
     positions = positions.unsqueeze({-1}) + sizes.at(0, axis).iota() * strides.at(0, axis);
   }
@@ -141,13 +168,21 @@ Expr strided_positions(Call& call) {
 
 Results as_strided(Call& call) {
   call.ignore({"size", "stride", "storage_offset"});
-  if (has_same_layout(call.self_meta(), call.result())) return call.self();
-  const Expr memory = call.self().transpose(memory_order(call)).as_vector();
-  return memory.gather(0, strided_positions(call));
+  const TensorMeta& own = call.self_meta();
+  if (has_same_layout(own, call.result())) return call.self();
+  Scope& scope = call.scope();
+  // For a write, the scope asks where the view lies in its parent, and gives positions in the parent's place.
+  const bool is_write = call.self().id() != scope.value(call.positional(0)).id();
+  const Argument& owner = is_write ? call.positional(0) : owner_of(scope, call.positional(0));
+  const TensorMeta& whole = scope.meta(owner.text);
+  supported_if(call.has("storage_offset") || fills_memory(own) || whole.type().is_static(),
+               "a view of a tensor with free dimensions needs a storage_offset; clone it first");
+  const Expr memory = (is_write ? call.self() : scope.value(owner)).transpose(memory_order(whole)).as_vector();
+  return memory.gather(0, strided_positions(call, own.offset));
 }
 
 Results as_strided_scatter(Call& call) {
-  const Ints order = memory_order(call);
+  const Ints order = memory_order(call.self_meta());
   const Expr x = call.self().transpose(order);
   const Expr memory =
       x.as_vector().apply(ScatterElements{}, {strided_positions(call).as_vector(), call.operand("src").as_vector()});
