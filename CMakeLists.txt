@@ -19,7 +19,7 @@ include(cmake/layers.cmake)
 # The three wings. A layer uses only those listed before it.
 set(runtime_layers core platform graph ops artifact plan backends/reference backends/cpu backends/gpu backends/plugin
                    session)
-set(compiler_layers files importers passes exporters quantize pipeline)
+set(compiler_layers files importers passes exporters quantize decoders compress pipeline)
 set(tools_layers inputs measure verify report api command vendors remote cli)
 
 plumb_add_folders(src/runtime ${runtime_layers})

@@ -58,6 +58,7 @@ typedef struct plumb_model plumb_model;
 typedef struct plumb_tensor_info plumb_tensor_info;
 /// Holds all that a run changes. One thread at a time may use it.
 typedef struct plumb_session plumb_session;
+typedef struct plumb_generator plumb_generator;
 /// Worker threads and GPU devices for several sessions, whose runs take turns.
 typedef struct plumb_runtime plumb_runtime;
 /// The devices that this machine has, of every backend.
@@ -196,6 +197,40 @@ PLUMB_API void plumb_session_cancel(plumb_session* session);
 /// Gives the variables that a streaming model keeps between runs their initial values again.
 PLUMB_API plumb_status plumb_session_reset_variables(plumb_session* session, plumb_error** error);
 PLUMB_API void plumb_session_free(plumb_session* session);
+
+// Language models. A call that fails leaves the sequence of tokens as it was.
+
+/// How the next token is chosen, as in `plumb::Sampling`. A member that is 0 takes its default, so all zeros choose the
+/// likeliest token. The option "seed" fixes the draws.
+typedef struct plumb_sampling {
+  double temperature;
+  int64_t top_k;
+  double top_p;
+  double min_p;
+  double repetition_penalty;
+  const int64_t* suppressed;
+  size_t suppressed_count;
+} plumb_sampling;
+
+/// `options` is optional. It may also set "capacity" and "cache-precision".
+PLUMB_API plumb_status plumb_generator_create(const plumb_model* model, const plumb_options* options,
+                                              plumb_generator** generator, plumb_error** error);
+/// Appends tokens. The logits of the next one last until the next call; both places for them are optional.
+PLUMB_API plumb_status plumb_generator_feed(plumb_generator* generator, const int64_t* tokens, size_t token_count,
+                                            const float** logits, size_t* logit_count, plumb_error** error);
+/// Chooses the next token and appends it, so that calling it in a loop streams text. `sampling` is optional.
+PLUMB_API plumb_status plumb_generator_next(plumb_generator* generator, const plumb_sampling* sampling, int64_t* token,
+                                            plumb_error** error);
+/// Starts a new sequence.
+PLUMB_API plumb_status plumb_generator_reset(plumb_generator* generator, plumb_error** error);
+/// Keeps only the first `length` tokens.
+PLUMB_API plumb_status plumb_generator_truncate(plumb_generator* generator, size_t length, plumb_error** error);
+/// For the decoder of an encoder-decoder: starts a new sequence, which attends to this output of the encoder.
+PLUMB_API plumb_status plumb_generator_attend_to(plumb_generator* generator, const plumb_tensor* encoder_output,
+                                                 plumb_error** error);
+/// As `plumb_session_cancel`.
+PLUMB_API void plumb_generator_cancel(plumb_generator* generator);
+PLUMB_API void plumb_generator_free(plumb_generator* generator);
 
 // In the compiler library only. Files are recognised by their content, and `options` is optional.
 

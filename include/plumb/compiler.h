@@ -16,6 +16,7 @@
 #include "plumb/model.h"
 #include "plumb/session.h"
 #include "plumb/unsupported.h"
+#include "plumb/weights.h"
 
 namespace plumb {
 
@@ -31,6 +32,9 @@ struct LoadOptions {
   std::vector<std::string> plugins;
   /// Maps the file instead of reading it, as `Artifact::map` does. A source file is mapped only while it is imported.
   bool mmap = false;
+  /// By input name, the output that is fed back to it. A session then keeps the pair as a variable, which starts as
+  /// zeros.
+  std::map<std::string, std::string> states;
 };
 
 struct CompileOptions {
@@ -54,6 +58,7 @@ struct CompileOptions {
   Precision precision = Precision::Float32;
   /// For ONNX output: a quantised TFLite model becomes QDQ, and takes ONNX's rounding in place of its own.
   bool qdq = false;
+  std::optional<WeightOptions> weights;
 };
 
 struct ModelInfo {
@@ -66,6 +71,8 @@ struct ModelInfo {
   Provenance provenance;
   /// By backend, the bytes that an artifact stores for it.
   std::map<std::string, int64_t> backend_blobs;
+  /// From the `compile` that compressed the weights.
+  std::optional<WeightReport> weights;
 };
 
 struct FileInfo {

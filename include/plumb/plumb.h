@@ -6,6 +6,7 @@
 #include "plumb/device_io.h"
 #include "plumb/devices.h"
 #include "plumb/error.h"
+#include "plumb/generator.h"
 #include "plumb/model.h"
 #include "plumb/runtime.h"
 #include "plumb/session.h"

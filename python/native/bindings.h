@@ -14,6 +14,7 @@ namespace plumb::python {
 namespace nb = nanobind;
 
 void bind_session(nb::module_& module);
+void bind_generator(nb::module_& module);
 void bind_compiler(nb::module_& module);
 void bind_verify(nb::module_& module);
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "compiler/compress/compress.h"
 #include "compiler/files/json.h"
 #include "compiler/files/text.h"
 #include "compiler/importers/wire.h"
@@ -88,10 +89,12 @@ class PythonFailure {
   std::exception_ptr raised_;
 };
 
-nb::object compile_file(nb::handle file, const Path& output, const LoadOptions& load, const SessionOptions& target,
-                        bool qdq, const Int8Options* int8, int64_t count, nb::handle read, nb::handle spread,
-                        int64_t validation_count, nb::handle read_validation) {
-  const ModelSource source = source_of(file);
+nb::object compile_file(const nb::list& files, const Path& output, const LoadOptions& load,
+                        const SessionOptions& target, bool qdq, const Int8Options* int8, int64_t count, nb::handle read,
+                        nb::handle spread, int64_t validation_count, nb::handle read_validation,
+                        const WeightOptions* weights) {
+  std::vector<ModelSource> sources;
+  for (const nb::handle file : files) sources.push_back(source_of(file));
   Warnings warnings;
   PythonFailure failure;
   CompileOptions options = {.load = load,
@@ -100,15 +103,16 @@ nb::object compile_file(nb::handle file, const Path& output, const LoadOptions& 
                             .device = target.device,
                             .precision = target.precision,
                             .qdq = qdq};
+  if (weights != nullptr) options.weights = *weights;
   if (int8 != nullptr) {
     options.int8 = *int8;
-    const Signature signature = without_gil([&] { return load_unoptimized(source, load).signature; });
+    const Signature signature = without_gil([&] { return load_unoptimized(sources.at(0), load).signature; });
     options.int8->calibration = {count, failure.watch(samples_from(signature, count, read).read)};
     options.int8->validation = {validation_count,
                                 failure.watch(samples_from(signature, validation_count, read_validation).read)};
   }
   const quantize::Workers workers = failure.watch(workers_from(spread));
-  const FileInfo made = failure.around([&] { return compile_with_workers({source}, output, options, workers); });
+  const FileInfo made = failure.around([&] { return compile_with_workers(sources, output, options, workers); });
   warnings.issue();
   return to_python(report::file_json(made));
 }
@@ -184,7 +188,12 @@ void bind_compiler(nb::module_& module) {
       .def_rw("shapes", &LoadOptions::input_shapes)
       .def_rw("weights", &LoadOptions::weights)
       .def_rw("plugins", &LoadOptions::plugins)
+      .def_rw("states", &LoadOptions::states)
       .def_rw("mmap", &LoadOptions::mmap);
+  nb::class_<WeightOptions>(module, "WeightOptions")
+      .def("__init__", [](WeightOptions* options, const std::string& format, const Ints& tokens) {
+        new (options) WeightOptions{parse_weight_format(format), tokens};
+      });
 
   nb::class_<Int8Options>(module, "Int8Options")
       .def(nb::init<>())
@@ -212,7 +221,7 @@ void bind_compiler(nb::module_& module) {
     return to_python(report::devices_json(without_gil([&] { return devices(plugins); })));
   });
   module.def("compile", compile_file, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-             nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none());
+             nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none());
   module.def("tally", tally);
   module.def("onnx_metadata", [](nb::handle file) {
     const ModelSource source = source_of(file);

@@ -73,6 +73,7 @@ NB_MODULE(_native, module) {
   module.attr("version") = python::to_text(plumb::version());
   python::import_numpy();
   python::bind_session(module);
+  python::bind_generator(module);
   python::bind_compiler(module);
   python::bind_verify(module);
 }

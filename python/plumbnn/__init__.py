@@ -9,6 +9,7 @@ outputs = session.run(image)
 from . import _native
 from ._compile import compile, devices, info
 from ._errors import AccuracyError, Error, PlumbWarning
+from ._generator import Generator
 from ._model import Model, TensorInfo
 from ._session import Layer, Outputs, Runtime, Session
 from ._verify import Report, verify
@@ -17,6 +18,7 @@ __version__: str = _native.version
 __all__ = [
     "AccuracyError",
     "Error",
+    "Generator",
     "Layer",
     "Model",
     "Outputs",

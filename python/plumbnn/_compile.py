@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 from . import _native
 from ._arrays import Arranged, Inputs
 from ._errors import Error
-from ._files import path_or_bytes
+from ._files import files_of, path_or_bytes
 from ._model import TensorInfo, declared
 from ._samples import as_samples
 from ._session import session_options
 from ._sources import Names, PathLike, Plugins, Shapes, Source, load_options, names_of, plugin_paths
+from ._weights import weight_options
 
 _INT8_EDGES = {
     "float": (False, False),
@@ -74,6 +75,11 @@ def compile(
     device: int = 0,
     precision: str = "fp32",
     qdq: bool = False,
+    states: Mapping[str, str] | None = None,
+    weight_format: str | None = None,
+    sample_text: str | None = None,
+    tokenizer: Any = None,
+    sample_tokens: Any = None,
 ) -> dict[str, Any]:
     """Writes a .plumb file, or ONNX if `output` ends in ".onnx", and returns what `info` would say of it.
 
@@ -81,6 +87,9 @@ def compile(
     such arrays by input name, or an iterable of samples, each in a form that `Session.run` takes, and so is
     `validation`. A mapping for `min_sqnr` gives the floors of the outputs that it names. The file also stores
     what each of `backends` compiles on this machine, for `device` and `precision`.
+
+    A transformers model that generates needs no example inputs. `sample_text` stands in for `sample_tokens`, given a
+    `tokenizer` of either Hugging Face package, or a tokenizer.json beside the source.
     """
     if io not in _INT8_EDGES:
         raise Error(f"io is one of {list(_INT8_EDGES)}, not {io!r}")
@@ -99,9 +108,12 @@ def compile(
     if not target.backends and (target.device, target.precision) != (0, "fp32"):
         raise Error("device and precision need backends to compile for")
     load = load_options(model_name, shapes, weights, plugins)
-    file = path_or_bytes(source, example_inputs)
+    load.states = dict(states or {})
+    compressed = weight_options(source, weight_format, sample_text, tokenizer, sample_tokens)
     if not int8:
-        return _native.compile(file, output, load, target, qdq, None, 0, None, None, 0, None)
+        with files_of(source, example_inputs) as files:
+            return _native.compile(files, output, load, target, qdq, None, 0, None, None, 0, None, compressed)
+    file = path_or_bytes(source, example_inputs)
     options = _native.Int8Options()
     for name, value in given.items():
         setattr(options, name, value)
@@ -112,7 +124,7 @@ def compile(
     if validation is not None and judged.size == 0:
         raise Error("the validation set holds no samples")
     samples = _open_calibration(calibration, inputs)
-    return _native.compile(file, output, load, target, qdq, options, *samples, judged.size, judged.read)
+    return _native.compile([file], output, load, target, qdq, options, *samples, judged.size, judged.read, compressed)
 
 
 def _open_calibration(data: Inputs, inputs: Sequence[TensorInfo]) -> Calibration:

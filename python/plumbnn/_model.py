@@ -1,6 +1,7 @@
 """A loaded model and its interface."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,7 +38,8 @@ class Model:
     `source` is the path or the bytes of an ONNX, TFLite, Caffe, .pt2 or .plumb file, an `onnx.ModelProto`, a
     `torch.export.ExportedProgram`, or a `torch.nn.Module` with `example_inputs`. A pickle holds the whole model.
 
-    It owns its bytes, unless `mmap` maps a .plumb file, which nobody may then write into.
+    It owns its bytes, unless `mmap` maps a .plumb file, which nobody may then write into. `states` maps inputs to the
+    outputs that a session feeds back to them.
     """
 
     def __init__(
@@ -50,9 +52,11 @@ class Model:
         weights: PathLike = "",
         plugins: Plugins = (),
         mmap: bool = False,
+        states: Mapping[str, str] | None = None,
     ) -> None:
         options = load_options(model_name, shapes, weights, plugins)
         options.mmap = mmap
+        options.states = dict(states or {})
         self._native = _native.load(path_or_bytes(source, example_inputs), options)
 
     @functools.cached_property

@@ -19,6 +19,14 @@ def is_module(source: Source) -> bool:
     return "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module)
 
 
+def is_transformers_model(source: Source) -> bool:
+    return (
+        is_module(source)
+        and "transformers" in sys.modules
+        and isinstance(source, sys.modules["transformers"].PreTrainedModel)
+    )
+
+
 def is_exported_program(source: Source) -> bool:
     return "torch.export" in sys.modules and isinstance(source, sys.modules["torch.export"].ExportedProgram)
 

@@ -6,7 +6,9 @@
 #include <set>
 
 #include "compiler/importers/subgraph.h"
+#include "runtime/ops/block_matmul.h"
 #include "runtime/ops/indexing.h"
+#include "runtime/ops/matmul.h"
 
 namespace plumb {
 namespace {
@@ -164,6 +166,16 @@ Expr deformable_conv(Expr x, Expr filter, Expr offsets, Expr mask, const Conv& c
 Expr dequantize(const Dequantize& op, Expr x, Expr scale, Expr zero_point) {
   Builder& builder = x.builder();
   return {builder, builder.graph().add_node(op, {x.id(), scale.id(), zero_point.id()}, builder.origin()).front()};
+}
+
+Expr block_product(Expr x, BlockWeights weights, Expr bias, bool may_round) {
+  const bool rounds = may_round && weights.block % BlockMatMul::block == 0 && weights.codes.is_constant() &&
+                      weights.codes.dim(1) % BlockMatMul::block == 0 && weights.scales.is_constant() &&
+                      (!weights.zero_points || weights.zero_points.is_constant());
+  const DType dtype = rounds ? DType::Float32 : x.dtype();
+  weights.scales = weights.scales.cast(dtype);
+  const Exprs operands{weights.real().transpose({1, 0}), bias ? bias.as_vector().cast(dtype) : bias};
+  return x.cast(dtype).apply(rounds ? Op(BlockMatMul{}) : Op(MatMul{}), operands).cast(x.dtype());
 }
 
 }  // namespace plumb

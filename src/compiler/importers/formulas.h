@@ -40,4 +40,17 @@ Expr deformable_conv(Expr x, Expr filter, Expr offsets, Expr mask, const Conv& c
 /// Constants are not folded, so that the passes can find the layers that run on integers.
 Expr dequantize(const Dequantize& op, Expr x, Expr scale, Expr zero_point);
 
+/// Weights [outputs, depth] with a scale, and perhaps a zero point, for each `block` of a row.
+struct BlockWeights {
+  Expr codes;
+  Expr scales;
+  Expr zero_points;
+  int64_t block = 0;
+
+  Expr real() const { return dequantize({1, block}, codes, scales, zero_points); }
+};
+
+/// x @ weights^T + bias. With `may_round`, x is rounded to 8 bits where that makes the product one of integers.
+Expr block_product(Expr x, BlockWeights weights, Expr bias, bool may_round);
+
 }  // namespace plumb

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/passes/subgraphs.h"
+#include "runtime/ops/block_matmul.h"
 #include "runtime/ops/convolution.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/exactness.h"
@@ -35,7 +36,7 @@ bool is_discontinuous(const Op& op) {
 
 bool has_weights(const Op& op) {
   return op.as<Conv>() != nullptr || op.as<ConvTranspose>() != nullptr || op.as<MatMul>() != nullptr ||
-         op.as<Recurrent>() != nullptr;
+         op.as<BlockMatMul>() != nullptr || op.as<Recurrent>() != nullptr;
 }
 
 bool rearranges(const Op& op) { return only_reshapes(op) || op.as<Transpose>() != nullptr || op.as<Cast>() != nullptr; }
@@ -51,6 +52,7 @@ bool rounds_its_sums(const Graph& graph, const Node& node) {
     return source != nullptr && source->op.as<Dequantize>() != nullptr;
   }
   if (weights.constant->type().dtype != DType::Float32) return is_float(weights.constant->type().dtype);
+  if (weights.constant->format() != nullptr) return true;
   const std::span<const float> values = weights.constant->storage().values<float>();
   return !std::all_of(values.begin(), values.end(), is_short_fraction);
 }

@@ -24,7 +24,7 @@ Rules all_rules() { return joined({pattern_rules(), passes::weight_rules()}); }
 }  // namespace
 
 Graph simplify(const Graph& graph) {
-  const Rules first = joined({passes::integer_rules(), pattern_rules()});
+  const Rules first = joined({passes::block_rules(), passes::integer_rules(), pattern_rules()});
   // Weights come second, so that they swallow no constant of a pattern, and are copied once for a whole chain.
   return passes::rewrite(passes::rewrite(graph, first, passes::Folding::KeepsQuantized),
                          joined({passes::leftover_integer_rules(), all_rules()}));
@@ -34,7 +34,7 @@ Graph optimize(const Graph& graph) {
   Graph result = to_channels_last(simplify(graph));
   // Nodes that Transposes kept apart are now neighbours.
   result = passes::rewrite(result, joined({all_rules(), passes::view_rules()}));
-  return pack_weights(result);
+  return pack_weights(share_weights(result));
 }
 
 }  // namespace plumb

@@ -15,6 +15,10 @@ Graph to_channels_first(const Graph& graph);
 /// Stores the weights of convolutions and matrix products as the panels that the CPU kernels read.
 Graph pack_weights(const Graph& graph);
 
+/// Gives a `WeightFormat` to the large matrices that 16 bits hold exactly, and to the tables that are also a matrix of
+/// a product. Equal weights then share their storage.
+Graph share_weights(const Graph& graph);
+
 /// All the passes, in order. Inputs and outputs keep their positions, types and meaning.
 Graph optimize(const Graph& graph);
 

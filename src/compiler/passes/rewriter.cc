@@ -157,6 +157,10 @@ class Sweep {
         element_count(*types[0].shape) > spare_elements) {
       return std::nullopt;
     }
+    if (const ConstantPtr weights = try_transpose_weights(graph_, op, inputs)) {
+      changed_ = true;
+      return ValueIds{shared_constant(weights)};
+    }
     std::optional<std::vector<Tensor>> tensors = try_fold(graph_, op, inputs, types, spare_elements);
     if (!tensors) return std::nullopt;
     changed_ = true;

@@ -1,5 +1,6 @@
 // The part of the C API that reads source files.
 
+#include "compiler/compress/compress.h"
 #include "runtime/core/check.h"
 #include "runtime/session/c/handles.h"
 
@@ -9,7 +10,9 @@ namespace {
 
 plumb::CompileOptions options_for_compile(const plumb_options* options) {
   if (options == nullptr) return {};
-  return {.load = options->load, .on_warning = options->session.on_warning};
+  plumb::CompileOptions compile{.load = options->load, .on_warning = options->session.on_warning};
+  if (!options->weight_format.empty()) compile.weights = {plumb::parse_weight_format(options->weight_format)};
+  return compile;
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/compress/compress.h"
+#include "compiler/decoders/decoder.h"
 #include "compiler/exporters/encodings.h"
 #include "compiler/passes/optimize.h"
 #include "compiler/pipeline/backend_blobs.h"
@@ -42,12 +44,15 @@ Network read_network(const ModelFile& file, const LoadOptions& options) {
 
 Network optimized(Network network) {
   network.graph = std::make_shared<const Graph>(optimize(*network.graph));
+  network.decoder = find_decoder(network);
   return network;
 }
 
 /// An artifact's networks have been through the passes already.
 Network ready_to_run(const ModelFile& file, Network network) {
-  return file.is_artifact() ? std::move(network) : optimized(std::move(network));
+  if (!file.is_artifact()) return optimized(std::move(network));
+  if (!network.decoder) network.decoder = find_decoder(network);
+  return network;
 }
 
 ModelInfo describe(const Network& network, std::map<std::string, int64_t> operator_counts,
@@ -83,15 +88,18 @@ bool is_onnx_path(const std::string& path) { return extension_of(path) == ".onnx
 /// What one `compile` has made so far.
 struct Compilation {
   std::vector<Network> networks;
-  std::vector<BackendBlobs> blobs;  ///< For each network.
+  std::vector<BackendBlobs> blobs;                   ///< For each network.
+  std::vector<std::optional<WeightReport>> weights;  ///< Likewise.
   std::string encodings;
   std::set<std::string> stripped;
 };
 
 std::vector<ModelInfo> describe(const Compilation& made) {
   std::vector<ModelInfo> models;
-  for (size_t i = 0; i < made.networks.size(); ++i)
+  for (size_t i = 0; i < made.networks.size(); ++i) {
     models.push_back(describe(made.networks[i], count_operators(*made.networks[i].graph), {}, made.blobs[i]));
+    models.back().weights = made.weights[i];
+  }
   return models;
 }
 
@@ -101,7 +109,9 @@ void drop_stale_self_test(Network& network, const CompileOptions& options) {
   const std::vector<TensorInfo>& declared = network.signature.inputs;
   const std::vector<Tensor> stored = self_test_inputs(network.self_test);
   const auto fits = [](const TensorInfo& input, const Tensor& value) { return shape_fits(input, value.shape()); };
-  if (!transforms(options) && std::equal(declared.begin(), declared.end(), stored.begin(), stored.end(), fits)) return;
+  if (!transforms(options) && !options.weights &&
+      std::equal(declared.begin(), declared.end(), stored.begin(), stored.end(), fits))
+    return;
   network.self_test = {};
   if (options.self_test_inputs) return;
   warn(options, format("model '{}' changes, so its self-test is left out; add --self-test to renew it", network.name));
@@ -137,6 +147,7 @@ void add_networks(const ModelSource& source, const std::string& output, const Co
       if (options.int8) network.graph = std::make_shared<const Graph>(with_names_on_quantized(*network.graph));
       network = transforms(options) ? optimized(std::move(network)) : ready_to_run(file, std::move(network));
     }
+    made.weights.push_back(options.weights ? std::optional(compress_weights(network, *options.weights)) : std::nullopt);
     made.networks.push_back(std::move(network));
   }
 }
@@ -228,6 +239,8 @@ FileInfo compile_with_workers(const std::vector<ModelSource>& sources, const std
     const OverwriteGuard guard;
     for (const std::string& plugin : options.load.plugins) OverwriteGuard::protect(plugin);
     check_weights_are_used(sources, options.load);
+    if (options.weights && (options.int8 || is_onnx_path(output)))
+      fail(ErrorCode::InvalidArgument, "--weight-format needs a .plumb output, and does not go with --int8");
     Compilation made;
     for (const ModelSource& source : sources) {
       guarded_compilation(source.path, [&] { add_networks(source, output, options, workers, made); });

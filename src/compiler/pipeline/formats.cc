@@ -22,7 +22,7 @@ constexpr std::array<SourceFormat, 0> source_formats;
 #else
 
 Imported import_onnx_file(const SharedBytes& file, const std::string& path, const ImportOptions& options) {
-  return import_onnx(file, path.empty() ? "" : folder_of(path), options);
+  return import_onnx(file, path, options);
 }
 
 Imported import_pt2_file(const SharedBytes& file, const std::string& /*path*/, const ImportOptions& options) {

@@ -5,6 +5,7 @@
 #include "compiler/importers/interface.h"
 #include "compiler/pipeline/fixed_shapes.h"
 #include "compiler/pipeline/paths.h"
+#include "compiler/pipeline/states.h"
 #include "plumb/version.h"
 #include "runtime/artifact/hash.h"
 #include "runtime/artifact/reader.h"
@@ -65,6 +66,7 @@ Imported read_source(const ModelFile& file, const LoadOptions& options) {
   imported.network.provenance = {file_name_of(file.path()), std::string(file.format()), fingerprint(file.content()),
                                  std::string(version()), std::move(imported.network.provenance.options)};
   fix_shapes(imported.network, shapes);
+  keep_states(imported.network, options.states);
   return imported;
 }
 
@@ -74,6 +76,7 @@ Imported read_stored(const ArtifactReader& reader, const std::string& name, cons
   // Otherwise the model still opens, and a session may bring the kernels.
   if (!kernels.empty()) network.graph = plugin::with_kernels(network.graph, kernels);
   fix_shapes(network, shapes_for(network.signature, options.input_shapes));
+  keep_states(network, options.states);
   return {std::move(network), {}, {}};
 }
 

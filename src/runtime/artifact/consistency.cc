@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "runtime/core/build_parts.h"
 #include "runtime/core/check.h"
 #include "runtime/core/limits.h"
+#include "runtime/graph/decoder.h"
+#include "runtime/ops/cache.h"
 
 namespace plumb {
 namespace {
@@ -32,9 +35,42 @@ void check_input(const TensorInfo& info, const Type& type) {
   require(can_agree(info, type), "input '{}' is not declared as the {} that the graph has", info.name, type);
 }
 
+/// A node that writes into its inputs may have only a generator's caches there.
+class CacheChecker final : public FieldVisitor {
+ public:
+  void check(const Graph& checked, std::span<const ValueId> caches = {}) {
+    for (const Node& node : checked.nodes()) {
+      node.op.visit(*this);
+      if (node.op.as<CacheUpdate>() == nullptr && node.op.as<CachedAttention>() == nullptr) continue;
+      for (const size_t i : {0, 1})
+        require(std::ranges::count(caches, node.inputs[i]) == 1, "{} has no cache",
+                describe_node(node.op, node.origin));
+    }
+  }
+
+ private:
+  void graph(std::string_view /*name*/, GraphPtr& value) override { check(*value); }
+};
+
+void check_decoder(const Decoder& decoder) {
+  const Graph& step = *decoder.step;
+  const size_t states = decoder.states.size();
+  require((!decoder.listen || !decoder.listen->inputs().empty()) &&
+              step.inputs().size() >= Decoder::FirstCache + decoder.context_caches() + states &&
+              step.outputs().size() > states && step.type(step.outputs()[0]).dtype == DType::Float32 &&
+              decoder.most_positions > 0 && decoder.most_positions <= INT32_MAX && decoder.most_tokens_in_step > 0,
+          "the decoder contradicts itself");
+  const auto caches = std::span(step.inputs()).first(decoder.first_state()).subspan(Decoder::FirstCache);
+  for (const ValueId cache : caches) require(step.type(cache).rank() == 4, "a cache is {}", step.type(cache));
+  CacheChecker().check(step, caches);
+  if (decoder.listen) CacheChecker().check(*decoder.listen, std::span(decoder.listen->inputs()).subspan(1));
+}
+
 }  // namespace
 
 void check_consistency(const Network& network) {
+  if (has_part(CacheUpdate::name)) CacheChecker().check(*network.graph);
+  if (has_part("generator") && network.decoder) check_decoder(*network.decoder);
   const Signature& signature = network.signature;
   const Graph& graph = *network.graph;
   const size_t variables = network.variables.size();

@@ -25,7 +25,8 @@ uint32_t ConstantPool::add(const ConstantPtr& constant) {
   for (auto [found, end] = indices_by_hash_.equal_range(hash); found != end; ++found) {
     const Entry& known = entries_[found->second];
     if (!same_bytes(bytes, stored_bytes(*known.constant))) continue;
-    if (known.constant->type() == constant->type() && known.constant->packing() == constant->packing()) {
+    if (known.constant->type() == constant->type() && known.constant->packing() == constant->packing() &&
+        (constant->format() == nullptr || *known.constant->format() == *constant->format())) {
       return found->second;
     }
     if (known.offset) entry.offset = known.offset;

@@ -7,7 +7,9 @@
 #include "runtime/core/build_parts.h"
 #include "runtime/core/check.h"
 #include "runtime/core/limits.h"
+#include "runtime/graph/decoder.h"
 #include "runtime/graph/size_formula.h"
+#include "runtime/graph/weight_panels.h"
 #include "runtime/ops/registry.h"
 
 namespace plumb::artifact {
@@ -21,9 +23,14 @@ DType decode_dtype(uint8_t number) {
   return static_cast<DType>(number);
 }
 
-class Decoder {
+[[noreturn]] void refuse_part(std::string_view part) {
+  fail(ErrorCode::Unsupported, "this build of Plumb leaves out '{}'; add the model to PLUMB_ONLY_FOR and build again",
+       part);
+}
+
+class NetworkDecoder {
  public:
-  Decoder(Bytes section, const SharedBytes& weights)
+  NetworkDecoder(Bytes section, const SharedBytes& weights)
       : root_(*stored::GetArtifact(section.data())), weights_(weights), copy_(section.size()) {}
 
   Network network(size_t index);
@@ -40,6 +47,7 @@ class Decoder {
   std::vector<TensorInfo> tensor_infos(const Tables<stored::TensorInfo>* stored_infos);
   Condition condition(const stored::Condition& stored_condition, const Signature& signature);
   Int8Report int8_report(const stored::Int8Report& stored_report);
+  Decoder decoder(const stored::Decoder& stored_decoder);
   const ConstantPtr& constant(uint32_t index);
   Tensor storage(const stored::Constant& constant, DType dtype, Shape shape);
   Type input_type(const stored::Input& input);
@@ -54,7 +62,7 @@ class Decoder {
   std::unordered_map<std::string_view, Op> default_ops_;
 };
 
-Network Decoder::network(size_t index) {
+Network NetworkDecoder::network(size_t index) {
   const stored::Model& model = *root_.models()->Get(index);
   const stored::Provenance& provenance = *model.provenance();
   Network network;
@@ -79,6 +87,8 @@ Network Decoder::network(size_t index) {
                         pairs<std::pair<std::string, std::string>>(provenance.options())};
   if (provenance.int8_report() != nullptr) network.provenance.int8 = int8_report(*provenance.int8_report());
   network.graph = graph(*model.graph(), 0);
+  if (has_part("generator") && model.decoder() != nullptr)
+    network.decoder = std::make_shared<Decoder>(decoder(*model.decoder()));
   if (model.variables() == nullptr) return network;
   for (const stored::Variable* variable : *model.variables()) {
     network.variables.push_back({copy_(variable->name()), constant(variable->initial())});
@@ -86,7 +96,17 @@ Network Decoder::network(size_t index) {
   return network;
 }
 
-Condition Decoder::condition(const stored::Condition& stored_condition, const Signature& signature) {
+Decoder NetworkDecoder::decoder(const stored::Decoder& stored_decoder) {
+  Decoder result{.step = graph(*stored_decoder.step(), 0),
+                 .most_positions = stored_decoder.most_positions(),
+                 .most_tokens_in_step = stored_decoder.most_tokens_in_step(),
+                 .why_copied = copy_(stored_decoder.why_copied())};
+  if (stored_decoder.listen() != nullptr) result.listen = graph(*stored_decoder.listen(), 0);
+  for (const uint32_t index : copy_(stored_decoder.states())) result.states.push_back(constant(index));
+  return result;
+}
+
+Condition NetworkDecoder::condition(const stored::Condition& stored_condition, const Signature& signature) {
   auto formula = std::make_shared<SizeFormula>();
   formula->terms = std::vector<SizeTerm>(stored_condition.terms()->size());
   auto term = formula->terms.begin();
@@ -99,7 +119,7 @@ Condition Decoder::condition(const stored::Condition& stored_condition, const Si
   return {copy_(stored_condition.text()), std::move(formula)};
 }
 
-Int8Report Decoder::int8_report(const stored::Int8Report& stored_report) {
+Int8Report NetworkDecoder::int8_report(const stored::Int8Report& stored_report) {
   Int8Report report{copy_(stored_report.method()), stored_report.min_sqnr_db(), stored_report.calibration_samples(),
                     stored_report.held_out_samples()};
   for (const stored::Int8Layer* layer : *stored_report.layers()) {
@@ -122,7 +142,7 @@ Int8Report Decoder::int8_report(const stored::Int8Report& stored_report) {
   return report;
 }
 
-std::vector<TensorInfo> Decoder::tensor_infos(const Tables<stored::TensorInfo>* stored_infos) {
+std::vector<TensorInfo> NetworkDecoder::tensor_infos(const Tables<stored::TensorInfo>* stored_infos) {
   std::vector<TensorInfo> infos;
   for (const stored::TensorInfo* stored_info : *stored_infos) {
     TensorInfo info{copy_(stored_info->name()), decode_dtype(stored_info->dtype())};
@@ -141,7 +161,7 @@ std::vector<TensorInfo> Decoder::tensor_infos(const Tables<stored::TensorInfo>* 
   return infos;
 }
 
-const ConstantPtr& Decoder::constant(uint32_t index) {
+const ConstantPtr& NetworkDecoder::constant(uint32_t index) {
   require(index < root_.constants()->size(), "constant {} is not defined", index);
   ConstantPtr& constant = constants_[index];
   if (constant) return constant;
@@ -150,12 +170,21 @@ const ConstantPtr& Decoder::constant(uint32_t index) {
   const auto packing = static_cast<Packing>(entry.packing());
   Shape shape = copy_(entry.shape());
   require(is_static(shape), "constant {} has the shape {}", index, shape);
+  if (const stored::WeightFormat* given = entry.format(); given != nullptr && packing == Packing::Formatted) {
+    if (!has_part("weight_formats")) refuse_part("weight_formats");
+    const WeightFormat format{static_cast<WeightElement>(given->element()), static_cast<WeightElement>(given->scale()),
+                              given->has_zero_points(), given->is_transposed(), given->block()};
+    const Type type{dtype, std::move(shape)};
+    constant = std::make_shared<Constant>(type, format,
+                                          storage(entry, DType::UInt8, WeightPanels::of(format, type).storage_shape()));
+    return constant;
+  }
   Tensor elements = storage(entry, dtype, packed_shape(packing, dtype, shape));
   constant = std::make_shared<Constant>(std::move(shape), packing, std::move(elements));
   return constant;
 }
 
-Tensor Decoder::storage(const stored::Constant& constant, DType dtype, Shape shape) {
+Tensor NetworkDecoder::storage(const stored::Constant& constant, DType dtype, Shape shape) {
   const size_t size = checked_byte_size(dtype, shape);
   if (constant.elements() != nullptr) {
     const Bytes bytes = std::as_bytes(std::span(constant.elements()->Data(), constant.elements()->size()));
@@ -172,7 +201,7 @@ Tensor Decoder::storage(const stored::Constant& constant, DType dtype, Shape sha
                         weights_.owner);
 }
 
-Type Decoder::input_type(const stored::Input& input) {
+Type NetworkDecoder::input_type(const stored::Input& input) {
   Type type{decode_dtype(input.dtype()), std::nullopt};
   if (input.shape() == nullptr) return type;
   type.shape = copy_(input.shape());
@@ -180,15 +209,12 @@ Type Decoder::input_type(const stored::Input& input) {
   return type;
 }
 
-Op Decoder::op(const stored::Node& node, int depth) {
+Op NetworkDecoder::op(const stored::Node& node, int depth) {
   const std::string_view name = view(node.op());
   auto known = default_ops_.find(name);
   if (known == default_ops_.end()) {
     std::optional<Op> found = find_op(name);
-    if (is_selective_build && !found) {
-      fail(ErrorCode::Unsupported,
-           "this build of Plumb leaves out '{}'; add the model to PLUMB_ONLY_FOR and build again", name);
-    }
+    if (is_selective_build && !found) refuse_part(name);
     if (!found) fail_as_unknown(format("operator '{}'", name));
     known = default_ops_.emplace(name, std::move(*found)).first;
   }
@@ -196,7 +222,7 @@ Op Decoder::op(const stored::Node& node, int depth) {
                            [&](const stored::Graph& subgraph) { return graph(subgraph, depth + 1); });
 }
 
-void Decoder::add_node(Graph& graph, const stored::Node& node, int depth) {
+void NetworkDecoder::add_node(Graph& graph, const stored::Node& node, int depth) {
   Op node_op = op(node, depth);
   const size_t outputs =
       graph.add_node(std::move(node_op), copy_(node.inputs()), pairs<SourceNode>(node.origin())).size();
@@ -207,7 +233,7 @@ void Decoder::add_node(Graph& graph, const stored::Node& node, int depth) {
   }
 }
 
-GraphPtr Decoder::graph(const stored::Graph& stored_graph, int depth) {
+GraphPtr NetworkDecoder::graph(const stored::Graph& stored_graph, int depth) {
   if (depth > limits::nesting) {
     fail(ErrorCode::LimitExceeded, "subgraphs are nested past the limit of {}", limits::nesting);
   }
@@ -245,7 +271,7 @@ std::vector<std::string> verify_graph_section(Bytes section) {
 }
 
 Network decode_network(Bytes section, size_t index, const SharedBytes& weights) {
-  return Decoder(section, weights).network(index);
+  return NetworkDecoder(section, weights).network(index);
 }
 
 }  // namespace plumb::artifact

@@ -6,6 +6,7 @@
 #include "runtime/artifact/attributes.h"
 #include "runtime/core/check.h"
 #include "runtime/core/limits.h"
+#include "runtime/graph/decoder.h"
 #include "runtime/graph/size_formula.h"
 
 namespace plumb::artifact {
@@ -95,6 +96,12 @@ class Encoder {
   Offset<stored::Int8Output> encode(const Int8Output& output);
   Offset<stored::Int8Report> encode(const Int8Report& report);
   Offset<stored::Provenance> encode(const Provenance& provenance);
+  Offset<stored::WeightFormat> encode(const WeightFormat& format) {
+    return stored::CreateWeightFormat(builder_, static_cast<uint8_t>(format.element),
+                                      static_cast<uint8_t>(format.scale), format.has_zero_points, format.is_transposed,
+                                      format.block);
+  }
+  Offset<stored::Decoder> encode(const Decoder& decoder);
   Offset<stored::Model> encode(const Network& network);
   Offset<stored::Constant> encode(const ConstantPool::Entry& entry);
   Offset<stored::Input> encode(const Type& type);
@@ -172,6 +179,14 @@ Offset<stored::Provenance> Encoder::encode(const Provenance& provenance) {
   return stored::CreateProvenance(builder_, source_file, source_format, source_hash, plumb_version, options, int8);
 }
 
+Offset<stored::Decoder> Encoder::encode(const Decoder& decoder) {
+  const auto step = encode(*decoder.step, 0);
+  const auto listen = decoder.listen ? encode(*decoder.listen, 0) : 0;
+  const auto states = encode_each(decoder.states, [&](const ConstantPtr& value) { return constants_.add(value); });
+  return stored::CreateDecoder(builder_, step, listen, states, decoder.most_positions, decoder.most_tokens_in_step,
+                               builder_.CreateString(decoder.why_copied));
+}
+
 Offset<stored::Model> Encoder::encode(const Network& network) {
   const auto name = builder_.CreateString(network.name);
   const auto inputs = encode_all(network.signature.inputs);
@@ -188,8 +203,10 @@ Offset<stored::Model> Encoder::encode(const Network& network) {
   const auto test_outputs = test.empty() ? 0 : encode_each(test.outputs, pooled);
   const auto variables = network.variables.empty() ? 0 : encode_all(network.variables);
   const auto conditions = network.signature.conditions.empty() ? 0 : encode_all(network.signature.conditions);
+  const auto decoder = network.decoder ? encode(*network.decoder) : 0;
   return stored::CreateModel(builder_, name, inputs, outputs, overridable, defaults, fixed_initializers,
-                             interface_changes, provenance, graph, test_inputs, test_outputs, variables, conditions);
+                             interface_changes, provenance, graph, test_inputs, test_outputs, variables, conditions,
+                             decoder);
 }
 
 Offset<stored::Constant> Encoder::encode(const ConstantPool::Entry& entry) {
@@ -198,8 +215,9 @@ Offset<stored::Constant> Encoder::encode(const ConstantPool::Entry& entry) {
   const auto shape = builder_.CreateVector(*constant.type().shape);
   const auto elements =
       entry.offset ? 0 : builder_.CreateVector(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+  const auto format = constant.format() != nullptr ? encode(*constant.format()) : 0;
   return stored::CreateConstant(builder_, static_cast<uint8_t>(constant.type().dtype), shape,
-                                static_cast<uint8_t>(constant.packing()), elements, entry.offset.value_or(0));
+                                static_cast<uint8_t>(constant.packing()), elements, entry.offset.value_or(0), format);
 }
 
 Offset<stored::Input> Encoder::encode(const Type& type) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "runtime/core/weight_format.h"
 #include "runtime/graph/packing.h"
 #include "runtime/graph/type.h"
 
@@ -15,10 +16,14 @@ class Constant {
   explicit Constant(Tensor plain);
   /// `storage` must have the shape `packed_shape(packing, ...)`.
   Constant(Shape shape, Packing packing, Tensor storage);
+  /// `storage` must be uint8, in the shape that `WeightPanels` gives.
+  Constant(Type type, WeightFormat format, Tensor storage);
   ~Constant();
 
   const Type& type() const { return type_; }
   Packing packing() const { return packing_; }
+  /// Null unless the packing is `Formatted`.
+  const WeightFormat* format() const { return packing_ == Packing::Formatted ? &format_ : nullptr; }
   const Tensor& storage() const { return storage_; }
   /// The elements if they are stored plain, otherwise null.
   const Tensor* plain() const { return packing_ == Packing::Plain ? &storage_ : nullptr; }
@@ -34,10 +39,14 @@ class Constant {
 
   Type type_;
   Packing packing_ = Packing::Plain;
+  WeightFormat format_;
   Tensor storage_;
   std::unique_ptr<DerivedForms> derived_;
 };
 
 using ConstantPtr = std::shared_ptr<const Constant>;
+
+/// Of a constant that has a format. They share their storage.
+ConstantPtr transposed_weights(const Constant& weights);
 
 }  // namespace plumb

@@ -32,6 +32,8 @@ struct Variable {
   ConstantPtr initial;
 };
 
+struct Decoder;
+
 /// One named model. Passes take and return only the graph, so none can touch the signature.
 struct Network {
   std::string name;
@@ -47,6 +49,8 @@ struct Network {
   Provenance provenance;
   std::vector<Variable> variables;
   SelfTest self_test;
+  /// Null unless it is a language model that keeps its past.
+  std::shared_ptr<const Decoder> decoder;
 };
 
 std::vector<Tensor> self_test_inputs(const SelfTest& test);

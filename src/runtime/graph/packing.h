@@ -13,6 +13,8 @@ enum class Packing : uint8_t {
   MatrixPanels = 1,
   /// A float32 filter [O, I, taps...] as panels [ceil(O / 16)][taps...][I][16], padded with zeros.
   FilterPanels = 2,
+  /// A matrix of floats as the bytes of a `WeightFormat`. The functions below do not take it.
+  Formatted = 3,
 };
 
 /// One width serves every instruction set, so an artifact's weights are used from the mapping on any CPU.

@@ -43,6 +43,12 @@ std::optional<std::vector<Tensor>> try_fold(const Graph& graph, const Op& op, co
   return op.evaluate(tensors);
 }
 
+ConstantPtr try_transpose_weights(const Graph& graph, const Op& op, const ValueIds& inputs) {
+  const Constant* weights = op.as<Transpose>() != nullptr ? graph.constant(inputs[0]) : nullptr;
+  if (weights == nullptr || weights->format() == nullptr || op.as<Transpose>()->resolve(2)[0] == 0) return nullptr;
+  return transposed_weights(*weights);
+}
+
 std::optional<Ints> constant_ints(const Graph& graph, ValueId value) {
   const Constant* constant = graph.constant(value);
   if (constant == nullptr || !is_integer(constant->type().dtype)) return std::nullopt;
@@ -59,6 +65,8 @@ ValueIds Builder::add_node(const Op& op, ValueIds inputs) {
   constexpr int64_t spare_elements = 1 << 14;
   try {
     Types types = graph_.infer(op, inputs);
+    if (ConstantPtr weights = try_transpose_weights(graph_, op, inputs))
+      return {graph_.add_constant(std::move(weights))};
     std::optional<std::vector<Tensor>> folded = try_fold(graph_, op, inputs, types, spare_elements);
     if (!folded) return graph_.add_typed_node(op, std::move(inputs), std::move(types), origin_);
     ValueIds constants;

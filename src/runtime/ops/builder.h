@@ -13,6 +13,9 @@ namespace plumb {
 std::optional<std::vector<Tensor>> try_fold(const Graph& graph, const Op& op, const ValueIds& inputs,
                                             const Types& types, int64_t spare_elements);
 
+/// The result of a Transpose of weights that have a format, which folding would expand. Otherwise null.
+ConstantPtr try_transpose_weights(const Graph& graph, const Op& op, const ValueIds& inputs);
+
 /// The elements of `value`, if it is an integer constant.
 std::optional<Ints> constant_ints(const Graph& graph, ValueId value);
 /// The one element of `value`, if it is a constant of that size and any rank.

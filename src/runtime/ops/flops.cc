@@ -1,5 +1,6 @@
 #include "runtime/ops/flops.h"
 
+#include "runtime/ops/block_matmul.h"
 #include "runtime/ops/convolution.h"
 #include "runtime/ops/matmul.h"
 #include "runtime/ops/normalize.h"
@@ -32,7 +33,7 @@ double count_flops(const Graph& graph, const Node& node) {
   const double outputs = elements(graph.type(node.outputs[0]));
   if (is_any_of<Conv, QuantizedConv>(op)) return 2 * outputs * elements(input(1), 1);
   if (is_any_of<ConvTranspose>(op)) return 2 * elements(input(0)) * elements(input(1), 1);
-  if (is_any_of<MatMul, QuantizedMatMul>(op)) return 2 * outputs * extent(0, -1);
+  if (is_any_of<MatMul, BlockMatMul, QuantizedMatMul>(op)) return 2 * outputs * extent(0, -1);
   if (is_any_of<Attention>(op) && outputs > 0) return 2 * outputs * extent(1, -2) * (extent(0, -1) / extent(2, -1) + 1);
   if (is_any_of<Recurrent>(op)) return 2 * extent(0, 0) * extent(0, 1) * (elements(input(1)) + elements(input(2)));
   if (const auto* pool = op.as<Pool>()) return outputs * static_cast<double>(element_count(pool->kernel));

@@ -1,6 +1,8 @@
 #include "runtime/ops/registry.h"
 
 #include "runtime/core/build_parts.h"
+#include "runtime/ops/block_matmul.h"
+#include "runtime/ops/cache.h"
 #include "runtime/ops/control_flow.h"
 #include "runtime/ops/convolution.h"
 #include "runtime/ops/custom.h"
@@ -36,12 +38,12 @@ std::vector<Op> kept_ops() {
 
 const std::vector<Op>& registered_ops() {
   static const std::vector<Op> ops =
-      kept_ops<Unary, Binary, Where, Cast, Conv, ConvTranspose, Pool, MatMul, Attention, Reduce, ArgReduce, Cumulative,
-               Softmax, Norm, Reshape, Flatten, Squeeze, Unsqueeze, ShapeOf, Transpose, Slice, Concat, Split, Expand,
-               Tile, Pad, Gather, GatherElements, GatherNd, ScatterElements, ScatterNd, If, Assert, Loop, Range, Random,
-               Resize, Recurrent, Quantize, Dequantize, QuantizedConv, QuantizedMatMul, QuantizedBinary,
-               QuantizedAveragePool, QuantizedMean, Lookup, TopK, NonZero, Unique, NonMaxSuppression, GridSample,
-               RoiAlign, Dft, Determinant>();
+      kept_ops<Unary, Binary, Where, Cast, Conv, ConvTranspose, Pool, MatMul, BlockMatMul, Attention, CacheUpdate,
+               CachedAttention, Reduce, ArgReduce, Cumulative, Softmax, Norm, Reshape, Flatten, Squeeze, Unsqueeze,
+               ShapeOf, Transpose, Slice, Concat, Split, Expand, Tile, Pad, Gather, GatherElements, GatherNd,
+               ScatterElements, ScatterNd, If, Assert, Loop, Range, Random, Resize, Recurrent, Quantize, Dequantize,
+               QuantizedConv, QuantizedMatMul, QuantizedBinary, QuantizedAveragePool, QuantizedMean, Lookup, TopK,
+               NonZero, Unique, NonMaxSuppression, GridSample, RoiAlign, Dft, Determinant>();
   return ops;
 }
 

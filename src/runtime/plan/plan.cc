@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "runtime/core/build_parts.h"
 #include "runtime/core/memory.h"
+#include "runtime/graph/copy.h"
+#include "runtime/ops/block_matmul.h"
 #include "runtime/plan/memory_plan.h"
 #include "runtime/plan/step_trace.h"
 
@@ -14,10 +17,29 @@ bool overlap(const Tensor& a, const Tensor& b) {
   return before(a.bytes(), b.bytes() + b.byte_size()) && before(b.bytes(), a.bytes() + a.byte_size());
 }
 
+/// Spells out in plain operators what `backend` would refuse whole, so that it need not fall back.
+Graph decomposed_for(const Backend& backend, Graph bound) {
+  const auto is_refused = [&](const Node& node) {
+    return node.op.as<BlockMatMul>() != nullptr && backend.refusal(bound, node);
+  };
+  if (!has_part(BlockMatMul::name) || std::ranges::none_of(bound.nodes(), is_refused)) return bound;
+  Graph result;
+  ValueMap map(bound, result);
+  Builder builder(result);
+  for (const ValueId input : bound.inputs()) map.copy_as_input(input);
+  for (const Node& node : bound.nodes()) {
+    builder.set_origin(node.origin);
+    is_refused(node) ? map.set(node.outputs[0], BlockMatMul::decompose(builder, map.get(node.inputs)))
+                     : map.copy_node(node);
+  }
+  map.copy_outputs();
+  return result;
+}
+
 }  // namespace
 
 Plan::Plan(Graph bound, Backends backends, const PinnedNames& pinned, Placement& placement)
-    : graph_(std::make_shared<Graph>(std::move(bound))) {
+    : graph_(std::make_shared<Graph>(decomposed_for(*backends.front(), std::move(bound)))) {
   const std::vector<Partition> partitions = partition_graph(graph_, backends, pinned, placement);
   const std::vector<Location> locations = place_values(partitions);
   size_t largest_program = 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/ops/block_matmul.h"
+#include "runtime/ops/cache.h"
 #include "runtime/ops/convolution.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/generate.h"
@@ -24,7 +26,8 @@ bool is_among(T value, std::initializer_list<T> choices) {
 }
 
 bool is_product(const Op& op) {
-  return is_among(op.name(), {Conv::name, ConvTranspose::name, MatMul::name, Attention::name, Recurrent::name});
+  return is_among(op.name(), {Conv::name, ConvTranspose::name, MatMul::name, BlockMatMul::name, Attention::name,
+                              CachedAttention::name, Recurrent::name});
 }
 
 bool is_square(const Node& node) {
@@ -78,8 +81,8 @@ bool is_beyond_halves(const Constant& constant, bool multiplies) {
   if (constant.type().dtype != DType::Float32) return false;
   const auto scan = [&] {
     float largest = 0;
-    for (const float x : constant.storage().values<float>())
-      largest = std::isfinite(x) ? std::max(largest, std::abs(x)) : largest;
+    const Tensor values = constant.format() != nullptr ? constant.tensor() : constant.storage();
+    for (const float x : values.values<float>()) largest = std::isfinite(x) ? std::max(largest, std::abs(x)) : largest;
     return Tensor::scalar(largest);
   };
   const float largest = constant.derived("largest magnitude", scan).values<float>()[0];

@@ -14,10 +14,11 @@ namespace {
 CpuFeatures find_features() {
   CpuFeatures has;
 #if defined(__x86_64__)
-  has.avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  has.avx512 = has.avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
-  // clang 14 has no name for this feature.
+  // clang 14 has no names for F16C and AVX-VNNI.
   unsigned features[4] = {};
+  __get_cpuid(1, &features[0], &features[1], &features[2], &features[3]);
+  has.avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (features[2] & bit_F16C) != 0;
+  has.avx512 = has.avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
   __get_cpuid_count(7, 1, &features[0], &features[1], &features[2], &features[3]);
   has.avx_vnni = has.avx2 && (features[0] & 1U << 4) != 0;
   has.avx512_vnni = has.avx512 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&

@@ -47,6 +47,10 @@ void add_interface_flags(CLI::App& app, CompileFlags& flags) {
                      "Remove these nodes or operators at the inputs and outputs")
           ->type_name("NAME,...")};
   for (CLI::Option* option : added) option->group("Changes to the interface");
+  add_word(app, "--weight-format", flags.weight_format, "fp16|int8|int4",
+           "Store large matrices in fewer bits; it needs no data");
+  add_word(app, "--sample-tokens", flags.sample_tokens, "FILE.npy",
+           "The token ids of some text, to guide and judge that");
   app.add_flag("--qdq", flags.qdq, "For OUT.onnx: write a quantised TFLite model as QDQ, with ONNX's rounding");
 }
 
@@ -271,6 +275,8 @@ class Parser {
     add_running_flags(app, options);
     add_count(app, "--runs", options.runs, 1, 100'000'000, "Timed runs (default: about a second's worth)");
     add_count(app, "--warmup", options.warmup, 0, 100'000'000, "Untimed runs before them (default: about 0.1 s)");
+    add_count(app, "--prompt-tokens", options.prompt_tokens, 1, 100'000'000, "For a language model (default 128)");
+    add_word(app, "--cache-precision", options.cache_precision, "fp32|fp16", "For a language model (default fp32)");
     app.add_flag("--profile", options.profile, "Add each layer's time, GFLOP/s and share of the peak");
     add_report_flag(app, options);
   }

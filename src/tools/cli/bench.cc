@@ -1,12 +1,18 @@
 #include <algorithm>
 
 #include "compiler/files/json.h"
+#include "runtime/core/check.h"
+#include "runtime/graph/decoder.h"
 #include "runtime/platform/resident_memory.h"
+#include "runtime/session/backends.h"
+#include "runtime/session/generator_access.h"
+#include "runtime/session/model_access.h"
 #include "runtime/session/session_access.h"
 #include "tools/cli/dump.h"
 #include "tools/command/console.h"
 #include "tools/command/describe.h"
 #include "tools/command/setup.h"
+#include "tools/measure/generation.h"
 #include "tools/measure/profile.h"
 #include "tools/measure/timing.h"
 #include "tools/report/documents.h"
@@ -22,6 +28,7 @@ struct Measurements {
   Timing timing;
   double peak_rss_mb = 0;
   std::optional<Profile> profile;
+  std::optional<GenerationSpeed> generation;
 };
 
 double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
@@ -60,6 +67,12 @@ Json bench_json(const Measurements& measured, const Session& session) {
                                 {"isa", session.isa()},
                                 {"peak_rss_mb", measured.peak_rss_mb},
                                 {"arena_mb", arena_mb(session)}});
+  if (const std::optional<GenerationSpeed>& speed = measured.generation) {
+    document.update(Json::object({{"prompt_tokens", speed->prompt_tokens},
+                                  {"prompt_tokens_per_second", speed->prompt_tokens_per_second},
+                                  {"new_tokens", speed->new_tokens},
+                                  {"decode_tokens_per_second", speed->tokens_per_second}}));
+  }
   add_placement(document, session.placement());
   if (measured.profile) document["profile"] = profile_json(*measured.profile);
   return document;
@@ -102,6 +115,12 @@ void print_measurements(const Measurements& measured, const Session& session) {
         count_of(session.threads(), "thread"));
   const auto milliseconds = [](double ms) { return format("{:.{}f} ms", ms, ms < 0.1 ? 4 : 3); };
   Table table("lrl");
+  if (const std::optional<GenerationSpeed>& speed = measured.generation) {
+    table.add({"prompt", format("{:.1f}", speed->prompt_tokens_per_second),
+               "tokens a second, over " + std::to_string(speed->prompt_tokens)});
+    table.add({"decode", format("{:.1f}", speed->tokens_per_second),
+               "tokens a second, over " + std::to_string(speed->new_tokens) + " more"});
+  }
   table.add({"median", milliseconds(timing.median_ms), "of " + count_of(timing.runs, "run")});
   table.add({"p90", milliseconds(timing.p90_ms)});
   table.add({"min", milliseconds(timing.min_ms)});
@@ -115,21 +134,7 @@ void print_measurements(const Measurements& measured, const Session& session) {
 
 std::optional<int64_t> if_given(int64_t count) { return count >= 0 ? std::optional(count) : std::nullopt; }
 
-}  // namespace
-
-Status bench_command(const Options& options) {
-  const SessionOptions execution = session_options(options);
-  Measurements measured;
-  const Stopwatch opening;
-  Session session(load_model(options.model, load_options(options)), execution);
-  measured.load_ms = opening.elapsed_ms();
-
-  // Reading the inputs is not part of loading, but planning for them is.
-  const std::vector<Tensor> inputs = gather_inputs(options, session.model(), Filling::Random);
-  const Stopwatch planning;
-  session.prepare(inputs);
-  measured.load_ms += planning.elapsed_ms();
-
+void measure_runs(const Options& options, Session& session, const std::vector<Tensor>& inputs, Measurements measured) {
   measured.timing = time_runs(session, inputs, {if_given(options.runs), if_given(options.warmup)});
   measured.peak_rss_mb = peak_rss_mb();
   if (options.profile || !options.report.empty())
@@ -147,6 +152,52 @@ Status bench_command(const Options& options) {
   } else {
     print_measurements(measured, session);
   }
+}
+
+/// Returns it as it stands after its last token.
+Generator measure_generation(const Options& options, const Model& model, const Stopwatch& opening,
+                             Measurements& measured) {
+  constexpr int64_t usual_prompt = 128;
+  constexpr int64_t new_tokens = 32;
+  constexpr int64_t context_length = 256;
+  const int64_t prompt = if_given(options.prompt_tokens).value_or(usual_prompt);
+  CacheOptions cache{std::min(prompt + new_tokens, network_of(model).decoder->most_positions)};
+  if (!options.cache_precision.empty()) cache.precision = parse_precision(options.cache_precision);
+  Generator generator(model, session_options(options), cache);
+  measured.load_ms = opening.elapsed_ms();
+  attend_to_noise(generator, model, context_length);
+  measured.generation = time_generation(generator, prompt, new_tokens);
+  return generator;
+}
+
+}  // namespace
+
+Status bench_command(const Options& options) {
+  const SessionOptions execution = session_options(options);
+  Measurements measured;
+  const Stopwatch opening;
+  const Model model = load_model(options.model, load_options(options));
+  const Decoder* decoder = options.inputs.empty() && options.shapes.empty() ? network_of(model).decoder.get() : nullptr;
+  if (decoder != nullptr) {
+    Generator generator = measure_generation(options, model, opening, measured);
+    // Without states, its last step can be run again and again.
+    if (decoder->states.empty() && options.dump.empty()) {
+      const std::span<const Tensor> step = GeneratorAccess::step_inputs(generator);
+      measure_runs(options, GeneratorAccess::session(generator), {step.begin(), step.end()}, measured);
+      return Status::Success;
+    }
+  } else if (options.prompt_tokens >= 0 || !options.cache_precision.empty()) {
+    fail(ErrorCode::InvalidArgument,
+         "--prompt-tokens and --cache-precision are for a language model with a past, without -i or --shape");
+  }
+  Session session(model, execution);
+  if (decoder == nullptr) measured.load_ms = opening.elapsed_ms();
+  // Reading the inputs is not part of loading, but planning for them is.
+  const std::vector<Tensor> inputs = gather_inputs(options, session.model(), Filling::Random);
+  const Stopwatch planning;
+  session.prepare(inputs);
+  measured.load_ms += planning.elapsed_ms();
+  measure_runs(options, session, inputs, measured);
   return Status::Success;
 }
 

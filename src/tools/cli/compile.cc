@@ -1,6 +1,7 @@
 #include "compiler/files/folder.h"
 #include "compiler/files/json.h"
 #include "runtime/core/check.h"
+#include "runtime/core/text.h"
 #include "tools/cli/compile_options.h"
 #include "tools/cli/int8_report.h"
 #include "tools/command/console.h"
@@ -40,6 +41,20 @@ void write_report(const Options& options, const Signature* made, const Int8Repor
                           result, failure);
 }
 
+void print_weights(const WeightReport& report) {
+  std::vector<std::string> counts;
+  for (const auto& [name, count] : report.matrices) counts.push_back(format("{} in {}", count, name));
+  if (counts.empty()) return print("weights: no matrix changes");
+  const auto bytes = static_cast<double>(report.bytes);
+  print("matrices: {}; {:.1f} MB, {:.2f} bits a weight", join(counts, ", "), bytes / 1e6,
+        8 * bytes / static_cast<double>(report.weights));
+  if (!report.quality)
+    return print("accuracy: not measured; add --sample-tokens, or run `plumb verify --against` with real inputs");
+  const TextQuality& quality = *report.quality;
+  print("on {} held-out tokens: perplexity {:.2f} (source {:.2f}), the source's top token in {:.1f}%", quality.tokens,
+        quality.perplexity, quality.source_perplexity, 100 * quality.agreement);
+}
+
 void print_result(const Options& options, const FileInfo& file) {
   if (options.json) {
     Json document = report::file_json(file);
@@ -51,6 +66,7 @@ void print_result(const Options& options, const FileInfo& file) {
     print("model {}", model.name);
     print_interface(model);
     if (model.provenance.int8) print_int8(*model.provenance.int8);
+    if (model.weights) print_weights(*model.weights);
   }
   print("wrote {}", options.output);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/compress/compress.h"
 #include "compiler/files/folder.h"
 #include "compiler/files/normalization.h"
 #include "compiler/files/numbers.h"
@@ -12,7 +13,9 @@
 #include "compiler/pipeline/source.h"
 #include "compiler/quantize/quantizer.h"
 #include "runtime/core/check.h"
+#include "runtime/core/convert.h"
 #include "runtime/core/describe.h"
+#include "runtime/core/dtype.h"
 #include "runtime/core/text.h"
 #include "tools/command/console.h"
 #include "tools/command/input_survey.h"
@@ -208,6 +211,22 @@ void survey_self_test(const Options& options, const CompileOptions& result, Inpu
   survey.add(reader, input_sources(options, reader));
 }
 
+std::optional<WeightOptions> weight_options(const CompileFlags& flags) {
+  if (flags.weight_format.empty()) {
+    if (!flags.sample_tokens.empty()) fail(ErrorCode::InvalidArgument, "--sample-tokens needs --weight-format");
+    return std::nullopt;
+  }
+  WeightOptions weights{parse_weight_format(flags.weight_format)};
+  if (flags.sample_tokens.empty()) return weights;
+  const Signature text{{{"tokens", DType::Int64}}};
+  InputReader reader(text, {});
+  const Tensor tokens = reader.read({{std::nullopt, flags.sample_tokens}}).at("tokens");
+  if (!is_integer(tokens.dtype()) || tokens.size() == 0)
+    fail(ErrorCode::InvalidArgument, "'{}' holds {}, and no token ids", flags.sample_tokens, tokens);
+  weights.sample_tokens = to_ints(tokens);
+  return weights;
+}
+
 void add_input_options(const Options& options, CompileOptions& result, InputSurvey& survey) {
   const CompileFlags& flags = options.compile;
   if (options.sources.size() > 1) {
@@ -232,6 +251,7 @@ void add_transform_options(const Options& options, CompileOptions& result) {
   result.output_nodes = parse_names(flags.output_nodes);
   result.strip_nodes = parse_names(flags.strip_nodes);
   result.qdq = flags.qdq;
+  result.weights = weight_options(flags);
   InputSurvey survey(options);
   if (flags.int8 || !flags.input_formats.empty() || !flags.recipes.empty()) add_input_options(options, result, survey);
   if (!options.inputs.empty()) survey_self_test(options, result, survey);

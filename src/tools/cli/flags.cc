@@ -72,6 +72,8 @@ void add_selection_flags(CLI::App& app, Options& options) {
   add_word(app, "--model-name", options.model_name, "NAME", "Pick one model of a file that holds several");
   add_word(app, "--weights", options.weights, "FILE", "For Caffe: the .caffemodel (default: the one beside the model)");
   app.add_flag("--mmap", options.mmap, "Map the model instead of reading and checking it; nobody may write into it");
+  add_repeatable(app, "--state", options.states, "Keep an input in the session, and feed this output back to it")
+      ->type_name("INPUT=OUTPUT");
   add_repeatable(app, "--shape", options.shapes, "Fix an input's free dimensions")->type_name("NAME=1x3x224x224");
 }
 

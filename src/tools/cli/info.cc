@@ -2,6 +2,7 @@
 
 #include "compiler/files/json.h"
 #include "runtime/backends/cpu/parts.h"
+#include "runtime/graph/decoder.h"
 #include "runtime/session/model_access.h"
 #include "tools/cli/int8_report.h"
 #include "tools/command/console.h"
@@ -54,7 +55,13 @@ void print_parts(const Options& options, const FileInfo& file) {
   LoadOptions load = load_options(options);
   for (const ModelInfo& model : file.models) {
     load.model_name = model.name;
-    parts.merge(parts_needed(*network_of(load_model(options.model, load)).graph));
+    const Model loaded = load_model(options.model, load);
+    const Network& network = network_of(loaded);
+    parts.merge(parts_needed(*network.graph));
+    if (!network.decoder) continue;
+    parts.emplace("generator");
+    parts.merge(parts_needed(*network.decoder->step));
+    if (network.decoder->listen) parts.merge(parts_needed(*network.decoder->listen));
   }
   if (options.json) return print_json(Json::object({{"parts", parts}}));
   for (const std::string& part : parts) print_line(part);

@@ -36,6 +36,8 @@ struct CompileFlags {
   std::vector<std::string> output_nodes;
   std::vector<std::string> strip_nodes;
   bool qdq = false;
+  std::string weight_format;
+  std::string sample_tokens;
 
   /// Operators that an `hb_compile` file strips if the model has them.
   std::vector<std::string> strip_types;

@@ -23,6 +23,7 @@ struct Options {
   std::string weights;
   std::vector<std::string> plugins;
   bool mmap = false;
+  std::vector<std::string> states;
   std::string output;
   bool json = false;
   std::string target;
@@ -57,6 +58,8 @@ struct Options {
   int64_t runs = -1;    ///< Negative when not given.
   int64_t warmup = -1;  ///< Negative when not given.
   bool profile = false;
+  int64_t prompt_tokens = -1;  ///< Negative when not given.
+  std::string cache_precision;
   std::string against;
   std::string compare;
   std::string expect;

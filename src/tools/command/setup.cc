@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/decoders/decoder.h"
 #include "compiler/files/fit.h"
 #include "compiler/files/numbers.h"
 #include "compiler/files/text.h"
@@ -11,6 +12,7 @@
 #include "runtime/core/describe.h"
 #include "runtime/core/text.h"
 #include "runtime/session/backends.h"
+#include "runtime/session/model_access.h"
 #include "tools/command/console.h"
 #include "tools/command/input_survey.h"
 #include "tools/inputs/sample_set.h"
@@ -72,8 +74,14 @@ std::vector<Tensor> arrange(const Model& model, const NamedTensors& inputs, Real
 }
 
 LoadOptions plain_load_options(const Options& options) {
-  return {
+  LoadOptions load{
       .model_name = options.model_name, .weights = options.weights, .plugins = options.plugins, .mmap = options.mmap};
+  for (const std::string& pair : options.states) {
+    const size_t equals = pair.find('=');
+    if (equals == std::string::npos || !load.states.emplace(pair.substr(0, equals), pair.substr(equals + 1)).second)
+      fail(ErrorCode::InvalidArgument, "--state {}: write INPUT=OUTPUT, once for each input", pair);
+  }
+  return load;
 }
 
 bool resizes_inputs(const std::string& model) {
@@ -186,6 +194,10 @@ std::vector<Tensor> gather_inputs(const Options& options, const Model& model, Fi
   InputReader reader = make_input_reader(options, model);
   survey_inputs(options, reader, input_sources(options, reader));
   const bool made_up = options.inputs.empty();
+  if (made_up && options.shapes.empty() && network_of(model).decoder) {
+    print_note("no -i was given, so the inputs are those of a first step of a few tokens");
+    return model.arrange_inputs(first_step_inputs(network_of(model)));
+  }
   const NamedTensors inputs =
       made_up ? make_up_inputs(model, reader.signature(), filling) : read_one_sample(options, reader);
   if (made_up) announce_made_up(inputs, reader.signature(), filling);

@@ -127,27 +127,45 @@ std::vector<std::optional<int64_t>> byte_extents(const TensorInfo& info) {
   return bytes;
 }
 
+namespace {
+
+Json weights_json(const WeightReport& report) {
+  Json object =
+      Json::object({{"matrices", object_of(report.matrices)}, {"weights", report.weights}, {"bytes", report.bytes}});
+  if (const std::optional<TextQuality>& quality = report.quality) {
+    object.update(Json::object({{"held_out_tokens", quality->tokens},
+                                {"perplexity", quality->perplexity},
+                                {"source_perplexity", quality->source_perplexity},
+                                {"top_token_agreement", quality->agreement}}));
+  }
+  return object;
+}
+
+}  // namespace
+
 Json model_json(const ModelInfo& model) {
   const Provenance& provenance = model.provenance;
   const auto unsupported_json = [](const UnsupportedNode& node) {
     return Json::object({{"op", node.op}, {"node", node.node}, {"reason", node.reason}});
   };
   const auto condition_json = [](const Condition& condition) { return Json(condition.text); };
-  return Json::object({{"name", model.name},
-                       {"inputs", json_array(model.signature.inputs, tensor_json)},
-                       {"outputs", json_array(model.signature.outputs, tensor_json)},
-                       {"overridable", json_array(model.signature.overridable, tensor_json)},
-                       {"conditions", json_array(model.signature.conditions, condition_json)},
-                       {"operators", object_of(model.operator_counts)},
-                       {"unsupported", json_array(model.unsupported, unsupported_json)},
-                       {"interface_changes", model.interface_changes},
-                       {"int8", provenance.int8 ? int8_json(*provenance.int8) : Json()},
-                       {"provenance", Json::object({{"source_file", provenance.source_file},
-                                                    {"source_format", provenance.source_format},
-                                                    {"source_hash", provenance.source_hash},
-                                                    {"plumb_version", provenance.plumb_version},
-                                                    {"options", options_json(provenance)}})},
-                       {"backend_blobs", object_of(model.backend_blobs)}});
+  Json object = Json::object({{"name", model.name},
+                              {"inputs", json_array(model.signature.inputs, tensor_json)},
+                              {"outputs", json_array(model.signature.outputs, tensor_json)},
+                              {"overridable", json_array(model.signature.overridable, tensor_json)},
+                              {"conditions", json_array(model.signature.conditions, condition_json)},
+                              {"operators", object_of(model.operator_counts)},
+                              {"unsupported", json_array(model.unsupported, unsupported_json)},
+                              {"interface_changes", model.interface_changes},
+                              {"int8", provenance.int8 ? int8_json(*provenance.int8) : Json()},
+                              {"provenance", Json::object({{"source_file", provenance.source_file},
+                                                           {"source_format", provenance.source_format},
+                                                           {"source_hash", provenance.source_hash},
+                                                           {"plumb_version", provenance.plumb_version},
+                                                           {"options", options_json(provenance)}})},
+                              {"backend_blobs", object_of(model.backend_blobs)}});
+  if (model.weights) object["weight_format"] = weights_json(*model.weights);
+  return object;
 }
 
 Json file_json(const FileInfo& file) {

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "compiler/compress/compress.h"
 #include "compiler/files/fit.h"
 #include "compiler/pipeline/camera_input.h"
 #include "compiler/pipeline/fixed_shapes.h"
@@ -225,7 +226,11 @@ void add_inner_rows(const Truth& own, const Truth& truth, const Signature& sourc
 bool is_converted(const Network& model, const Network& source) {
   const bool retyped = changes_types(model.signature.inputs, source.signature.inputs) ||
                        changes_types(model.signature.outputs, source.signature.outputs);
-  return (retyped && !model.interface_changes.empty()) ||
+  const auto compressions = [](const Network& network) {
+    return std::ranges::count_if(network.provenance.options,
+                                 [](const auto& option) { return option.first == weight_format_option; });
+  };
+  return (retyped && !model.interface_changes.empty()) || compressions(model) > compressions(source) ||
          (has_integer_layers(*model.graph) && !has_integer_layers(*source.graph));
 }
 

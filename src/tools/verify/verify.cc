@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "compiler/decoders/decoder.h"
 #include "compiler/files/fit.h"
 #include "compiler/pipeline/fixed_shapes.h"
 #include "compiler/pipeline/formats.h"
 #include "compiler/pipeline/paths.h"
 #include "compiler/pipeline/source.h"
+#include "compiler/pipeline/states.h"
 #include "plumb/devices.h"
 #include "runtime/core/check.h"
 #include "runtime/core/dtype.h"
@@ -20,6 +22,7 @@
 #include "tools/measure/summary.h"
 #include "tools/verify/backend_findings.h"
 #include "tools/verify/conversion.h"
+#include "tools/verify/generation.h"
 #include "tools/verify/interface.h"
 #include "tools/verify/plan_check.h"
 
@@ -246,6 +249,8 @@ Subject load_subject(const ModelSource& model, const ModelSource& against, const
                                               .input_shapes = resized_shapes(network_of(subject.model)),
                                               .weights = options.weights,
                                               .plugins = options.plugins});
+  if (recorded_states(subject.source.provenance).empty())
+    keep_states(subject.source, recorded_states(subject.model.provenance()));
   const auto is_mark = [](const auto& option) { return option.first == unoptimized_mark.first; };
   subject.source_is_optimized =
       is_artifact_file(against) && std::ranges::none_of(subject.source.provenance.options, is_mark);
@@ -255,6 +260,7 @@ Subject load_subject(const ModelSource& model, const ModelSource& against, const
 DefaultInputs default_inputs(const Model& model) {
   const SelfTest& test = network_of(model).self_test;
   if (!test.empty()) return {self_test_inputs(test), false};
+  if (network_of(model).decoder) return {model.arrange_inputs(first_step_inputs(network_of(model))), true};
   return {model.arrange_inputs(make_up_inputs(model, model.signature(), Filling::Random)), true};
 }
 
@@ -280,6 +286,7 @@ VerifyReport verify(const Subject& subject, std::span<const Tensor> given, const
   }
   check_values(subject, given, inputs, options, sessions, report);
   for (size_t i = 0; has_self_test && i < sessions.size(); ++i) check_self_test(subject.model, sessions[i], report);
+  for (const SessionOptions& alone : sessions) check_generation(subject.model, alone, report);
   report.ok = report.ok && report.findings.empty();
   return report;
 }

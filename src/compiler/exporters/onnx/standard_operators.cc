@@ -4,6 +4,7 @@
 #include "compiler/passes/subgraphs.h"
 #include "runtime/core/dtype.h"
 #include "runtime/graph/copy.h"
+#include "runtime/ops/block_matmul.h"
 #include "runtime/ops/decompose.h"
 #include "runtime/ops/generate.h"
 #include "runtime/ops/movement.h"
@@ -82,6 +83,7 @@ ValueIds respelled(Builder& builder, const Graph& graph, const Node& node, Value
   const Op& op = node.op;
   if (is_integer_operator(op) && !gives_sums(op))
     return {decompose_integer_operator(builder, op, map.get(node.inputs))};
+  if (op.as<BlockMatMul>() != nullptr) return {BlockMatMul::decompose(builder, map.get(node.inputs))};
   const ValueId data = node.input(op.as<Where>() != nullptr ? 1 : 0);
   if (data == no_value) return {};
   const DType dtype = graph.type(data).dtype;

@@ -29,6 +29,15 @@ bool contains(const fs::path& folder, const fs::path& path) {
 
 }  // namespace
 
+ExternalData::ExternalData(const std::string& model_path) {
+  if (model_path.empty()) return;
+  const fs::path model = to_path(model_path);
+  folder_ = text_of(model.has_parent_path() ? model.parent_path() : ".");
+  std::error_code error;
+  const fs::path target_folder = fs::canonical(model, error).parent_path();
+  if (fs::is_symlink(model, error)) target_folder_ = text_of(target_folder);
+}
+
 const FileReader& ExternalData::file(std::string_view location) {
   if (file_ && location == location_) return *file_;
   const fs::path relative = to_path(location).lexically_normal();
@@ -47,7 +56,9 @@ const FileReader& ExternalData::file(std::string_view location) {
     fail(ErrorCode::Io, "cannot read the external data '{}': {}; it belongs beside the model", location,
          error.message());
   }
-  require(contains(folder, path),
+  // A model that is itself a link, as in Hugging Face's cache, may have its data linked to the same place.
+  const bool is_beside_target = !target_folder_.empty() && path.parent_path() == to_path(target_folder_);
+  require(contains(folder, path) || is_beside_target,
           "the external data '{}' is a link that leads outside the model's folder; copy it beside the model", location);
   file_ = std::make_unique<FileReader>(text_of(path));
   location_ = location;

@@ -11,8 +11,8 @@ void check_nesting(int depth) {
   }
 }
 
-ModelState::ModelState(const ModelProto& model, const SharedBytes& file, const std::string& folder)
-    : tensors(file.owner, folder) {
+ModelState::ModelState(const ModelProto& model, const SharedBytes& file, const std::string& path)
+    : tensors(file.owner, path) {
   for (const FunctionProto& function : model.functions) {
     require(functions_.emplace(std::tuple(function.domain, function.name, function.overload), &function).second,
             "function '{}' is defined twice", function.name);

@@ -20,7 +20,7 @@ struct Overridable {
 class ModelState {
  public:
   /// Throws if the model's functions are recursive or expand past the limits.
-  ModelState(const ModelProto& model, const SharedBytes& file, const std::string& folder);
+  ModelState(const ModelProto& model, const SharedBytes& file, const std::string& path);
 
   /// Null unless the node calls a function of the model.
   const FunctionProto* function(const NodeProto& node) const;

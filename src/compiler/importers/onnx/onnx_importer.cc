@@ -33,8 +33,8 @@ void count_operators(const GraphProto& graph, std::map<std::string, int64_t>& co
 /// Builds the network around the model's main graph: its signature, its inputs and what a caller may override.
 class ModelImporter {
  public:
-  ModelImporter(const ModelProto& model, const SharedBytes& file, const std::string& folder)
-      : model_(model), state_(model, file, folder), scope_(state_, builder_, frame_) {
+  ModelImporter(const ModelProto& model, const SharedBytes& file, const std::string& path)
+      : model_(model), state_(model, file, path), scope_(state_, builder_, frame_) {
     frame_.import_opsets(model.opsets);
   }
 
@@ -164,11 +164,11 @@ class ModelImporter {
 }  // namespace
 }  // namespace onnx
 
-Imported import_onnx(const SharedBytes& file, const std::string& folder, const ImportOptions& options) {
+Imported import_onnx(const SharedBytes& file, const std::string& path, const ImportOptions& options) {
   try {
     const onnx::ModelProto model =
         onnx::parse_model({reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
-    return onnx::ModelImporter(model, file, folder).run(options);
+    return onnx::ModelImporter(model, file, path).run(options);
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::LimitExceeded, "there is not enough memory to import the model");
   }

@@ -12,12 +12,12 @@ const SourceOperator* find_operator(std::string_view name) {
   static const auto by_name = [] {
     std::unordered_map<std::string_view, const SourceOperator*> table;
     for (const Family family :
-         {activation_operators(),    arithmetic_operators(), attention_operators(),       control_flow_operators(),
-          convolution_operators(),   einsum_operators(),     fused_attention_operators(), fused_quantized_operators(),
-          generator_operators(),     indexing_operators(),   matmul_operators(),          movement_operators(),
-          normalization_operators(), packing_operators(),    pooling_operators(),         quantization_operators(),
-          recurrent_operators(),     reduction_operators(),  sampling_operators(),        sequence_operators(),
-          signal_operators(),        legacy_operators()}) {
+         {activation_operators(),      arithmetic_operators(),    attention_operators(), block_weights_operators(),
+          control_flow_operators(),    convolution_operators(),   einsum_operators(),    fused_attention_operators(),
+          fused_quantized_operators(), generator_operators(),     indexing_operators(),  matmul_operators(),
+          movement_operators(),        normalization_operators(), packing_operators(),   pooling_operators(),
+          quantization_operators(),    recurrent_operators(),     reduction_operators(), sampling_operators(),
+          sequence_operators(),        signal_operators(),        legacy_operators()}) {
       for (const SourceOperator& entry : family) table.emplace(entry.name, &entry);
     }
     return table;

@@ -32,6 +32,7 @@ Results direct(OnnxNode& node) {
 Family activation_operators();
 Family arithmetic_operators();
 Family attention_operators();
+Family block_weights_operators();
 Family control_flow_operators();
 Family convolution_operators();
 Family einsum_operators();

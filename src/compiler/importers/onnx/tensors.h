@@ -16,8 +16,8 @@ struct StoredTensor {
 /// Decodes a model's tensors, each once. Aligned raw data is used in place.
 class TensorStore {
  public:
-  TensorStore(std::shared_ptr<const void> file_owner, std::string folder)
-      : file_owner_(std::move(file_owner)), external_(std::move(folder)) {}
+  TensorStore(std::shared_ptr<const void> file_owner, const std::string& model_path)
+      : file_owner_(std::move(file_owner)), external_(model_path) {}
 
   /// An error names the tensor.
   const StoredTensor& get(const TensorProto& proto);

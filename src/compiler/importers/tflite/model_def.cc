@@ -115,10 +115,22 @@ class Parser {
     return data.empty() ? std::nullopt : std::optional(data);
   }
 
+  static void read_blocks(int kind, const FlatTable& table, TensorDef& tensor) {
+    enum { None, Custom, Blockwise };
+    enum { Scales, ZeroPoints, BlockSize, BlockShape };
+    if (kind != Blockwise || table.has(BlockShape) || table.integer(BlockSize) <= 0 || tensor.shape.size() != 2) {
+      tensor.refusal = "has a quantisation other than by axis or in blocks of a row";
+      return;
+    }
+    tensor.block_size = table.integer(BlockSize);
+    tensor.block_scales = table.integer(Scales);
+    tensor.block_zero_points = table.has(ZeroPoints) ? table.integer(ZeroPoints) : no_tensor;
+  }
+
   void read_quantization(const FlatTable& table, TensorDef& tensor) {
     enum { Min, Max, Scale, ZeroPoint, DetailsType, Details, QuantizedDimension };
     if (!is_integer(tensor.dtype())) return;
-    if (table.choice(DetailsType) != 0) tensor.refusal = "has blockwise or custom quantisation";
+    if (table.choice(DetailsType) != 0) return read_blocks(table.choice(DetailsType), table.table(Details), tensor);
     spend(table.bytes(Scale, sizeof(float)).size());
     tensor.scales = table.vector<float>(Scale);
     // Some converters write a scale of 0 for a plain integer tensor.
@@ -209,6 +221,10 @@ class Parser {
     enum { Tensors, Inputs, Outputs, Operators, Name };
     SubgraphDef graph{text(table, Name)};
     for (const FlatTable& entry : tables(table, Tensors)) graph.tensors.push_back(tensor(entry));
+    for (const TensorDef& one : graph.tensors) {
+      if (one.block_size > 0) checked_index(one.block_scales, graph.tensors.size(), "tensor");
+      if (one.block_zero_points != no_tensor) checked_index(one.block_zero_points, graph.tensors.size(), "tensor");
+    }
     graph.inputs = tensor_indices(table, Inputs, graph.tensors.size());
     graph.outputs = tensor_indices(table, Outputs, graph.tensors.size());
     for (const FlatTable& entry : tables(table, Operators)) {

@@ -31,6 +31,10 @@ struct TensorDef {
   std::vector<float> scales;  ///< Empty unless the tensor is quantised.
   Ints zero_points;           ///< One for each scale.
   int64_t quantized_axis = 0;
+  /// For a matrix with a scale for each block of a row: their length, and the tensors that hold their parameters.
+  int64_t block_size = 0;
+  int64_t block_scales = -1;
+  int64_t block_zero_points = -1;
   std::string refusal;  ///< Why no operator can use it; empty if one can.
 
   DType dtype() const { return element.dtype; }

@@ -56,6 +56,10 @@ std::string refusal_of(const ModelState& model, const SubgraphDef& graph, const 
       const TensorDef& tensor = graph.tensors[index];
       if (is_list(tensor) && !tensor.data && takes_lists(op.op)) continue;
       if (!tensor.refusal.empty()) return format("'{}' {}, which is not supported", tensor.name, tensor.refusal);
+      const bool takes_blocks =
+          (op.op == "FULLY_CONNECTED" || op.op == "EMBEDDING_LOOKUP") && op.inputs.size() > 1 && index == op.inputs[1];
+      if (tensor.block_size > 0 && !takes_blocks)
+        return format("'{}' is quantised in blocks, which this operator cannot take", tensor.name);
       if (tensor.element.kind == ElementType::Kind::Complex && !takes_complex(op.op)) {
         return format("'{}' is a complex tensor, which this operator cannot take", tensor.name);
       }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/importers/formulas.h"
 #include "compiler/importers/tflite/quantization.h"
 
 namespace plumb::tflite {
@@ -28,6 +29,18 @@ Expr TfliteNode::input(size_t i) const {
 }
 
 Expr TfliteNode::real(size_t i) const { return has(i) ? dequantized(input(i), tensor(i)) : Expr(); }
+
+BlockWeights TfliteNode::blocks(size_t i) const {
+  const TensorDef& matrix = tensor(i);
+  const auto parameter = [&](int64_t index, DType dtype) {
+    if (index == no_tensor) return Expr();
+    const Expr value = scope_->find(index).value;
+    require(static_cast<bool>(value), "the blocks of '{}' have a resource handle for a parameter", matrix.name);
+    return value.cast(dtype).reshape({matrix.shape[0], -1});
+  };
+  return {input(i), parameter(matrix.block_scales, DType::Float32), parameter(matrix.block_zero_points, matrix.dtype()),
+          matrix.block_size};
+}
 
 Ints TfliteNode::constant_ints(size_t i) const {
   std::optional<Ints> values = input(i).known_ints();

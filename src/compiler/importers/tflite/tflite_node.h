@@ -2,6 +2,10 @@
 
 #include "compiler/importers/tflite/scope.h"
 
+namespace plumb {
+struct BlockWeights;
+}
+
 namespace plumb::tflite {
 
 /// An operator of the file, as a lowering sees it.
@@ -25,6 +29,8 @@ class TfliteNode {
   Expr optional(size_t i) const { return has(i) ? input(i) : Expr(); }
   /// The numbers that the elements stand for. Left out if the input is.
   Expr real(size_t i) const;
+  /// Of an input that is quantised in blocks.
+  BlockWeights blocks(size_t i) const;
   /// As int64.
   Expr indices(size_t i) const { return input(i).cast(DType::Int64); }
   /// The elements of an input that must be constant.

@@ -84,6 +84,7 @@ void Scope::define(const std::string& name, Expr value, bool stored) {
   Slot& slot = slots_.emplace_back();
   slot.value = as_recorded(value, meta(name));
   slot.stored = stored;
+  if (stored) slot.name = name;
   bind(name, slot);
 }
 
@@ -147,9 +148,8 @@ Expr Scope::written_back(const Slot& view, Expr value) {
 
 void Scope::write(Slot& slot, Expr value) {
   if (slot.owner->stored) {
-    fail(ErrorCode::Unsupported,
-         "it changes a buffer, a parameter or an input of a subgraph; call model.eval() before the export, or make the "
-         "state an input and an output");
+    supported_if(prefix_.empty(), "it changes an input of a subgraph; make the change outside it");
+    state_.written.insert(slot.owner->name);
   }
   std::vector<std::pair<Slot*, Expr>> chain{{&slot, value}};
   for (Slot* view = &slot; view->parent != nullptr; view = view->parent) {

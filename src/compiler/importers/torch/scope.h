@@ -19,6 +19,8 @@ struct ProgramState {
   std::set<const FxNode*> refused;
   /// Assertions that the graph need not make.
   std::set<const FxNode*> checked_in_signature;
+  /// The stored inputs of the main graph that it writes to.
+  std::set<std::string> written;
   int64_t steps = 0;
 };
 
@@ -30,7 +32,7 @@ class Scope {
   Scope(ProgramState& state, Builder& builder, const FxGraph& graph, std::string prefix = "");
 
   Builder& builder() const { return builder_; }
-  /// A value that is `stored` outlives the run, so the graph may not write to it.
+  /// A value that is `stored` outlives the run. A write to it is noted in the main graph, and refused in a subgraph.
   void define(const std::string& name, Expr value, bool stored = false);
   /// Stands in for a value that is not supported, so that the rest of the graph is still checked.
   Expr guess(const std::string& name) const;
@@ -44,6 +46,7 @@ class Scope {
 
   /// A tensor, a symbol, or a number as a tensor of rank 0.
   Expr value(const Argument& argument);
+  Expr value(const std::string& name) { return read(slot_of(name)); }
   const TensorMeta& meta(const std::string& name) const;
   bool is_used(const std::string& name) const { return used_.contains(name); }
   /// Null unless a node computes the argument.
@@ -61,6 +64,7 @@ class Scope {
     Slot* owner = this;
     /// How many writes to the owner's memory `value` has seen.
     int64_t version = 0;
+    std::string name;  ///< If it is stored.
   };
 
   struct Assertion {

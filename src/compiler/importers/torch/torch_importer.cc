@@ -29,8 +29,9 @@ void count_operators(const FxGraph& graph, std::map<std::string, int64_t>& count
 
 class ProgramImporter {
  public:
-  ProgramImporter(const Program& program, const WeightSource& weights)
-      : program_(program), weights_(weights), scope_(state_, builder_, program.graph) {}
+  /// `changing` names the stored inputs that become variables.
+  ProgramImporter(const Program& program, const WeightSource& weights, std::set<std::string> changing)
+      : program_(program), weights_(weights), changing_(std::move(changing)), scope_(state_, builder_, program.graph) {}
 
   Imported run(const ImportOptions& options) {
     const FxGraph& source = program_.graph;
@@ -39,9 +40,13 @@ class ProgramImporter {
       if (!source.inputs[i].is_named()) continue;
       if (program_.input_roles[i].kind == "user_input") {
         add_input(source.inputs[i].text, options);
-      } else {
+      } else if (!changing_.contains(source.inputs[i].text)) {
         add_weight(source.inputs[i].text, program_.input_roles[i]);
       }
+    }
+    // The variables come after all the caller's inputs.
+    for (size_t i = 0; i < source.inputs.size(); ++i) {
+      if (changing_.contains(source.inputs[i].text)) add_weight(source.inputs[i].text, program_.input_roles[i]);
     }
     state_.checked_in_signature = add_conditions(program_, network_.signature, state_.unsupported);
     const Exprs outputs = scope_.lower();
@@ -49,10 +54,24 @@ class ProgramImporter {
       if (outputs[i]) add_output(source.outputs[i], program_.output_roles[i], outputs[i]);
     }
     require(!network_.signature.outputs.empty(), "the program has no outputs");
+    for (const auto& [name, path] : variables_) {
+      const Expr next = mutations_.contains(path) ? mutations_[path] : scope_.value(name);
+      graph_.add_output(
+          next.cast(scope_.meta(name).type().dtype).expand({next.ints(*scope_.meta(name).type().shape)}).id());
+    }
     if (state_.unsupported.empty()) network_.graph = std::make_shared<Graph>(std::move(graph_));
     Imported imported{std::move(network_), std::move(state_.unsupported)};
     count_operators(source, imported.operator_counts);
     return imported;
+  }
+
+  /// After `run`: the stored inputs that the program changes.
+  std::set<std::string> changed_inputs() const {
+    std::set<std::string> names = state_.written;
+    for (size_t i = 0; i < program_.graph.inputs.size(); ++i) {
+      if (mutations_.contains(program_.input_roles[i].path)) names.insert(program_.graph.inputs[i].text);
+    }
+    return names;
   }
 
  private:
@@ -77,12 +96,15 @@ class ProgramImporter {
   }
 
   void add_weight(const std::string& name, const Role& role) {
-    if (!scope_.is_used(name)) return;
+    if (!scope_.is_used(name) && !changing_.contains(name)) return;
     try {
       const Tensor tensor = weights_(role.path, scope_.meta(name));
       require(Type::of(tensor) == scope_.meta(name).type(), "it is stored as {}, but recorded as {}", tensor,
               scope_.meta(name).type());
-      scope_.define(name, Expr(builder_, builder_.constant(tensor)), true);
+      if (!changing_.contains(name)) return scope_.define(name, Expr(builder_, builder_.constant(tensor)), true);
+      scope_.define(name, Expr(builder_, graph_.add_input(Type::of(tensor))), true);
+      network_.variables.push_back({role.path, std::make_shared<Constant>(tensor)});
+      variables_.emplace_back(name, role.path);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::Unsupported) rethrow_in(format("{} '{}'", role.kind, role.path), error);
       state_.unsupported.push_back({role.kind, role.path, error.what()});
@@ -93,6 +115,7 @@ class ProgramImporter {
   void add_output(const Argument& output, const Role& role, Expr value) {
     // A caller's inputs stay as they are.
     if (role.kind == "user_input_mutation") return;
+    if (role.kind == "buffer_mutation") return void(mutations_[role.path] = value);
     if (role.kind != "user_output") {
       return state_.unsupported.push_back(
           {role.kind, role.path,
@@ -107,6 +130,9 @@ class ProgramImporter {
 
   const Program& program_;
   const WeightSource& weights_;
+  std::set<std::string> changing_;
+  std::vector<std::pair<std::string, std::string>> variables_;  ///< Their names in the graph and in the module.
+  std::map<std::string, Expr> mutations_;  ///< What a functional graph gives as its buffers' next values.
   ProgramState state_;
   Graph graph_;
   Builder builder_{graph_};
@@ -146,7 +172,11 @@ Imported import_archive(const Archive& archive, const ImportOptions& options) {
 }  // namespace
 
 Imported import_program(const Program& program, const WeightSource& weights, const ImportOptions& options) {
-  return ProgramImporter(program, weights).run(options);
+  // Constants are folded as they are met, so those that turn out to change need a second pass.
+  ProgramImporter first(program, weights, {});
+  Imported imported = first.run(options);
+  std::set<std::string> changing = first.changed_inputs();
+  return changing.empty() ? std::move(imported) : ProgramImporter(program, weights, std::move(changing)).run(options);
 }
 
 }  // namespace torch

@@ -20,6 +20,8 @@ Rules window_rules();
 Rules arithmetic_rules();
 /// Arithmetic with constants into the weights and bias of the layer before or after it.
 Rules weight_rules();
+/// Weights that are dequantised in blocks get a `WeightFormat`. It needs `Folding::KeepsQuantized`.
+Rules block_rules();
 /// Float operators between Dequantize and Quantize become integer ones. They need `Folding::KeepsQuantized`.
 Rules integer_rules();
 /// For what those leave unfinished. They undo them, so they need a sweep of their own.

@@ -2,6 +2,7 @@
 
 #include "compiler/passes/rules/match.h"
 #include "compiler/passes/rules/rules.h"
+#include "runtime/ops/block_matmul.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/matmul.h"
 #include "runtime/ops/movement.h"
@@ -126,8 +127,8 @@ ValueId extent_giver(const Rewriter& graph, ValueId tensor, int axis) {
       if (broadcasts_into(graph.type(node.input(1 - side)), graph.type(node.input(side)))) return node.input(side);
     }
   }
-  const bool keeps_rows =
-      node->as<MatMul>() != nullptr && graph.rank(node.input(1)) == 2 && axis + 1 < graph.rank(tensor);
+  const bool keeps_rows = (node->as<MatMul>() != nullptr || node->as<BlockMatMul>() != nullptr) &&
+                          graph.rank(node.input(1)) == 2 && axis + 1 < graph.rank(tensor);
   const bool keeps_all = node->as<Unary>() != nullptr || node->as<Cast>() != nullptr || node->as<Norm>() != nullptr;
   return keeps_rows || keeps_all ? node.input(0) : no_value;
 }

@@ -72,6 +72,7 @@ std::optional<ChannelMap> read_channel_map(const Rewriter& graph, const Affine& 
   // Each user of shared weights would get its own scaled copy.
   constexpr int64_t most_copied = 1 << 16;
   const Shape shape = *graph.type(layer.weights).shape;
+  if (affine.scale && graph.graph().constant(layer.weights)->format() != nullptr) return {};
   if (affine.scale && graph.uses(layer.weights) > 1 && element_count(shape) > most_copied) return {};
   for (const Tensor& constant : {affine.scale, affine.shift}) {
     if (constant && !broadcasts_into(Type::of(constant), graph.type(affine.x))) return {};

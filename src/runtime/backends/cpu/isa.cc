@@ -6,6 +6,7 @@
 #include "runtime/backends/cpu/costs.h"
 #include "runtime/backends/cpu/cpu_backend.h"
 #include "runtime/backends/cpu/int8/kernels/kernels.h"
+#include "runtime/backends/cpu/panels/kernels.h"
 #include "runtime/core/build_parts.h"
 #include "runtime/core/check.h"
 #include "runtime/core/text.h"
@@ -29,6 +30,14 @@ namespace int8::avx512_vnni { extern const Kernels kernels; }
 namespace int8::neon { extern const Kernels kernels; }
 namespace int8::neon_dot { extern const Kernels kernels; }
 namespace int8::neon_i8mm { extern const Kernels kernels; }
+namespace panels_scalar { extern const panels::Kernels kernels; }
+namespace panels_avx2 { extern const panels::Kernels kernels; }
+namespace panels_avx_vnni { extern const panels::Kernels kernels; }
+namespace panels_avx512_vnni { extern const panels::Kernels kernels; }
+namespace panels_neon { extern const panels::Kernels kernels; }
+namespace panels_neon_dot { extern const panels::Kernels kernels; }
+namespace panels_neon_i8mm { extern const panels::Kernels kernels; }
+namespace panels_simd128 { extern const panels::Kernels kernels; }
 // clang-format on
 
 namespace {
@@ -39,12 +48,13 @@ struct CodePath {
 };
 
 /// Only the paths that this build keeps mention their kernels.
-#define PLUMB_ADD_PATH(isa, floats, integers, its_costs, runs)                    \
-  if constexpr (has_isa(#isa)) {                                                  \
-    Kernels& added = paths.emplace_back(CodePath{floats::kernels, runs}).kernels; \
-    added.name = #isa;                                                            \
-    added.costs = &(its_costs);                                                   \
-    if constexpr (has_part("integers")) added.integer = &int8::integers::kernels; \
+#define PLUMB_ADD_PATH(isa, floats, integers, its_costs, runs)                            \
+  if constexpr (has_isa(#isa)) {                                                          \
+    Kernels& added = paths.emplace_back(CodePath{floats::kernels, runs}).kernels;         \
+    added.name = #isa;                                                                    \
+    added.costs = &(its_costs);                                                           \
+    if constexpr (has_part("weight_formats")) added.panels = &panels_##integers::kernels; \
+    if constexpr (has_part("integers")) added.integer = &int8::integers::kernels;         \
   }
 
 std::vector<CodePath> find_code_paths() {

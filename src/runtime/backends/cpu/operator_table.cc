@@ -3,7 +3,10 @@
 
 #include "runtime/backends/cpu/generic/generic.h"
 #include "runtime/backends/cpu/int8/steps.h"
+#include "runtime/backends/cpu/panels/steps.h"
 #include "runtime/backends/cpu/steps/steps.h"
+#include "runtime/ops/block_matmul.h"
+#include "runtime/ops/cache.h"
 #include "runtime/ops/convolution.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/generate.h"
@@ -53,7 +56,10 @@ constexpr Row rows[] = {
     {Conv::name, {lower_convolution}},
     {ConvTranspose::name, {lower_conv_transpose}},
     {Pool::name, {lower_convolution, if_kept("integers", if_filled<int8::lower_pool>), of_any_type(lower_any_pool)}},
-    {MatMul::name, {lower_matmul}},
+    {MatMul::name, {if_kept("weight_formats", panels::lower_product), lower_matmul}},
+    {BlockMatMul::name, {panels::lower_product}},
+    {CacheUpdate::name, {panels::lower_cache_update}},
+    {CachedAttention::name, {panels::lower_cached_attention}},
     {Attention::name, {lower_attention}},
     {Recurrent::name, {lower_recurrent}},
     {Reduce::name, {lower_reduce, of_any_type(lower_along_axis)}},
@@ -67,7 +73,7 @@ constexpr Row rows[] = {
     {RoiAlign::name, {lower_roi_align}},
     {Dft::name, {lower_dft}},
     {Range::name, {lower_range}},
-    {Gather::name, {lower_gather}},
+    {Gather::name, {if_kept("weight_formats", panels::lower_gather), lower_gather}},
     {GatherElements::name, {lower_picks}},
     {GatherNd::name, {lower_picks}},
     {ScatterElements::name, {lower_picks}},

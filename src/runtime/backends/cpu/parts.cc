@@ -50,6 +50,12 @@ class PartFinder final : public FieldVisitor {
       if (may_take_winograd(searched, node)) parts.emplace("winograd");
       if (!has_float32_kernel(node.op)) parts.emplace("any_arithmetic");
       if (node.op.name().starts_with("Quantize") || node.op.name() == "Dequantize") parts.emplace("integers");
+      const auto has_format = [&](ValueId input) {
+        return searched.constant(input) != nullptr && searched.constant(input)->format() != nullptr;
+      };
+      if (node.op.name().starts_with("Cache") || std::ranges::any_of(node.inputs, has_format))
+        parts.emplace("weight_formats");
+      if (node.op.name() == "CachedAttention") parts.emplace("Softmax");
       for (const ValueId output : node.outputs) {
         const DType dtype = searched.type(output).dtype;
         if (dtype == DType::Int8 || dtype == DType::UInt8) parts.emplace("integers");

@@ -9,6 +9,7 @@ namespace plumb {
 
 /// What a selective build must keep for a graph, whatever its shapes: its operators, and these families of steps.
 /// - "winograd";
+/// - "weight_formats", the kernels for compressed weights and for caches;
 /// - "integers", the 8-bit kernels;
 /// - "any_arithmetic", for the types and functions that have no float32 kernel.
 std::set<std::string> parts_needed(const Graph& graph);

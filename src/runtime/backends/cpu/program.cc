@@ -39,7 +39,7 @@ class CpuProgram final : public Program {
     std::transform(schedule_.buffers.begin(), schedule_.buffers.end(), addresses_.begin(), [&](const Buffer& buffer) {
       if (buffer.kind == Buffer::Kind::Arena) return arguments.arena + buffer.index;
       if (buffer.kind == Buffer::Kind::Output) return arguments.outputs[buffer.index];
-      // No action writes to these.
+      // No action writes to these, but for the inputs that are caches.
       return const_cast<std::byte*>(buffer.kind == Buffer::Kind::Input ? arguments.inputs[buffer.index] : buffer.fixed);
     });
     const RunContext context{kernels_, pool_, addresses_.data(), arguments.arena + schedule_.buffer_bytes,

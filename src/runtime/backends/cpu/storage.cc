@@ -63,7 +63,12 @@ bool takes_fp16(const Graph& graph, const Node& node) {
   }
   if (const auto* conv = node.op.as<ConvTranspose>())
     return conv->groups == 1 && graph.type(node.inputs[1]).dim(1) >= fewest_outputs;
-  if (node.op.as<MatMul>() != nullptr) return graph.type(node.inputs[1]).rank() > 1 && result.back() >= fewest_outputs;
+  if (node.op.as<MatMul>() != nullptr) {
+    // Weights in blocks would have to be kept expanded.
+    const Constant* weights = graph.constant(node.inputs[1]);
+    const bool has_blocks = weights != nullptr && weights->format() != nullptr && weights->format()->block > 0;
+    return !has_blocks && graph.type(node.inputs[1]).rank() > 1 && result.back() >= fewest_outputs;
+  }
   if (is_among(node.op.name(), {Attention::name, Recurrent::name})) {
     const auto* recurrent = node.op.as<Recurrent>();
     const bool has_kernels = recurrent == nullptr || (as_activation(recurrent->gate_activation) &&

@@ -8,13 +8,15 @@
 
 #include "plumb/c_api.h"
 #include "plumb/compiler.h"
-#include "plumb/session.h"
+#include "plumb/generator.h"
 
 struct plumb_options {
   plumb::SessionOptions session;
   plumb::LoadOptions load;
   bool names_backends = false;
   std::vector<std::string> keep_float;
+  plumb::CacheOptions cache;
+  std::string weight_format;
 };
 
 struct plumb_tensor {

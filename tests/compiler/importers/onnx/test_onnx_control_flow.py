@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from peer import assert_like_peer, noise, parse, save, unsupported_in
+from peer import assert_like_peer, noise, parse, save
 
 YES, NO = np.array(True), np.array(False)
 

@@ -137,8 +137,16 @@ Expr updated_cache(Expr past, Expr steps, Expr positions, Expr length) {
   return room.apply(ScatterElements{2}, {positions.unsqueeze({1, 3}).expand({steps.shape()}), steps});
 }
 
+/// A sink is one more key, whose value is zero and whose score is the head's own number.
+void add_sinks(Attend& attend, Expr sinks) {
+  const Expr rows = attend.q.shape(0, 3);
+  attend.mask = concat({attend.mask.expand({rows, 1}), sinks.reshape({-1, 1, 1}).expand({rows, 1})}, 3);
+  attend.k = attend.k.pad(2, 0, 1);
+  attend.v = attend.v.pad(2, 0, 1);
+}
+
 Results group_query_attention(OnnxNode& node) {
-  refuse_if_set(node, {"smooth_softmax", "qk_output", "sliding_window_cache"});
+  refuse_if_set(node, {"qk_output", "sliding_window_cache"});
   Exprs qkv = read_grouped_projections(node);
   const Expr steps = qkv[0].extent(2);
   const Expr lengths = node.input(5).as_vector().cast(DType::Int64) + 1;
@@ -167,7 +175,10 @@ Results group_query_attention(OnnxNode& node) {
     attend.mask = attend.mask + bias.pad(3, 0, attend.k.extent(2) - bias.extent(3));
   attend.scale = node.real("scale", 0);
   attend.softcap = node.real("softcap", 0);
-  return {merge_heads(attend.result()), attend.k, attend.v};
+  const Exprs present{attend.k, attend.v};
+  const bool is_smooth = node.integer("smooth_softmax", 0) > 0;
+  if (node.has(11) || is_smooth) add_sinks(attend, node.has(11) ? node.weight(11) : attend.q.number(0));
+  return {merge_heads(attend.result()), present[0], present[1]};
 }
 
 constexpr SourceOperator operators[] = {

@@ -89,35 +89,9 @@ Results mat_mul_integer_to_float(OnnxNode& node) {
   return plus(scaled_matmul(a, {node.weight(1), node.weight(3), node.weight(5)}), node.weight(6));
 }
 
-/// The codes in each row of bytes, lowest bits first.
-Expr unpack_rows(Expr bytes, int64_t rows, int64_t bits) {
-  const Expr shifts = (bytes.ints({8 / bits}).iota() * bits).cast(DType::UInt8);
-  return ((bytes.reshape({rows, -1, 1}) >> shifts) & ((1 << bits) - 1)).reshape({rows, -1});
-}
-
-Results mat_mul_n_bits(OnnxNode& node) {
-  node.ignore("accuracy_level");  // It allows less accuracy, and never asks for it.
-  const int64_t depth = node.positive("K");
-  const int64_t columns = node.positive("N");
-  const int64_t block = node.positive("block_size");
-  const int64_t bits = node.integer("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) fail(ErrorCode::Unsupported, "weights of {} bits are not supported", bits);
-  const Expr a = node.input(0);
-  const Expr scales = node.weight(2).reshape({columns, -1, 1});
-  Expr zero_points = node.weight(3);
-  if (zero_points && zero_points.dtype() == DType::UInt8) {
-    zero_points = unpack_rows(zero_points, columns, bits).slice(1, 0, ceil_div(depth, block));
-  }
-  zero_points = zero_points ? zero_points.cast(a.dtype()).reshape({columns, -1, 1}) : a.number(1 << (bits - 1));
-  const Expr codes = unpack_rows(node.weight(1), columns, bits).reshape({columns, -1, block}).cast(a.dtype());
-  const Expr weights = ((codes - zero_points) * scales).reshape({columns, -1}).slice(1, 0, depth);
-  return matmul_plus(a, weights.transpose({1, 0}), node.weight(5));
-}
-
 constexpr SourceOperator operators[] = {
     {"com.microsoft.DynamicQuantizeMatMul", 1, dynamic_quantize_mat_mul},
     {"com.microsoft.MatMulIntegerToFloat", 1, mat_mul_integer_to_float},
-    {"com.microsoft.MatMulNBits", 1, mat_mul_n_bits},
     {"com.microsoft.QGemm", 1, qgemm},
     {"com.microsoft.QLinearAdd", 1, qlinear_binary<BinaryKind::Add>},
     {"com.microsoft.QLinearAveragePool", 1, qlinear_average_pool},

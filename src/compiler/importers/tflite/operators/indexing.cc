@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "compiler/importers/formulas.h"
 #include "compiler/importers/tflite/operator_table.h"
 #include "compiler/importers/tflite/quantization.h"
 #include "runtime/core/limits.h"
@@ -88,6 +89,7 @@ Results gather_nd(const TfliteNode& node) { return node.input(0).apply(GatherNd{
 
 /// A quantised table stays so, and only the rows that are picked become floats.
 Results embedding_lookup(const TfliteNode& node) {
+  if (node.tensor(1).block_size > 0) return node.blocks(1).real().gather(0, node.indices(0));
   const Expr rows = node.input(1).gather(0, node.indices(0));
   const TensorDef& table = node.tensor(1);
   if (!table.is_quantized() || node.result().dtype() != DType::Float32) return rows;

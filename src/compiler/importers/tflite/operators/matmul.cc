@@ -1,5 +1,6 @@
 #include "compiler/importers/tflite/operators/matmul.h"
 
+#include "compiler/importers/formulas.h"
 #include "compiler/importers/tflite/int16_layers.h"
 #include "compiler/importers/tflite/operator_table.h"
 #include "compiler/importers/tflite/quantization.h"
@@ -30,6 +31,10 @@ Results fully_connected(const TfliteNode& node) {
   Expr x = node.input(0);
   const bool is_matrix = x.rank() == 2 && x.dim(1) != unknown_dim && x.dim(1) == node.input(1).dim(1);
   if (!node.options().flag(KeepNumDims) && !is_matrix) x = x.view({-1, node.input(1).extent(1)});
+  if (node.tensor(1).block_size > 0) {
+    if (!is_float(x.dtype())) unsupported("weights in blocks are supported only with an input of floats");
+    return activated(block_product(x, node.blocks(1), weights.real_bias(), true), activation);
+  }
   if (weights.is_integer()) {
     return integer_product(node, x, weights.quantized().transpose({1, 0}), weights,
                            quantized_result(node, activation, Rounding::HalfAway));

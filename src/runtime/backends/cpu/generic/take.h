@@ -18,4 +18,7 @@ struct Take {
 
 void emit_take(Lowering& plan, const Take& take);
 
+/// The int64 indices of a Gather, checked and counted from the start.
+Ref emit_picks(Lowering& plan, const Node& node, int64_t extent);
+
 }  // namespace plumb::cpu

@@ -224,6 +224,9 @@ struct Costs;
 namespace int8 {
 struct Kernels;
 }
+namespace panels {
+struct Kernels;
+}
 
 /// The kernels that an instruction set may have for fp16 as well as for float32. Elementwise ones may work in place.
 template <class T>
@@ -299,6 +302,7 @@ struct Kernels : KernelsOf<float> {
 
   /// Set by `select_kernels`: one set of float kernels may go with several of these.
   const int8::Kernels* integer = nullptr;
+  const panels::Kernels* panels = nullptr;
   const KernelsOf<HalfBits>* half = nullptr;
   const Costs* costs = nullptr;
 

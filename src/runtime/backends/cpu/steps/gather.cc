@@ -21,7 +21,8 @@ std::optional<View> as_view(const View& data, int axis, Ints indices, const Shap
   return data.sliced(axis, indices[0], std::ssize(indices), step).reshaped(shape);
 }
 
-/// The int64 indices, checked and counted from the start.
+}  // namespace
+
 Ref emit_picks(Lowering& plan, const Node& node, int64_t extent) {
   const View indices = plan.view(node.inputs[1]);
   const View positions = plan.temporary(DType::Int64, indices.shape);
@@ -37,8 +38,6 @@ Ref emit_picks(Lowering& plan, const Node& node, int64_t extent) {
   });
   return positions.start;
 }
-
-}  // namespace
 
 bool lower_gather(Lowering& plan, const Node& node) {
   const auto* gather = node.op.as<Gather>();

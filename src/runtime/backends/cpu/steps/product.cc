@@ -30,7 +30,7 @@ Tiling choose_tiling(const Lowering& plan, const Product& product) {
   const int64_t block_rows = std::clamp<int64_t>(block_size / std::max<int64_t>(row_size, 1), fewest_rows, most_rows);
 
   Tiling tiling;
-  tiling.row_blocks = ceil_div(extent.rows, block_rows);
+  tiling.row_blocks = ceil_div(extent.rows, product.kernel.most_rows > 0 ? product.kernel.most_rows : block_rows);
   const int threads = plan.threads_for(product.cycles(plan));
   if (threads == 1) return tiling;
 

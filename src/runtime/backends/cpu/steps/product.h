@@ -38,6 +38,7 @@ struct ProductKernel {
   int64_t run = 0;                       ///< The elements in a segment of a row, if the packing has fixed that.
   int64_t scratch_per_row = 0;           ///< In floats, for a kernel that changes the rows before it multiplies them.
   const char* prefix = "";               ///< Of the step's name.
+  int64_t most_rows = 0;                 ///< In a block, if the caches do not decide that.
 };
 
 /// A scale, a shift and an activation per input channel, applied to each block of rows just before it is multiplied.

@@ -1,0 +1,1 @@
+plumb_layer(decoders USES plumb_importers plumb_passes)

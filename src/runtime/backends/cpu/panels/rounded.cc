@@ -1,0 +1,159 @@
+#include "runtime/backends/cpu/panels/codes.h"
+
+namespace plumb::cpu::PLUMB_ISA {
+namespace {
+
+/// A strip is the panels that are multiplied together.
+constexpr int strip_vecs = max(held_vecs, panel_vecs);
+constexpr int strip_panels = strip_vecs / panel_vecs;
+using StripSums = Vec[strip_vecs];
+
+void round_run(const float* from, int offset, RoundedRun& run) {
+  using Bytes = int8_t __attribute__((vector_size(lanes)));
+  // As integers, the magnitudes keep their order, and NaN lies above them all.
+  const auto larger = [](Vec a, Vec b) { return bits_of(a) > bits_of(b) ? a : b; };
+  Vec largest = splat(1e-30F);
+  PLUMB_UNROLL for (int i = 0; i < RoundedRun::length; i += lanes) largest = larger(largest, abs(load(from + i)));
+  const float magnitude = across_lanes(largest, larger)[0];
+  const Vec factor = splat(127 / magnitude);
+  Vec sum = {};
+  PLUMB_UNROLL for (int i = 0; i < RoundedRun::length; i += lanes) {
+    // Adding this leaves the nearest integer in the low bits. The product must be rounded first.
+    constexpr float magic = 0x1.8p23F;
+    const Vec shifted = load(from + i) * factor + magic;
+    const auto bytes = __builtin_convertvector(bits_of(shifted), Bytes);
+    __builtin_memcpy(run.values + i, &bytes, lanes);
+    sum += shifted - magic;
+  }
+  const float total = sum_of_lanes(sum)[0];
+  const bool is_finite = magnitude < infinity;
+  run.scale = is_finite ? magnitude / 127 : __builtin_nanf("");
+  run.correction = is_finite ? -offset * static_cast<int32_t>(total) : 0;
+  run.sum = total * run.scale;
+}
+
+void round_rows(ConstRows in, Extent extent, WeightElement element, RoundedRun* out) noexcept {
+  const int offset = element == WeightElement::Int4 ? Codes<true>::offset : Codes<false>::offset;
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    for (int64_t run = 0; run < extent.columns / RoundedRun::length; ++run)
+      round_run(in.data + row * in.stride + run * RoundedRun::length, offset, out[run * extent.rows + row]);
+  }
+}
+
+/// Where each vector of a strip lies in its current block.
+struct Strip {
+  const uint8_t* blocks[strip_panels];
+
+  PLUMB_INLINE const uint8_t* block(int vec) const { return blocks[vec / panel_vecs]; }
+  PLUMB_INLINE static int column(int vec) { return vec % panel_vecs * lanes; }
+};
+
+/// Adds one run of all the rows, for the vectors that the registers hold. Their codes are unpacked once.
+template <bool IsInt4>
+PLUMB_INLINE void add_run(const RoundedRun* runs, int64_t rows, const Strip& strip, int64_t codes_at, int first_vec,
+                          const Vec* scales, StripSums* sums) {
+  Codes<IsInt4> codes[held_vecs];
+  PLUMB_UNROLL for (int j = 0; j < held_vecs; ++j) codes[j].load(strip.block(first_vec + j) + codes_at +
+                                                                 4L * Strip::column(first_vec + j));
+  const auto add = [&](int64_t row, int j, Bits products) __attribute__((always_inline)) {
+    Vec& sum = sums[row][first_vec + j];
+    sum = mul_add(to_floats(products), scales[first_vec + j] * runs[row].scale, sum);
+  };
+  int64_t row = 0;
+#ifdef PLUMB_MULTIPLIES_PAIRS
+  if (rows % 2 == 1) {
+    PLUMB_UNROLL for (int j = 0; j < held_vecs; ++j) add(0, j, codes[j].times(runs[0]));
+    ++row;
+  }
+  if (row == rows) return;
+  PLUMB_UNROLL for (auto& some : codes) some.arrange_for_pairs();
+  for (; row < rows; row += 2) {
+    Bits products[held_vecs][2];
+    PLUMB_UNROLL for (int j = 0; j < held_vecs; ++j) codes[j].times_pair(runs + row, products[j]);
+    PLUMB_UNROLL for (int i = 0; i < 2 * held_vecs; ++i) add(row + i % 2, i / 2, products[i / 2][i % 2]);
+  }
+#else
+  do {
+    Bits products[held_vecs];
+    PLUMB_UNROLL for (int j = 0; j < held_vecs; ++j) products[j] = codes[j].times(runs[row]);
+    PLUMB_UNROLL for (int j = 0; j < held_vecs; ++j) add(row, j, products[j]);
+  } while (++row < rows);
+#endif
+}
+
+/// Takes off what the block's zero points have over the usual one.
+[[gnu::noinline]] void apply_zero_points(const RoundedRun* runs, int64_t rows, Strip strip, const WeightFormat& format,
+                                         StripSums* sums) {
+  for (int j = 0; j < strip_vecs; ++j) {
+    const Vec usual = splat(format.element == WeightElement::Int4 ? 8 : 0);
+    const Vec shift = (usual - BlockParts(format).load_zero_points(strip.block(j), Strip::column(j))) *
+                      load_floats(format.scale, strip.block(j), Strip::column(j));
+    for (int64_t row = 0; row < rows; ++row) sums[row][j] = mul_add(shift, runs[row].sum, sums[row][j]);
+  }
+}
+
+/// `IsPlain` is for one row without zero points, whose sums stay in registers.
+template <bool IsInt4, bool IsPlain>
+[[gnu::noinline]] void multiply_strip(const RoundedRun* runs, int64_t rows, const Weights& weights, Strip strip,
+                                      StripSums* __restrict totals) {
+  constexpr int64_t run_bytes = (IsInt4 ? quads / 2 : quads) * line_bytes;
+  const WeightFormat format = weights.format;
+  const int64_t first_code = BlockParts(format).codes;
+  const int64_t block_bytes = first_code + format.block / RoundedRun::length * run_bytes;
+  const int64_t ahead = strip_panels * weights.stride;
+  StripSums one_row = {};
+  StripSums* sums = IsPlain ? &one_row : totals;
+  if (IsPlain) rows = 1;
+  for (const RoundedRun* end = runs + weights.depth / RoundedRun::length * rows; runs != end;) {
+    Vec scales[strip_vecs];
+    PLUMB_UNROLL for (int j = 0; j < strip_vecs; ++j) scales[j] =
+        load_floats(format.scale, strip.block(j), Strip::column(j));
+    for (const uint8_t* block : strip.blocks) fetch(block, ahead);
+    int64_t at = first_code;
+    do {
+      PLUMB_UNROLL for (int64_t line = 0; line < run_bytes; line += 64) {
+        for (const uint8_t* block : strip.blocks) fetch(block + at, ahead + line);
+      }
+      PLUMB_UNROLL for (int j = 0; j < strip_vecs; j += held_vecs)
+          add_run<IsInt4>(runs, rows, strip, at, j, scales, sums);
+      if (!IsPlain && format.has_zero_points) apply_zero_points(runs, rows, strip, weights.format, sums);
+      runs += rows;
+    } while ((at += run_bytes) < block_bytes && runs != end);
+    for (const uint8_t*& block : strip.blocks) block += block_bytes;
+  }
+  PLUMB_UNROLL for (int j = 0; IsPlain && j < strip_vecs; ++j) totals[0][j] = one_row[j];
+}
+
+void multiply_rounded(const RoundedRun* in, const Weights& weights, Rows out, Extent extent) noexcept {
+  const bool is_int4 = weights.format.element == WeightElement::Int4;
+  const bool is_plain = extent.rows == 1 && !weights.format.has_zero_points;
+  const auto multiply = is_plain ? (is_int4 ? multiply_strip<true, true> : multiply_strip<false, true>)
+                                 : (is_int4 ? multiply_strip<true, false> : multiply_strip<false, false>);
+  const int64_t last_panel = (extent.columns - 1) / panel_columns;
+  for (int64_t panel = 0; panel <= last_panel; panel += strip_panels) {
+    Strip strip;
+    for (int i = 0; i < strip_panels; ++i) strip.blocks[i] = weights.data + min(panel + i, last_panel) * weights.stride;
+    StripSums sums[panels::most_rounded_rows];
+    if (!is_plain) __builtin_memset(sums, 0, extent.rows * sizeof(StripSums));
+    multiply(in, extent.rows, weights, strip, sums);
+    const int64_t column = panel * panel_columns;
+    for (int64_t row = 0; row < extent.rows; ++row) {
+      copy_floats(reinterpret_cast<const float*>(sums[row]), out.data + row * out.stride + column,
+                  min<int64_t>(int64_t{strip_vecs} * lanes, extent.columns - column));
+    }
+  }
+}
+
+}  // namespace
+
+extern const panels::Kernels kernels;
+
+}  // namespace plumb::cpu::PLUMB_ISA
+
+namespace plumb::cpu::PLUMB_FLOAT_ISA {
+PLUMB_ISA::Kernel<decltype(panels::Kernels::expand)> expand;
+PLUMB_ISA::Kernel<decltype(panels::Kernels::multiply_few)> multiply_few;
+}  // namespace plumb::cpu::PLUMB_FLOAT_ISA
+
+const plumb::cpu::panels::Kernels plumb::cpu::PLUMB_ISA::kernels = {
+    PLUMB_FLOAT_ISA::expand, PLUMB_FLOAT_ISA::multiply_few, round_rows, multiply_rounded};
