@@ -13,7 +13,7 @@ environment=$(realpath -m "$1")
 requirements=$(realpath "$(dirname "$0")/../requirements")
 stamp=$environment/installed.sha256
 
-wanted=$(cat "$0" "$requirements/bench.txt" "$requirements/test.txt" | sha256sum)
+wanted=$(cat "$0" "$requirements"/{bench,optimum,test}.txt | sha256sum)
 if [[ -f $stamp && $(<"$stamp") == "$wanted" ]]; then
   exit 0
 fi
@@ -34,4 +34,5 @@ else
   pip_install "torch==$torch_version" "torchvision==$torchvision_version"
 fi
 pip_install --requirement "$requirements/bench.txt"
+pip_install --upgrade --no-deps --target "$environment/optimum" --requirement "$requirements/optimum.txt"
 echo "$wanted" >"$stamp"

@@ -24,8 +24,8 @@ def token_list(token_ids: Any) -> list[int]:
 class Generator:
     """Runs a language model on one sequence of tokens, whose keys and values it keeps.
 
-    `model` is a `Model`, or anything that `Model` takes. `capacity` is the most tokens in the sequence: by default 4096,
-    or the model's limit if that is lower. The other keywords are those of `Session`.
+    `model` is a `Model`, or anything that `Model` takes. `capacity` is the most tokens in the sequence: by default
+    4096, or the model's limit if that is lower. The other keywords are those of `Session`.
     """
 
     def __init__(

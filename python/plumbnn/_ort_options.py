@@ -50,6 +50,12 @@ def refuse_adapters(run_options: Any) -> None:
         ) from None
 
 
+def empty_native_session() -> Any:
+    if "onnxruntime.capi.onnxruntime_inference_collection" not in sys.modules:
+        raise AttributeError("_sess")
+    return _plain_probe()._sess
+
+
 def refuse_fixed(name: str) -> None:
     raise Error(f"add_initializer: '{name}' is no overridable initializer of the model; {_WAY_OUT}", "unsupported")
 

@@ -1,15 +1,18 @@
 """ONNX Runtime's interface on Plumb: `import plumbnn.ort as ort`."""
 
 import enum
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from . import _files, _native
 from ._arrays import Array
 from ._errors import Error, warn
 from ._model import Model, TensorInfo
-from ._ort_options import added_initializers, is_foreign, refuse_adapters, refuse_fixed
+from ._ort_options import added_initializers, empty_native_session, is_foreign, refuse_adapters, refuse_fixed
 from ._ort_values import IOBinding, OrtValue, own_value, tensor_type
 from ._session import Session
 from ._sources import Source
@@ -25,10 +28,15 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "disable_telemetry_events",
+    "get_all_providers",
     "get_available_providers",
     "get_device",
+    "get_version_string",
     "set_default_logger_severity",
+    "set_default_logger_verbosity",
 ]
+# The release of ONNX Runtime whose interface this follows: libraries compare it with that package's numbers.
+__version__ = "1.32.0"
 
 _CPU = "CPUExecutionProvider"
 
@@ -48,7 +56,7 @@ class ExecutionMode(enum.IntEnum):
 
 @dataclass
 class SessionOptions:
-    """`intra_op_num_threads` and `add_initializer` have an effect. The others only tune ONNX Runtime."""
+    """Threads, initializers and overrides by name have an effect. The others only tune ONNX Runtime."""
 
     intra_op_num_threads: int = 0
     inter_op_num_threads: int = 0
@@ -57,14 +65,30 @@ class SessionOptions:
     enable_cpu_mem_arena: bool = True
     enable_mem_pattern: bool = True
     log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    _sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False, compare=False)
     _initializers: dict[str, Array] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def add_initializer(self, name: str, ort_value: Any) -> None:
         """Replaces an overridable initializer. For any other name, making a session is an error."""
         self._initializers[name] = own_value(ort_value).numpy().copy()
 
+    def add_free_dimension_override_by_name(self, dim_name: str, dim_value: int) -> None:
+        """Inputs must then have this size wherever they declare that symbol."""
+        self._sizes[dim_name] = dim_value
+
+    def add_free_dimension_override_by_denotation(self, dim_denotation: str, dim_value: int) -> None:
+        """Has no effect: each run is planned for the sizes of its inputs anyway."""
+
     def add_session_config_entry(self, key: str, value: str) -> None:
         """Has no effect."""
+        self._entries[key] = value
+
+    def get_session_config_entry(self, key: str) -> str:
+        if key not in self._entries:
+            raise Error(f"the session options have no entry {key!r}")
+        return self._entries[key]
 
 
 @dataclass
@@ -115,6 +139,9 @@ class InferenceSession:
         self._options = {"threads": self._session_options.intra_op_num_threads, **options}
         file = _files.path_or_bytes(path_or_bytes)
         self._model = Model(file, plugins=options.get("plugins", ()))
+        # Libraries read these two of ONNX Runtime's sessions.
+        self._model_path, self._model_bytes = (None, file) if isinstance(file, bytes) else (os.fspath(file), None)
+        self._sizes: dict[str, int] = dict(getattr(self._session_options, "_sizes", {}))
         metadata = _native.onnx_metadata(file)
         self._initializers = self._added_initializers(metadata.pop("initializers", []))
         self._metadata = ModelMetadata(**metadata)
@@ -132,11 +159,27 @@ class InferenceSession:
             refuse_fixed(name)
         return added
 
+    @property
+    def _sess(self) -> Any:
+        """Lets a library make ONNX Runtime's own `IOBinding` of this session, as optimum does whether it binds or not."""
+        return empty_native_session()
+
+    def _check_overridden_sizes(self, feed: Mapping[str, Any]) -> None:
+        for info in self._model.inputs:
+            for axis, (symbol, size) in enumerate(zip(info.shape or (), np.shape(feed.get(info.name)), strict=False)):
+                if isinstance(symbol, str) and self._sizes.get(symbol, size) != size:
+                    raise Error(
+                        f"input '{info.name}' has {size} on axis {axis}, "
+                        f"but the session options fix '{symbol}' at {self._sizes[symbol]}"
+                    )
+
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: Any = None
     ) -> list[Array]:
         if run_options is not None and self._model.overridable and is_foreign(run_options, "RunOptions"):
             refuse_adapters(run_options)
+        if self._sizes:
+            self._check_overridden_sizes(input_feed)
         if self._initializers:
             input_feed = {**self._initializers, **input_feed}
         try:
@@ -163,16 +206,18 @@ class InferenceSession:
         return IOBinding(self)
 
     def run_with_iobinding(self, iobinding: IOBinding, run_options: Any = None) -> None:
+        if not isinstance(iobinding, IOBinding):
+            raise Error("the binding is ONNX Runtime's own; set onnxruntime.IOBinding = plumbnn.ort.IOBinding too")
         iobinding._run(self, run_options)
 
     def get_inputs(self) -> list[NodeArg]:
-        return _node_args(self._model.inputs)
+        return _node_args(self._model.inputs, self._sizes)
 
     def get_outputs(self) -> list[NodeArg]:
-        return _node_args(self._model.outputs)
+        return _node_args(self._model.outputs, self._sizes)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return _node_args(self._model.overridable)
+        return _node_args(self._model.overridable, self._sizes)
 
     def get_modelmeta(self) -> ModelMetadata:
         return self._metadata
@@ -204,6 +249,14 @@ def get_available_providers() -> list[str]:
     return [_CPU]
 
 
+def get_all_providers() -> list[str]:
+    return [_CPU]
+
+
+def get_version_string() -> str:
+    return __version__
+
+
 def get_device() -> str:
     return "CPU"
 
@@ -212,9 +265,13 @@ def set_default_logger_severity(severity: int) -> None:
     """Plumb logs nothing: its warnings go through the `warnings` module."""
 
 
+def set_default_logger_verbosity(verbosity: int) -> None:
+    """Plumb logs nothing."""
+
+
 def disable_telemetry_events() -> None:
     """Plumb sends none."""
 
 
-def _node_args(infos: Sequence[TensorInfo]) -> list[NodeArg]:
-    return [NodeArg(it.name, tensor_type(it.dtype), list(it.shape or ())) for it in infos]
+def _node_args(infos: Sequence[TensorInfo], sizes: Mapping[Any, int]) -> list[NodeArg]:
+    return [NodeArg(it.name, tensor_type(it.dtype), [sizes.get(dim, dim) for dim in it.shape or ()]) for it in infos]

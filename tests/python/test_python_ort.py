@@ -42,6 +42,33 @@ def test_the_interface_reads_alike(path, getter):
     assert [(it.name, it.type, it.shape) for it in ours] == [(it.name, it.type, it.shape) for it in theirs]
 
 
+def test_an_overridden_dimension_is_fixed_alike(path):
+    def session_of(module):
+        options = module.SessionOptions()
+        options.add_free_dimension_override_by_name("batch", 2)
+        return module.InferenceSession(path, options)
+
+    ours, theirs = session_of(ort), session_of(onnxruntime)
+    assert [it.shape for it in ours.get_inputs()] == [it.shape for it in theirs.get_inputs()]
+    np.testing.assert_array_equal(ours.run(None, FEED)[0], theirs.run(None, FEED)[0])
+    with pytest.raises(plumbnn.Error, match="fix 'batch' at 2"):
+        ours.run(None, FEED | {"x": FEED["x"][:1]})
+
+
+def test_what_libraries_read_of_a_session_is_alike(path):
+    for source in (path, str(path), path.read_bytes()):
+        ours, theirs = (module.InferenceSession(source) for module in (ort, onnxruntime))
+        assert (ours._model_path, ours._model_bytes) == (theirs._model_path, theirs._model_bytes)
+    assert ort.__version__ == onnxruntime.__version__
+    assert set(ort.get_all_providers()) <= set(onnxruntime.get_all_providers())
+
+
+def test_onnx_runtimes_own_binding_can_be_made_but_not_run(path):
+    session = ort.InferenceSession(path)
+    with pytest.raises(plumbnn.Error, match=r"onnxruntime\.IOBinding = "):
+        session.run_with_iobinding(onnxruntime.IOBinding(session))
+
+
 def test_the_metadata_reads_alike(path):
     for source in (path, path.read_bytes(), ROOT / "examples" / "fashion" / "fashion_cnn.onnx"):
         ours = dataclasses.asdict(ort.InferenceSession(source).get_modelmeta())

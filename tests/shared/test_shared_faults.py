@@ -65,6 +65,13 @@ def test_ordinary_files_are_taken(plumb, case, compiled, backend):
 
 @every_backend
 @from_both
+@cases("decoders")
+def test_compressed_weights_and_states_are_taken(plumb, case, compiled, backend):
+    assert_right_answer(plumb, case, compiled, "-b", backend)
+
+
+@every_backend
+@from_both
 @cases("half")
 def test_fp16_keeps_what_halves_cannot_hold(plumb, case, compiled, backend):
     assert_right_answer(plumb, case, compiled, "-b", backend, "--precision", "fp16")

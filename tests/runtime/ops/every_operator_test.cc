@@ -6,6 +6,8 @@
 
 #include "plumb/error.h"
 #include "runtime/core/convert.h"
+#include "runtime/ops/block_matmul.h"
+#include "runtime/ops/cache.h"
 #include "runtime/ops/control_flow.h"
 #include "runtime/ops/convolution.h"
 #include "runtime/ops/generate.h"
@@ -67,6 +69,12 @@ std::vector<Sample> samples() {
       {Pool{.kernel = {2}, .window = window, .with_indices = true}, {x}},
       {Pool{.kind = PoolKind::Average, .kernel = {2}, .window = window, .count_padding = true}, {x}},
       {MatMul{}, {x, counting({3, 5}), counting({5})}},
+      {BlockMatMul{}, {counting({2, 32}), counting({32, 5}), counting({5})}},
+      {CacheUpdate{},
+       {counting({2, 1, 3, 16}), counting({2, 1, 16, 16}), counting({1, 2, 4, 3}), counting({1, 2, 4, 5}), ints({}, {6})}},
+      {CachedAttention{0.01, 5, true, 4},
+       {counting({2, 1, 3, 16}), counting({2, 1, 16, 16}), counting({1, 4, 2, 3}), ints({}, {6}), counting({4}),
+        counting({4, 3})}},
       {Attention{0.01}, {x, counting({5, 3}), counting({1, 5, 2}), counting({4, 1})}},
       {Reduce{ReduceKind::Mean, false}, {x, ints({0, -1})}},
       {Reduce{}, {x}},

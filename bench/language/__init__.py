@@ -1,0 +1,1 @@
+"""The parts of the benchmark of language and speech models."""
