@@ -115,7 +115,10 @@ def language_tables(arguments: argparse.Namespace, cache: Path, scratch: Path) -
         return plumb_entrant(label, artifact)
 
     floats = optimum_folder(name, "text-generation-with-past", cache) / "model.onnx"
-    int8, q8, q4 = compiled("int8", floats, weight_format="int8"), *(llama_entrant(name, it, cache) for it in ("Q8_0", "Q4_0"))
+    int8, q8, q4 = (
+        compiled("int8", floats, weight_format="int8"),
+        *(llama_entrant(name, it, cache) for it in ("Q8_0", "Q4_0")),
+    )
     if "speed" in arguments.parts:
         folder = genai_folder(name, "int4", cache)
         int4 = compiled("GenAI's int4", folder / "model.onnx")

@@ -71,4 +71,6 @@ class LlamaDecoder:
             raise RuntimeError("llama.cpp failed to decode")
         self._length += count
         vocabulary = self._api.llama_vocab_n_tokens(self._api.llama_model_get_vocab(self._model))
-        return np.ctypeslib.as_array(self._api.llama_get_logits(self._context), (count if all_logits else 1, vocabulary))
+        return np.ctypeslib.as_array(
+            self._api.llama_get_logits(self._context), (count if all_logits else 1, vocabulary)
+        )

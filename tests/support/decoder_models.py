@@ -63,7 +63,9 @@ def decoder_model(path, *, fused=False, window=None, cap=None, crossed=False):
         seen = add("And", add("GreaterOrEqual", behind, 0), add("Less", behind, window or 1 << 30))
         mask = add("Where", seen, 0.0, -np.inf)
     for layer in range(LAYERS):
-        pasts, presents = ([f"{it}.{layer}.{kind}" for kind in ("key", "value")] for it in ("past_key_values", "present"))
+        pasts, presents = (
+            [f"{it}.{layer}.{kind}" for kind in ("key", "value")] for it in ("past_key_values", "present")
+        )
         inputs += [declare(name, ["batch", CACHED_HEADS, "past", SIZE]) for name in pasts]
         outputs += [declare(name, ["batch", CACHED_HEADS, "all", SIZE]) for name in presents]
         normal = add("LayerNormalization", x, np.ones(WIDTH, np.float32))

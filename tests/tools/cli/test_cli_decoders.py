@@ -78,7 +78,9 @@ def test_matmul_n_bits_stays_compressed(plumb, bits, depth, block, zero_points, 
         node = helper.make_node(
             "MatMulNBits", ["a", *weights], ["y"], domain="com.microsoft", accuracy_level=accuracy_level, **sizes
         )
-        file = save_model(plumb.folder / name, [node], [declare("a", [3, depth])], [declare("y", [3, outputs])], weights)
+        file = save_model(
+            plumb.folder / name, [node], [declare("a", [3, depth])], [declare("y", [3, outputs])], weights
+        )
         model = onnx.load(file)
         model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
         onnx.save(model, file)
