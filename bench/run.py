@@ -1,4 +1,4 @@
-"""Checks and times Plumb beside ONNX Runtime, MNN, ncnn, OpenVINO and LiteRT. docs/benchmarks.md gives the method.
+"""Checks and times Plumb beside ONNX Runtime, MNN, ncnn, OpenVINO and LiteRT, by docs/internals/benchmarks.md.
 
 Exit status: 0 success; 1 Plumb failed on a model or gave wrong outputs; 2 bad usage.
 """

@@ -1,4 +1,4 @@
-"""Models the cycles that Plumb and its peers take on Arm cores. docs/arm-model.md gives the method.
+"""Models the cycles that Plumb and its peers take on Arm cores. docs/internals/arm-model.md gives the method.
 
 Exit status: 0 success; 1 Plumb failed on a model or gave wrong outputs; 2 bad usage.
 """

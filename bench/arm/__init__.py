@@ -1,1 +1,1 @@
-"""A cycle model of Arm cores, for machines that have none. docs/arm-model.md gives the method."""
+"""A cycle model of Arm cores, for machines that have none. docs/internals/arm-model.md gives the method."""

@@ -1,4 +1,4 @@
-// Measures what it costs to load and plan a model. See docs/planning.md.
+// Measures what it costs to load and plan a model. See docs/internals/planning.md.
 
 #include <sys/resource.h>
 #include <sys/wait.h>

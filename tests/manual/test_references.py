@@ -1,6 +1,7 @@
 """The manual and `--help` name only flags and files that exist, and the manual names every flag."""
 
 import re
+import runpy
 
 import pytest
 from support.command import ROOT, commands_and_flags
@@ -71,3 +72,8 @@ def test_every_page_can_be_reached_from_the_readme():
         reached.add(page := pending.pop())
         pending += [path for path, _ in links(page) if path in PAGES and path not in reached]
     assert not set(PAGES) - reached
+
+
+def test_the_list_of_operators_is_current():
+    script = runpy.run_path(ROOT / "scripts" / "operator_tables.py")
+    assert script["PAGE"].read_text() == script["page"](), "run scripts/operator_tables.py"

@@ -1,6 +1,6 @@
 #pragma once
 
-// The optional sections in which backends keep what they compiled. See docs/file-format.md.
+// The optional sections in which backends keep what they compiled. See docs/internals/file-format.md.
 
 #include <array>
 #include <string>

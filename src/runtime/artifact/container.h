@@ -1,6 +1,6 @@
 #pragma once
 
-// The outer layer of a `.plumb` file: a header, a table of sections, and the sections. See docs/file-format.md.
+// The outer layer of a `.plumb` file: a header, a section table, and the sections. See docs/internals/file-format.md.
 
 #include <array>
 #include <bit>

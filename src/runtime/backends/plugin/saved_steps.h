@@ -1,7 +1,7 @@
 #pragma once
 
 // The blob of a plugin's backend: what the plugin saved for each step, under a hash of that step.
-// See docs/file-format.md.
+// See docs/internals/file-format.md.
 
 #include <cstdint>
 #include <map>

@@ -2,11 +2,10 @@
 
 import json
 import random
-import runpy
 
 import pytest
 from archives import FIXTURES, PROGRAM, check_answers, check_export, edited, members_of, write_archive
-from support.command import ROOT, available_backends
+from support.command import available_backends
 
 every_fixture = pytest.mark.parametrize("archive", sorted(FIXTURES.glob("*.pt2")), ids=lambda path: path.stem)
 CLASSIFIER = FIXTURES / "classifier.pt2"
@@ -152,8 +151,3 @@ def test_wrong_numbers_never_crash(plumb, tmp_path, archive):
         holder[key] = generator.choice([-(1 << 63), -7, -1, 0, 1, 3, 17, 1 << 40, (1 << 63) - 1])
         path = write_archive(tmp_path / "m.pt2", members | {PROGRAM: json.dumps(document)})
         assert "internal" not in plumb("compile", path, "-o", "m.plumb", status=None, timeout=60).stderr
-
-
-def test_the_pages_of_operators_are_current():
-    for path, text in runpy.run_path(ROOT / "scripts" / "operator_tables.py")["pages"]().items():
-        assert path.read_text() == text, "run scripts/operator_tables.py"
