@@ -1,4 +1,4 @@
-# Each target installs what it needs. docs/building.md describes them.
+# Each target installs what it needs. CONTRIBUTING.md describes them.
 
 JOBS ?= $(shell nproc)
 PYTHON ?= python3

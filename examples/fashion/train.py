@@ -1,4 +1,4 @@
-"""Trains the demo's CNN on Fashion-MNIST and writes fashion_cnn.onnx, classes.txt and the sample images."""
+"""Trains the demo's CNN on Fashion-MNIST and writes fashion_cnn.onnx, classes.txt and the sample data."""
 
 import argparse
 import gzip
@@ -14,6 +14,7 @@ CLASSES = ("t_shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt",
 SAMPLE_CLASSES = ("t_shirt", "trouser", "dress", "sneaker", "bag", "ankle_boot")
 SIDE = 28
 BATCH = 128
+CALIBRATION_IMAGES = 128
 
 
 def convolution(inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1) -> nn.Module:
@@ -120,7 +121,8 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)  # the thread count changes the order of sums, and so the weights
     model = FashionCnn()
-    train(model, *read_split(arguments.data, "train"), arguments.epochs)
+    training_images, training_labels = read_split(arguments.data, "train")
+    train(model, training_images, training_labels, arguments.epochs)
     images, labels = read_split(arguments.data, "t10k")
     print(f"top-1: {count_correct(model, images, labels)} of {len(labels)} test images")
 
@@ -128,6 +130,7 @@ def main() -> None:
     export(model, arguments.out / "fashion_cnn.onnx")
     (arguments.out / "classes.txt").write_text("".join(f"{name}\n" for name in CLASSES))
     save_samples(images, labels, arguments.out / "samples")
+    np.savez_compressed(arguments.out / "calibration.npz", image=(training_images[:CALIBRATION_IMAGES] / 255).numpy())
 
 
 if __name__ == "__main__":

@@ -11,8 +11,6 @@ from support.manual import PAGES, code_blocks, shell_lines
 
 # Other lines set up the machine, or start builds and benchmarks that take minutes.
 RUNNABLE = re.compile(r"(build/)?plumb |(cc|c\+\+|g\+\+|export) |\./|cmake --install build .*--prefix build/")
-# These need a model that the checkout lacks.
-ABSENT_FILES = ["nmp.tflite"]
 # test_examples.py follows the projects' pages, and test_cli_troubleshooting.py gives each symptom its own model.
 TESTED_ELSEWHERE = [
     ROOT / "docs" / "troubleshooting.md",
@@ -32,7 +30,7 @@ SURROUNDINGS = {
         extern plumb::Model model; extern plumb::Session session; plumb::Tensor image; void* frame;
         std::vector<plumb::Tensor> inputs, recording;
         bool read_frame_into(std::span<float>); void use(const auto&) {} void inspect(std::string, plumb::Tensor);""",
-    "onnx.md": """#include "compiler/importers/onnx/operator_table.h"
+    "importers.md": """#include "compiler/importers/onnx/operator_table.h"
         using namespace plumb; using namespace plumb::onnx;""",
     "rewrites.md": """#include <gtest/gtest.h>
         #include "runtime/graph/interpreter.h"
@@ -49,8 +47,7 @@ def name_of(value):
 
 
 def runnable_lines(page):
-    lines = filter(RUNNABLE.match, shell_lines(page.read_text()))
-    return [line for line in lines if not any(name in line for name in ABSENT_FILES)]
+    return list(filter(RUNNABLE.match, shell_lines(page.read_text())))
 
 
 def is_program(code):

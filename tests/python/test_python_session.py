@@ -256,7 +256,7 @@ def test_real_models_survive_a_pickle(shared, plumb, name):
 
 
 def test_the_manual_s_examples_run(monkeypatch, tmp_path):
-    examples = [block for block in examples_of("python.md") if "torch" not in block and "BackendTest" not in block]
+    examples = [block for block in examples_of("python.md") if "torch" not in block]
     run_examples(examples, tmp_path, monkeypatch)
     assert (tmp_path / "fashion.plumb").is_file()
 

@@ -4,7 +4,8 @@ import re
 
 from support.command import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
+PATTERNS = ["README.md", "README.*.md", "CONTRIBUTING.md", "docs/**/*.md", "examples/*/README.md"]
+PAGES = [page for pattern in PATTERNS for page in sorted(ROOT.glob(pattern))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
