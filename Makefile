@@ -15,6 +15,7 @@ TARGETS ?= aarch64 armv7 riscv64 windows wasm wasm-threads macos manylinux-x86_6
 PRESETS = $(filter-out manylinux-%,$(TARGETS))
 WHEEL_PYTHON := .cache/toolchains/manylinux/bin/python
 PAGE ?= build-wasm/page
+WITH_PYTHON = -DPLUMB_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/python
 TYPESCRIPT = tsc --strict --target es2022 --module es2022
 # The fuzzers share this build, which also keeps the code compiling with clang.
 ASAN_FLAGS = -DCMAKE_CXX_COMPILER=clang++ -DPLUMB_SANITIZE=fuzzer-no-link,address,undefined \
@@ -28,7 +29,7 @@ ctest = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=
 
 .NOTPARALLEL:
 .PHONY: all demo bench bench-arm test test-full test-slow test-asan test-tsan test-fuzz test-arm lint format clean \
-        test-build test-packages full-packages test-targets target-packages web web-example bench-web dist
+        test-build test-packages full-packages test-targets target-packages web web-example bench-web bench-language dist
 
 all:
 	@scripts/install_packages.sh build
@@ -46,6 +47,14 @@ bench: all
 	$(BENCH_ENV)/bin/python bench/gpu.py $(GPU_BENCH_FLAGS)
 	$(BENCH_ENV)/bin/python bench/int8.py $(INT8_BENCH_FLAGS)
 	$(BENCH_ENV)/bin/python bench/int8_trained.py $(TRAINED_BENCH_FLAGS)
+	@$(MAKE) --no-print-directory -o all bench-language
+
+bench-language: all .venv/test.installed
+	@scripts/install_packages.sh bench
+	bench/setup.sh $(BENCH_ENV)
+	$(call configure,build) $(WITH_PYTHON)
+	$(call build,build) --target plumb_python
+	PYTHONPATH=build/python $(BENCH_ENV)/bin/python bench/run_language.py $(LANGUAGE_BENCH_FLAGS)
 
 bench-arm: all
 	@scripts/install_packages.sh bench arm
@@ -54,8 +63,9 @@ bench-arm: all
 	bench/arm/setup_peers.sh $(BENCH_ENV)/bin/python
 	$(BENCH_ENV)/bin/python bench/export_zoo.py
 	cmake --preset aarch64 --log-level=WARNING -DPLUMB_TESTS=ON
-	$(call build,build-aarch64) --target bench_arm
+	$(call build,build-aarch64) --target bench_arm bench_arm_decode
 	$(BENCH_ENV)/bin/python bench/run_arm.py $(ARM_BENCH_FLAGS)
+	$(BENCH_ENV)/bin/python bench/run_arm_decode.py $(ARM_DECODE_FLAGS)
 
 bench-web: all web
 	@scripts/install_packages.sh bench
@@ -146,7 +156,7 @@ clean:
 	rm -rf build build-*/ dist
 
 test-build: test-packages .venv/test.installed
-	$(call configure,build) -DPLUMB_WERROR=ON -DPLUMB_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/python
+	$(call configure,build) -DPLUMB_WERROR=ON $(WITH_PYTHON)
 	$(call build,build)
 
 test-packages:

@@ -15,7 +15,7 @@ import catalog
 import numpy as np
 import telemetry
 import torch
-from language import texts, whisper
+from language import DEFAULT_MODEL, texts, whisper
 from language.decoders import Decoder, GenAiDecoder, LlamaDecoder, plumb_decoder
 from language.exports import dynamically_quantised, genai_folder, optimum_folder
 from language.gguf_files import gguf_file
@@ -171,7 +171,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     catalog.add_program_flag(parser)
     add = parser.add_argument
-    add("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="of the Llama family (default: %(default)s)")
+    add("--model", default=DEFAULT_MODEL, help="of the Llama family (default: %(default)s)")
     add("--whisper", default="openai/whisper-tiny", help="(default: %(default)s)")
     add("--parts", type=catalog.comma_list, default=list(PARTS), metavar="LIST", help=f"any of {','.join(PARTS)}")
     add("--threads", type=int, nargs="+", default=[1, 2], metavar="N", help="(default: 1 2)")

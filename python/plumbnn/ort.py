@@ -161,7 +161,7 @@ class InferenceSession:
 
     @property
     def _sess(self) -> Any:
-        """Lets a library make ONNX Runtime's own `IOBinding` of this session, as optimum does whether it binds or not."""
+        """Lets optimum make ONNX Runtime's own `IOBinding` of this session, as it does whether it binds or not."""
         return empty_native_session()
 
     def _check_overridden_sizes(self, feed: Mapping[str, Any]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
+BENCH_PYTHON = Path(os.environ.get("PLUMB_BENCH_PYTHON", ROOT / ".cache" / "bench-env" / "bin" / "python"))
 PROGRAM = Path(os.environ.get("PLUMB", ROOT / "build" / "plumb")).resolve()
 REAL_MODEL_TOLERANCE = 1e-3
 

@@ -10,12 +10,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 from archives import check_answers, check_export
-from support.command import REAL_MODEL_TOLERANCE, ROOT, assert_outputs_match, available_backends, load_arrays
+from support.command import (
+    BENCH_PYTHON,
+    REAL_MODEL_TOLERANCE,
+    ROOT,
+    assert_outputs_match,
+    available_backends,
+    load_arrays,
+)
 
 pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
-PYTHON = Path(os.environ.get("PLUMB_BENCH_PYTHON", ROOT / ".cache" / "bench-env" / "bin" / "python"))
 ZOO = Path(os.environ.get("PLUMB_ZOO", ROOT / ".cache" / "zoo"))
 CASES = re.findall(
     r"^@case\ndef (\w+)", "".join(path.read_text() for path in sorted(HERE.glob("*_cases.py"))), re.MULTILINE
@@ -24,9 +30,9 @@ MODELS = re.findall(r'^    "(\w+)": \w+\(', (ROOT / "bench" / "zoo" / "recipes.p
 
 
 def run_with_pytorch(script, *arguments):
-    if not PYTHON.exists():
+    if not BENCH_PYTHON.exists():
         pytest.skip("needs the benchmark's environment: run `bench/setup.sh .cache/bench-env`")
-    subprocess.run([PYTHON, script, *arguments], check=True)
+    subprocess.run([BENCH_PYTHON, script, *arguments], check=True)
 
 
 @pytest.fixture(scope="module")
