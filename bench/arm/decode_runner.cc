@@ -9,7 +9,7 @@ int main(int argc, char** argv) try {
   if (argc != 2) throw std::invalid_argument("usage: bench_arm_decode MODEL.plumb <in >out");
   plumb::Generator generator(plumb::Model::open(argv[1]), {.threads = 1});
   const plumb::Tensor given = plumb::test::read_inputs().at("tokens");
-  const std::span<const int64_t> tokens = given.data<int64_t>();
+  const std::span<const int64_t> tokens = given.values<int64_t>();
   if (tokens.size() < 3) throw std::invalid_argument("it takes three tokens or more");
   generator.feed(tokens.first(tokens.size() - 2));
   generator.feed(tokens.last(2).first(1));

@@ -1,6 +1,5 @@
 """The files that other tools make of a Hugging Face model, each with that tool's defaults. They are kept."""
 
-import os
 import shutil
 import sys
 from collections.abc import Callable
@@ -28,7 +27,7 @@ def run_module(module: str, *arguments: str | Path, path: Path | None = None) ->
     # conda-forge's PyTorch must load its C++ library before a wheel loads the system's.
     program = f"import runpy, torch; runpy.run_module({module!r}, run_name='__main__')"
     environment = ["env", f"PYTHONPATH={path}"] if path else []
-    run_command([*environment, sys.executable, "-c", program, *map(os.fspath, arguments)])
+    run_command([*environment, sys.executable, "-c", program, *map(str, arguments)])
 
 
 def genai_folder(name: str, precision: str, cache: Path) -> Path:

@@ -19,7 +19,7 @@ _TOKENS, _PAST, _CONTEXT = 3, 5, 7
 _FREE = torch.export.Dim.DYNAMIC
 
 
-class _Encoder(torch.nn.Module):  # type: ignore[misc]
+class _Encoder(torch.nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.encoder = model.get_encoder()
@@ -28,7 +28,7 @@ class _Encoder(torch.nn.Module):  # type: ignore[misc]
         return self.encoder(source).last_hidden_state
 
 
-class _Decoder(torch.nn.Module):  # type: ignore[misc]
+class _Decoder(torch.nn.Module):
     """Gives the logits, and then the keys and values of each layer. A window stays the mask's business."""
 
     def __init__(self, model: Any) -> None:

@@ -140,7 +140,8 @@ class InferenceSession:
         file = _files.path_or_bytes(path_or_bytes)
         self._model = Model(file, plugins=options.get("plugins", ()))
         # Libraries read these two of ONNX Runtime's sessions.
-        self._model_path, self._model_bytes = (None, file) if isinstance(file, bytes) else (os.fspath(file), None)
+        self._model_path = None if isinstance(file, bytes) else os.fspath(file)
+        self._model_bytes = file if isinstance(file, bytes) else None
         self._sizes: dict[str, int] = dict(getattr(self._session_options, "_sizes", {}))
         metadata = _native.onnx_metadata(file)
         self._initializers = self._added_initializers(metadata.pop("initializers", []))
@@ -166,7 +167,9 @@ class InferenceSession:
 
     def _check_overridden_sizes(self, feed: Mapping[str, Any]) -> None:
         for info in self._model.inputs:
-            for axis, (symbol, size) in enumerate(zip(info.shape or (), np.shape(feed.get(info.name)), strict=False)):
+            for axis, (symbol, size) in enumerate(
+                zip(info.shape or (), np.shape(feed.get(info.name, 0)), strict=False)
+            ):
                 if isinstance(symbol, str) and self._sizes.get(symbol, size) != size:
                     raise Error(
                         f"input '{info.name}' has {size} on axis {axis}, "
