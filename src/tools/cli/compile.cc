@@ -1,5 +1,6 @@
 #include "compiler/files/folder.h"
 #include "compiler/files/json.h"
+#include "compiler/files/text.h"
 #include "runtime/core/check.h"
 #include "runtime/core/text.h"
 #include "tools/cli/compile_options.h"

@@ -37,6 +37,13 @@ void randomize(Tensor& tensor, std::mt19937& engine) {
 
 }  // namespace
 
+Tensor random_tensor(DType dtype, Shape shape) {
+  std::mt19937 engine;
+  Tensor tensor = Tensor::uninitialized(dtype, std::move(shape));
+  randomize(tensor, engine);
+  return tensor;
+}
+
 NamedTensors make_up_inputs(const Model& model, const Signature& signature, Filling filling) {
   std::mt19937 engine;
   NamedTensors inputs;

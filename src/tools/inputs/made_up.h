@@ -11,4 +11,6 @@ enum class Filling { Zeros, Random };
 /// which are usually indices or masks, are 0 or 1.
 NamedTensors make_up_inputs(const Model& model, const Signature& signature, Filling filling);
 
+Tensor random_tensor(DType dtype, Shape shape);
+
 }  // namespace plumb

@@ -22,9 +22,9 @@ void attend_to_noise(Generator& generator, const Model& model, int64_t length) {
   const Decoder& decoder = *network_of(model).decoder;
   if (!decoder.needs_context()) return;
   const Type& type = decoder.context_type();
-  TensorInfo context{"context", type.dtype, std::vector<Dimension>()};
-  for (const int64_t extent : type.shape.value()) context.shape->push_back({extent < 0 ? length : extent});
-  generator.attend_to(make_up_inputs({{context}}, Filling::Random).at("context"));
+  Shape shape = type.shape.value();
+  std::ranges::replace(shape, unknown_dim, length);
+  generator.attend_to(random_tensor(type.dtype, std::move(shape)));
 }
 
 GenerationSpeed time_generation(Generator& generator, int64_t prompt_tokens, int64_t new_tokens) {
