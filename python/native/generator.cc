@@ -37,7 +37,7 @@ class SharedGenerator {
   /// Calls `action` with the generator, and without the GIL. Ctrl-C ends it.
   template <class Action>
   void use(const Action& action) {
-    Interruption interruption(nb::none());
+    Interruption interruption{nb::none()};
     const auto should_stop = [&] { return interruption.should_stop(); };
     try {
       without_gil([&] {
