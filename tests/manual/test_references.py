@@ -5,7 +5,7 @@ import runpy
 
 import pytest
 from support.command import ROOT, commands_and_flags
-from support.manual import PAGES, prose, shell_lines
+from support.manual import PAGES, commands, prose
 
 FLAG = r"(?<![\w-])--?[a-zA-Z][\w-]*"
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -41,7 +41,8 @@ def test_wrong_command_lines_are_noticed():
 def test_command_lines_use_flags_that_exist(page):
     text = page.read_text()
     inline = [" ".join(code.split()) for code in re.findall(r"`([^`]+)`", prose(text))]
-    assert not {line: unknown_words(line) for line in shell_lines(text) + inline if unknown_words(line)}
+    lines = [line for line, _ in commands(text)] + inline
+    assert not {line: unknown_words(line) for line in lines if unknown_words(line)}
 
 
 def test_every_help_has_examples_whose_flags_exist(plumb):
@@ -72,6 +73,12 @@ def test_every_page_can_be_reached_from_the_readme():
         reached.add(page := pending.pop())
         pending += [path for path, _ in links(page) if path in PAGES and path not in reached]
     assert not set(PAGES) - reached
+
+
+def test_the_readmes_headline_speeds_are_those_of_the_results():
+    speeds = re.findall(r"\d\.\d\dx", prose(PAGES[0].read_text()))
+    results = (ROOT / "docs" / "benchmark-results.md").read_text()
+    assert speeds and all(speed in results for speed in speeds)
 
 
 def test_the_list_of_operators_is_current():

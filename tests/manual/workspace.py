@@ -1,15 +1,18 @@
 """The files that the manual's commands name. Nearly all are the example network, or data for it."""
 
+import os
 import shutil
+import sys
 
 import numpy as np
 import onnx
 from PIL import Image
 from support.caffe_nets import Net, noise
-from support.command import ROOT, save_arrays
+from support.command import PROGRAM, ROOT, save_arrays
 from support.manual import lay_out_checkout
 from support.onnx_runtime import run_onnx
 from support.small_models import echo_model
+from support.targets import write_launcher
 
 EXAMPLE = ROOT / "examples" / "fashion"
 MODEL = EXAMPLE / "fashion_cnn.onnx"
@@ -62,8 +65,49 @@ def add_caffe_files(folder):
     (folder / "net.caffemodel").rename(folder / "iter_120000.caffemodel")
 
 
+def add_damaged_model(folder):
+    model = onnx.load(MODEL)
+    (stored,) = [tensor for tensor in model.graph.initializer if tensor.name == "top.0.weight"]
+    weights = onnx.numpy_helper.to_array(stored).copy()
+    weights[5, 0, 1, 1] += 1
+    stored.CopyFrom(onnx.numpy_helper.from_array(weights, stored.name))
+    onnx.save(model, folder / "damaged.onnx")
+
+
+def add_dumps(folder):
+    """From a runtime that leaves out one ReLU."""
+    model = onnx.load(MODEL)
+    next(node for node in model.graph.node if node.name == "/Relu_1").op_type = "Identity"
+    names = ["/MaxPool_output_0", "/Relu_1_output_0"]
+    model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, names))
+    (folder / "dumps").mkdir()
+    for name, array in run_onnx(model, {"image": np.load(folder / "photo.npy")}).items():
+        np.save(folder / "dumps" / f"{name.lstrip('/')}.npy", array)
+
+
+EXTRA_FILES = {
+    "other-tools.md": add_arm_nn_files,
+    "caffe.md": add_caffe_files,
+    "verify.md": add_damaged_model,
+    "compare.md": add_dumps,
+}
+
+
+def environment(folder):
+    """`plumb` is on the path, and a stand-in for ssh makes this machine the board of any `--target`."""
+    board = folder / "board"
+    write_launcher(board / "bin" / "ssh", sys.executable, "-S", ROOT / "tests/tools/remote/ssh_stand_in.py")
+    return os.environ | {
+        "PATH": f"{board / 'bin'}:{PROGRAM.parent}:{os.environ['PATH']}",
+        "REAL_SSH": "",
+        "BOARD_CACHE": str(board / "cache"),
+        "BOARD_PATH": "/usr/bin:/bin",
+        "SSH_PID_FILE": str(board / "pids"),
+    }
+
+
 def prepare(folder, page):
     lay_out_checkout(folder)
     add_example(folder)
-    if add := {"other-tools.md": add_arm_nn_files, "caffe.md": add_caffe_files}.get(page.name):
+    if add := EXTRA_FILES.get(page.name):
         add(folder)

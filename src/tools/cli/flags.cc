@@ -51,7 +51,7 @@ void add_execution_flags(CLI::App& app, Options& options, const std::string& bac
   add_word(app, "--self-test-record", options.self_test_record, "FILE", "--self-test, once for each driver")
       ->group(execution_group);
   add_seed_and_trust_flags(app, options);
-  add_word(app, "--dump", options.dump, "DIR", "Save every named tensor, in the source model's layout")
+  add_word(app, "--dump", options.dump, "DIR", "Save the inner tensors, in the source model's layout")
       ->group(execution_group);
 }
 
