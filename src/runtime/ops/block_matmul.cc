@@ -11,7 +11,8 @@ namespace plumb {
 Types BlockMatMul::infer(const Operands& in) const {
   Types types = MatMul().infer(in);
   expect_dtype(in, 0, DType::Float32);
-  require(shape_of_rank(in, 1, 2)[0] % block == 0, "the depth of {} must be a known multiple of {}", in[1], block);
+  const int64_t depth = shape_of_rank(in, 1, 2)[0];
+  require(depth < 0 || depth % block == 0, "the depth of {} must be a multiple of {}", in[1], block);
   return types;
 }
 

@@ -18,6 +18,9 @@ struct Cache {
   Cache(const Shape& keys, const Shape& values)
       : heads(keys[0]), depth(keys[2]), value_panels(values[1]), capacity(values[2]) {}
 
+  bool may_hold(int64_t width) const {
+    return value_panels < 0 || width <= multiply_extents(value_panels, panel_width);
+  }
   int64_t key(int64_t head, int64_t position, int64_t d) const {
     return ((head * capacity + position) / panel_width * depth + d) * panel_width + position % panel_width;
   }
@@ -32,7 +35,7 @@ Cache checked_cache(const Operands& in) {
   const DType dtype = in[0].dtype == DType::Float16 ? DType::Float16 : DType::Float32;
   expect_type(in, 0, dtype, {cache.heads, keys[1], cache.depth, panel_width});
   expect_type(in, 1, dtype, {cache.heads, cache.value_panels, multiply_extents(keys[1], panel_width), panel_width});
-  require(cache.heads > 0 && cache.depth > 0 && cache.value_panels > 0, "only a cache's capacity may be unknown");
+  require(cache.heads != 0 && cache.depth != 0 && cache.value_panels != 0, "a cache has empty heads");
   return cache;
 }
 
@@ -54,7 +57,7 @@ Types CacheUpdate::infer(const Operands& in) const {
   const Cache cache = checked_cache(in);
   expect_type(in, K, DType::Float32, {1, cache.heads, unknown_dim, cache.depth});
   expect_type(in, V, DType::Float32, {1, cache.heads, in[K].dim(2), unknown_dim});
-  require(in[V].dim(3) <= cache.value_panels * panel_width, "{} is wider than the cache", in[V]);
+  require(cache.may_hold(in[V].dim(3)), "{} is wider than the cache", in[V]);
   expect_type(in, Start, DType::Int64, {});
   return one_output(DType::Int64, Shape());
 }
@@ -94,8 +97,9 @@ Types CachedAttention::infer(const Operands& in) const {
   const Cache cache = checked_cache(in);
   expect_type(in, Q, DType::Float32, {1, unknown_dim, unknown_dim, cache.depth});
   const int64_t heads = in[Q].dim(1);
-  require(heads < 0 || heads % cache.heads == 0, "{} heads cannot share {} of a cache", heads, cache.heads);
-  require(width > 0 && width <= cache.value_panels * panel_width, "the cache has no values of width {}", width);
+  require(heads < 0 || cache.heads < 0 || heads % cache.heads == 0, "{} heads cannot share {} of a cache", heads,
+          cache.heads);
+  require(width > 0 && cache.may_hold(width), "the cache has no values of width {}", width);
   expect_type(in, Length, DType::Int64, {});
   expect_type(in, Sinks, DType::Float32, {heads});
   expect_type(in, Bias, DType::Float32, {in.has(Bias) && in[Bias].dim(0) == 1 ? 1 : heads, unknown_dim});

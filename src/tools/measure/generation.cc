@@ -31,7 +31,8 @@ GenerationSpeed time_generation(Generator& generator, int64_t prompt_tokens, int
   constexpr size_t most_prompts = 5;
   constexpr double prompts_ms = 1000;
   GenerationSpeed speed;
-  speed.new_tokens = std::clamp<int64_t>(generator.capacity() / 2, 1, new_tokens);
+  speed.new_tokens =
+      std::clamp<int64_t>(std::max(generator.capacity() - prompt_tokens, generator.capacity() / 2), 1, new_tokens);
   speed.prompt_tokens = std::clamp<int64_t>(generator.capacity() - speed.new_tokens, 1, prompt_tokens);
   const std::vector<int64_t> tokens = made_up_tokens(speed.prompt_tokens + speed.new_tokens);
   const auto time = [&](int64_t first, int64_t count) {

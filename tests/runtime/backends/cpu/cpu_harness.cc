@@ -36,6 +36,7 @@ std::vector<const cpu::Kernels*> runnable_kernels() {
     // The emulation of VNNI builds on AVX2.
     all.emplace_back(cpu::emulated_avx512::kernels).integer =
         __builtin_cpu_supports("avx2") ? &cpu::int8::emulated_vnni::kernels : cpu::select_kernels("").integer;
+    all.back().panels = cpu::select_kernels("").panels;
 #endif
     for (cpu::Kernels& kernels : all) kernels.costs = &costs;
     return all;
