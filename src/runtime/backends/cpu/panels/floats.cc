@@ -37,7 +37,8 @@ PLUMB_INLINE void for_each_integer(const Weights& weights, const uint8_t* at, Ta
     Vec zeros[panel_vecs];
     PLUMB_UNROLL for (int j = 0; j < panel_vecs; ++j) {
       scales[j] = load_floats(format.scale, at, int64_t{j} * lanes);
-      zeros[j] = format.has_zero_points ? parts.load_zero_points(at, j * lanes) : splat(Element == Int4 ? 8 : 0);
+      zeros[j] =
+          format.has_zero_points ? to_floats(parts.load_zero_points(at, j * lanes)) : splat(Element == Int4 ? 8 : 0);
     }
     at += parts.codes;
     for (const int64_t end = min(weights.depth, k + format.block); k < end; k += in_line, at += line_bytes) {

@@ -21,7 +21,7 @@ struct RoundedRun {
   float scale;
   /// What the usual zero point takes from a sum of products with the codes as this instruction set holds them.
   int32_t correction;
-  float sum;  ///< Of the values, times the scale.
+  int32_t sum;  ///< Of the values.
 };
 
 constexpr int64_t few_rows = 4;

@@ -74,9 +74,9 @@ struct BlockParts {
       : zero_points(int64_t{panel_columns} * (format.scale == WeightElement::Float32 ? 4 : 2)),
         codes(zero_points + (format.has_zero_points ? panel_columns : 0)) {}
 
-  PLUMB_INLINE Vec load_zero_points(const uint8_t* block, int column) const {
+  PLUMB_INLINE Bits load_zero_points(const uint8_t* block, int column) const {
     using Bytes = int8_t __attribute__((vector_size(lanes)));
-    return to_floats(__builtin_convertvector(load_as<Bytes>(block + zero_points + column), Bits));
+    return __builtin_convertvector(load_as<Bytes>(block + zero_points + column), Bits);
   }
 };
 

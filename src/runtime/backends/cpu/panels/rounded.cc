@@ -28,8 +28,8 @@ void round_run(const float* from, int offset, RoundedRun& run) {
   const float total = sum_of_lanes(sum)[0];
   const bool is_finite = magnitude < infinity;
   run.scale = is_finite ? magnitude / 127 : __builtin_nanf("");
-  run.correction = is_finite ? -offset * static_cast<int32_t>(total) : 0;
-  run.sum = total * run.scale;
+  run.sum = is_finite ? static_cast<int32_t>(total) : 0;
+  run.correction = -offset * run.sum;
 }
 
 void round_rows(ConstRows in, Extent extent, WeightElement element, RoundedRun* out) noexcept {
@@ -49,13 +49,15 @@ struct Strip {
 };
 
 /// Adds one run of all the rows, for the vectors that the registers hold. Their codes are unpacked once.
+/// `shifts` is null without zero points.
 template <bool IsInt4>
 PLUMB_INLINE void add_run(const RoundedRun* runs, int64_t rows, const Strip& strip, int64_t codes_at, int first_vec,
-                          const Vec* scales, StripSums* sums) {
+                          const Vec* scales, const Bits* shifts, StripSums* sums) {
   Codes<IsInt4> codes[held_vecs];
   PLUMB_UNROLL for (int j = 0; j < held_vecs; ++j) codes[j].load(strip.block(first_vec + j) + codes_at +
                                                                  4L * Strip::column(first_vec + j));
   const auto add = [&](int64_t row, int j, Bits products) __attribute__((always_inline)) {
+    if (__builtin_expect(shifts != nullptr, 0)) products += shifts[first_vec + j] * runs[row].sum;
     Vec& sum = sums[row][first_vec + j];
     sum = mul_add(to_floats(products), scales[first_vec + j] * runs[row].scale, sum);
   };
@@ -81,15 +83,11 @@ PLUMB_INLINE void add_run(const RoundedRun* runs, int64_t rows, const Strip& str
 #endif
 }
 
-/// Takes off what the block's zero points have over the usual one.
-[[gnu::noinline]] void apply_zero_points(const RoundedRun* runs, int64_t rows, Strip strip, const WeightFormat& format,
-                                         StripSums* sums) {
-  for (int j = 0; j < strip_vecs; ++j) {
-    const Vec usual = splat(format.element == WeightElement::Int4 ? 8 : 0);
-    const Vec shift = (usual - BlockParts(format).load_zero_points(strip.block(j), Strip::column(j))) *
-                      load_floats(format.scale, strip.block(j), Strip::column(j));
-    for (int64_t row = 0; row < rows; ++row) sums[row][j] = mul_add(shift, runs[row].sum, sums[row][j]);
-  }
+/// What the usual zero point has over each of the block's own.
+[[gnu::noinline]] void load_shifts(Strip strip, const WeightFormat& format, Bits* shifts) {
+  const int usual = format.element == WeightElement::Int4 ? 8 : 0;
+  for (int j = 0; j < strip_vecs; ++j)
+    shifts[j] = usual - BlockParts(format).load_zero_points(strip.block(j), Strip::column(j));
 }
 
 /// `IsPlain` is for one row without zero points, whose sums stay in registers.
@@ -101,6 +99,8 @@ template <bool IsInt4, bool IsPlain>
   const int64_t first_code = BlockParts(format).codes;
   const int64_t block_bytes = first_code + format.block / RoundedRun::length * run_bytes;
   const int64_t ahead = strip_panels * weights.stride;
+  const bool is_shifted = !IsPlain && format.has_zero_points;
+  Bits shifts[strip_vecs];
   StripSums one_row = {};
   StripSums* sums = IsPlain ? &one_row : totals;
   if (IsPlain) rows = 1;
@@ -108,6 +108,7 @@ template <bool IsInt4, bool IsPlain>
     Vec scales[strip_vecs];
     PLUMB_UNROLL for (int j = 0; j < strip_vecs; ++j) scales[j] =
         load_floats(format.scale, strip.block(j), Strip::column(j));
+    if (is_shifted) load_shifts(strip, weights.format, shifts);
     for (const uint8_t* block : strip.blocks) fetch(block, ahead);
     int64_t at = first_code;
     do {
@@ -115,8 +116,7 @@ template <bool IsInt4, bool IsPlain>
         for (const uint8_t* block : strip.blocks) fetch(block + at, ahead + line);
       }
       PLUMB_UNROLL for (int j = 0; j < strip_vecs; j += held_vecs)
-          add_run<IsInt4>(runs, rows, strip, at, j, scales, sums);
-      if (!IsPlain && format.has_zero_points) apply_zero_points(runs, rows, strip, weights.format, sums);
+          add_run<IsInt4>(runs, rows, strip, at, j, scales, is_shifted ? shifts : nullptr, sums);
       runs += rows;
     } while ((at += run_bytes) < block_bytes && runs != end);
     for (const uint8_t*& block : strip.blocks) block += block_bytes;
