@@ -45,4 +45,6 @@ foreach(option cxx jbig jpeg jpeg12 lerc libdeflate lzma old-jpeg tiff-contrib t
                webp zstd)
   set(${option} OFF CACHE INTERNAL "")
 endforeach()
+# Its search does not find a cross compiler's libm, which every C++ program links anyway.
+set(CMath_HAVE_LIBC_POW ON CACHE INTERNAL "")
 add_subdirectory(${PLUMB_SOURCES}/tiff tiff)

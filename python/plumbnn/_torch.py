@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import torch
 from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from ._arrays import Array, Inputs
 from ._errors import Error
@@ -36,8 +37,17 @@ def export(module: Any, example_inputs: Inputs) -> Any:
         return torch.export.export(module, *as_call(example_inputs))
 
 
+def with_plain_tensors(program: Any) -> Any:
+    """A file would pickle a tensor subclass, such as torchao's weights. Decomposing nothing takes those apart."""
+    return (
+        program.run_decompositions({})
+        if any(map(is_traceable_wrapper_subclass, program.state_dict.values()))
+        else program
+    )
+
+
 def save(program: Any, file: BinaryIO) -> None:
-    torch.export.save(program, file)
+    torch.export.save(with_plain_tensors(program), file)
 
 
 def load(path: Any) -> Any:
@@ -58,7 +68,7 @@ def open_module(
             return arranged
 
         with torch.no_grad():
-            layers = {} if program is None else _Recorder(program, wanted).record(call())
+            layers = {} if program is None else _Recorder(with_plain_tensors(program), wanted).record(call())
             arguments, keywords = call()
             results = [leaf for leaf in pytree.tree_leaves(module(*arguments, **keywords)) if leaf is not None]
         if len(results) != len(outputs):

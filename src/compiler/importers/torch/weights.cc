@@ -59,7 +59,8 @@ Tensor Weights::get(const std::string& path) {
   const Payload& payload = found->second;
   if (payload.is_pickled) {
     fail(ErrorCode::Unsupported,
-         "it is a pickled object, such as a tensor subclass; export the model with plain tensors");
+         "it is a pickled object, such as a tensor subclass; save program.run_decompositions({{}}), which has plain "
+         "tensors");
   }
   if (!payload.meta.dtype || !payload.meta.is_dense) {
     fail(ErrorCode::Unsupported, "complex128, float8 and sparse tensors are not supported");
