@@ -8,10 +8,13 @@
 #include <algorithm>
 
 #include "compiler/compress/compress.h"
+#include "compiler/files/frame_place.h"
 #include "compiler/files/json.h"
 #include "compiler/files/text.h"
 #include "compiler/importers/wire.h"
+#include "compiler/pipeline/format_records.h"
 #include "compiler/pipeline/formats.h"
+#include "compiler/pipeline/pixel_formats.h"
 #include "compiler/pipeline/source.h"
 #include "compiler/quantize/quantizer.h"
 #include "compiler/quantize/survey.h"
@@ -92,7 +95,7 @@ class PythonFailure {
 nb::object compile_file(const nb::list& files, const Path& output, const LoadOptions& load,
                         const SessionOptions& target, bool qdq, const Int8Options* int8, int64_t count, nb::handle read,
                         nb::handle spread, int64_t validation_count, nb::handle read_validation,
-                        const WeightOptions* weights) {
+                        const WeightOptions* weights, const InputFormats& formats) {
   std::vector<ModelSource> sources;
   for (const nb::handle file : files) sources.push_back(source_of(file));
   Warnings warnings;
@@ -103,6 +106,7 @@ nb::object compile_file(const nb::list& files, const Path& output, const LoadOpt
                             .device = target.device,
                             .precision = target.precision,
                             .qdq = qdq};
+  options.input_formats = formats;
   if (weights != nullptr) options.weights = *weights;
   if (int8 != nullptr) {
     options.int8 = *int8;
@@ -123,13 +127,34 @@ nb::bytes tally(const nb::bytes& job, const Ints& indices, nb::handle read) {
   return to_bytes(without_gil([&] { return survey.tally(samples, indices); }));
 }
 
-void set_method(Int8Options& options, const std::string& word) {
-  const std::span<const std::string_view> names = enum_names(CalibrationMethod());
+template <class Enum>
+Enum parse_choice(std::string_view what, const std::string& word) {
+  const std::span<const std::string_view> names = enum_names(Enum());
   const std::vector<std::string> choices(names.begin(), names.end());
   const auto found = std::find(names.begin(), names.end(), lowercase(word));
   if (found == names.end())
-    fail(ErrorCode::InvalidArgument, "the calibration method is one of {}, not '{}'", quoted_list(choices), word);
-  options.method = static_cast<CalibrationMethod>(found - names.begin());
+    fail(ErrorCode::InvalidArgument, "{} is one of {}, not '{}'", what, quoted_list(choices), word);
+  return static_cast<Enum>(found - names.begin());
+}
+
+void set_method(Int8Options& options, const std::string& word) {
+  options.method = parse_choice<CalibrationMethod>("the calibration method", word);
+}
+
+void bind_input_format(nb::module_& module) {
+  nb::class_<InputFormat>(module, "InputFormat")
+      .def("__init__",
+           [](InputFormat* format, const std::string& pixels, const std::string& resize, bool bgr) {
+             new (format) InputFormat{.pixels = parse_choice<PixelFormat>("input_format", pixels),
+                                      .model_channels = bgr ? ChannelOrder::Bgr : ChannelOrder::Rgb,
+                                      .resize = parse_choice<Resizing>("resize", resize)};
+           })
+      .def_rw("mean", &InputFormat::mean)
+      .def_rw("std", &InputFormat::deviation)
+      .def_rw("frame_width", &InputFormat::frame_width)
+      .def_rw("frame_height", &InputFormat::frame_height)
+      .def_rw("pad_value", &InputFormat::pad_value)
+      .def_rw("separate_planes", &InputFormat::separate_planes);
 }
 
 /// The last text in a message's field.
@@ -182,6 +207,7 @@ ModelSource source_of(nb::handle file) {
 }
 
 void bind_compiler(nb::module_& module) {
+  bind_input_format(module);
   nb::class_<LoadOptions>(module, "LoadOptions")
       .def(nb::init<>())
       .def_rw("model_name", &LoadOptions::model_name)
@@ -221,7 +247,7 @@ void bind_compiler(nb::module_& module) {
     return to_python(report::devices_json(without_gil([&] { return devices(plugins); })));
   });
   module.def("compile", compile_file, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-             nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none());
+             nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg());
   module.def("tally", tally);
   module.def("onnx_metadata", [](nb::handle file) {
     const ModelSource source = source_of(file);

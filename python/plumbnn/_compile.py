@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from . import _native
 from ._arrays import Arranged, Inputs
+from ._camera import PerChannel, Preprocessing
 from ._errors import Error
 from ._files import files_of, path_or_bytes
 from ._model import TensorInfo, declared
@@ -80,6 +81,14 @@ def compile(
     sample_text: str | None = None,
     tokenizer: Any = None,
     sample_tokens: Any = None,
+    input_format: str | Mapping[str, str] | None = None,
+    mean: PerChannel | None = None,
+    std: PerChannel | None = None,
+    bgr: bool = False,
+    resize: str | None = None,
+    frame_size: tuple[int, int] | None = None,
+    pad_value: float | None = None,
+    separate_planes: bool = False,
 ) -> dict[str, Any]:
     """Writes a .plumb file, or ONNX if `output` ends in ".onnx", and returns what `info` would say of it.
 
@@ -87,6 +96,9 @@ def compile(
     such arrays by input name, or an iterable of samples, each in a form that `Session.run` takes, and so is
     `validation`. A mapping for `min_sqnr` gives the floors of the outputs that it names. The file also stores
     what each of `backends` compiles on this machine, for `device` and `precision`.
+
+    `input_format` is one format, or one for each input that it names, and `frame_size` a width and a height.
+    Calibration then takes the camera's uint8 frames too.
 
     A transformers model that generates needs no example inputs. `sample_text` stands in for `sample_tokens`, given a
     `tokenizer` of either Hugging Face package, or a tokenizer.json beside the source.
@@ -110,21 +122,29 @@ def compile(
     load = load_options(model_name, shapes, weights, plugins)
     load.states = dict(states or {})
     compressed = weight_options(source, weight_format, sample_text, tokenizer, sample_tokens)
-    if not int8:
+    camera = Preprocessing(mean, std, bgr, resize, frame_size, pad_value, separate_planes)
+    if input_format is None:
+        camera.check_is_unused()
+    if not int8 and input_format is None:
         with files_of(source, example_inputs) as files:
-            return _native.compile(files, output, load, target, qdq, None, 0, None, None, 0, None, compressed)
+            return _native.compile(files, output, load, target, qdq, None, 0, None, None, 0, None, compressed, {})
     file = path_or_bytes(source, example_inputs)
+    inputs = declared(_native.info(file, load)["models"][0], "inputs")
+    formats = camera.formats({} if input_format is None else input_format, inputs)
+    if not int8:
+        return _native.compile([file], output, load, target, qdq, None, 0, None, None, 0, None, compressed, formats)
     options = _native.Int8Options()
     for name, value in given.items():
         setattr(options, name, value)
     options.keep_float = names_of(keep_float)
     options.int8_inputs, options.int8_outputs = _INT8_EDGES[io]
-    inputs = declared(_native.info(file, load)["models"][0], "inputs")
     judged = Calibration(0, lambda _: {}) if validation is None else _open_calibration(validation, inputs)
     if validation is not None and judged.size == 0:
         raise Error("the validation set holds no samples")
     samples = _open_calibration(calibration, inputs)
-    return _native.compile([file], output, load, target, qdq, options, *samples, judged.size, judged.read, compressed)
+    return _native.compile(
+        [file], output, load, target, qdq, options, *samples, judged.size, judged.read, compressed, formats
+    )
 
 
 def _open_calibration(data: Inputs, inputs: Sequence[TensorInfo]) -> Calibration:

@@ -24,6 +24,15 @@ class Int8Options:
     int8_inputs: bool
     int8_outputs: bool
 
+class InputFormat:
+    def __init__(self, pixels: str, resize: str, bgr: bool, /) -> None: ...
+    mean: list[float]
+    std: list[float]
+    frame_width: int
+    frame_height: int
+    pad_value: float
+    separate_planes: bool
+
 class WeightOptions:
     def __init__(self, format: str, sample_tokens: list[int], /) -> None: ...
 
@@ -117,6 +126,7 @@ def compile(
     validation_count: int,
     read_validation: Callable[[int], Arranged] | None,
     weights: WeightOptions | None,
+    input_formats: dict[str, InputFormat],
     /,
 ) -> dict[str, Any]: ...
 def tally(job: bytes, indices: list[int], read: Callable[[int], Arranged], /) -> bytes: ...

@@ -1,1 +1,1 @@
-plumb_layer(files USES plumb_platform ${file_libraries})
+plumb_layer(files USES plumb_ops plumb_platform ${file_libraries})

@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "compiler/files/exif.h"
+#include "compiler/files/frame_place.h"
 #include "compiler/files/netpbm.h"
 #include "compiler/files/pixels.h"
 #include "compiler/files/text.h"
@@ -18,40 +19,27 @@
 namespace plumb {
 namespace {
 
-/// The two source pixels around one target pixel, along one axis.
-struct Tap {
-  int64_t low = 0;
-  int64_t high = 0;
-  float high_share = 0;
-};
-
-std::vector<Tap> taps(int64_t from, int64_t to) {
-  std::vector<Tap> result(to);
-  const double step = static_cast<double>(from) / static_cast<double>(to);
-  for (int64_t i = 0; i < to; ++i) {
-    const double at = std::clamp((static_cast<double>(i) + 0.5) * step - 0.5, 0.0, static_cast<double>(from - 1));
-    const auto low = static_cast<int64_t>(at);
-    result[i] = {low, std::min(low + 1, from - 1), static_cast<float>(at - std::floor(at))};
-  }
-  return result;
-}
-
-float blend(float low, float high, float high_share) { return low + (high - low) * high_share; }
+double blend(double low, double high, double high_share) { return low + (high - low) * high_share; }
 
 template <class Sample>
-void resize_into(float* out, const Tensor& image, int64_t height, int64_t width) {
+void resize_into(Tensor& resized, const Tensor& image, const FramePlace& place) {
   const int64_t channels = image.dim(2);
   const int64_t row_length = image.dim(1) * channels;
-  const std::vector<Tap> columns = taps(image.dim(1), width);
-  for (const Tap& row : taps(image.dim(0), height)) {
+  const int64_t first = std::max<int64_t>(place.left, 0);
+  std::vector<FrameTap> columns;
+  for (int64_t x = first; x < std::min(place.left + place.width, resized.dim(1)); ++x)
+    columns.push_back(FrameTap::of(x - place.left, image.dim(1), place.width));
+  for (int64_t y = std::max<int64_t>(place.top, 0); y < std::min(place.top + place.height, resized.dim(0)); ++y) {
+    const FrameTap row = FrameTap::of(y - place.top, image.dim(0), place.height);
     const Sample* upper = image.values<Sample>().data() + row.low * row_length;
     const Sample* lower = image.values<Sample>().data() + row.high * row_length;
-    for (const Tap& column : columns) {
+    float* out = resized.values<float>().data() + (y * resized.dim(1) + first) * channels;
+    for (const FrameTap& column : columns) {
       for (int64_t channel = 0; channel < channels; ++channel) {
         const int64_t left = column.low * channels + channel;
         const int64_t right = column.high * channels + channel;
-        *out++ = blend(blend(upper[left], upper[right], column.high_share),
-                       blend(lower[left], lower[right], column.high_share), row.high_share);
+        *out++ = static_cast<float>(blend(blend(upper[left], upper[right], column.high_share),
+                                          blend(lower[left], lower[right], column.high_share), row.high_share));
       }
     }
   }
@@ -130,10 +118,12 @@ Tensor decode_image(std::span<const std::byte> bytes, int channels) {
                       exif_orientation(file));
 }
 
-Tensor resize_image(const Tensor& image, int64_t height, int64_t width) {
-  Tensor resized = Tensor::uninitialized(DType::Float32, {height, width, image.dim(2)});
-  const auto resize = image.dtype() == DType::UInt16 ? resize_into<uint16_t> : resize_into<uint8_t>;
-  resize(resized.values<float>().data(), image, height, width);
+Tensor resize_image(const Tensor& image, const Shape& sides, Resizing resize, double pad_value) {
+  const bool has_16_bits = image.dtype() == DType::UInt16;
+  Tensor resized = Tensor::uninitialized(DType::Float32, {sides[0], sides[1], image.dim(2)});
+  std::ranges::fill(resized.values<float>(), static_cast<float>(has_16_bits ? pad_value * 257 : pad_value));
+  const FramePlace place = place_frame(resize, {image.dim(0), image.dim(1)}, sides);
+  (has_16_bits ? resize_into<uint16_t> : resize_into<uint8_t>)(resized, image, place);
   return resized;
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 
+#include "plumb/input_format.h"
 #include "plumb/tensor.h"
 
 namespace plumb {
@@ -21,7 +22,7 @@ bool looks_like_picture(std::span<const std::byte> bytes);
 Tensor decode_image(std::span<const std::byte> bytes, int channels);
 
 /// Bilinear, with half-pixel centres and no smoothing, as OpenCV's INTER_LINEAR. Gives float32 [height, width,
-/// channels].
-Tensor resize_image(const Tensor& image, int64_t height, int64_t width);
+/// channels], whose first two extents are `sides`. `Resizing::None` stretches.
+Tensor resize_image(const Tensor& image, const Shape& sides, Resizing resize, double pad_value);
 
 }  // namespace plumb

@@ -142,9 +142,6 @@ Tensor in_input_layout(const Tensor& raw, int channel_axis, RawLayout layout) {
 }
 
 Tensor read_image_input(std::span<const std::byte> bytes, const TensorInfo& input, const ImageOptions& options) {
-  if (std::count(options.yuv_inputs.begin(), options.yuv_inputs.end(), input.name) > 0) {
-    fail(ErrorCode::InvalidArgument, "the input takes YUV bytes and not a picture; give a .raw, .bin or .npy frame");
-  }
   const Shape declared = declared_extents(input).value_or(Shape(4, unknown_dim));
   Layout layout = recognize_layout(declared);
   const Tensor image = decode_image(bytes, static_cast<int>(layout.channels));
@@ -163,7 +160,8 @@ Tensor read_image_input(std::span<const std::byte> bytes, const TensorInfo& inpu
 
   const bool takes_reals = needs_normalization(input) || (options.inputs_were_float && input.quantization);
   if (takes_reals && !keeps_16_bits && !options.normalizes()) refuse_missing_normalization();
-  const Tensor values = arrange(resize_image(image, layout.height, layout.width), divisor, layout, options);
+  const Tensor resized = resize_image(image, {layout.height, layout.width}, options.resize, options.pad_value);
+  const Tensor values = arrange(resized, divisor, layout, options);
   return stored_as(values.reshaped(flattened ? Shape{1, declared[1]} : shape_of(layout, declared)), input, options);
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "plumb/input_format.h"
 #include "plumb/signature.h"
 
 namespace plumb {
@@ -17,8 +18,9 @@ struct ImageOptions {
   std::vector<double> mean;
   std::vector<double> deviation;
   bool bgr = false;
-  /// Inputs that take a camera's YUV bytes, which a picture's pixels must not pass for.
-  std::vector<std::string> yuv_inputs;
+  /// A picture of another size is stretched, unless this says otherwise.
+  Resizing resize = Resizing::None;
+  double pad_value = InputFormat().pad_value;
   /// How raw files hold an image. Without it they are in the input's own order.
   std::optional<RawLayout> raw_layout;
   /// The 8-bit inputs were float before Plumb quantised them, so their values are no pixels.

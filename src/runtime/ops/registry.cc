@@ -7,6 +7,7 @@
 #include "runtime/ops/convolution.h"
 #include "runtime/ops/custom.h"
 #include "runtime/ops/elementwise.h"
+#include "runtime/ops/frame.h"
 #include "runtime/ops/generate.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/matmul.h"
@@ -43,7 +44,7 @@ const std::vector<Op>& registered_ops() {
                ShapeOf, Transpose, Slice, Concat, Split, Expand, Tile, Pad, Gather, GatherElements, GatherNd,
                ScatterElements, ScatterNd, If, Assert, Loop, Range, Random, Resize, Recurrent, Quantize, Dequantize,
                QuantizedConv, QuantizedMatMul, QuantizedBinary, QuantizedAveragePool, QuantizedMean, Lookup, TopK,
-               NonZero, Unique, NonMaxSuppression, GridSample, RoiAlign, Dft, Determinant>();
+               NonZero, Unique, NonMaxSuppression, GridSample, RoiAlign, SampleFrame, Dft, Determinant>();
   return ops;
 }
 

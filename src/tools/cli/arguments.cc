@@ -37,10 +37,11 @@ void add_int8_flags(CLI::App& app, Options& options) {
 void add_interface_flags(CLI::App& app, CompileFlags& flags) {
   CLI::Option* const added[] = {
       add_word(app, "--io", flags.io, "int8", "Quantised inputs and outputs; also int8-inputs, int8-outputs or float"),
-      add_repeatable(
-          app, "--input-format", flags.input_formats,
-          "rgb8, bgr8, gray8, nv12, nv12-video or yuv444: the model converts them and applies --mean and --std")
+      add_repeatable(app, "--input-format", flags.input_formats,
+                     "rgb8, rgba8, nv12, i420, yuyv, ...: the model converts it and applies --resize, --mean and --std")
           ->type_name("[NAME=]FORMAT"),
+      add_word(app, "--frame-size", flags.frame_size, "WxH", "With --resize: the one size of frame (default: any)"),
+      app.add_flag("--separate-planes", flags.separate_planes, "Take each plane of NV12, NV21 or I420 as an input"),
       add_repeatable(app, "--output-nodes", flags.output_nodes, "Their results replace the outputs")
           ->type_name("NODE,..."),
       add_repeatable(app, "--strip-nodes", flags.strip_nodes,

@@ -79,7 +79,7 @@ class RunInputs {
   }
 
   Feeding feeding() const {
-    Feeding feeding = {reader_.image_options(), {}, recorded_pixel_formats(network_of(model_).provenance)};
+    Feeding feeding = {reader_.image_options(), {}, recorded_cameras(network_of(model_).provenance)};
     for (const InputSource& source : samples_ ? std::vector<InputSource>() : input_sources(options_, reader_)) {
       if (recognize_file(source.path) != FileKind::Image) continue;
       if (const TensorInfo* input = reader_.input_for(source)) add_picture(*input, source.path, feeding);
@@ -96,7 +96,7 @@ class RunInputs {
   /// Reads it for an input whose height and width are free.
   void add_picture(TensorInfo input, const std::string& path, Feeding& feeding) const {
     const std::optional<PictureAxes> axes = PictureAxes::of(declared_extents(input).value_or(Shape()));
-    if (!axes) return;
+    if (!axes || reader_.takes_frames(input) != feeding.camera.contains(input.name)) return;
     (*input.shape)[axes->row] = (*input.shape)[axes->row + 1] = {};
     InputReader reader({.inputs = {input}}, reader_.image_options(), feeding.camera);
     feeding.pictures[input.name] = reader.read({{input.name, path}}).at(input.name);

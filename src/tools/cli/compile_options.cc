@@ -1,6 +1,7 @@
 #include "tools/cli/compile_options.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "compiler/compress/compress.h"
@@ -10,6 +11,7 @@
 #include "compiler/files/text.h"
 #include "compiler/pipeline/camera_input.h"
 #include "compiler/pipeline/cut_edges.h"
+#include "compiler/pipeline/pixel_formats.h"
 #include "compiler/pipeline/source.h"
 #include "compiler/quantize/quantizer.h"
 #include "runtime/core/check.h"
@@ -86,8 +88,23 @@ InputFormat recipe_format(const InputRecipe& recipe, const Signature& signature)
   return format;
 }
 
-InputFormats input_formats(const Options& options, const Signature& signature) {
+/// The width and the height, or zeros if none is given.
+Ints parse_frame_size(const std::string& text) {
+  if (text.empty()) return {0, 0};
+  Ints sides;
+  const std::string lower = lowercase(text);
+  for (const std::string_view word : split(lower, "x")) {
+    const double side = parse_number(word).value_or(0);
+    sides.push_back(side >= 1 && side < INT32_MAX && side == std::floor(side) ? static_cast<int64_t>(side) : 0);
+  }
+  if (sides.size() != 2 || sides[0] == 0 || sides[1] == 0)
+    fail(ErrorCode::InvalidArgument, "--frame-size is a width and a height, as in 1280x720, not '{}'", text);
+  return sides;
+}
+
+InputFormats formats_of_flags(const Options& options, const Signature& signature) {
   InputFormats formats;
+  const Ints frame = parse_frame_size(options.compile.frame_size);
   const ImageOptions image = image_options(options);
   for (const std::string& spec : options.compile.input_formats) {
     const size_t equals = spec.rfind('=');
@@ -95,9 +112,21 @@ InputFormats input_formats(const Options& options, const Signature& signature) {
     const std::string name = input_name(is_named ? spec.substr(0, equals) : "", signature);
     if (formats.contains(name))
       fail(ErrorCode::InvalidArgument, "--input-format {}: this input already has a format", spec);
-    formats[name] = {parse_enum<PixelFormat>("--input-format", is_named ? spec.substr(equals + 1) : spec), image.mean,
-                     image.deviation, image.bgr ? ChannelOrder::Bgr : ChannelOrder::Rgb};
+    formats[name] = {.pixels = parse_enum<PixelFormat>("--input-format", is_named ? spec.substr(equals + 1) : spec),
+                     .mean = image.mean,
+                     .deviation = image.deviation,
+                     .model_channels = image.bgr ? ChannelOrder::Bgr : ChannelOrder::Rgb,
+                     .resize = image.resize,
+                     .frame_width = frame[0],
+                     .frame_height = frame[1],
+                     .pad_value = image.pad_value,
+                     .separate_planes = options.compile.separate_planes};
   }
+  return formats;
+}
+
+InputFormats input_formats(const Options& options, const Signature& signature) {
+  InputFormats formats = formats_of_flags(options, signature);
   for (const InputRecipe& recipe : options.compile.recipes) {
     if (recipe.format) formats.emplace(input_name(recipe.name, signature), recipe_format(recipe, signature));
   }
@@ -130,7 +159,9 @@ std::vector<CalibrationSource> sources_of(const std::vector<std::string>& specs,
   for (const std::string& spec : specs) {
     const InputSource source = reader.parse_source(spec);
     sources.push_back(has_recipe ? recipe_source(options, source, recipes[0])
-                                 : CalibrationSource{source, image_options(options)});
+                                 : CalibrationSource{.source = source,
+                                                     .image = image_options(options),
+                                                     .cameras = formats_of_flags(options, reader.signature())});
     survey.add(reader, {source}, has_recipe ? Preprocessing::Elsewhere : Preprocessing::ByFlags);
   }
   return sources;
@@ -205,9 +236,9 @@ void strip_edges(Network& network, const CompileFlags& flags, CompileOptions& re
 
 void survey_self_test(const Options& options, const CompileOptions& result, InputSurvey& survey) {
   const ModelInfo source = inspect(options.sources[0], result.load).models.at(0);
-  PixelFormats camera = recorded_pixel_formats(source.provenance);
-  for (const auto& [name, wanted] : result.input_formats) camera[name] = wanted.pixels;
-  const InputReader reader(source.signature, {}, camera);
+  InputFormats cameras = recorded_cameras(source.provenance);
+  for (const auto& [name, wanted] : result.input_formats) cameras[name] = wanted;
+  const InputReader reader(source.signature, {}, cameras);
   survey.add(reader, input_sources(options, reader));
 }
 
@@ -245,6 +276,9 @@ void add_input_options(const Options& options, CompileOptions& result, InputSurv
 void add_transform_options(const Options& options, CompileOptions& result) {
   const CompileFlags& flags = options.compile;
   check_int8_flags(flags);
+  if (flags.input_formats.empty() && (!flags.frame_size.empty() || flags.separate_planes))
+    fail(ErrorCode::InvalidArgument, "{} needs --input-format",
+         flags.separate_planes ? "--separate-planes" : "--frame-size");
   if (!options.labels.empty() && flags.validation.empty())
     fail(ErrorCode::InvalidArgument, "--labels needs --validation DATA");
   result.on_warning = print_warning;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/files/text.h"
-#include "compiler/pipeline/camera_input.h"
+#include "compiler/pipeline/pixel_formats.h"
 #include "compiler/quantize/quantizer.h"
 #include "runtime/core/check.h"
 #include "runtime/core/text.h"

@@ -87,6 +87,10 @@ void add_image_flags(CLI::App& app, Options& options) {
       ->group(input_group);
   add_word(app, "--std", options.deviation, "S[,S,S]", "For images: see --mean")->group(input_group);
   app.add_flag("--bgr", options.bgr, "For images: the model takes blue, green, red")->group(input_group);
+  add_word(app, "--resize", options.resize, "stretch|letterbox|crop", "For images: how one of another size is fitted")
+      ->group(input_group);
+  add_count(app, "--pad-value", options.pad_value, 0, 255, "For images: the grey of a letterbox's bars (default 114)")
+      ->group(input_group);
   add_word(app, "--layout", options.layout, "nhwc|nchw", "For raw images: the order of their elements")
       ->group(input_group);
 }

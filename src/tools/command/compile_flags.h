@@ -33,6 +33,8 @@ struct CompileFlags {
   std::string io;
   std::string encodings;
   std::vector<std::string> input_formats;
+  std::string frame_size;
+  bool separate_planes = false;
   std::vector<std::string> output_nodes;
   std::vector<std::string> strip_nodes;
   bool qdq = false;

@@ -40,8 +40,10 @@ void InputSurvey::add_file(const InputReader& reader, const InputSource& file, P
   const FileKind kind = recognize_file(file.path);
   // If the file has no input, reading it says so.
   const TensorInfo* input = reader.input_for(file);
+  const auto takes_frames = [&](const TensorInfo& any) { return reader.takes_frames(any); };
   const bool is_camera =
-      preprocessing == Preprocessing::Elsewhere || (input != nullptr && reader.camera_format(*input));
+      preprocessing == Preprocessing::Elsewhere ||
+      (input != nullptr ? takes_frames(*input) : std::ranges::any_of(reader.signature().inputs, takes_frames));
   if (kind == FileKind::Image) (is_camera ? has_camera_pictures_ : has_pictures_) = true;
   if (kind == FileKind::Raw && (input == nullptr || image_channel_axis(declared_extents(*input).value_or(Shape()))))
     has_raw_images_ = true;
@@ -50,8 +52,12 @@ void InputSurvey::add_file(const InputReader& reader, const InputSource& file, P
 void InputSurvey::check_flags() const {
   if (!options_.layout.empty() && !has_raw_images_)
     fail(ErrorCode::InvalidArgument, "--layout has nothing to apply to: no image input comes from a .raw or .bin file");
-  const char* flag = !options_.mean.empty() ? "--mean" : !options_.deviation.empty() ? "--std" : "--bgr";
-  if (has_pictures_ || (options_.mean.empty() && options_.deviation.empty() && !options_.bgr)) return;
+  const char* flag = !options_.mean.empty()        ? "--mean"
+                     : !options_.deviation.empty() ? "--std"
+                     : !options_.resize.empty()    ? "--resize"
+                     : options_.bgr                ? "--bgr"
+                                                   : nullptr;
+  if (has_pictures_ || flag == nullptr) return;
   fail(ErrorCode::InvalidArgument, "{} has nothing to apply to: {}; leave it out{}", flag,
        has_camera_pictures_ ? "the model preprocesses its pictures itself"
                             : "no input is a picture, and arrays are taken as they are",

@@ -34,6 +34,8 @@ struct Options {
   std::string mean;
   std::string deviation;
   bool bgr = false;
+  std::string resize;
+  int64_t pad_value = -1;  ///< Negative when not given.
   std::string labels;
   bool float_io = false;
   std::string layout;

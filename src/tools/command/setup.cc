@@ -4,6 +4,7 @@
 
 #include "compiler/decoders/decoder.h"
 #include "compiler/files/fit.h"
+#include "compiler/files/frame_place.h"
 #include "compiler/files/numbers.h"
 #include "compiler/files/text.h"
 #include "compiler/pipeline/formats.h"
@@ -40,6 +41,14 @@ std::optional<RawLayout> parse_layout(const std::string& word) {
   if (lowercase(word) == "nchw") return RawLayout::Nchw;
   if (lowercase(word) == "nhwc") return RawLayout::Nhwc;
   fail(ErrorCode::InvalidArgument, "--layout is nhwc or nchw, not '{}'", word);
+}
+
+Resizing parse_resizing(const std::string& word) {
+  if (word.empty()) return Resizing::None;
+  for (const Resizing resize : {Resizing::Stretch, Resizing::Letterbox, Resizing::Crop}) {
+    if (lowercase(word) == enum_name(resize)) return resize;
+  }
+  fail(ErrorCode::InvalidArgument, "--resize is stretch, letterbox or crop, not '{}'", word);
 }
 
 void announce_made_up(const NamedTensors& inputs, const Signature& signature, Filling filling) {
@@ -142,9 +151,14 @@ SessionOptions session_options(const Options& options) {
 }
 
 ImageOptions image_options(const Options& options) {
+  const Resizing resize = parse_resizing(options.resize);
+  if (options.pad_value >= 0 && resize != Resizing::Letterbox)
+    fail(ErrorCode::InvalidArgument, "--pad-value needs --resize letterbox");
   return {.mean = parse_channel_values("--mean", options.mean),
           .deviation = parse_channel_values("--std", options.deviation),
           .bgr = options.bgr,
+          .resize = resize,
+          .pad_value = options.pad_value < 0 ? InputFormat().pad_value : static_cast<double>(options.pad_value),
           .raw_layout = parse_layout(options.layout),
           .inputs_were_float = options.compile.int8};
 }
@@ -152,7 +166,7 @@ ImageOptions image_options(const Options& options) {
 InputReader make_input_reader(const Options& options, const Signature& signature, const Provenance& provenance) {
   ImageOptions image = image_options(options);
   image.inputs_were_float = provenance.int8.has_value();
-  InputReader reader(signature, std::move(image), recorded_pixel_formats(provenance));
+  InputReader reader(signature, std::move(image), recorded_cameras(provenance));
   reader.fix_shapes(parse_shapes(options.shapes));
   return reader;
 }
@@ -178,10 +192,8 @@ NamedTensors read_one_sample(const Options& options, InputReader& reader) {
 
 std::function<NamedTensors(const Signature&)> self_test_reader(const Options& options, const InputFormats& formats) {
   if (options.inputs.empty()) return nullptr;
-  PixelFormats camera;
-  for (const auto& [name, wanted] : formats) camera[name] = wanted.pixels;
-  return [options, camera](const Signature& signature) {
-    InputReader reader(signature, image_options(options), camera);
+  return [options, formats](const Signature& signature) {
+    InputReader reader(signature, image_options(options), formats);
     NamedTensors inputs = read_one_sample(options, reader);
     // Of several models, each takes its own.
     if (options.sources.size() > 1)

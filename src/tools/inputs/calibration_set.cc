@@ -92,7 +92,8 @@ Samples bare_samples(const std::shared_ptr<InputReader>& reader, const Calibrati
 }
 
 std::vector<Samples> open_source(const Signature& signature, const CalibrationSource& from) {
-  const auto reader = std::make_shared<InputReader>(signature, from.image);
+  const auto reader =
+      std::make_shared<InputReader>(InputReader::before_preprocessing(signature, from.image, from.cameras));
   const InputSource& source = from.source;
   if (from.bare_type && is_folder(source.path)) return {bare_samples(reader, from, *from.bare_type)};
   if (SampleSet::is_set(source.path)) {

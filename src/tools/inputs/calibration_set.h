@@ -18,6 +18,8 @@ struct CalibrationSource {
   std::optional<DType> bare_type;
   InputFormat bare_format;
   std::string labels_file;  ///< Is no sample, if it lies among them.
+  /// Pictures for these inputs become the frames that the camera would give.
+  InputFormats cameras;
 };
 
 /// Streams `.npz` and `.npy` files whose first axis counts samples, folders, input lists and single samples. Beside

@@ -1,5 +1,7 @@
 #include "tools/inputs/input_reader.h"
 
+#include <algorithm>
+
 #include "compiler/files/fit.h"
 #include "compiler/files/folder.h"
 #include "compiler/files/image.h"
@@ -7,6 +9,8 @@
 #include "compiler/files/npz.h"
 #include "compiler/files/wav.h"
 #include "compiler/importers/onnx/onnx_importer.h"
+#include "compiler/pipeline/frame_inputs.h"
+#include "compiler/pipeline/pixel_formats.h"
 #include "runtime/core/check.h"
 #include "runtime/core/describe.h"
 #include "runtime/platform/file_reader.h"
@@ -45,11 +49,41 @@ const TensorInfo* InputReader::input_for(const InputSource& source) const {
   return signature_.inputs.size() == 1 ? signature_.inputs.data() : nullptr;
 }
 
-std::optional<PixelFormat> InputReader::camera_format(const TensorInfo& input) const {
-  for (const auto& [name, pixels] : camera_) {
-    if (input.is_called(name) && pixels != PixelFormat::Unchanged) return pixels;
+InputReader InputReader::before_preprocessing(Signature source, ImageOptions image, InputFormats cameras) {
+  for (auto& camera : cameras) camera.second.separate_planes = false;
+  InputReader reader(std::move(source), std::move(image), std::move(cameras));
+  reader.is_before_preprocessing_ = true;
+  return reader;
+}
+
+const InputReader::Camera* InputReader::camera_of(const std::string& name) const {
+  const TensorInfo* input = find_input(name);
+  const auto is_it = [&](const std::string& plane) { return input != nullptr && input->is_called(plane); };
+  for (const Camera& camera : cameras_) {
+    if (camera.second.pixels == PixelFormat::Unchanged) continue;
+    if (camera.first == name || std::ranges::any_of(plane_names(camera.first, camera.second), is_it)) return &camera;
   }
-  return std::nullopt;
+  return nullptr;
+}
+
+/// One picture gives all of a camera's separate planes, if it goes by the camera's name or there is no other input.
+const InputReader::Camera* InputReader::camera_for_all_planes(const InputSource& source) const {
+  if (signature_.inputs.empty()) return nullptr;
+  const Camera* camera = camera_of(source.name.value_or(signature_.inputs[0].name));
+  if (camera == nullptr || !camera->second.separate_planes) return nullptr;
+  const bool is_meant =
+      source.name ? *source.name == camera->first : planes_of(*camera).size() == signature_.inputs.size();
+  return is_meant ? camera : nullptr;
+}
+
+std::vector<TensorInfo> InputReader::planes_of(const Camera& camera) const {
+  std::vector<TensorInfo> planes;
+  for (const std::string& name : plane_names(camera.first, camera.second)) {
+    const TensorInfo* plane = find_input(name);
+    require(plane != nullptr, "the model records a format for '{}', which is none of its inputs", name);
+    planes.push_back(*plane);
+  }
+  return is_before_preprocessing_ ? frame_inputs(planes[0], camera.second) : planes;
 }
 
 void InputReader::fix_shapes(const InputShapes& shapes) {
@@ -73,7 +107,8 @@ InputSource InputReader::parse_source(const std::string& spec) const {
   int best_score = path_exists(spec) ? 4 : 0;
   for (size_t equals = spec.find('='); equals != std::string::npos; equals = spec.find('=', equals + 1)) {
     InputSource split = {spec.substr(0, equals), spec.substr(equals + 1)};
-    const int score = (find_input(spec.substr(0, equals)) != nullptr ? 3 : 0) + (path_exists(split.path) ? 2 : 0);
+    const bool is_input = find_input(spec.substr(0, equals)) != nullptr || cameras_.contains(spec.substr(0, equals));
+    const int score = (is_input ? 3 : 0) + (path_exists(split.path) ? 2 : 0);
     if (score > best_score) {
       best = std::move(split);
       best_score = score;
@@ -101,6 +136,8 @@ NamedTensors InputReader::read(const std::vector<InputSource>& sources) {
 }
 
 NamedTensors InputReader::read_source(const InputSource& source, FileKind kind, std::span<const std::byte> bytes) {
+  if (const Camera* camera = kind == FileKind::Image ? camera_for_all_planes(source) : nullptr)
+    return picture_as_frame(bytes, planes_of(*camera), camera->second);
   NamedTensors values;
   if (is_archive(kind) && !source.name) {
     for (const NamedArray& array : read_archive(kind, bytes)) {
@@ -160,6 +197,12 @@ Tensor InputReader::read_value(const InputSource& source, const TensorInfo& inpu
 
 Tensor InputReader::read_raw(const InputSource& source, const TensorInfo& input,
                              std::span<const std::byte> bytes) const {
+  if (const Camera* camera = is_before_preprocessing_ ? camera_of(input.name) : nullptr) {
+    const TensorInfo frame = planes_of(*camera)[0];
+    Shape one = declared_extents(frame).value();
+    one[0] = std::max<int64_t>(one[0], 1);
+    if (element_count(one) == std::ssize(bytes)) return read_raw_input(bytes, frame);
+  }
   Tensor raw = source.is_listed ? read_float_or_native_input(bytes, input) : read_raw_input(bytes, input);
   const std::optional<int> axis = image_channel_axis(declared_extents(input).value_or(Shape()));
   if (!axis) return raw;
@@ -174,12 +217,9 @@ Tensor InputReader::read_raw(const InputSource& source, const TensorInfo& input,
 }
 
 Tensor InputReader::read_picture(const TensorInfo& input, std::span<const std::byte> bytes) {
-  const std::optional<PixelFormat> pixels = camera_format(input);
-  if (!pixels) return read_image_input(bytes, input, image_);
-  ImageOptions as_bytes{.bgr = pixels == PixelFormat::Bgr8};
-  if (pixels != PixelFormat::Rgb8 && pixels != PixelFormat::Bgr8 && pixels != PixelFormat::Gray8)
-    as_bytes.yuv_inputs = {input.name};
-  return read_image_input(bytes, input, as_bytes);
+  const Camera* camera = camera_of(input.name);
+  if (camera == nullptr) return read_image_input(bytes, input, image_);
+  return picture_as_frame(bytes, planes_of(*camera), camera->second).at(input.name);
 }
 
 Tensor InputReader::narrowed(const std::string& name, const Tensor& tensor) const {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "compiler/files/image_input.h"
-#include "compiler/pipeline/camera_input.h"
 #include "compiler/pipeline/fixed_shapes.h"
+#include "compiler/pipeline/format_records.h"
 #include "plumb/model.h"
 #include "tools/inputs/file_kind.h"
 
@@ -23,9 +23,12 @@ struct InputSource {
 /// Turns files of any kind into values for a model's inputs.
 class InputReader {
  public:
-  /// The inputs in `camera` take a picture's bytes in that format, and not by `image`: the model preprocesses them.
-  InputReader(Signature signature, ImageOptions image, PixelFormats camera = {})
-      : signature_(std::move(signature)), image_(std::move(image)), camera_(std::move(camera)) {}
+  /// The inputs in `cameras` take a picture as a frame in that format, and not by `image`: the model preprocesses it.
+  InputReader(Signature signature, ImageOptions image, InputFormats cameras = {})
+      : signature_(std::move(signature)), image_(std::move(image)), cameras_(std::move(cameras)) {}
+
+  /// For calibration, where the signature is still that of the source: `preprocess_camera_bytes` takes the frames.
+  static InputReader before_preprocessing(Signature source, ImageOptions image, InputFormats cameras);
 
   /// Reads "NAME=FILE" or "FILE". Either part may hold '=' too.
   InputSource parse_source(const std::string& spec) const;
@@ -40,8 +43,8 @@ class InputReader {
   const ImageOptions& image_options() const { return image_; }
   /// By its name, or the only one. Null if that does not tell.
   const TensorInfo* input_for(const InputSource& source) const;
-  /// The bytes that the input takes, if the model preprocesses pictures itself.
-  std::optional<PixelFormat> camera_format(const TensorInfo& input) const;
+  /// Whether the model preprocesses this input's pictures itself.
+  bool takes_frames(const TensorInfo& input) const { return camera_of(input.name) != nullptr; }
 
   /// For `--shape`, of which the model knows nothing. Files without a shape of their own then take these.
   void fix_shapes(const InputShapes& shapes);
@@ -49,17 +52,24 @@ class InputReader {
   void check_fixed_shapes(const NamedTensors& values) const;
 
  private:
+  using Camera = InputFormats::value_type;
+
   NamedTensors read_source(const InputSource& source, FileKind kind, std::span<const std::byte> bytes);
   Tensor read_value(const InputSource& source, const TensorInfo& input, FileKind kind,
                     std::span<const std::byte> bytes);
   Tensor read_raw(const InputSource& source, const TensorInfo& input, std::span<const std::byte> bytes) const;
   Tensor read_picture(const TensorInfo& input, std::span<const std::byte> bytes);
+  /// The camera that has this name, or a plane with it.
+  const Camera* camera_of(const std::string& name) const;
+  const Camera* camera_for_all_planes(const InputSource& source) const;
+  std::vector<TensorInfo> planes_of(const Camera& camera) const;
   const TensorInfo& target_of(const InputSource& source, FileKind kind, std::span<const std::byte> bytes) const;
   Tensor narrowed(const std::string& name, const Tensor& tensor) const;
 
   Signature signature_;
   ImageOptions image_;
-  PixelFormats camera_;
+  InputFormats cameras_;
+  bool is_before_preprocessing_ = false;
   InputShapes fixed_shapes_;
 };
 

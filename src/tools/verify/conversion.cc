@@ -238,7 +238,7 @@ std::optional<Network> with_preprocessing_of(const Network& model, Network sourc
   const InputFormats formats = recorded_input_formats(model.provenance);
   if (formats.empty() || !recorded_input_formats(source.provenance).empty()) return std::nullopt;
   try {
-    // NV12 needs the extents that --shape fixed.
+    // A frame needs the extents that --shape fixed.
     fix_shapes(source, recorded_shapes(model.provenance));
     apply_input_formats(source, Signature(source.signature), formats);
     return source;

@@ -83,8 +83,12 @@ void check_interface(const Subject& subject, VerifyReport& report) {
   // What an option changed, and the artifact says was changed, is reported but is no fault.
   const std::vector<std::string>& recorded = subject.model.interface_changes();
   const bool converted = is_converted(network_of(subject.model), subject.source);
-  for (const InterfaceChange& change : compare_interfaces(subject.model.signature(), subject.source.signature)) {
+  for (const InterfaceChange& change : compare_interfaces(subject.model.signature(), subject.source.signature))
     report.interface_changes.push_back(change.message);
+  // Preprocessing may also add planes and the mapping to the frame.
+  const std::optional<Network> preprocessing = with_preprocessing_of(network_of(subject.model), subject.source);
+  const Signature& expected = (preprocessing ? *preprocessing : subject.source).signature;
+  for (const InterfaceChange& change : compare_interfaces(subject.model.signature(), expected)) {
     const auto names_it = [&](const std::string& sentence) {
       return sentence.find(format("'{}'", change.tensor)) != std::string::npos;
     };

@@ -10,6 +10,7 @@
 #include "runtime/ops/cache.h"
 #include "runtime/ops/control_flow.h"
 #include "runtime/ops/convolution.h"
+#include "runtime/ops/frame.h"
 #include "runtime/ops/generate.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/matmul.h"
@@ -123,6 +124,9 @@ std::vector<Sample> samples() {
       {Unique{1}, {x}},
       {NonMaxSuppression{}, {counting({2, 3, 4}), x, ints({2}), floats({0.5}), floats({1})}},
       {GridSample{ResizeMode::Cubic, GridPadding::Reflection}, {image, counting({2, 1, 3, 2})}},
+      {SampleFrame{3, 4, {1, 0.5, -0.5, 3}, {114}, {10}, {2}},
+       {convert(x, DType::UInt8), Tensor::zeros(DType::UInt8, {2, 2, 2}), Tensor::zeros(DType::UInt8, {2, 2, 2}),
+        ints({-1, 1, 5, 2})}},
       {RoiAlign{2, 3}, {image, counting({2, 4}), ints({1, 0})}},
       {Dft{false, true}, {counting({2, 5, 1}), ints({6}), ints({1})}},
       {Dft{true, true}, {counting({2, 3, 2}), {}, ints({1})}},
@@ -139,6 +143,7 @@ class FieldStore final : public FieldVisitor {
   void integer(std::string_view name, int64_t& value) override { exchange(name, value); }
   void real(std::string_view name, double& value) override { exchange(name, value); }
   void integers(std::string_view name, Ints& value) override { exchange(name, value); }
+  void reals(std::string_view name, std::vector<double>& value) override { exchange(name, value); }
   void text(std::string_view name, std::string& value) override { exchange(name, value); }
   void graph(std::string_view name, GraphPtr& value) override { exchange(name, value); }
 
@@ -151,7 +156,7 @@ class FieldStore final : public FieldVisitor {
     }
   }
 
-  std::map<std::string_view, std::variant<int64_t, double, Ints, std::string, GraphPtr>> fields_;
+  std::map<std::string_view, std::variant<int64_t, double, Ints, std::vector<double>, std::string, GraphPtr>> fields_;
 };
 
 /// Now and then replaces a number with an awkward one.

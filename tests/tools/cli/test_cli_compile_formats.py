@@ -86,8 +86,8 @@ def test_formats_that_do_not_fit(plumb, tmp_path):
     assert "'x'" in plumb.error(*compile_as, "y=rgb8")
     assert "one per channel" in plumb.error(*compile_as, "rgb8", "--mean", "1,2")
     plumb(*compile_as, "nv12", "--shape", "1x3x4x6")
-    Image.fromarray(PIXELS[0]).save(tmp_path / "photo.png")
-    assert "YUV" in plumb.error("run", "x.plumb", "-i", "photo.png")
+    np.save(tmp_path / "pixels.npy", PIXELS[:1])
+    assert "uint8[1,6,6]" in plumb.error("run", "x.plumb", "-i", "pixels.npy")
 
 
 @pytest.fixture

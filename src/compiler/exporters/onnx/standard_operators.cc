@@ -1,5 +1,6 @@
 #include "compiler/exporters/onnx/standard_operators.h"
 
+#include "compiler/exporters/onnx/frame.h"
 #include "compiler/importers/expr.h"
 #include "compiler/passes/subgraphs.h"
 #include "runtime/core/dtype.h"
@@ -84,6 +85,7 @@ ValueIds respelled(Builder& builder, const Graph& graph, const Node& node, Value
   if (is_integer_operator(op) && !gives_sums(op))
     return {decompose_integer_operator(builder, op, map.get(node.inputs))};
   if (op.as<BlockMatMul>() != nullptr) return {BlockMatMul::decompose(builder, map.get(node.inputs))};
+  if (const auto* frame = op.as<SampleFrame>()) return {spell_out_frame(builder, *frame, map.get(node.inputs))};
   const ValueId data = node.input(op.as<Where>() != nullptr ? 1 : 0);
   if (data == no_value) return {};
   const DType dtype = graph.type(data).dtype;

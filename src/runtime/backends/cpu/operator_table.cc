@@ -9,6 +9,7 @@
 #include "runtime/ops/cache.h"
 #include "runtime/ops/convolution.h"
 #include "runtime/ops/elementwise.h"
+#include "runtime/ops/frame.h"
 #include "runtime/ops/generate.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/matmul.h"
@@ -69,6 +70,7 @@ constexpr Row rows[] = {
     {Softmax::name, {lower_column_softmax, lower_softmax}},
     {Norm::name, {lower_norm}},
     {Resize::name, {lower_resize, lower_nearest}},
+    {SampleFrame::name, {lower_frame}},
     {GridSample::name, {lower_grid_sample}},
     {RoiAlign::name, {lower_roi_align}},
     {Dft::name, {lower_dft}},

@@ -11,8 +11,8 @@ namespace {
 
 std::string cache_identity(const DeviceFacts& facts) {
   std::string identity = format("{}\n{}\n", facts.name, facts.driver);
-  for (const KernelCode* code : {&cell_code, &convolution_code, &elementwise_code, &integer_code, &lines_code,
-                                 &matmul_code, &resize_code, &window_code}) {
+  for (const KernelCode* code : {&cell_code, &convolution_code, &elementwise_code, &frame_code, &integer_code,
+                                 &lines_code, &matmul_code, &resize_code, &window_code}) {
     identity += code->digest;
   }
   return identity;

@@ -21,8 +21,8 @@ struct KernelCode {
   std::string_view opencl;
 };
 
-extern const KernelCode cell_code, convolution_code, elementwise_code, integer_code, lines_code, matmul_code,
-    resize_code, window_code;
+extern const KernelCode cell_code, convolution_code, elementwise_code, frame_code, integer_code, lines_code,
+    matmul_code, resize_code, window_code;
 
 /// A kernel with its choices, which are in the order of the specialisation constants.
 struct Variant {

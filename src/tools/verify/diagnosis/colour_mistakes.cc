@@ -107,7 +107,8 @@ std::vector<Mistake> colour_mistakes(const Tensor& input, const PictureAxes& axe
 }
 
 std::vector<Mistake> frame_mistakes(PixelFormat format) {
-  if (format != PixelFormat::Nv12 && format != PixelFormat::Nv12Video) return {};
+  using enum PixelFormat;
+  if (format != Nv12 && format != Nv12Video && format != Nv21 && format != Nv21Video) return {};
   const auto on_frames = [](YuvChange change) {
     return [=](const Tensor& input) {
       Tensor result = input.clone();

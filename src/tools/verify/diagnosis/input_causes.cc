@@ -79,7 +79,7 @@ std::vector<Mistake> mistakes_of(const std::string& name, const Tensor& input, c
   if (lowest < 0)
     add({blank("its lowest value, as a quantised buffer of zeros holds", on_values([=](double) { return lowest; }))});
   add(layout_mistakes(input.shape()));
-  if (feeding.camera.contains(name)) add(frame_mistakes(feeding.camera.at(name)));
+  if (feeding.camera.contains(name)) add(frame_mistakes(feeding.camera.at(name).pixels));
   const std::optional<PictureAxes> axes = PictureAxes::of(input.shape());
   if (!axes) return mistakes;
   const std::vector<Recipe> recipes = possible_recipes(input, *axes, feeding.image);

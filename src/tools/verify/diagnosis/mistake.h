@@ -14,7 +14,7 @@ struct Feeding {
   ImageOptions image;
   /// By input: the picture that it was resized from, in the input's layout and units.
   std::map<std::string, Tensor> pictures;
-  PixelFormats camera;
+  InputFormats camera;
 };
 
 /// A mistake in feeding one input.

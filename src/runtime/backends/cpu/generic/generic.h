@@ -16,6 +16,7 @@ bool lower_picks(Lowering& plan, const Node& node);
 bool lower_nearest(Lowering& plan, const Node& node);
 /// Pooling of any rank, also with indices, in the types that float32 holds exactly.
 bool lower_any_pool(Lowering& plan, const Node& node);
+bool lower_frame(Lowering& plan, const Node& node);
 bool lower_grid_sample(Lowering& plan, const Node& node);
 /// A RoiAlign that averages.
 bool lower_roi_align(Lowering& plan, const Node& node);

@@ -11,8 +11,8 @@ namespace plumb::gpu {
 namespace {
 
 const Row* find_row(const Op& op) {
-  for (const Rows rows : {elementwise_rows(), gather_rows(), indexing_rows(), quantized_rows(), line_rows(),
-                          product_rows(), recurrent_rows(), resize_rows(), window_rows()}) {
+  for (const Rows rows : {elementwise_rows(), frame_rows(), gather_rows(), indexing_rows(), quantized_rows(),
+                          line_rows(), product_rows(), recurrent_rows(), resize_rows(), window_rows()}) {
     for (const Row& row : rows) {
       if (row.op == op.name()) return &row;
     }

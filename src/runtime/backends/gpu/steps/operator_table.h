@@ -43,6 +43,7 @@ constexpr Row row(Refusal (*refusal)(const Offer&) = nullptr) {
 }
 
 Rows elementwise_rows();
+Rows frame_rows();
 Rows gather_rows();
 Rows indexing_rows();
 Rows quantized_rows();
