@@ -4,6 +4,7 @@
 #include <cstring>
 #include <deque>
 #include <unordered_map>
+#include <utility>
 
 #include "runtime/core/check.h"
 #include "runtime/core/memory.h"
@@ -21,6 +22,9 @@ struct Plannable {
   GraphPtr graph;
   std::vector<bool> read_by_value;
   int64_t id = 0;  ///< Unlike an address, never used again.
+  SliceBounds slices = SliceBounds::Planned;
+  int64_t last_planned_run = 0;
+  size_t plans_in_that_run = 0;
 };
 
 struct CachedPlan {
@@ -37,8 +41,13 @@ using CachedPlanPtr = std::shared_ptr<CachedPlan>;
 /// What passes from one segment to the next, kept so that the next run can reuse it.
 struct Handover {
   std::vector<Tensor> bound_results;
-  std::vector<Tensor> rest_inputs;
+  std::vector<Tensor> rest_inputs;  ///< They may share the elements of the caller's inputs.
 };
+
+/// Keeps no input alive past its run. The shapes keep their memory, so the next run need not allocate.
+void release_inputs(std::deque<Handover>* handovers) {
+  for (Handover& handover : *handovers) std::ranges::fill(handover.rest_inputs, Tensor());
+}
 
 class HostStep final : public StepView {
  public:
@@ -90,7 +99,10 @@ class Executor::State {
     const std::vector<Tensor> kept(inputs.begin(), one_list ? inputs.end() : inputs.begin());
     const Draw draw = next_draw_;
     if (draws_afresh_) ++next_draw_.turn;
-    run_segments(root_, one_list ? std::span(kept) : inputs, outputs, draw, handovers_, observer);
+    if (one_list) inputs = kept;
+    const std::unique_ptr<std::deque<Handover>, decltype(&release_inputs)> release(&handovers_, release_inputs);
+    const CachedPlanPtr last = run_to_last_segment(root_, inputs, draw, handovers_, observer);
+    last->bound->run(inputs, outputs, arena_.get(), observer, cancellation);
   }
 
   Placement placement() const {
@@ -128,34 +140,40 @@ class Executor::State {
     ++run_count_;
   }
 
-  void run_segments(const Plannable& whole, std::span<const Tensor> inputs, std::span<Tensor> outputs, Draw draw,
-                    std::deque<Handover>& handovers, Observer* observer) {
+  /// Returns the plan of the last segment, and points `inputs` at what that takes.
+  CachedPlanPtr run_to_last_segment(Plannable& whole, std::span<const Tensor>& inputs, Draw draw,
+                                    std::deque<Handover>& handovers, Observer* observer) {
     CachedPlanPtr plan = find_plan(whole, inputs);
     for (size_t depth = 0; plan->rest; ++depth) {
       if (depth == handovers.size()) handovers.emplace_back();
       Handover& handover = handovers[depth];
       handover.bound_results.resize(plan->bound->output_count());
-      plan->bound->run(inputs, handover.bound_results, arena_.get(), observer, cancellation);
-      run_unsized(*plan, handover, draw, StepTracer(backends_.back()->trace(), observer).if_tracing());
+      plan->bound->compute(inputs, handover.bound_results, arena_.get(), observer, cancellation);
+      run_unsized(*plan, inputs, handover, draw, StepTracer(backends_.back()->trace(), observer).if_tracing());
       inputs = handover.rest_inputs;
       plan = find_plan(*plan->rest, inputs);
     }
-    plan->bound->run(inputs, outputs, arena_.get(), observer, cancellation);
+    return plan;
   }
 
-  void run_unsized(const CachedPlan& plan, Handover& handover, Draw draw, Observer* observer) {
+  void run_unsized(const CachedPlan& plan, std::span<const Tensor> bound_inputs, Handover& handover, Draw draw,
+                   Observer* observer) {
+    const auto handed = [&](size_t i) -> const Tensor& {
+      return plan.bound->result(i, bound_inputs, handover.bound_results);
+    };
     const Graph& graph = *plan.unsized;
     handover.rest_inputs.resize(graph.outputs().size());
     if (graph.node_count() == 0) {
       // Its outputs are then its inputs, in order.
-      std::copy(handover.bound_results.begin(), handover.bound_results.end(), handover.rest_inputs.begin());
+      for (size_t i = 0; i < graph.outputs().size(); ++i) handover.rest_inputs[i] = handed(i);
       return;
     }
     std::vector<Tensor> tensors(graph.value_count());
-    for (size_t i = 0; i < graph.inputs().size(); ++i) tensors[graph.inputs()[i]] = handover.bound_results[i];
+    for (size_t i = 0; i < graph.inputs().size(); ++i) tensors[graph.inputs()[i]] = handed(i);
     for (NodeId id = 0; id < graph.node_count(); ++id) {
       const Node& node = graph.node(id);
       std::vector<Tensor> inputs;
+      inputs.reserve(node.inputs.size());
       for (const ValueId input : node.inputs) {
         const Constant* constant = graph.constant(input);
         inputs.push_back(constant != nullptr ? constant->tensor() : input == no_value ? Tensor() : tensors[input]);
@@ -175,17 +193,40 @@ class Executor::State {
     const Loop& loop = *node.op.as<Loop>();
     auto known = bodies_.find(loop.body.get());
     if (known == bodies_.end()) known = bodies_.emplace(loop.body.get(), make_plannable(loop.body)).first;
-    const Plannable& body = known->second;
+    Plannable& body = known->second;
     std::deque<Handover> handovers;
     try {
       return loop.iterate(inputs, [&](std::span<const Tensor> body_inputs, Draw draw) {
-        std::vector<Tensor> outputs(loop.body->outputs().size());
-        run_segments(body, body_inputs, outputs, draw, handovers, nullptr);
-        return outputs;
+        return run_turn(body, body_inputs, draw, handovers);
       });
     } catch (const Error& error) {
       rethrow_in(describe_node(node.op, node.origin), error);
     }
+  }
+
+  std::vector<Tensor> run_turn(Plannable& body, std::span<const Tensor> arguments, Draw draw,
+                               std::deque<Handover>& handovers) {
+    std::span<const Tensor> inputs = arguments;
+    const CachedPlanPtr last = run_to_last_segment(body, inputs, draw, handovers, nullptr);
+    std::vector<Tensor> outputs(body.graph->outputs().size());
+    last->bound->compute(inputs, outputs, arena_.get(), nullptr, cancellation);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i]) continue;
+      const Tensor& held = last->bound->result(i, inputs, outputs);
+      // The next turn overwrites what the segments handed over, but never an argument.
+      const bool lasts = std::ranges::any_of(arguments, [&](const Tensor& it) { return it.bytes() == held.bytes(); });
+      outputs[i] = lasts ? held : held.clone();
+    }
+    return outputs;
+  }
+
+  /// A loop whose Slice moves along with it would need a plan for each turn.
+  void stop_planning_moving_slices(Plannable& plannable) {
+    if (std::exchange(plannable.last_planned_run, run_count_) != run_count_) plannable.plans_in_that_run = 0;
+    if (++plannable.plans_in_that_run != usual_plans || !backends_.back()->on_host()) return;
+    std::vector<bool> read_by_value = inputs_read_by_value(*plannable.graph, SliceBounds::OnHost);
+    if (read_by_value != plannable.read_by_value)
+      plannable = {plannable.graph, std::move(read_by_value), next_id_++, SliceBounds::OnHost};
   }
 
   void make_key(const Plannable& plannable, std::span<const Tensor> inputs) {
@@ -201,7 +242,7 @@ class Executor::State {
   }
 
   /// The cache is kept in order of use, the latest last.
-  CachedPlanPtr find_plan(const Plannable& plannable, std::span<const Tensor> inputs) {
+  CachedPlanPtr find_plan(Plannable& plannable, std::span<const Tensor> inputs) {
     make_key(plannable, inputs);
     const auto found =
         std::find_if(cache_.rbegin(), cache_.rend(), [&](const CachedPlanPtr& plan) { return plan->key == key_; });
@@ -210,6 +251,7 @@ class Executor::State {
     } else {
       cache_.push_back(make_plan(plannable, inputs));
       ++plans_made_;
+      stop_planning_moving_slices(plannable);
       const auto is_stale = [&] { return cache_.front()->last_run < run_count_ - 1; };
       while (cache_.size() > most_plans || (cache_.size() > usual_plans && is_stale())) cache_.erase(cache_.begin());
     }
@@ -219,7 +261,7 @@ class Executor::State {
   }
 
   CachedPlanPtr make_plan(const Plannable& plannable, std::span<const Tensor> inputs) {
-    Segment segment = bind_segment(*plannable.graph, inputs, plannable.read_by_value);
+    Segment segment = bind_segment(*plannable.graph, inputs, plannable.read_by_value, plannable.slices);
     auto plan = std::make_shared<CachedPlan>();
     plan->key = key_;
     plan->last_run = run_count_;

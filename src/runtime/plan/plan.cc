@@ -91,22 +91,46 @@ std::vector<Plan::Location> Plan::place_values(const std::vector<Partition>& par
   return locations;
 }
 
-void Plan::provide_outputs(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Type& type = graph_->type(graph_->outputs()[i]);
-    Tensor& output = outputs[i];
-    const auto overlaps = [&](const Tensor& other) { return overlap(output, other); };
-    const bool fits = output && !output.is_read_only() && output.dtype() == type.dtype &&
-                      output.shape() == *type.shape && std::none_of(inputs.begin(), inputs.end(), overlaps) &&
-                      std::none_of(outputs.data(), &output, overlaps);
-    if (!fits) output = Tensor::uninitialized(type.dtype, *type.shape);
-  }
+void Plan::provide_output(size_t i, std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
+  const Type& type = graph_->type(graph_->outputs()[i]);
+  Tensor& output = outputs[i];
+  const auto overlaps = [&](const Tensor& other) { return overlap(output, other); };
+  const bool fits = output && !output.is_read_only() && output.dtype() == type.dtype && output.shape() == *type.shape &&
+                    std::none_of(inputs.begin(), inputs.end(), overlaps) &&
+                    std::none_of(outputs.data(), &output, overlaps);
+  if (!fits) output = Tensor::uninitialized(type.dtype, *type.shape);
+}
+
+const Tensor& Plan::result(size_t i, std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
+  const auto [kind, index] = results_[i];
+  return kind == Location::Kind::Input      ? inputs[index]
+         : kind == Location::Kind::Constant ? constant_results_[index]
+                                            : outputs[index];
 }
 
 void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::byte* arena, Observer* observer,
                const Cancellation& cancellation) {
   cancellation.check();
-  provide_outputs(inputs, outputs);
+  for (size_t i = 0; i < outputs.size(); ++i) provide_output(i, inputs, outputs);
+  run_stages(inputs, outputs, arena, observer, cancellation);
+  // An output that is an input, a constant or another output gets its own copy.
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor& held = result(i, inputs, outputs);
+    if (&held != &outputs[i]) std::copy_n(held.bytes(), held.byte_size(), outputs[i].bytes());
+  }
+}
+
+void Plan::compute(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::byte* arena, Observer* observer,
+                   const Cancellation& cancellation) {
+  cancellation.check();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (&result(i, inputs, outputs) == &outputs[i]) provide_output(i, inputs, outputs);
+  }
+  run_stages(inputs, outputs, arena, observer, cancellation);
+}
+
+void Plan::run_stages(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::byte* arena, Observer* observer,
+                      const Cancellation& cancellation) {
   const auto writable = [&](const Location& at) {
     return at.kind == Location::Kind::Output ? outputs[at.index].bytes() : arena + at.index;
   };
@@ -122,11 +146,6 @@ void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::b
     stage.program->run({stage.input_addresses, stage.output_addresses, arena + shared_bytes_,
                         stage.backend->on_host() ? tracer.if_tracing() : observer, &cancellation});
     cancellation.check();
-  }
-  // An output that is an input, a constant or another output gets its own copy.
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::byte* result = readable(results_[i]);
-    if (result != outputs[i].bytes()) std::copy_n(result, outputs[i].byte_size(), outputs[i].bytes());
   }
 }
 

@@ -19,6 +19,11 @@ class Plan {
   /// Keeps each of `outputs` that has the right type and shape and overlaps no other tensor, and replaces the others.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::byte* arena, Observer* observer,
            const Cancellation& cancellation);
+  /// As `run`, but it skips each output that is an input, a constant or an earlier output, and so copies nothing.
+  void compute(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::byte* arena, Observer* observer,
+               const Cancellation& cancellation);
+  /// The tensor that holds output `i` after `compute`.
+  const Tensor& result(size_t i, std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
 
  private:
   struct Location {
@@ -35,7 +40,9 @@ class Plan {
   };
 
   std::vector<Location> place_values(const std::vector<Partition>& partitions);
-  void provide_outputs(std::span<const Tensor> inputs, std::span<Tensor> outputs) const;
+  void provide_output(size_t i, std::span<const Tensor> inputs, std::span<Tensor> outputs) const;
+  void run_stages(std::span<const Tensor> inputs, std::span<Tensor> outputs, std::byte* arena, Observer* observer,
+                  const Cancellation& cancellation);
 
   GraphPtr graph_;
   std::vector<Stage> stages_;

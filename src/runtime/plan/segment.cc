@@ -8,6 +8,8 @@
 #include "runtime/ops/builder.h"
 #include "runtime/ops/control_flow.h"
 #include "runtime/ops/generate.h"
+#include "runtime/ops/movement.h"
+#include "runtime/ops/reshape.h"
 #include "runtime/plan/source_layout.h"
 
 namespace plumb {
@@ -22,8 +24,14 @@ struct Place {
 };
 using Places = std::vector<Place>;
 
+bool is_read_by_value(const Op& op, size_t input, SliceBounds slices) {
+  return op.is_shape_operand(input) && (slices == SliceBounds::Planned || op.as<Slice>() == nullptr);
+}
+
 class Binder {
  public:
+  explicit Binder(SliceBounds slices) : slices_(slices) {}
+
   Segment bind_segment(const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& read_by_value) {
     Places places;
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -72,7 +80,7 @@ class Binder {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i].id == no_value) continue;
       if (inputs[i].part != Part::Bound) return false;
-      if (node.op.is_shape_operand(i) && bound_.constant(inputs[i].id) == nullptr) return false;
+      if (is_read_by_value(node.op, i, slices_) && bound_.constant(inputs[i].id) == nullptr) return false;
     }
     return true;
   }
@@ -114,6 +122,8 @@ class Binder {
 
     // These need the executor itself, for its plans and for its draw.
     bool sized = node.op.as<Loop>() == nullptr && node.op.as<Random>() == nullptr;
+    for (size_t i = 0; i < ids.size(); ++i)
+      sized = sized && (ids[i] == no_value || !node.op.is_shape_operand(i) || bound_.constant(ids[i]) != nullptr);
     bool empty = true;
     for (const Type& type : types) {
       sized = sized && type.is_static();
@@ -145,12 +155,28 @@ class Binder {
 
   Places add_node(Part part, const Node& node, const Places& inputs, Types types) {
     ValueIds ids(inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) ids[i] = carry(inputs[i], part);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      ids[i] = node.op.is_shape_operand(i) ? carry(inputs[i], part) : carry_data(inputs[i], part);
     Places outputs;
     for (const ValueId id : graph_of(part).add_typed_node(node.op, std::move(ids), std::move(types), node.origin)) {
       outputs.push_back({part, id});
     }
     return outputs;
+  }
+
+  /// As `carry`. To hand on a reshaped input would copy it, so a large one is reshaped again where it is needed.
+  ValueId carry_data(Place place, Part to) {
+    const Node* node = place.part == Part::Bound && to != Part::Bound ? bound_.producer(place.id) : nullptr;
+    if (node == nullptr || !only_reshapes(node->op) || bound_.producer(node->inputs[0]) != nullptr ||
+        element_count(*bound_.type(place.id).shape) <= most_folded_elements) {
+      return carry(place, to);
+    }
+    ValueIds ids = node->inputs;
+    for (ValueId& id : ids) id = carry({Part::Bound, id}, to);
+    const ValueId again =
+        graph_of(to).add_typed_node(node->op, std::move(ids), {bound_.type(place.id)}, node->origin)[0];
+    for (const SourceTensor& source : bound_.value(place.id).sources) graph_of(to).add_source(again, source);
+    return again;
   }
 
   /// The same value in a later part, handed on as an output of one part and an input of the next.
@@ -172,6 +198,7 @@ class Binder {
 
   static constexpr int64_t most_folded_elements = 1024;
 
+  SliceBounds slices_;
   Graph bound_;
   Graph unsized_;
   Graph rest_;
@@ -181,11 +208,11 @@ class Binder {
 
 }  // namespace
 
-std::vector<bool> inputs_read_by_value(const Graph& graph) {
+std::vector<bool> inputs_read_by_value(const Graph& graph, SliceBounds slices) {
   std::vector<bool> is_operand(graph.value_count());
   for (const Node& node : graph.nodes()) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (node.inputs[i] != no_value && node.op.is_shape_operand(i)) is_operand[node.inputs[i]] = true;
+      if (node.inputs[i] != no_value && is_read_by_value(node.op, i, slices)) is_operand[node.inputs[i]] = true;
     }
   }
   std::vector<bool> read;
@@ -193,8 +220,9 @@ std::vector<bool> inputs_read_by_value(const Graph& graph) {
   return read;
 }
 
-Segment bind_segment(const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& read_by_value) {
-  return Binder().bind_segment(graph, inputs, read_by_value);
+Segment bind_segment(const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& read_by_value,
+                     SliceBounds slices) {
+  return Binder(slices).bind_segment(graph, inputs, read_by_value);
 }
 
 }  // namespace plumb

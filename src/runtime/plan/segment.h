@@ -18,10 +18,14 @@ struct Segment {
   GraphPtr rest;
 };
 
+/// A Slice whose bounds are computed is a view in a plan for those bounds, or else a copy among the unsized nodes.
+enum class SliceBounds { Planned, OnHost };
+
 /// For each input, whether `bind_segment` reads its elements: whether a node takes it as a shape operand.
-std::vector<bool> inputs_read_by_value(const Graph& graph);
+std::vector<bool> inputs_read_by_value(const Graph& graph, SliceBounds slices = SliceBounds::Planned);
 
 /// Infers every shape, folds the shape arithmetic and inlines the decided branches.
-Segment bind_segment(const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& read_by_value);
+Segment bind_segment(const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& read_by_value,
+                     SliceBounds slices = SliceBounds::Planned);
 
 }  // namespace plumb

@@ -6,6 +6,7 @@
 #include "runtime/ops/control_flow.h"
 #include "runtime/ops/generate.h"
 #include "runtime/ops/indexing.h"
+#include "runtime/ops/movement.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/reshape.h"
 #include "runtime/ops/selection.h"
@@ -163,6 +164,47 @@ TEST_F(Execution, ALoopCarriesAGrowingValueAndStacksSlices) {
   EXPECT_TRUE(runs_as_interpreted(arguments(400, 1e9F)));
   EXPECT_LE(executor().cached_plans(), 256);
   EXPECT_TRUE(runs_as_interpreted(arguments(2, 6)));
+}
+
+TEST_F(Execution, ALoopOverSlicesNeedsFewPlans) {
+  constexpr int64_t turns = 300;
+  auto body = std::make_shared<Graph>();
+  Builder inside(*body);
+  const ValueId first = inside.reshape(body->add_input(single(DType::Int64)), {1});
+  const ValueId condition = body->add_input(single(DType::Bool));
+  const ValueId all = body->add_input(any_vector());
+  const ValueId previous = body->add_input(Type::of_rank(DType::Int64, 1));
+  const ValueId end = inside.binary(BinaryKind::Add, first, inside.ints({1}));
+  const ValueId row = inside.add(Slice{}, {inside.reshape(all, {turns, -1}), first, end});
+  // `end` passes from one segment to the next, and then to the next turn.
+  for (const ValueId output : {condition, all, end, inside.unary(UnaryKind::Neg, row), previous})
+    body->add_output(output);
+  const ValueIds inputs = {add_.constant(Tensor::scalar(turns)), no_value, graph_.add_input(any_vector()),
+                           add_.ints({-1})};
+  for (const ValueId output : graph_.add_node(Loop{body, 2}, inputs)) graph_.add_output(output);
+
+  Rng rng(1);
+  for (int round = 0; round < 2; ++round) EXPECT_TRUE(runs_as_interpreted({random_tensor(rng, {turns * 5})}));
+  EXPECT_LT(executor().plans_made(), 30);
+}
+
+TEST_F(Execution, ALaterSegmentReadsAnInputInPlaceAndLetsGoOfIt) {
+  const ValueId x = graph_.add_input(any_vector());
+  const ValueId picks = add_.reshape(add_.add(NonZero{}, {graph_.add_input(any_vector())}), {-1});
+  graph_.add_output(add_.add(Gather{}, {add_.reshape(x, {-1, 2}), picks}));
+
+  // A copy at the end of the first segment would miss what is written while NonZero runs.
+  struct Writer : Observer {
+    void after_step(const StepView& step) override {
+      if (step.info().kernel == "host") (*elements)[2] = 7;
+    }
+    std::shared_ptr<std::vector<float>> elements = std::make_shared<std::vector<float>>(4000);
+  } writer;
+  Executor& ready = executor();
+  ready.run(Tensors{Tensor::borrow(DType::Float32, {4000}, writer.elements->data(), writer.elements), floats({0, 1})},
+            outputs_, &writer);
+  EXPECT_TRUE(tensors_match(outputs_[0], floats({7, 0}).reshaped({1, 2}), 0));
+  EXPECT_EQ(writer.elements.use_count(), 1);
 }
 
 TEST_F(Execution, TensorsMayHaveRankZeroOrNoElements) {
