@@ -208,7 +208,7 @@ def loops(rng: np.random.Generator) -> Iterator[Case]:
     """Each turn adds one row of a matrix to a sum."""
     steps = {
         "Gather": "row = Gather(x, i)",
-        "Slice": "one = Constant<value_ints = [1]>() first = Reshape(i, one) end = Add(first, one) row = Slice(x, first, end)",
+        "Slice": "one = Constant<value_ints = [1]>() at = Reshape(i, one) end = Add(at, one) row = Slice(x, at, end)",
     }
     for turns in (1_000, 10_000, 100_000):
         for name, step in steps.items():

@@ -43,10 +43,10 @@ bool if_filled(Lowering& plan, const Node& node) {
 /// The first lowering that takes the node is used. If none does, the reference kernel runs.
 struct Row {
   std::string_view op;
-  std::array<Lower, 3> lowerings;
+  std::array<Lower, 4> lowerings;
 
-  constexpr Row(std::string_view name, std::array<Lower, 3> all)
-      : op(name), lowerings(has_part(name) ? all : std::array<Lower, 3>{}) {}
+  constexpr Row(std::string_view name, std::array<Lower, 4> all)
+      : op(name), lowerings(has_part(name) ? all : std::array<Lower, 4>{}) {}
 };
 
 constexpr Row rows[] = {
@@ -56,8 +56,10 @@ constexpr Row rows[] = {
     {Cast::name, {lower_any_elementwise}},
     {Conv::name, {lower_convolution}},
     {ConvTranspose::name, {lower_conv_transpose}},
-    {Pool::name, {lower_convolution, if_kept("integers", if_filled<int8::lower_pool>), of_any_type(lower_any_pool)}},
-    {MatMul::name, {if_kept("weight_formats", panels::lower_product), lower_matmul}},
+    {Pool::name,
+     {lower_line_pool, lower_convolution, if_kept("integers", if_filled<int8::lower_pool>),
+      of_any_type(lower_any_pool)}},
+    {MatMul::name, {if_kept("weight_formats", panels::lower_product), lower_matmul, of_any_type(lower_double_product)}},
     {BlockMatMul::name, {panels::lower_product}},
     {CacheUpdate::name, {panels::lower_cache_update}},
     {CachedAttention::name, {panels::lower_cached_attention}},
@@ -69,7 +71,7 @@ constexpr Row rows[] = {
     {TopK::name, {lower_along_axis}},
     {Softmax::name, {lower_column_softmax, lower_softmax}},
     {Norm::name, {lower_norm}},
-    {Resize::name, {lower_resize, lower_nearest}},
+    {Resize::name, {lower_resize, lower_nearest, of_any_type(lower_byte_resize)}},
     {SampleFrame::name, {lower_frame}},
     {GridSample::name, {lower_grid_sample}},
     {RoiAlign::name, {lower_roi_align}},

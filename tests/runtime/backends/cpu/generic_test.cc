@@ -10,6 +10,7 @@
 #include "runtime/ops/builder.h"
 #include "runtime/ops/generate.h"
 #include "runtime/ops/indexing.h"
+#include "runtime/ops/matmul.h"
 #include "runtime/ops/movement.h"
 #include "runtime/ops/numeric.h"
 #include "runtime/ops/pool.h"
@@ -322,6 +323,58 @@ TEST_F(GenericSteps, PoolsVolumesSmallIntegersAndWithIndices) {
       op.window.pads_end.push_back(random_int(rng_, 0, 1));
     }
     ASSERT_TRUE(agrees(op, {awkward(extents, dtypes[round % 4])}));
+  }
+}
+
+TEST_F(GenericSteps, PoolsLongLinesOfFewChannels) {
+  for (int round = 0; round < 300; ++round) {
+    Pool op{chance(2) ? PoolKind::Average : PoolKind::Max,
+            {},
+            {},
+            chance(2) ? Layout::ChannelsFirst : Layout::ChannelsLast};
+    op.count_padding = chance(2);
+    op.window.ceil_mode = chance(2);
+    Shape extents = {random_int(rng_, 1, 2)};
+    for (int64_t axes_left = random_int(rng_, 1, 3); axes_left > 0; --axes_left) {
+      extents.push_back(random_int(rng_, 1, axes_left == 1 ? 150 : 12));
+      op.kernel.push_back(random_int(rng_, 1, 4));
+      op.window.strides.push_back(random_int(rng_, 1, 3));
+      op.window.dilations.push_back(random_int(rng_, 1, 2));
+      op.window.pads_begin.push_back(random_int(rng_, 0, 3));
+      op.window.pads_end.push_back(random_int(rng_, 0, 3));
+    }
+    extents.insert(op.layout == Layout::ChannelsLast ? extents.end() : extents.begin() + 1, random_int(rng_, 1, 5));
+    ASSERT_TRUE(agrees(op, {chance(4) ? awkward(extents, DType::Float32) : plain(extents, DType::Float32)}));
+  }
+}
+
+TEST_F(GenericSteps, MultipliesFloat64Matrices) {
+  for (int round = 0; round < 60; ++round) {
+    const auto side = [&] { return random_int(rng_, 1, 40); };
+    const auto matrices = [&](int64_t rows, int64_t columns) {
+      Shape extents = broadcastable({2, 3});
+      extents.insert(extents.end(), {rows, columns});
+      return plain(extents, DType::Float64);
+    };
+    const int64_t depth = side();
+    const int64_t columns = side();
+    ASSERT_TRUE(agrees(MatMul{}, {matrices(side(), depth), matrices(depth, columns),
+                                  chance(2) ? plain({columns}, DType::Float64) : Tensor()}));
+  }
+}
+
+TEST_F(GenericSteps, InterpolatesBytesExactly) {
+  for (int round = 0; round < 120; ++round) {
+    const Shape extents = shape(2);
+    Shape sizes = extents;
+    const int64_t first = random_int(rng_, 0, std::ssize(extents) - 2);
+    for (const int64_t at : {first, first + 1}) sizes[at] = random_int(rng_, 1, 3 * sizes[at]);
+    Resize op{chance(3) ? ResizeMode::Cubic : ResizeMode::Linear,
+              chance(2) ? ResizeCoordinates::HalfPixel : ResizeCoordinates::AlignCorners};
+    op.antialias = chance(3);
+    const Tensor x = chance(2) ? random_tensor(rng_, extents, DType::UInt8, 0, 255)
+                               : random_tensor(rng_, extents, DType::Int8, -128, 127);
+    ASSERT_TRUE(agrees(op, {x, {}, {}, ints(sizes)}));
   }
 }
 

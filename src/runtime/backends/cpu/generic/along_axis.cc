@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "runtime/backends/cpu/generic/blocks.h"
 #include "runtime/backends/cpu/generic/generic.h"
@@ -13,7 +14,6 @@ namespace {
 
 /// The lines of one or two results.
 using ResultLines = std::array<void*, 2>;
-/// Every compute type here is `widest_element` wide.
 using LineKernel = std::function<void(const void* line, ResultLines results, void* work)>;
 
 /// Runs a kernel on each line along the last axis. Neighbouring lines are loaded together, so that a strided axis
@@ -44,13 +44,13 @@ struct LineJob {
                    view.strides.back());
     };
     const auto buffer = [&](size_t i) { return spare + (i + 1) * buffer_bytes; };
-    const int64_t input_step = operands.front().view.columns() * widest_element;
-    const int64_t result_step = operands.back().view.columns() * widest_element;
+    const auto step = [](const Operand& of) { return of.view.columns() * static_cast<int64_t>(size_of(of.as)); };
+    const std::array steps = {step(operands[0]), step(operands[1]), step(operands.back())};
     const auto* in = static_cast<const std::byte*>(block(0).load(buffer(0), spare));
     auto* first = static_cast<std::byte*>(block(1).target(buffer(1)));
     auto* second = operands.size() > 2 ? static_cast<std::byte*>(block(2).target(buffer(2))) : first;
     for (int64_t i = 0; i < lines; ++i) {
-      kernel(in + i * input_step, {first + i * result_step, second + i * result_step}, buffer(operands.size()));
+      kernel(in + i * steps[0], {first + i * steps[1], second + i * steps[2]}, buffer(operands.size()));
     }
     block(1).store(first, spare);
     if (operands.size() > 2) block(2).store(second, spare);
@@ -135,25 +135,55 @@ void emit_cumulative(Lowering& plan, const Node& node, const Cumulative& op) {
   });
 }
 
+/// In a heap whose first element is the worst.
+[[gnu::noinline]] void replace_worst(std::span<RankedElement> heap, RankedElement element) {
+  if (element > heap[0]) return;
+  size_t at = 0;
+  for (size_t child = 1; child < heap.size(); child = 2 * at + 1) {
+    if (child + 1 < heap.size() && heap[child] < heap[child + 1]) ++child;
+    if (heap[child] < element) break;
+    heap[std::exchange(at, child)] = heap[child];
+  }
+  heap[at] = element;
+}
+
+/// As `rank_line`, but most elements cost one comparison with the worst of the best so far.
+template <class T>
+void find_best(const TopK& op, std::span<const T> line, std::span<RankedElement> best) {
+  const auto ranked = [&, flip = op.largest ? UINT64_MAX : 0](int64_t i) {
+    return RankedElement(order_key(line[i]) ^ flip, i);
+  };
+  for (int64_t i = 0; i < std::ssize(best); ++i) best[i] = ranked(i);
+  if (best.size() < line.size()) std::make_heap(best.begin(), best.end());
+  T worst = line[best[0].second];
+  for (int64_t i = std::ssize(best); i < std::ssize(line); ++i) {
+    if (op.largest ? line[i] <= worst : line[i] >= worst) continue;
+    replace_worst(best, ranked(i));
+    worst = line[best[0].second];
+  }
+  std::sort(best.begin(), best.end());
+}
+
 void emit_top_k(Lowering& plan, const Node& node, const TopK& op) {
   const View in = as_lines(plan, plan.view(node.inputs[0]), {op.axis});
   const View values = result_lines(plan, node.outputs[0], op.axis);
   const View indices = result_lines(plan, node.outputs[1], op.axis);
-  const int64_t length = in.columns();
+  const int64_t k = values.columns();
   plan.describe("top_k");
-  with_compute_type(in.dtype, [&]<class T>(T) {
-    const auto kernel = [op, length, k = values.columns()](const void* line, ResultLines results, void* work) {
-      const auto* x = static_cast<const T*>(line);
-      const std::span ranking(static_cast<RankedElement*>(work), length);
-      rank_line(op, x, k, ranking);
+  const auto emit_as = [&]<class T>(T) {
+    const auto kernel = [op, k, length = in.columns()](const void* line, ResultLines results, void* work) {
+      const std::span x(static_cast<const T*>(line), length);
+      const std::span best(static_cast<RankedElement*>(work), k);
+      find_best(op, x, best);
       for (int64_t i = 0; i < k; ++i) {
-        static_cast<T*>(results[0])[i] = x[ranking[i].second];
-        static_cast<int64_t*>(results[1])[i] = ranking[i].second;
+        static_cast<T*>(results[0])[i] = x[best[i].second];
+        static_cast<int64_t*>(results[1])[i] = best[i].second;
       }
     };
     emit_lines(plan, {{in, DTypeOf<T>::value}, {values, DTypeOf<T>::value}, {indices, DType::Int64}}, kernel,
-               length * static_cast<int64_t>(sizeof(RankedElement)));
-  });
+               k * static_cast<int64_t>(sizeof(RankedElement)));
+  };
+  in.dtype == DType::Float32 ? emit_as(float{}) : with_compute_type(in.dtype, emit_as);
 }
 
 }  // namespace

@@ -14,6 +14,12 @@ bool lower_along_axis(Lowering& plan, const Node& node);
 bool lower_picks(Lowering& plan, const Node& node);
 /// A Resize in which each output is one input element.
 bool lower_nearest(Lowering& plan, const Node& node);
+/// A Resize that interpolates 8-bit integers along one axis, or two neighbouring ones.
+bool lower_byte_resize(Lowering& plan, const Node& node);
+/// A MatMul of float64 matrices.
+bool lower_double_product(Lowering& plan, const Node& node);
+/// A float32 Pool whose channels are few, or lie in separate planes.
+bool lower_line_pool(Lowering& plan, const Node& node);
 /// Pooling of any rank, also with indices, in the types that float32 holds exactly.
 bool lower_any_pool(Lowering& plan, const Node& node);
 bool lower_frame(Lowering& plan, const Node& node);

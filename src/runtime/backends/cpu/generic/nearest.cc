@@ -15,10 +15,12 @@ bool lower_nearest(Lowering& plan, const Node& node) {
 
   const View input = plan.view(node.inputs[0]);
   const Ints order = input.memory_order();
-  // Innermost first, so that the later passes, which have the most to copy, copy long slices.
+  // Axes that shrink go first, outermost first; those that grow go innermost first. The most bytes then move in long
+  // slices.
   std::vector<int> passes;
   for (int place = input.rank() - 1; place >= 0; --place) {
-    if (!axes[order[place]].is_identity()) passes.push_back(place);
+    const ResizeAxis& axis = axes[order[place]];
+    if (!axis.is_identity()) passes.insert(axis.output < axis.input ? passes.begin() : passes.end(), place);
   }
   if (passes.empty()) {
     plan.define(node.outputs[0], input);
