@@ -5,8 +5,6 @@ namespace {
 
 using enum WeightElement;
 
-constexpr int64_t bytes_ahead = 4096;
-
 /// Calls `take(k, turn, vec, weights)` for each vector of a panel. `turn` is a constant that follows k modulo 4.
 template <WeightElement Element, class Take>
 PLUMB_INLINE void for_each_float(const Weights& weights, const uint8_t* panel, Take take) {

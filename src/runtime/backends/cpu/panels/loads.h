@@ -80,6 +80,8 @@ struct BlockParts {
   }
 };
 
+constexpr int64_t bytes_ahead = 4096;
+
 /// Weights come from memory once, and the processor's own prefetcher stops at each page.
 PLUMB_INLINE void fetch(const uint8_t* from, int64_t ahead) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the weights.
