@@ -13,7 +13,7 @@ constexpr int quads = RoundedRun::length / 4;
 template <bool IsInt4>
 PLUMB_INLINE Bits load_quad(const uint8_t* lines, int quad) {
   const auto line = load_as<Bits>(lines + (IsInt4 ? quad / 2 : quad) * line_bytes);
-#ifdef __ARM_NEON
+#ifdef PLUMB_MULTIPLIES_BY_LANE
   if (IsInt4 && quad % 2 == 1) return __builtin_bit_cast(Bits, __builtin_bit_cast(uint8x16_t, line) >> 4);
 #endif
   return IsInt4 ? line >> quad % 2 * 4 & 0x0f0f0f0f : line;
