@@ -3,9 +3,12 @@
 import json
 import random
 
+import numpy as np
 import pytest
 from archives import FIXTURES, PROGRAM, check_answers, check_export, edited, members_of, write_archive
 from support.command import available_backends
+
+import plumbnn
 
 every_fixture = pytest.mark.parametrize("archive", sorted(FIXTURES.glob("*.pt2")), ids=lambda path: path.stem)
 CLASSIFIER = FIXTURES / "classifier.pt2"
@@ -73,11 +76,11 @@ def test_everything_unsupported_is_listed_at_once(plumb, tmp_path):
     assert all(words in message for words in ["custom operator", "model.eval()", "'novel'"])
 
 
-def test_a_write_to_a_buffer_is_refused(plumb, tmp_path):
+def test_a_write_to_a_buffer_reaches_the_next_run(tmp_path):
     def change(document):
         write = {
             "name": "count",
-            "target": "torch.ops.aten.relu_.default",
+            "target": "torch.ops.aten.neg_.default",
             "outputs": [{"as_tensor": {"name": "count"}}],
         }
         write["inputs"] = [{"name": "self", "arg": {"as_tensor": {"name": "b_1_running_mean"}}}]
@@ -85,7 +88,11 @@ def test_a_write_to_a_buffer_is_refused(plumb, tmp_path):
         graph["nodes"].append(write)
         graph["tensor_values"]["count"] = graph["tensor_values"]["b_1_running_mean"]
 
-    assert "changes a buffer" in plumb.error("run", edited("classifier", tmp_path / "m.pt2", change))
+    image = np.random.default_rng(0).normal(size=(1, 3, 9, 9)).astype(np.float32)
+    (unchanged,) = plumbnn.Session(edited("classifier", tmp_path / "plain.pt2", lambda _: None)).run(image)
+    session = plumbnn.Session(edited("classifier", tmp_path / "m.pt2", change))
+    runs = [session.run(image)[0] for _ in range(3)]
+    assert [np.allclose(run, unchanged, atol=1e-5) for run in runs] == [True, False, True]
 
 
 @pytest.mark.parametrize(
