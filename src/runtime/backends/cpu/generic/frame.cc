@@ -14,9 +14,10 @@ namespace {
 using Pixel = float __attribute__((vector_size(16)));
 constexpr int64_t levels = 256;
 
-/// Where the two pixels around a column of the result lie in a row of each plane.
+/// Where the two pixels around a column of the result lie in a row of the first plane, and of the other two.
 struct Column {
-  std::array<std::array<int32_t, 3>, 2> offsets;
+  std::array<int32_t, 2> first;
+  std::array<int32_t, 2> others;
   float high_share;
 };
 
@@ -70,19 +71,22 @@ struct FrameJob {
     // The bounds are read from memory, or g++ would not see a minimum and a maximum in the choices.
     const Pixel black = table[3 * levels];
     const Pixel white = table[3 * levels + 1];
-    const auto colours = [&](const std::array<int32_t, 3>& at) {
-      Pixel sum = table[rows[0][at[0]]] + table[levels + rows[1][at[1]]] + table[2 * levels + rows[2][at[2]]];
+    const auto others = [&](int32_t at) { return table[levels + rows[1][at]] + table[2 * levels + rows[2][at]]; };
+    const auto colours = [&](int32_t at, Pixel sum) {
+      sum += table[rows[0][at]];
       sum = sum > black ? sum : black;
       return sum < white ? sum : white;
     };
     const std::span<const Column> all(context.at<Column>(columns), visible.size());
     if (place.width == planes[0].shape[2]) {
-      for (const Column& column : all) *to++ = colours(column.offsets[0]);
+      for (const Column& column : all) *to++ = colours(column.first[0], others(column.others[0]));
       return;
     }
     for (const Column& column : all) {
-      const Pixel low = colours(column.offsets[0]);
-      *to++ = low + (colours(column.offsets[1]) - low) * column.high_share;
+      Pixel chroma = others(column.others[0]);
+      const Pixel low = colours(column.first[0], chroma);
+      if (column.others[1] != column.others[0]) chroma = others(column.others[1]);
+      *to++ = low + (colours(column.first[1], chroma) - low) * column.high_share;
     }
   }
 
@@ -106,6 +110,16 @@ struct FrameJob {
         const Pixel pixel = next();
         std::memcpy(row + 3 * x, &pixel, sizeof pixel);
       }
+    }
+    // Four pixels make a vector of each plane.
+    for (; across == 1 && last_channel == 2 && x + 4 <= span.end; x += 4) {
+      const Pixel a = next(), b = next(), c = next(), d = next();
+      const Pixel front[] = {__builtin_shufflevector(a, b, 0, 4, 1, 5), __builtin_shufflevector(c, d, 0, 4, 1, 5)};
+      const Pixel back[] = {__builtin_shufflevector(a, b, 2, 6, 3, 7), __builtin_shufflevector(c, d, 2, 6, 3, 7)};
+      const auto put = [&](int64_t plane, Pixel four) { std::memcpy(row + plane * apart + x, &four, sizeof four); };
+      put(0, __builtin_shufflevector(front[0], front[1], 0, 1, 4, 5));
+      put(1, __builtin_shufflevector(front[0], front[1], 2, 3, 6, 7));
+      put(2, __builtin_shufflevector(back[0], back[1], 0, 1, 4, 5));
     }
     for (; x < span.end; ++x) {
       const Pixel pixel = next();
@@ -133,11 +147,13 @@ Tensor column_table(const FrameJob& job) {
   for (int64_t x = job.visible.first; x < job.visible.end; ++x, ++column) {
     const FrameTap tap = FrameTap::of(x - job.place.left, width, job.place.width);
     column->high_share = static_cast<float>(tap.high_share);
-    for (int i = 0; i < 3; ++i) {
-      const int halved = job.planes[i].shape[2] == width ? 0 : 1;
-      column->offsets[0][i] = static_cast<int32_t>((tap.low >> halved) * job.planes[i].strides[2]);
-      column->offsets[1][i] = static_cast<int32_t>((tap.high >> halved) * job.planes[i].strides[2]);
-    }
+    const auto offsets = [&](const View& plane) {
+      const int halved = plane.shape[2] == width ? 0 : 1;
+      return std::array{static_cast<int32_t>((tap.low >> halved) * plane.strides[2]),
+                        static_cast<int32_t>((tap.high >> halved) * plane.strides[2])};
+    };
+    column->first = offsets(job.planes[0]);
+    column->others = offsets(job.planes[1]);
   }
   return table;
 }
@@ -150,6 +166,9 @@ bool lower_frame(Lowering& plan, const Node& node) {
   for (int i = 0; i < 3; ++i) {
     const View plane = plan.view(node.inputs[i]);
     job.planes[i] = plan.fitted(plane, std::abs(plane.strides[2]) * plane.shape[2] < INT32_MAX ? Fit::Any : Fit::Dense);
+  }
+  if (job.planes[1].strides[2] != job.planes[2].strides[2]) {
+    for (const int i : {1, 2}) job.planes[i] = plan.fitted(job.planes[i], Fit::Dense);
   }
   job.out = plan.result(node.outputs[0], Fit::Any);
   job.place = FramePlace::of(plan.graph().constant(node.inputs[3])->tensor());
