@@ -23,22 +23,32 @@ Expr bin_members(Expr first, Expr last, int64_t bins, Expr extent) {
          (pixel < ((bin + 1) * bin_size).unary(UnaryKind::Ceil) + origin);
 }
 
-/// Interpolates `planes` [N, G, C, pixels] at `points` [N, G, 1, count], one tensor for each of the `extents`.
-/// What lies outside the image is zero.
-Expr sample_linearly(Expr planes, const Exprs& points, const Exprs& extents) {
-  Expr sum;
-  for (int corner = 0; corner < 1 << points.size(); ++corner) {
-    Expr weight = planes.number(1);
-    Expr pixel = extents[0].number(0);
-    for (size_t axis = 0; axis < points.size(); ++axis) {
-      const Expr near = points[axis].unary(UnaryKind::Floor) + ((corner >> axis) & 1);
-      const Expr index = near.cast(DType::Int64);
-      const Expr clamped = minimum(maximum(index, 0), extents[axis] - 1);
-      weight = weight * where(equal(index, clamped), 1 - (points[axis] - near).unary(UnaryKind::Abs), near.number(0));
-      pixel = pixel * extents[axis] + clamped;
+/// Interpolates `planes` [N, G, C, pixels] at `points` [N, G, count], one tensor for each of the `extents`, and gives
+/// [N, G, count, C]. What lies outside the image is zero. With the channels last, one index fetches a whole pixel.
+Expr sample_linearly(Expr planes, const Exprs& points, const Exprs& extents, Expr gain) {
+  struct Corner {
+    Expr pixel;
+    Expr weight;
+  };
+  const Expr images = planes.extent(0) * planes.extent(1);
+  std::vector<Corner> corners = {{images.iota().view({planes.shape(0, 2), 1}).cast(DType::Int32), gain}};
+  for (size_t axis = 0; axis < points.size(); ++axis) {
+    const Expr extent = extents[axis].cast(DType::Int32);
+    const Expr below = points[axis].unary(UnaryKind::Floor);
+    const Expr beyond = points[axis] - below;
+    const Expr first = below.unary(UnaryKind::Clip, -2, 0x1p30).cast(DType::Int32);
+    std::vector<Corner> doubled;
+    for (const auto& [index, share] : {Corner{first, 1 - beyond}, Corner{first + 1, beyond}}) {
+      const Expr clamped = minimum(maximum(index, 0), extent - 1);
+      const Expr weight = where(equal(index, clamped), share, share.number(0));
+      for (const Corner& outer : corners)
+        doubled.push_back({outer.pixel * extent + clamped, outer.weight ? outer.weight * weight : weight});
     }
-    sum = plus(planes.apply(GatherElements{3}, {pixel.expand({1, 1, planes.extent(2), 1})}) * weight, sum);
+    corners = std::move(doubled);
   }
+  const Expr table = planes.transpose({0, 1, 3, 2}).view({images * planes.extent(3), planes.extent(2)});
+  Expr sum;
+  for (const Corner& corner : corners) sum = plus(table.gather(0, corner.pixel) * corner.weight.unsqueeze({3}), sum);
   return sum;
 }
 
@@ -144,22 +154,30 @@ Expr deformable_conv(Expr x, Expr filter, Expr offsets, Expr mask, const Conv& c
   const Expr windows = product(offsets.shape(2));
 
   const Expr shifts = offsets.view({batch, offset_groups, taps, rank, windows});
+  const auto by_window = [&](Expr by_tap) {
+    return by_tap.transpose({0, 1, 3, 2}).view({batch, offset_groups, windows * taps});
+  };
   Exprs points;
   Exprs extents;
   for (int axis = 0; axis < rank; ++axis) {
     const Expr regular = tap_positions(conv.window, axis, filter.extent(axis + 2), offsets.extent(axis + 2)) -
                          conv.window.pads_begin[axis];
     const Expr grid = regular.expand({filter.shape(2), offsets.shape(2)}).view({taps, windows}).cast(x.dtype());
-    points.push_back((shifts.at(3, axis) + grid).view({batch, offset_groups, 1, taps * windows}));
+    points.push_back(by_window(shifts.at(3, axis) + grid));
     extents.push_back(x.extent(axis + 2));
   }
   const Expr planes = x.view({batch, offset_groups, x.extent(1) / offset_groups, product(x.shape(2))});
-  Expr columns = sample_linearly(planes, points, extents);
-  if (mask) columns = columns * mask.view({batch, offset_groups, 1, taps * windows});
-
-  const Expr depth = filter.extent(1) * taps;
-  return matmul(filter.view({conv.groups, filter.extent(0) / conv.groups, depth}),
-                columns.view({batch, conv.groups, depth, windows}))
+  const Expr gain = mask ? by_window(mask.view({batch, offset_groups, taps, windows})) : mask;
+  const Expr depth = taps * filter.extent(1);
+  const Expr rows = sample_linearly(planes, points, extents, gain)
+                        .transpose({0, 2, 1, 3})
+                        .view({batch, windows, taps, conv.groups, filter.extent(1)})
+                        .transpose({0, 3, 1, 2, 4})
+                        .view({batch, conv.groups, windows, depth});
+  const Expr outputs = filter.extent(0) / conv.groups;
+  const Expr columns = filter.view({conv.groups, outputs, filter.extent(1), taps}).transpose({0, 3, 2, 1});
+  return matmul(rows, columns.view({conv.groups, depth, outputs}))
+      .transpose({0, 1, 3, 2})
       .view({batch, filter.extent(0), offsets.shape(2)});
 }
 

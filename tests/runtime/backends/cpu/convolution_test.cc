@@ -148,6 +148,28 @@ TEST(CpuConvTranspose, DepthwisePhasesMatch) {
   }
 }
 
+TEST(CpuConvTranspose, FewOutputsMatch) {
+  Rng rng(10);
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    const auto number = [&](int64_t most) { return random_int(rng, 1, most); };
+    const int64_t inputs = 4 + number(30);
+    const int64_t outputs = number(3);
+    Net net(seed, {number(2), 3 + number(6), 3 + number(20), inputs});
+    const Window window{{number(3), number(3)}, {number(2), number(3)}, {number(2) - 1, number(3) - 1}, {0, 1}};
+    const ValueId filter = net.weights({inputs, outputs, number(4), number(5)});
+    const ValueId bias = seed % 2 == 0 ? net.weights({outputs}) : no_value;
+    const ConvTranspose up{window, 1, Layout::ChannelsLast};
+    EXPECT_EQ(net.finish(net.build().add(up, {net.x, filter, bias})), Names{"conv_transpose"}) << seed;
+  }
+}
+
+TEST(CpuWindow, DepthwiseConvolutionsOfFewPlanesMatch) {
+  for (const int64_t channels : {2, 3, 4}) {
+    Net net(channels, {2, channels, 11, 37});
+    net.finish(net.depthwise(net.build().transpose(net.x, {0, 2, 3, 1}), 3, channels % 2 + 1));
+  }
+}
+
 TEST(CpuProduct, EveryTileShapeMatches) {
   for (int64_t rows = 1; rows <= 17; ++rows) {
     for (const int64_t columns : {1, 8, 13, 16, 23, 32, 47, 64, 75, 130}) {

@@ -232,6 +232,11 @@ TEST_F(GenericSteps, SearchesAndAccumulatesAlongAnyAxis) {
   }
 }
 
+TEST_F(GenericSteps, SumsDownWideColumns) {
+  for (const Shape& extents : {Shape{2, 5, 2100}, Shape{3, 300, 2, 3}, Shape{1, 1, 9}})
+    ASSERT_TRUE(agrees(Cumulative{}, {plain(extents, DType::Float32), ints({1})}));
+}
+
 TEST_F(GenericSteps, GathersAndScattersElements) {
   for (const DType dtype : every_dtype()) {
     for (int mode = 0; mode <= static_cast<int>(ScatterMode::Min); ++mode) {

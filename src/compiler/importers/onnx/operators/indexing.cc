@@ -88,9 +88,13 @@ Results hardmax(OnnxNode& node) {
 
 Results trilu(OnnxNode& node) {
   const Expr x = node.input(0);
-  const Expr diagonal = x.extent(-1).iota() - x.extent(-2).iota().unsqueeze({1});
-  const Expr k = node.has(1) ? node.input(1).as_scalar() : diagonal.number(0);
-  return where(node.flag("upper", true) ? diagonal >= k : diagonal <= k, x, x.number(0));
+  const Expr rows = x.extent(-2);
+  const Expr columns = x.extent(-1);
+  // Only the comparison has the matrix's size, and in int32 it fills vectors.
+  const Expr k = node.has(1) ? minimum(maximum(node.input(1).as_scalar(), 0 - rows), columns) : rows.number(0);
+  const Expr diagonal = (rows.iota() + k).cast(DType::Int32).unsqueeze({1});
+  const Expr column = columns.iota().cast(DType::Int32);
+  return where(node.flag("upper", true) ? column >= diagonal : column <= diagonal, x, x.number(0));
 }
 
 Results compress(OnnxNode& node) {

@@ -7,6 +7,7 @@
 #endif
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "runtime/core/convert.h"
@@ -88,6 +89,14 @@ int64_t convert_all(const void* source, void* destination, int64_t count, Conver
   return count;
 }
 
+/// Whether a plain cast to int32 is defined for all of them.
+bool fit_int32(const void* floats, int64_t count) {
+  const auto* from = static_cast<const float*>(floats);
+  int32_t outside = 0;
+  for (int64_t i = 0; i < count; ++i) outside |= std::abs(from[i]) < 0x1p31F ? 0 : -1;
+  return outside == 0;
+}
+
 constexpr int pair(DType from, DType to) { return static_cast<int>(from) * 16 + static_cast<int>(to); }
 
 /// Returns how many leading elements it converted.
@@ -97,6 +106,7 @@ int64_t convert_quickly(const Kernels& kernels, int types, const void* in, void*
   const auto truth = [](auto value) { return static_cast<uint8_t>(value != 0); };
   const auto shift = [](uint32_t bits) { return bits << 16; };
   const auto round = [](float value) { return nearest_bfloat16(value); };
+  const auto whole = [](float value) { return static_cast<int32_t>(value); };
   switch (types) {
     case pair(Float16, Float32):
       if (!converts_halves(kernels)) return 0;
@@ -116,6 +126,10 @@ int64_t convert_quickly(const Kernels& kernels, int types, const void* in, void*
     case pair(UInt8, Int32): return convert_all<uint8_t, int32_t>(in, out, count, same);
     case pair(Int8, Int32): return convert_all<int8_t, int32_t>(in, out, count, same);
     case pair(Int32, Int64): return convert_all<int32_t, int64_t>(in, out, count, same);
+    case pair(Float32, Int8):
+    case pair(Float32, UInt8): return fit_int32(in, count) ? convert_all<float, uint8_t>(in, out, count, whole) : 0;
+    case pair(Float32, Int32): return fit_int32(in, count) ? convert_all<float, int32_t>(in, out, count, whole) : 0;
+    case pair(Float32, Int64): return fit_int32(in, count) ? convert_all<float, int64_t>(in, out, count, whole) : 0;
     default: return 0;
   }
 }

@@ -10,6 +10,10 @@ namespace plumb::cpu {
 bool lower_any_elementwise(Lowering& plan, const Node& node);
 /// Reduce, ArgReduce, Cumulative and TopK.
 bool lower_along_axis(Lowering& plan, const Node& node);
+/// A float32 CumSum along an axis whose elements lie apart.
+bool lower_running_sums(Lowering& plan, const Node& node);
+/// A ConvTranspose of images whose outputs are too few to fill a vector.
+bool lower_narrow_transposed(Lowering& plan, const Node& node);
 /// GatherElements, GatherND and the scatters.
 bool lower_picks(Lowering& plan, const Node& node);
 /// A Resize in which each output is one input element.

@@ -1,5 +1,7 @@
 #include "runtime/ops/picks.h"
 
+#include <algorithm>
+
 #include "runtime/backends/cpu/generic/generic.h"
 #include "runtime/backends/cpu/generic/map.h"
 #include "runtime/backends/cpu/generic/take.h"
@@ -47,6 +49,14 @@ struct ScatterJob {
   }
 
   void operator()(const RunContext& context) const {
+    const auto size = static_cast<int64_t>(size_of(dtype));
+    if (mode == ScatterMode::Replace && length >= 8) {
+      for (int64_t i = 0; i < count; ++i) {
+        std::copy_n(context.at<std::byte>(updates, i * length * size), length * size,
+                    context.at<std::byte>(data, *context.at<int64_t>(offsets, i) * size));
+      }
+      return;
+    }
     if (mode == ScatterMode::Replace) return with_bits(size_of(dtype), [&]<class Bits>(Bits) { run<Bits>(context); });
     if (dtype == DType::Float32) return run<float>(context);
     with_compute_type(dtype, [&]<class T>(T) { run<T>(context); });

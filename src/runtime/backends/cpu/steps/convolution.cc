@@ -126,6 +126,12 @@ void finish_direct(Lowering& plan, const ImageNode& conv, Product product, const
   emit_product(plan, std::move(product));
 }
 
+/// A depthwise convolution that would leave most lanes idle, and whose planes a product can read as they lie.
+bool has_few_planes(Lowering& plan, const ImageNode& conv) {
+  return !conv.is_pool && conv.format == &float_images && conv.inputs * 4 <= plan.lanes() &&
+         !plan.view(conv.node->inputs[0]).permuted(conv.order).fits(Fit::Inner);
+}
+
 }  // namespace
 
 Product packed_filter(Lowering& plan, const ImageNode& conv) {
@@ -160,7 +166,7 @@ bool lower_scaled_pointwise(Lowering& plan, const Node& node) {
 bool lower_convolution(Lowering& plan, const Node& node) {
   const std::optional<ImageNode> conv = ImageNode::of(plan, &node);
   if (!conv) return false;
-  if (conv->slides(plan)) {
+  if (conv->slides(plan) && !has_few_planes(plan, *conv)) {
     emit_window_block(plan, std::nullopt, *conv);
     return true;
   }

@@ -32,6 +32,10 @@ struct ResizePass {
 
   void run_narrow(const float* from, float* to, Span outputs) const {
     const int64_t* indices = axis.indices.data();
+    if (inner == 1 && axis.taps == 1) {
+      for (int64_t o = outputs.first; o < outputs.end; ++o) to[o] = from[indices[o]];
+      return;
+    }
     if (inner == 1 && axis.taps == 2) {
       for (int64_t o = outputs.first; o < outputs.end; ++o) {
         to[o] = weights[2 * o] * from[indices[2 * o]] + weights[2 * o + 1] * from[indices[2 * o + 1]];

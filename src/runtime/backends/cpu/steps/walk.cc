@@ -1,5 +1,6 @@
 #include "runtime/backends/cpu/steps/walk.h"
 #include <algorithm>
+#include <span>
 
 namespace plumb::cpu {
 
@@ -40,6 +41,13 @@ void Walk::take_rows_from(size_t view, int64_t block_size) {
 }
 
 void Walk::avoid_tiny_blocks(int64_t block_size) {
+  const size_t rows = rank() - 2;
+  const bool is_contiguous =
+      std::ranges::all_of(std::span(strides_).last(views_), [](int64_t step) { return step == 1; });
+  if (is_contiguous && columns() >= 8 && extents_[rows] < 8 && extents_[rows] * columns() < 256) {
+    swap_axes(std::max_element(extents_.data(), &extents_[rows] + 1) - extents_.data(), rows);
+    return cut({std::max<int64_t>(block_size / columns(), 1), columns()});
+  }
   if (columns() >= 8 || (columns() >= 3 && extents_[rank() - 2] >= 8)) return;
   for (const size_t place : {rank() - 1, rank() - 2}) {
     swap_axes(std::max_element(extents_.data(), extents_.data() + place + 1) - extents_.data(), place);
