@@ -11,6 +11,7 @@
 #include "runtime/graph/interpreter.h"
 #include "runtime/ops/control_flow.h"
 #include "runtime/plan/plan.h"
+#include "runtime/plan/run_listener.h"
 #include "runtime/plan/segment.h"
 #include "runtime/plan/step_trace.h"
 
@@ -74,7 +75,11 @@ class HostStep final : public StepView {
 class Executor::State {
  public:
   State(GraphPtr graph, std::vector<std::unique_ptr<Backend>> backends, PinnedNames pinned)
-      : backends_(std::move(backends)), pinned_(std::move(pinned)), root_(make_plannable(std::move(graph))) {}
+      : backends_(std::move(backends)), pinned_(std::move(pinned)), root_(make_plannable(std::move(graph))) {
+    for (const std::unique_ptr<Backend>& backend : backends_) {
+      if (auto* listener = dynamic_cast<RunListener*>(backend.get())) listeners_.push_back(listener);
+    }
+  }
 
   void draw_from(std::optional<uint64_t> seed) {
     next_draw_ = {seed.value_or(0), 0};
@@ -92,6 +97,7 @@ class Executor::State {
            root_.graph->outputs().size(), outputs.size());
     }
     start_run(inputs);
+    for (RunListener* listener : listeners_) listener->begin_run();
     // State that is fed back may be one list, in which replacing an output would also replace an input.
     const std::less<> before;
     const bool one_list =
@@ -287,6 +293,7 @@ class Executor::State {
   }
 
   std::vector<std::unique_ptr<Backend>> backends_;
+  std::vector<RunListener*> listeners_;
   PinnedNames pinned_;
   int64_t next_id_ = 0;
   Plannable root_;

@@ -164,7 +164,10 @@ Precision parse_precision(const std::string& word) {
 }
 
 bool sums_in_fp16(const std::string& backend, const SessionOptions& options) {
-  return options.precision == Precision::Float16 && backend == "cpu" && has_fp16_kernels(options.isa);
+  if (options.precision != Precision::Float16) return false;
+  if (backend == "cpu") return has_fp16_kernels(options.isa);
+  const std::vector<DeviceInfo> devices = describe_backend(backend, options.plugins).devices;
+  return options.device >= 0 && options.device < std::ssize(devices) && says_yes(devices[options.device], "fp16_sums");
 }
 
 BackendInfo describe_backend(const std::string& name, const std::vector<std::string>& plugins) {

@@ -76,6 +76,13 @@ class Recording {
 
 enum class DeviceKind { Discrete, Integrated, Software };
 
+/// What kernels may use beyond the least that the APIs promise.
+struct Features {
+  bool halves = false;        ///< Arithmetic in fp16.
+  bool dot_products = false;  ///< Of four bytes in a word.
+  bool subgroups = false;     ///< Reductions across a subgroup.
+};
+
 struct DeviceFacts {
   std::string name;
   std::string driver;
@@ -84,6 +91,7 @@ struct DeviceFacts {
   DeviceKind kind = DeviceKind::Integrated;
   bool reads_through_staging = false;  ///< The host caches staging blocks, but not the unified memory.
   bool caches_host_code = false;       ///< Its cached pipelines are machine code that runs in this process.
+  Features features;
 };
 
 class Device {

@@ -2,8 +2,11 @@
 
 #include "runtime/backends/gpu/library.h"
 #include "runtime/backends/gpu/steps/operator_table.h"
+#include "runtime/backends/gpu/tuning.h"
 #include "runtime/core/check.h"
 #include "runtime/plan/partition.h"
+#include "runtime/plan/run_listener.h"
+#include "runtime/plan/tunable.h"
 #include "runtime/platform/environment.h"
 
 namespace plumb::gpu {
@@ -11,14 +14,11 @@ namespace {
 
 std::string cache_identity(const DeviceFacts& facts) {
   std::string identity = format("{}\n{}\n", facts.name, facts.driver);
-  for (const KernelCode* code : {&cell_code, &convolution_code, &elementwise_code, &frame_code, &integer_code,
-                                 &lines_code, &matmul_code, &resize_code, &window_code}) {
-    identity += code->digest;
-  }
+  for (const KernelCode* code : all_kernels) identity += code->digest;
   return identity;
 }
 
-class GpuBackend final : public Backend, public TransferCost {
+class GpuBackend final : public Backend, public TransferCost, public RunListener, public Tunable {
  public:
   GpuBackend(std::string api, std::shared_ptr<Device> device, Options options)
       : api_(std::move(api)),
@@ -38,12 +38,21 @@ class GpuBackend final : public Backend, public TransferCost {
     return flops >= 2e6 + 4 * bytes;
   }
 
+  void begin_run() override { memory_.begin_run(); }
+
   std::unique_ptr<Program> compile(GraphPtr partition) override {
-    Schedule schedule =
-        Lowering(std::move(partition), memory_, options_, device_->facts().kind).run(lower_node, trace());
-    build_pipelines(schedule);
-    return make_program(std::move(schedule), *this, *device_, memory_);
+    if (is_tuning_) {
+      const auto schedule_with = [&](int tile) {
+        Options trial = options_;
+        trial.tiles.for_all = tile;
+        return schedule_of(partition, trial);
+      };
+      tune_tiles(*device_, schedule_with, options_.tiles.tuned);
+    }
+    return make_program(schedule_of(partition, options_), *this, *device_, memory_);
   }
+
+  void start_tuning() override { is_tuning_ = true; }
 
   bool start_blob() override {
     // The artifact gets this model's pipelines, not all that the file has gathered.
@@ -53,6 +62,7 @@ class GpuBackend final : public Backend, public TransferCost {
 
   std::vector<std::byte> finish_blob() override {
     device_->store_pipelines(cache_);
+    cache_.put(tiles_key, text_of(options_.tiles.tuned));
     const std::string text = cache_.serialized();
     const auto bytes = std::as_bytes(std::span(text));
     return {bytes.begin(), bytes.end()};
@@ -61,11 +71,20 @@ class GpuBackend final : public Backend, public TransferCost {
   std::optional<std::string> use_blob(const SharedBytes& blob) override {
     if (device_->facts().caches_host_code) return "this device's pipelines are host code, which no model may bring";
     const std::string_view fault = cache_.embed(blob.bytes);
-    if (fault.empty()) return std::nullopt;
-    return format("its pipeline cache is {}, and is rebuilt", fault);
+    if (!fault.empty()) return format("its pipeline cache is {}, and is rebuilt", fault);
+    options_.tiles.tuned = parse_tiles(cache_.find_embedded(tiles_key));
+    return std::nullopt;
   }
 
  private:
+  static constexpr const char* tiles_key = "tiles";
+
+  Schedule schedule_of(const GraphPtr& partition, const Options& options) {
+    Schedule schedule = Lowering(partition, memory_, options, device_->facts()).run(lower_node, trace());
+    build_pipelines(schedule);
+    return schedule;
+  }
+
   void build_pipelines(const Schedule& schedule) {
     bool any_new = false;
     for (const Dispatch& dispatch : schedule.dispatches) {
@@ -83,6 +102,7 @@ class GpuBackend final : public Backend, public TransferCost {
   Options options_;
   PipelineCache cache_;
   DeviceMemory memory_;
+  bool is_tuning_ = false;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "runtime/backends/gpu/device.h"
 #include "runtime/backends/gpu/pipeline_cache.h"
+#include "runtime/backends/gpu/tiling.h"
 #include "runtime/plan/backend.h"
 
 namespace plumb::gpu {
@@ -12,7 +13,7 @@ namespace plumb::gpu {
 class DeviceMemory;
 
 struct Options {
-  /// Keeps weights and large activations as halves. Sums stay float32.
+  /// Keeps weights and large activations as halves. Products of those also sum in halves, if the device can.
   bool half_storage = false;
   /// Fills each buffer with NaN before its first use and after its last.
   bool poison = false;
@@ -25,6 +26,7 @@ struct Options {
   Warn warn;
   /// From `make_weight_store`, for the same device and `half_storage`. Without it the backend keeps its own weights.
   std::shared_ptr<DeviceMemory> weight_store;
+  TileChoices tiles;
 };
 
 /// The options that the environment sets for a device of this API: the cache's path, and $PLUMB_GPU_POISON.

@@ -49,7 +49,7 @@ void convert_for_device(DType from, const std::byte* source, std::byte* target, 
 void copy_on_host(const std::byte* source, const View& from, std::byte* target, const View& to) {
   if (to.rank() == 0) return copy_on_host(source, from.broadcast({1}), target, to.broadcast({1}));
   const size_t size = size_of(to.dtype);
-  const auto copy = size == 2 ? copy_axis<2> : size == 4 ? copy_axis<4> : copy_axis<8>;
+  const auto copy = size == 1 ? copy_axis<1> : size == 2 ? copy_axis<2> : size == 4 ? copy_axis<4> : copy_axis<8>;
   copy(source + from.start.offset, from, target + to.start.offset, to, 0);
 }
 

@@ -4,7 +4,7 @@
 
 namespace plumb::gpu {
 
-/// How the device keeps a type at full precision. It has no access narrower than a word, except to halves.
+/// How the device keeps inputs, outputs and constants of a type. Narrow integers take a word each.
 DType device_type(DType dtype);
 
 /// Converts elements that the device has written. It reads them in bulk, since the host may not cache that memory.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <span>
@@ -21,8 +22,19 @@ struct KernelCode {
   std::string_view opencl;
 };
 
-extern const KernelCode cell_code, convolution_code, elementwise_code, frame_code, integer_code, lines_code,
-    matmul_code, resize_code, window_code;
+// clang-format off
+#define PLUMB_KERNELS(X) \
+  X(cache_update) X(cached_attention) X(cell) X(convolution) X(convolution_with_halves) X(elementwise) X(frame) \
+  X(grid_sample) X(integer) X(lines) X(lines_with_subgroups) X(matmul) X(matmul_with_halves) X(panel_gather) \
+  X(panel_product) X(quantized) X(quantized_with_dot_products) X(resize) X(round_blocks) X(top_k) X(window)
+// clang-format on
+#define PLUMB_DECLARE(name) extern const KernelCode name##_code;
+#define PLUMB_ADDRESS(name) &name##_code,
+PLUMB_KERNELS(PLUMB_DECLARE)
+inline constexpr std::array all_kernels = {PLUMB_KERNELS(PLUMB_ADDRESS)};
+#undef PLUMB_ADDRESS
+#undef PLUMB_DECLARE
+#undef PLUMB_KERNELS
 
 /// A kernel with its choices, which are in the order of the specialisation constants.
 struct Variant {

@@ -1,5 +1,6 @@
 #include "runtime/backends/gpu/library.h"
 
+#include "runtime/backends/gpu/tiling.h"
 #include "runtime/core/check.h"
 #include "runtime/platform/environment.h"
 #include "runtime/platform/library.h"
@@ -38,7 +39,9 @@ DeviceInfo describe_device(const DeviceFacts& facts, const decltype(DeviceInfo::
                   {{"driver", facts.driver},
                    {"software", yes_or_no(facts.kind == DeviceKind::Software)},
                    {"unified_memory", yes_or_no(facts.unified_memory)},
-                   {"largest_buffer", format("{} MiB", facts.largest_block >> 20)}}};
+                   {"largest_buffer", format("{} MiB", facts.largest_block >> 20)},
+                   {"fp16_sums", yes_or_no(sums_in_halves(facts))},
+                   {"int8_dot_products", yes_or_no(facts.features.dot_products)}}};
   info.properties.insert(info.properties.end(), own.begin(), own.end());
   return info;
 }

@@ -9,6 +9,8 @@
 #include "runtime/backends/gpu/steps/steps.h"
 #include "runtime/core/check.h"
 #include "runtime/core/convert.h"
+#include "runtime/ops/cache.h"
+#include "runtime/ops/requantize.h"
 #include "runtime/plan/precision.h"
 #include "runtime/plan/step_trace.h"
 
@@ -24,18 +26,25 @@ int type_code(DType dtype) {
     case DType::Float16: return TYPE_F16;
     case DType::Int32: return TYPE_I32;
     case DType::UInt32: return TYPE_U32;
+    case DType::Int8: return TYPE_I8;
+    case DType::UInt8: return TYPE_U8;
     default: return TYPE_I64;
   }
 }
 
 }  // namespace
 
-Lowering::Lowering(GraphPtr partition, DeviceMemory& memory, const Options& options, DeviceKind device_kind)
-    : StepPlanner(*partition), memory_(memory), options_(options), device_kind_(device_kind) {
+Lowering::Lowering(GraphPtr partition, DeviceMemory& memory, const Options& options, const DeviceFacts& device)
+    : StepPlanner(*partition), memory_(memory), options_(options), device_(device) {
   if (options.half_storage) needs_float32_ = needs_float32(*partition);
   schedule_.graph = std::move(partition);
+  std::vector<bool> is_cache(graph().value_count());
+  for (const Node& node : graph().nodes()) {
+    if (node.op.as<CacheUpdate>() == nullptr) continue;
+    for (const size_t i : {CacheUpdate::Keys, CacheUpdate::Values}) is_cache[node.inputs[i]] = true;
+  }
   for (const ValueId input : graph().inputs()) {
-    const View elements = add_transferred(input);
+    const View elements = is_cache[input] ? add_cache(input) : add_transferred(input);
     lifetimes().back().first = 0;
     schedule_.inputs.push_back(elements.start.buffer);
     set_input(input, elements);
@@ -54,6 +63,9 @@ Schedule Lowering::run(void (*lower)(Lowering&, const Node&), const Trace& trace
     lower(*this, node);
   });
   for (const int output : schedule_.outputs) lifetimes()[output].last = step_count();
+  for (const Schedule::CacheWrite& write : schedule_.cache_writes) {
+    for (const int buffer : write.buffers) lifetimes()[buffer].last = step_count();
+  }
   for (const Schedule::Check& check : schedule_.checks) lifetimes()[check.buffer] = {sizeof(int32_t), 0, step_count()};
   if (options_.poison) add_poison();
   place_activations();
@@ -72,7 +84,17 @@ View Lowering::add_transferred(ValueId value) {
   return View::dense(add_buffer(checked_byte_size(type, shape(value))), type, shape(value));
 }
 
+/// The plans of a decoder take their caches in the same order, and so share the copies.
+View Lowering::add_cache(ValueId value) {
+  const std::shared_ptr<CacheCopy> copy =
+      memory_.cache_copy(schedule_.caches.size(), checked_byte_size(dtype(value), shape(value)));
+  schedule_.caches[value] = {schedule_.inputs.size(), copy.get()};
+  return adopt({copy, &copy->region}, dtype(value), shape(value));
+}
+
 DType Lowering::storage_type(ValueId value) const {
+  // A thread can then own whole words.
+  if (is_8_bit(dtype(value)) && !shape(value).empty() && shape(value).back() % 4 == 0) return dtype(value);
   const Node* producer = graph().producer(value);
   const bool is_cast = producer != nullptr && producer->op.as<Cast>() != nullptr;
   const bool halved = options_.half_storage && is_float32(value) && element_count(shape(value)) >= fewest_halves &&
@@ -137,12 +159,12 @@ View Lowering::packed(const std::string& form, const Shape& shape, const std::ve
   std::copy_if(parts.begin(), parts.end(), std::back_inserter(given),
                [](const Part& part) { return part.value != no_value; });
   const ValueId main = given.front().value;
-  std::vector<ConstantPtr> sources;
+  ValueIds sources;
   bool is_computed = false;
   for (const Part& part : parts) {
     for (const ValueId value : {part.value, part.zero_point}) {
-      sources.push_back(value == no_value ? nullptr : graph().value(value).constant);
-      is_computed = is_computed || (value != no_value && sources.back() == nullptr);
+      sources.push_back(value);
+      is_computed = is_computed || (value != no_value && graph().constant(value) == nullptr);
     }
   }
   const bool halved = options_.half_storage && is_float32(main) && !needs_float32_[node_->outputs[0]];
@@ -164,8 +186,30 @@ View Lowering::packed(const std::string& form, const Shape& shape, const std::ve
     }
     return whole;
   };
-  return adopt(memory_.weights(sources, format("{} {} {}", form, shape, type), name_of_weights(main), make), type,
-               shape);
+  return derived(form, sources, type, shape, make);
+}
+
+View Lowering::derived(const std::string& form, const ValueIds& constants, DType dtype, const Shape& shape,
+                       const std::function<Tensor()>& make) {
+  std::vector<ConstantPtr> sources;
+  for (const ValueId value : constants) sources.push_back(value == no_value ? nullptr : graph().value(value).constant);
+  return adopt(
+      memory_.weights(
+          sources, format("{} {} {}", form, shape, dtype),
+          name_of_weights(*std::ranges::find_if(constants, [](ValueId value) { return value != no_value; })), make),
+      dtype, shape);
+}
+
+View Lowering::as_stored(ValueId constant) {
+  const Tensor& storage = graph().constant(constant)->storage();
+  // A table and the product that is tied to it are two constants with one storage, which their plans keep alive.
+  const std::string form = format("as stored at {:#x}", reinterpret_cast<uintptr_t>(storage.bytes()));
+  return adopt(memory_.weights({nullptr}, form, name_of_weights(constant), [&] { return storage; }), DType::UInt32,
+               {storage.size() / 4});
+}
+
+void Lowering::write_through(const Node& update, const View& k, const View& v, const View& end) {
+  schedule_.cache_writes.push_back({&update, {k.start.buffer, v.start.buffer, end.start.buffer}});
 }
 
 View Lowering::check(const Node& node, std::string_view complaint) {
@@ -183,6 +227,7 @@ void Lowering::add_dispatch(Variant variant, std::span<const std::byte> paramete
   if (load.threads == 0) return;
   Launch& launch = launches_.emplace_back();
   launch.step = step_count();
+  launch.product = load.product;
   Dispatch& dispatch = launch.dispatch;
   std::memcpy(dispatch.parameters.data(), parameters.data(), parameters.size());
   dispatch.parameter_bytes = parameters.size();
@@ -268,6 +313,7 @@ void Lowering::resolve_launches() {
     // Validation layers see only whole blocks, so a run that is being checked keeps every barrier.
     dispatch.waits = hazards.add(ranges) || options_.poison;
     std::replace(dispatch.blocks.begin(), dispatch.blocks.end() - 1, static_cast<Block*>(nullptr), dispatch.blocks[Y]);
+    if (launch.product) schedule_.products.emplace(*launch.product, schedule_.dispatches.size());
     schedule_.dispatches.push_back(dispatch);
     schedule_.steps[launch.step].end_dispatch = schedule_.dispatches.size();
   }

@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "runtime/backends/gpu/program.h"
+#include "runtime/backends/gpu/tiling.h"
 #include "runtime/plan/step_planner.h"
 
 namespace plumb::gpu {
@@ -26,22 +27,17 @@ struct Part {
   int zero_point_axis = 0;
 };
 
-/// How large a dispatch is.
-struct Workload {
-  int64_t threads = 0;
-  int64_t work_per_thread = 0;  ///< In multiply-adds, or what takes as long.
-};
-/// Reading or writing one element of memory takes about as long as this much work.
-constexpr int64_t work_per_access = 8;
-
 /// Turns a bound graph into a schedule. Views have the types in which the device keeps their elements.
 class Lowering final : public StepPlanner {
  public:
-  Lowering(GraphPtr partition, DeviceMemory& memory, const Options& options, DeviceKind device_kind);
+  Lowering(GraphPtr partition, DeviceMemory& memory, const Options& options, const DeviceFacts& device);
 
   Schedule run(void (*lower)(Lowering& plan, const Node& node), const Trace& trace);
 
-  DeviceKind device_kind() const { return device_kind_; }
+  const DeviceFacts& device() const { return device_; }
+  int tile_for(const ProductShape& shape) const { return choose_tile(device_, shape, options_.tiles); }
+  /// Whether the halves of this step only stand in for float32, so that it may also compute in them.
+  bool may_sum_in_halves() const { return saturates_ && sums_in_halves(device_); }
   DType dtype(ValueId value) const { return graph().type(value).dtype; }
   /// Uploads a tensor for as long as the plan.
   View hold(const Tensor& tensor);
@@ -50,6 +46,13 @@ class Lowering final : public StepPlanner {
   /// Weights in the arrangement that a kernel wants. If all parts are constants, the host packs them once for all the
   /// session's plans, and `form` tells the arrangements apart. Otherwise the step does. What no part fills is junk.
   View packed(const std::string& form, const Shape& shape, const std::vector<Part>& parts);
+  /// Uploads what `make` gives, once for all the session's plans that ask for this `form` of the same constants.
+  View derived(const std::string& form, const ValueIds& constants, DType dtype, const Shape& shape,
+               const std::function<Tensor()>& make);
+  /// The storage of a compressed constant, as words.
+  View as_stored(ValueId constant);
+  /// Has each run hand the steps of a `CacheUpdate` to the host's caches too. All three are dense temporaries.
+  void write_through(const Node& update, const View& k, const View& v, const View& end);
   /// A word that starts each run as 0. If a kernel sets it, the run fails with this complaint about the node.
   View check(const Node& node, std::string_view complaint);
 
@@ -76,6 +79,7 @@ class Lowering final : public StepPlanner {
     };
     Dispatch dispatch;
     std::vector<Use> uses;
+    std::optional<ProductShape> product;
     int step = 0;
     Phase phase = Phase::Run;
   };
@@ -92,13 +96,14 @@ class Lowering final : public StepPlanner {
   Tensor part_on_host(const Part& part, DType type) const;
   View adopt(RegionPtr weights, DType dtype, const Shape& shape);
   View add_transferred(ValueId value);
+  View add_cache(ValueId value);
   void add_poison();
   void place_activations();
   void resolve_launches();
 
   DeviceMemory& memory_;
   const Options& options_;
-  DeviceKind device_kind_;
+  const DeviceFacts& device_;
   Schedule schedule_;
   std::vector<Launch> launches_;
   const Node* node_ = nullptr;       ///< The one that the step starts at.

@@ -118,6 +118,15 @@ RegionPtr DeviceMemory::weights(const std::vector<ConstantPtr>& sources, const s
   return region;
 }
 
+std::shared_ptr<CacheCopy> DeviceMemory::cache_copy(size_t index, size_t bytes) {
+  std::weak_ptr<CacheCopy>& known = cache_copies_[{index, bytes}];
+  if (std::shared_ptr<CacheCopy> copy = known.lock()) return copy;
+  auto copy =
+      std::make_shared<CacheCopy>(CacheCopy{{allocate(aligned(bytes), Memory::Device, "caches"), zero_header}, bytes});
+  known = copy;
+  return copy;
+}
+
 void DeviceMemory::copy_now(const BlockCopy& copy) {
   const std::unique_ptr<Recording> recording = device_.record({.downloads = {copy}});
   recording->submit();

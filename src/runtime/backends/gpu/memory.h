@@ -28,6 +28,14 @@ struct Region {
 };
 using RegionPtr = std::shared_ptr<const Region>;
 
+/// The device's copy of one of a generator's caches.
+struct CacheCopy {
+  Region region;
+  size_t bytes = 0;
+  const std::byte* host = nullptr;
+  int64_t equal_after_run = -1;  ///< The last run that left both the same.
+};
+
 /// The host's access to a part of a block, until it goes.
 class Mapping {
  public:
@@ -44,7 +52,7 @@ class Mapping {
   std::byte* address_;
 };
 
-/// A session's three allocators. Its plans run one at a time, so they share the blocks for activations and staging.
+/// A session's allocators. Its plans run one at a time, so they share the blocks for activations and staging.
 /// They share weights too, which go when the last plan that uses them does.
 class DeviceMemory {
  public:
@@ -61,8 +69,16 @@ class DeviceMemory {
   /// is never shared.
   RegionPtr weights(const std::vector<ConstantPtr>& sources, const std::string& form, const std::string& name,
                     const std::function<Tensor()>& make);
-  /// Waits for a copy of device memory.
+  /// The `index`th of this size, which lives as long as a plan uses it.
+  std::shared_ptr<CacheCopy> cache_copy(size_t index, size_t bytes);
+
+  // Both wait for their copy.
   void read(const Region& from, std::span<std::byte> to);
+  void write(std::span<const std::byte> from, const Region& to);
+
+  /// Counts the session's runs, whichever backends they use.
+  void begin_run() { ++run_; }
+  int64_t run() const { return run_; }
 
  private:
   struct WeightBlock {
@@ -74,7 +90,6 @@ class DeviceMemory {
   BlockPtr at_least(BlockPtr& current, size_t bytes, Memory memory, const char* allocator);
   Region take_gap(size_t bytes);
   void return_gap(const Region& region, size_t bytes);
-  void write(std::span<const std::byte> from, const Region& to);
   void copy_now(const BlockCopy& copy);
 
   Device& device_;
@@ -84,6 +99,8 @@ class DeviceMemory {
   bool stages_writes_;
   bool stages_reads_;
   int64_t block_count_ = 0;
+  int64_t run_ = 0;
+  std::map<std::pair<size_t, size_t>, std::weak_ptr<CacheCopy>> cache_copies_;
   std::vector<BlockPtr> activations_;
   BlockPtr staging_;
   std::vector<WeightBlock> weight_blocks_;

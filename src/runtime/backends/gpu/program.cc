@@ -2,10 +2,12 @@
 
 #include <cstring>
 
+#include "runtime/backends/gpu/caches.h"
 #include "runtime/backends/gpu/host_copy.h"
 #include "runtime/backends/gpu/submits.h"
 #include "runtime/core/check.h"
 #include "runtime/core/convert.h"
+#include "runtime/ops/cache.h"
 #include "runtime/plan/step_planner.h"
 #include "runtime/plan/step_trace.h"
 
@@ -63,6 +65,7 @@ class GpuProgram final : public Program {
       inputs_.push_back(transfer(graph.inputs()[i], schedule_.inputs[i]));
     for (size_t i = 0; i < graph.outputs().size(); ++i)
       outputs_.push_back(transfer(graph.outputs()[i], schedule_.outputs[i]));
+    add_cache_transfers();
     for (const Schedule::Check& check : schedule_.checks) {
       checks_.push_back({"(check)", DType::Int32, 1, schedule_.buffers[check.buffer], schedule_.buffers[check.buffer]});
     }
@@ -77,6 +80,7 @@ class GpuProgram final : public Program {
   size_t arena_bytes() const override { return 0; }
 
   void run(const RunArguments& arguments) override {
+    refresh_caches(schedule_, arguments.inputs, memory_);
     upload(arguments.inputs);
     if (arguments.observer != nullptr) {
       run_observed(*arguments.observer);
@@ -84,6 +88,7 @@ class GpuProgram final : public Program {
       execute(*whole_, 0);
     }
     download(arguments.outputs);
+    update_host_caches(schedule_, arguments.inputs, cache_results_, memory_);
   }
 
  private:
@@ -91,6 +96,19 @@ class GpuProgram final : public Program {
     const Type& type = schedule_.graph->type(value);
     return {name_of_value(*schedule_.graph, value), type.dtype, element_count(*type.shape), schedule_.buffers[buffer],
             schedule_.buffers[buffer]};
+  }
+
+  /// A cache is not uploaded, and its new steps come back after the outputs.
+  void add_cache_transfers() {
+    for (const auto& [value, cache] : schedule_.caches) inputs_[cache.position].count = 0;
+    for (const auto& [update, buffers] : schedule_.cache_writes) {
+      const std::array values = {update->inputs[CacheUpdate::K], update->inputs[CacheUpdate::V], update->outputs[0]};
+      for (size_t i = 0; i < values.size(); ++i) {
+        const Type& type = schedule_.graph->type(values[i]);
+        outputs_.push_back(transfer(values[i], buffers[i]));
+        cache_results_.push_back(Tensor::uninitialized(type.dtype, *type.shape));
+      }
+    }
   }
 
   std::unique_ptr<Recording> record(Commands commands) const {
@@ -151,7 +169,8 @@ class GpuProgram final : public Program {
       const Transfer& output = outputs_[i];
       if (output.count == 0) continue;
       const double start = Trace::now_us();
-      convert_from_device(output.map(Access::Read).address(), output.dtype, outputs[i], output.count);
+      std::byte* target = i < outputs.size() ? outputs[i] : cache_results_[i - outputs.size()].bytes();
+      convert_from_device(output.map(Access::Read).address(), output.dtype, target, output.count);
       if (trace_) trace_.span(start, "download", output.name, {}, output.numbers());
     }
   }
@@ -219,6 +238,7 @@ class GpuProgram final : public Program {
   std::vector<Transfer> inputs_;
   std::vector<Transfer> outputs_;
   std::vector<Transfer> checks_;
+  std::vector<Tensor> cache_results_;
   std::vector<std::vector<Transfer>*> staged_;
   std::vector<BlockCopy> uploads_;
   std::vector<BlockCopy> downloads_;

@@ -19,14 +19,27 @@ struct Schedule {
     std::string message;
   };
 
+  /// An input that a `CacheUpdate` writes. It stays on the device from run to run.
+  struct Cache {
+    size_t position = 0;
+    CacheCopy* copy = nullptr;  ///< `weights` keeps it.
+  };
+  struct CacheWrite {
+    const Node* update = nullptr;
+    std::array<int, 3> buffers{};  ///< The new keys and values as float32, and the length with them.
+  };
+
   GraphPtr graph;
   std::vector<Dispatch> dispatches;
+  std::map<ProductShape, size_t> products;  ///< The first dispatch of each.
   std::vector<Step> steps;
   std::vector<Region> buffers;
   std::vector<size_t> buffer_bytes;
   std::vector<int> inputs;  ///< Buffers, by position.
   std::vector<int> outputs;
   std::vector<Check> checks;
+  std::map<ValueId, Cache> caches;
+  std::vector<CacheWrite> cache_writes;
   std::vector<std::optional<View>> views;  ///< By value.
   std::vector<RegionPtr> weights;
 };

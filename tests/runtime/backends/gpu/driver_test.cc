@@ -12,6 +12,7 @@
 #include "runtime/backends/gpu/vulkan/instance.h"
 #include "runtime/backends/reference/reference_backend.h"
 #include "runtime/graph/interpreter.h"
+#include "runtime/plan/tunable.h"
 #include "support/random_graph.h"
 
 #ifndef MOCK_DRIVER
@@ -90,8 +91,9 @@ class MockDriver : public testing::Test {
     }
   }
 
-  std::vector<std::byte> blob_of(const std::string& api) {
-    std::unique_ptr<Backend> maker = backend_for(api);
+  std::vector<std::byte> blob_of(const std::string& api) { return blob_of(backend_for(api)); }
+
+  std::vector<std::byte> blob_of(std::unique_ptr<Backend> maker) {
     Backend& backend = *maker;
     EXPECT_TRUE(backend.start_blob());
     const auto planner = executor_for(graph_, std::move(maker));
@@ -157,6 +159,26 @@ TEST_F(MockDriver, AnEmbeddedCacheReachesTheDriverOnlyIfItIsSound) {
   blob.pop_back();
   EXPECT_NE(fault_on("vulkan", blob).find("damaged"), std::string::npos);
   EXPECT_EQ(mock_->merged_caches, 1);
+}
+
+TEST_F(MockDriver, TunedTilesTravelInTheBlob) {
+  std::unique_ptr<Backend> maker = backend_for("vulkan");
+  dynamic_cast<Tunable&>(*maker).start_tuning();
+  const std::vector<std::byte> blob = blob_of(std::move(maker));
+  const std::string_view text(reinterpret_cast<const char*>(blob.data()), blob.size());
+  EXPECT_NE(text.find("1 9 64 64 0 0 "), std::string_view::npos);
+  EXPECT_EQ(fault_on("vulkan", blob), "");
+
+  // Nine rows of 64 take six groups if their depth is split among threads, and one if not.
+  const auto groups_with = [&](int tile) {
+    std::unique_ptr<Backend> user = backend_for("vulkan", {});
+    user->use_blob({blob_of(backend_for("vulkan", {.tiles = {{{{1, 9, 64, 64}, tile}}}}))});
+    mock_->groups = 0;
+    EXPECT_TRUE(is_right(*executor_for(graph_, std::move(user))));
+    return mock_->groups;
+  };
+  EXPECT_EQ(groups_with(gpu::TILE_SPLIT), 6);
+  EXPECT_EQ(groups_with(gpu::TILE_SMALL), 1);
 }
 
 TEST_F(MockDriver, EmbeddedOpenClProgramsServeOnlyTheBuildThatMadeThem) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <map>
+#include <set>
 
 #include "compiler/passes/optimize.h"
 #include "gpu_harness.h"
@@ -25,7 +26,8 @@ struct Pose {
   gpu::DeviceFacts facts;
   bool is_full = false;
   int64_t work_per_submit = INT64_MAX;
-  int overtakers = 0;  ///< Counts the dispatches that ran before an earlier one.
+  int overtakers = 0;                  ///< Counts the dispatches that ran before an earlier one.
+  std::set<std::string_view> kernels;  ///< Those that plans have used.
 };
 
 /// Lends one device to many backends, so that each pipeline is built once. It can also fail on demand, and pose as
@@ -36,6 +38,7 @@ class LentDevice final : public gpu::Device {
 
   const gpu::DeviceFacts& facts() const override { return pose_.facts; }
   bool prepare(const gpu::Variant& variant, gpu::PipelineCache& cache) override {
+    pose_.kernels.insert(variant.code->name);
     return real_.prepare(variant, cache);
   }
   void store_pipelines(gpu::PipelineCache& cache) override { real_.store_pipelines(cache); }
@@ -98,9 +101,10 @@ class Gpu : public testing::TestWithParam<std::string> {
   }
 
   /// On the device alone.
-  testing::AssertionResult matches_reference(const Graph& graph, const std::vector<Tensor>& inputs, double tolerance) {
+  testing::AssertionResult matches_reference(const Graph& graph, const std::vector<Tensor>& inputs, double tolerance,
+                                             const gpu::Options& options = {.poison = true}) {
     const std::vector<Tensor> expected = interpret(graph, inputs);
-    Executor executor = executor_for(graph);
+    Executor executor = executor_for(graph, options);
     const std::vector<Tensor> outputs = run_on(executor, inputs, expected.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (auto result = tensors_match(outputs[i], expected[i], tolerance); !result) return result << to_string(graph);

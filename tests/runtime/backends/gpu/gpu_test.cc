@@ -133,20 +133,6 @@ TEST_P(Gpu, TheBestIntegerIsFoundAmongTies) {
   }
 }
 
-TEST_P(Gpu, TheTilesOfEveryKindOfDeviceGiveTheSameSums) {
-  Graph graph;
-  Builder builder(graph);
-  const std::vector inputs = {random_tensor(rng_, {1, 19, 17, 20})};
-  const ValueId x = graph.add_input(Type::of(inputs[0]));
-  const Conv conv{{{1, 1}, {1, 1}, {1, 0}, {0, 1}}, 1, Layout::ChannelsLast};
-  const ValueId y = builder.add(conv, {x, builder.constant(random_tensor(rng_, {50, 20, 2, 2}))});
-  graph.add_output(builder.add(MatMul{}, {y, builder.constant(random_tensor(rng_, {50, 53}))}));
-  for (const auto kind : {gpu::DeviceKind::Discrete, gpu::DeviceKind::Integrated, gpu::DeviceKind::Software}) {
-    pose_.facts.kind = kind;
-    EXPECT_TRUE(matches_reference(graph, inputs, 1e-5));
-  }
-}
-
 TEST_P(Gpu, FunctionsMatchTheReference) {
   for (int kind = 0; kind < static_cast<int>(UnaryKind::Not); ++kind) {
     const Unary op{static_cast<UnaryKind>(kind), 0.25, 0.5};

@@ -9,6 +9,8 @@ NUMBER(TYPE_F16, 1)
 NUMBER(TYPE_I32, 2)
 NUMBER(TYPE_U32, 3)
 NUMBER(TYPE_I64, 4)
+NUMBER(TYPE_I8, 5)
+NUMBER(TYPE_U8, 6)
 
 // FLAGS. An operand in quads has its last axis in whole, aligned runs of four.
 NUMBER(A_IN_QUADS, 1)
@@ -25,6 +27,8 @@ NUMBER(LAST_OF_TIES, 1024)
 NUMBER(HAS_LENGTHS, 2048)
 NUMBER(HAS_PEEPHOLES, 4096)
 NUMBER(COUPLED, 8192)
+NUMBER(TWO_AXES, 16384)
+NUMBER(A_IS_SIGNED, 32768)
 
 // OPERATION of the elementwise and integer kernels, and ACTIVATION. Up to OP_IS_NAN they are `UnaryKind`, and from
 // OP_ADD on `BinaryKind`.
@@ -81,9 +85,7 @@ NUMBER(OP_GATHER, 61)
 NUMBER(OP_QUANTIZE, 62)
 NUMBER(OP_DEQUANTIZE, 63)
 NUMBER(OP_BYTE_PAIR, 64)
-NUMBER(OP_RESCALE_HALF_EVEN, 65)  // These three are in the order of `Rounding`.
-NUMBER(OP_RESCALE_FIXED_POINT, 66)
-NUMBER(OP_RESCALE_HALF_AWAY, 67)
+NUMBER(OP_RESCALE, 65)  // Plus the `Rounding`.
 
 // OPERATION of the lines kernel. Up to LINE_LOG_SUM_EXP they are `ReduceKind`.
 NUMBER(LINE_SUM, 0)
@@ -108,6 +110,11 @@ NUMBER(WINDOW_MAX, 1)
 NUMBER(WINDOW_AVERAGE, 2)
 NUMBER(WINDOW_SUM, 3)
 
+// ACTIVATION of kernels that sum integers: what becomes of integer sums.
+NUMBER(SUMS_KEPT, 0)
+NUMBER(SUMS_TO_FLOAT, 1)
+NUMBER(SUMS_RESCALED, 2)  // Plus the `Rounding`.
+
 // OPERATION of the cell kernel. A GRU that resets before its product takes two dispatches.
 NUMBER(CELL_RNN, 0)
 NUMBER(CELL_LSTM, 1)
@@ -120,7 +127,15 @@ NUMBER(TILE_WIDE, 0)   // 4 rows by 8 columns.
 NUMBER(TILE_SPLIT, 1)  // 4 rows by 4 columns.
 NUMBER(TILE_ROW, 2)    // 1 row by 4 columns.
 NUMBER(TILE_LARGE, 3)  // 8 rows by 8 columns.
+NUMBER(TILE_SMALL, 4)  // 4 rows by 4 columns, in one thread.
+NUMBER(TILE_TINY, 5)   // 2 rows by 4 columns, in one thread.
+NUMBER(TILE_TINY_SPLIT, 6)
 NUMBER(DEPTH_SPLIT, 8)
+
+// `Rounding`.
+NUMBER(HALF_EVEN, 0)
+NUMBER(FIXED_POINT, 1)
+NUMBER(HALF_AWAY, 2)
 
 NUMBER(WINDOW_PIXELS, 4)
 NUMBER(WALK_RANK, 5)
@@ -212,7 +227,9 @@ STRUCT(WindowParameters) {
   int y_image;
   int y_line;
   int y_pixel;
-  Activation activation;
+  Activation activation;  // For quantised results, the lowest and the highest value.
+  int a_zero;
+  int y_zero;
 };
 
 /// Y holds, for each step and sequence, three rows: the hidden state, the cell state and the output.

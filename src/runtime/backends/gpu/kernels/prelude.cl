@@ -2,6 +2,7 @@
 // so only TYPES and TILE are fixed by -D; the other choices are arguments, on which all threads branch alike.
 
 typedef float4 vec4;
+typedef int2 ivec2;
 typedef int4 ivec4;
 typedef uint2 uvec2;
 typedef uint4 uvec4;
@@ -17,11 +18,14 @@ typedef uint4 uvec4;
 #define SHARED(declaration)
 #define BIND_SHARED(declaration) __local declaration;
 #define UNROLL _Pragma("unroll")
+#define UNFUSED
+#define ROLLED _Pragma("nounroll")
 #define sync_group() barrier(CLK_LOCAL_MEM_FENCE)
 #define local_index() ((int)get_local_id(0))
 #define group_index() ((int)(get_global_id(1) * get_num_groups(0) + get_group_id(0)))
 
 #define to_float(x) ((float)(x))
+#define to_float4(x) convert_float4(x)
 #define to_int(x) ((int)(x))
 #define to_uint(x) ((uint)(x))
 #define bits_of(x) as_uint(x)
@@ -31,6 +35,7 @@ typedef uint4 uvec4;
 #define make_vec4(x, y, z, w) ((float4)(x, y, z, w))
 #define make_ivec4(x, y, z, w) ((int4)(x, y, z, w))
 #define make_uvec4(x, y, z, w) ((uint4)(x, y, z, w))
+#define make_ivec2(x, y) ((int2)(x, y))
 #define make_uvec2(x, y) ((uint2)(x, y))
 #define splat(x) ((float4)(x))
 #define leading_zeros(x) ((int)clz(x))
@@ -44,5 +49,6 @@ typedef uint4 uvec4;
 #define read_quad(S, at) QUAD(S, at)
 #define HALF(S, at) vload_half(at, (__global half*)S)
 #define HALF_QUAD(S, at) vloada_half4(at, (__global half*)S)
+#define store_byte(at, bits) (((__global uchar*)Y)[at] = (uchar)(bits))
 #define store_half(at, x) vstore_half_rte(x, at, (__global half*)Y)
 #define store_half_quad(at, x) vstorea_half4_rte(x, at, (__global half*)Y)

@@ -1,7 +1,16 @@
 // Makes the kernels' common dialect out of GLSL. It needs only what Vulkan 1.1 promises: four storage buffers of
-// 32-bit words, and texel buffers over three of them.
+// 32-bit words, and texel buffers over three of them. A module that is built WITH_ a feature needs that too.
 
 #extension GL_EXT_control_flow_attributes : require
+#ifdef WITH_HALVES
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#endif
+#ifdef WITH_DOT_PRODUCTS
+#extension GL_EXT_spirv_intrinsics : require
+#endif
+#ifdef WITH_SUBGROUPS
+#extension GL_KHR_shader_subgroup_arithmetic : require
+#endif
 
 layout(local_size_x = 64) in;
 layout(constant_id = 0) const int TYPES = 0;
@@ -21,11 +30,15 @@ layout(constant_id = 5) const bool READS_TEXELS = false;
 #define SHARED(declaration) shared declaration;
 #define BIND_SHARED(declaration)
 #define UNROLL [[unroll]]
+#define ROLLED [[dont_unroll]]
+// Of a variable whose value is rounded before any addition uses it.
+#define UNFUSED precise
 #define sync_group() barrier()
 #define local_index() int(gl_LocalInvocationID.x)
 #define group_index() int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)
 
 #define to_float(x) float(x)
+#define to_float4(x) vec4(x)
 #define to_int(x) int(x)
 #define to_uint(x) uint(x)
 #define bits_of(x) floatBitsToUint(x)
@@ -35,6 +48,7 @@ layout(constant_id = 5) const bool READS_TEXELS = false;
 #define make_vec4(x, y, z, w) vec4(x, y, z, w)
 #define make_ivec4(x, y, z, w) ivec4(x, y, z, w)
 #define make_uvec4(x, y, z, w) uvec4(x, y, z, w)
+#define make_ivec2(x, y) ivec2(x, y)
 #define make_uvec2(x, y) uvec2(x, y)
 #define splat(x) vec4(x)
 #define leading_zeros(x) (31 - findMSB(x))
@@ -52,9 +66,10 @@ OPERAND(Y, 3, )
 
 // The same blocks again, for devices that cache texels better than plain reads.
 #define TEXELS(S, slot)                                                                                   \
-  layout(binding = 4 + 3 * slot) uniform usamplerBuffer S##_word_texels;                                  \
-  layout(binding = 5 + 3 * slot) uniform usamplerBuffer S##_pair_texels;                                  \
-  layout(binding = 6 + 3 * slot) uniform usamplerBuffer S##_quad_texels;                                  \
+  layout(binding = 4 + 4 * slot) uniform usamplerBuffer S##_word_texels;                                  \
+  layout(binding = 5 + 4 * slot) uniform usamplerBuffer S##_pair_texels;                                  \
+  layout(binding = 6 + 4 * slot) uniform usamplerBuffer S##_quad_texels;                                  \
+  layout(binding = 7 + 4 * slot) uniform samplerBuffer S##_half_texels;                                   \
   uint S##_read_word(int at) { return READS_TEXELS ? texelFetch(S##_word_texels, at).x : S##_words[at]; } \
   uvec2 S##_read_pair(int at) { return READS_TEXELS ? texelFetch(S##_pair_texels, at).xy : S##_pairs[at]; } \
   uvec4 S##_read_quad(int at) { return READS_TEXELS ? texelFetch(S##_quad_texels, at) : S##_quads[at]; }
@@ -71,7 +86,20 @@ TEXELS(C, 2)
 #define PAIR(S, at) S##_pairs[at]
 #define QUAD(S, at) S##_quads[at]
 #define HALF(S, at) unpackHalf2x16(read_word(S, (at) >> 1) >> (((at) & 1) * 16)).x
-#define HALF_QUAD(S, at) unpack_halves(read_pair(S, at))
+#define HALF_QUAD(S, at) (READS_TEXELS ? texelFetch(S##_half_texels, at) : unpack_halves(S##_pairs[at]))
+
+#ifdef WITH_HALVES
+f16vec4 as_halves(uvec2 pair) { return f16vec4(unpackFloat2x16(pair.x), unpackFloat2x16(pair.y)); }
+#define read_halves(S, at) (READS_TEXELS ? f16vec4(texelFetch(S##_half_texels, at)) : as_halves(S##_pairs[at]))
+#endif
+
+#ifdef WITH_DOT_PRODUCTS
+// OpUDot, with the capabilities DotProductInput4x8BitPacked and DotProduct. Of the three signs that it comes in, this
+// is the one that Adreno, Mali and AMD all have in hardware.
+spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4451)
+uint packed_dot(uint a, uint b, spirv_literal int format);
+#define dot_bytes(a, b) packed_dot(a, b, 0)
+#endif
 
 vec4 unpack_halves(uvec2 pair) { return vec4(unpackHalf2x16(pair.x), unpackHalf2x16(pair.y)); }
 
@@ -89,6 +117,12 @@ void store_half(int at, float x) {
   int shift = (at & 1) * 16;
   atomicAnd(Y_words[at >> 1], ~(0xffffu << shift));
   atomicOr(Y_words[at >> 1], (packHalf2x16(nearest_halves(vec4(x)).xx) & 0xffffu) << shift);
+}
+
+void store_byte(int at, uint bits) {
+  int shift = (at & 3) * 8;
+  atomicAnd(Y_words[at >> 2], ~(0xffu << shift));
+  atomicOr(Y_words[at >> 2], (bits & 0xffu) << shift);
 }
 
 void store_half_quad(int at, vec4 x) {

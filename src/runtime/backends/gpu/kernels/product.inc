@@ -1,96 +1,97 @@
-// A tiled matrix product whose rows are found by the including file, which makes it a MatMul or a convolution.
-//
-// A thread keeps its tile in registers and reads quads. Neighbours take neighbouring columns, so they read B together
-// and share each read of A. Nothing is staged in shared memory, which on phones is only more cache. A product with too
-// few tiles to fill a device splits its depth among the threads of a group.
+// A tiled matrix product whose rows are found by the including file, which makes it a MatMul or a convolution. A thread
+// keeps its tile in registers and reads quads. Nothing is staged in shared memory, which on phones is only more cache.
 
-#define IS_SPLIT (TILE == TILE_SPLIT || TILE == TILE_ROW)
-#define MOST_ROWS 8
-#define ROWS (TILE == TILE_ROW ? 1 : TILE == TILE_LARGE ? 8 : 4)
-#define QUADS (IS_SPLIT ? 1 : 2)
-#define SPLIT (IS_SPLIT ? DEPTH_SPLIT : 1)
-#define TILES_IN_GROUP (GROUP_SIZE / SPLIT)
-#define EACH(i, count) UNROLL for (int i = 0; i < count; ++i)
+#include "tile.inc"
 
+#ifdef WITH_HALVES
+// Runs of terms are summed apart and then added up, so that a long sum keeps its digits.
+#define QUADS_IN_RUN 16
+#define Quad f16vec4
+#define NO_SUM f16vec4(0)
+#define terms_of(S, n) read_halves(S, n)
+#define accumulate(a, b, sum) fma(a, b, sum)
+#define widened(sum) bits_of4(vec4(sum))
+#else
+#define Quad uvec4
+#define NO_SUM repeated(0u)
+#define terms_of(S, n) S##_nth_quad(PASSING n)
+#define accumulate(a, b, sum) multiply_add(a, b, sum)
+#define widened(sum) (sum)
 SHARED(uvec4 parts[4 * GROUP_SIZE])
+#endif
+
+// Adds the next `count` quads of the depth, at least one. All places count quads.
+#define SUM_QUADS(into, count)                                                           \
+  int left = count;                                                                      \
+  do {                                                                                   \
+    Quad a[MOST_ROWS];                                                                   \
+    EACH(r, ROWS) {                                                                      \
+      a[r] = terms_of(A, or_zeros(a_at[r]));                                             \
+      a_at[r] += SPLIT;                                                                  \
+    }                                                                                    \
+    EACH(q, QUADS) {                                                                     \
+      Quad b[4];                                                                         \
+      EACH(i, 4) b[i] = terms_of(B, b_next + i * b_row + q);                             \
+      EACH(r, ROWS) EACH(i, 4) into[r][q] = accumulate(lane(a[r], i), b[i], into[r][q]); \
+    }                                                                                    \
+    b_next += 4 * SPLIT * b_row;                                                         \
+    left -= SPLIT;                                                                       \
+  } while (left > 0);
+#define lane(quad, i) (i == 0 ? quad.xxxx : i == 1 ? quad.yyyy : i == 2 ? quad.zzzz : quad.wwww)
+
+void finish_quad(USING uvec4 sums, ivec2 places, int bias_at, int column) {
+  if (has(HAS_BIAS)) sums = add(sums, B_nth_quad(PASSING bias_at));
+  finish(PASSING scaled(sums), places.x + column, places.y + column, p.columns - column);
+}
 
 KERNEL {
   BIND_SHARED(uvec4 parts[4 * GROUP_SIZE])
-  int part = local_index() / TILES_IN_GROUP;
-  int tile = group_index() * TILES_IN_GROUP + local_index() % TILES_IN_GROUP;
-  int tiles_across = (p.columns + 4 * QUADS - 1) / (4 * QUADS);
-  int tiles_down = (p.rows + ROWS - 1) / ROWS;
-  int column = tile % tiles_across * 4 * QUADS;
-  int top = tile / tiles_across % tiles_down * ROWS;
-  int batch = tile / tiles_across / tiles_down;
-  // A spare thread repeats another's work, since it must reach the barrier.
-  bool is_spare = batch >= p.batches;
-  batch = min(batch, p.batches - 1);
-
+  Tile tile = tile_of(PASSING group_index());
   ivec4 origins[MOST_ROWS];
-  uvec4 sums[MOST_ROWS][2];
+  Quad sums[MOST_ROWS][2];
   EACH(r, ROWS) {
-    origins[r] = locate(PASSING batch, min(top + r, p.rows - 1));
-    EACH(q, QUADS) sums[r][q] = repeated(0u);
+    origins[r] = locate(PASSING tile.batch, min(tile.top + r, p.rows - 1));
+    EACH(q, QUADS) sums[r][q] = NO_SUM;
   }
-  int second_quad = column + 4 < p.columns ? 4 : 0;
-  int b_at = b_start(PASSING batch) + column;
-  int quad_depth = has(A_IN_QUADS) ? p.depth & ~3 : 0;
+  int b_row = B_ROW >> 2;
+  int b_at = (b_start(PASSING tile.batch) + tile.first_read) >> 2;
+  int quads = has(A_IN_QUADS) ? p.depth >> 2 : 0;
 
-  for (int tap = 0; tap < TAPS; ++tap, b_at += p.depth * B_ROW) {
-    int a_at[MOST_ROWS];
-    EACH(r, ROWS) a_at[r] = a_start(PASSING origins[r], tap);
-    if (has(A_IN_QUADS)) {
-      for (int k = 4 * part; k < quad_depth; k += 4 * SPLIT) {
-        uvec4 a[MOST_ROWS];
-        EACH(r, ROWS) {
-          a[r] = repeated(0u);
-          if (a_at[r] >= 0) a[r] = A_quad(PASSING a_at[r] + k);
+  for (int down = 0; down < TAPS_DOWN; ++down) {
+    for (int across = 0; across < TAPS_ACROSS; ++across, b_at += p.depth * b_row) {
+      int a_at[MOST_ROWS];
+      if (tile.part < quads) {
+        EACH(r, ROWS) a_at[r] = (a_start(PASSING origins[r], down, across) >> 2) + tile.part;
+        int b_next = b_at + 4 * tile.part * b_row;
+#ifdef WITH_HALVES
+        for (int first = 0; first < quads; first += QUADS_IN_RUN) {
+          Quad run[MOST_ROWS][2];
+          EACH(r, ROWS) EACH(q, QUADS) run[r][q] = NO_SUM;
+          SUM_QUADS(run, min(quads - first, QUADS_IN_RUN))
+          EACH(r, ROWS) EACH(q, QUADS) sums[r][q] += run[r][q];
         }
-        EACH(q, QUADS) {
-          int at = b_at + k * B_ROW + q * second_quad;
-          uvec4 b0 = B_quad(PASSING at);
-          uvec4 b1 = B_quad(PASSING at + B_ROW);
-          uvec4 b2 = B_quad(PASSING at + 2 * B_ROW);
-          uvec4 b3 = B_quad(PASSING at + 3 * B_ROW);
+#else
+        SUM_QUADS(sums, quads - tile.part)
+#endif
+      }
+#ifndef WITH_HALVES
+      if (has(DEPTH_TAIL)) {
+        EACH(r, ROWS) a_at[r] = a_start(PASSING origins[r], down, across);
+        for (int k = 4 * quads + tile.part; k < p.depth; k += SPLIT) {
+          uvec4 b[2];
+          EACH(q, QUADS) b[q] = B_nth_quad(PASSING b_at + k * b_row + q);
           EACH(r, ROWS) {
-            sums[r][q] = multiply_add(a[r].yyyy, b1, multiply_add(a[r].xxxx, b0, sums[r][q]));
-            sums[r][q] = multiply_add(a[r].wwww, b3, multiply_add(a[r].zzzz, b2, sums[r][q]));
+            uvec4 a = repeated(A_bits(PASSING or_zeros(a_at[r] + k * p.a_step)));
+            EACH(q, QUADS) sums[r][q] = multiply_add(a, b[q], sums[r][q]);
           }
         }
       }
-    }
-    if (has(DEPTH_TAIL)) {
-      for (int k = quad_depth + part; k < p.depth; k += SPLIT) {
-        uvec4 b[2];
-        EACH(q, QUADS) b[q] = B_quad(PASSING b_at + k * B_ROW + q * second_quad);
-        EACH(r, ROWS) {
-          uint a = 0u;
-          if (a_at[r] >= 0) a = A_bits(PASSING a_at[r] + k * p.a_step);
-          EACH(q, QUADS) sums[r][q] = multiply_add(repeated(a), b[q], sums[r][q]);
-        }
-      }
+#endif
     }
   }
 
-  if (IS_SPLIT) {
-    EACH(r, ROWS) parts[r * GROUP_SIZE + local_index()] = sums[r][0];
-    sync_group();
-    // Each of the first parts finishes one row.
-    if (is_spare || part >= ROWS || top + part >= p.rows) return;
-    int first = part * GROUP_SIZE + local_index() % TILES_IN_GROUP;
-    uvec4 sum = parts[first];
-    EACH(i, DEPTH_SPLIT - 1) sum = add(sum, parts[first + (i + 1) * TILES_IN_GROUP]);
-    if (has(HAS_BIAS)) sum = add(sum, B_quad(PASSING b_at));
-    finish_row(PASSING sum, batch, top + part, column);
-  } else if (!is_spare) {
-    EACH(q, QUADS) {
-      uvec4 bias = repeated(0u);
-      if (has(HAS_BIAS)) bias = B_quad(PASSING b_at + q * second_quad);
-      EACH(r, ROWS) {
-        bool is_inside = top + r < p.rows && column + 4 * q < p.columns;
-        if (is_inside) finish_row(PASSING add(sums[r][q], bias), batch, top + r, column + 4 * q);
-      }
-    }
-  }
+  EACH(r, ROWS) sums[r][0] = tile.first_read < tile.column ? sums[r][QUADS - 1] : sums[r][0];
+#define FINISH_QUAD(sums, places, column) \
+  finish_quad(PASSING widened(sums), places, b_at + ((column - tile.first_read) >> 2), column)
+#include "finish_tile.inc"
 }

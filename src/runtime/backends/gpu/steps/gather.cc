@@ -1,3 +1,4 @@
+#include "runtime/backends/gpu/steps/panels.h"
 #include "runtime/backends/gpu/steps/steps.h"
 #include "runtime/backends/gpu/steps/walk.h"
 #include "runtime/core/format.h"
@@ -17,6 +18,8 @@ View index_check(Lowering& plan, const Node& node, int64_t extent) {
 }
 
 void lower_gather(Lowering& plan, const Node& node, const Gather& op) {
+  if (compressed_operand(plan.graph(), node) != no_value)
+    return gather_from_panels(plan, node, index_check(plan, node, plan.shape(node.inputs[0])[0]));
   const View data = plan.view(node.inputs[0]);
   const int axis = normalize_axis(op.axis, data.rank());
   const std::optional<Ints> known = constant_ints(plan.graph(), node.inputs[1]);

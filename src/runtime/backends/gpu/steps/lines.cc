@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "runtime/backends/gpu/host_copy.h"
 #include "runtime/backends/gpu/steps/quantized.h"
 #include "runtime/backends/gpu/steps/steps.h"
 #include "runtime/backends/gpu/steps/walk.h"
@@ -33,6 +34,22 @@ int threads_per_line(int64_t length) {
   return width;
 }
 
+/// The two axes of a line, and then at least three from line to line.
+JointAxes line_axes(const Views& views, int first) {
+  JointAxes all = joint_axes(views, first, views[Y].rank());
+  all.resize(2);
+  const JointAxes across = joint_axes(views, 0, first);
+  all.insert(all.end(), across.begin(), across.end());
+  all.resize(std::max<size_t>(all.size(), WALK_RANK));
+  return all;
+}
+
+int quad_flags(const Views& views, const JointAxes& all, bool writes_lines) {
+  const auto flag = [&](Slot slot) { return walks_in_quads(views[slot], all, slot) ? A_IN_QUADS << slot : 0; };
+  if (!writes_lines) return flag(A);
+  return flag(A) != 0 && flag(Y) != 0 ? flag(A) | flag(B) | flag(C) | flag(Y) : 0;
+}
+
 void emit_lines(Lowering& plan, int operation, int flags, const Views& operands, const Ints& axes, float epsilon = 0) {
   Views views = aligned_views(operands, lines_last(operands[A], axes));
   const int rank = views[Y].rank();
@@ -44,14 +61,23 @@ void emit_lines(Lowering& plan, int operation, int flags, const Views& operands,
     }
     if (operation >= LINE_SOFTMAX) views[Y] = plan.temporary(y.dtype, y.shape);
   }
-  JointAxes all = joint_axes(views, first, rank);
-  all.resize(2);
-  const JointAxes across = joint_axes(views, 0, first);
-  all.insert(all.end(), across.begin(), across.end());
-  all.resize(std::max<size_t>(all.size(), WALK_RANK));
+  JointAxes all = line_axes(views, first);
+  flags |= quad_flags(views, all, operation >= LINE_SOFTMAX) | (all[1].extent > 1 ? TWO_AXES : 0);
+  // A lone half is stored by two atomics, which cost more than a copy that stores quads.
+  const Ints order = y.memory_order();
+  if (operation >= LINE_SOFTMAX && views[Y].same_elements(y) && y.dtype == DType::Float16 &&
+      (flags & Y_IN_QUADS) == 0 && is_in_quads(y.permuted(order))) {
+    views[Y] = plan.temporary(DType::Float32, permute(y.shape, order)).permuted(inverse_permutation(order));
+    all = line_axes(views, first);
+    flags |= all[1].extent > 1 ? TWO_AXES : 0;
+  }
 
   const int64_t lines = all[2].extent * all[3].extent * all[4].extent;
   const int64_t length = all[0].extent * all[1].extent;
+  const int64_t turns = (flags & A_IN_QUADS) != 0 ? length / 4 : length;
+  // A subgroup folds in a few steps, so the whole group can share a line that keeps most of it busy.
+  const bool by_subgroups =
+      plan.device().features.subgroups && all[0].strides[A] == 1 && 4 * turns >= int64_t{3} * GROUP_SIZE;
   const LinesParameters p{narrow(lines),
                           narrow(length),
                           {narrow(all[0].extent), narrow(all[1].extent), narrow(all[2].extent), narrow(all[3].extent)},
@@ -59,13 +85,14 @@ void emit_lines(Lowering& plan, int operation, int flags, const Views& operands,
                           steps_of(all, B),
                           steps_of(all, C),
                           steps_of(all, Y),
-                          threads_per_line(length),
+                          by_subgroups ? GROUP_SIZE : threads_per_line(turns),
                           epsilon};
   flags |= (views[B].start ? HAS_SCALE : 0) | (views[C].start ? HAS_BIAS : 0);
   const Workload load{lines * p.width, 4 * ceil_div(length, p.width) * work_per_access};
   for_each_excess(all, WALK_RANK, views, [&](const Views& at) {
-    plan.dispatch({.code = &lines_code, .operation = operation, .flags = flags}, p, load,
-                  {{A, at[A], p.a.start}, {B, at[B], p.b.start}, {C, at[C], p.c.start}, {Y, at[Y], p.y.start}});
+    plan.dispatch(
+        {.code = by_subgroups ? &lines_with_subgroups_code : &lines_code, .operation = operation, .flags = flags}, p,
+        load, {{A, at[A], p.a.start}, {B, at[B], p.b.start}, {C, at[C], p.c.start}, {Y, at[Y], p.y.start}});
   });
   plan.copy(views[Y], y);
 }
@@ -88,7 +115,7 @@ void reduce_integers(Lowering& plan, ReduceKind kind, DType type, View x, const 
     while (x.shape[axis] > 1) {
       const int64_t half = x.shape[axis] / 2;
       const int64_t odd = x.shape[axis] % 2;
-      const View next = plan.temporary(x.dtype, x.sliced(axis, 0, half + odd).shape);
+      const View next = plan.temporary(device_type(x.dtype), x.sliced(axis, 0, half + odd).shape);
       emit_elementwise(plan, operation, x.sliced(axis, 0, half), x.sliced(axis, half, half), next.sliced(axis, 0, half),
                        type);
       plan.copy(x.sliced(axis, 2 * half, odd), next.sliced(axis, half, odd));
@@ -136,8 +163,9 @@ void lower_quantized_mean(Lowering& plan, const Node& node, const QuantizedMean&
   const Ints axes = normalized(axes_to_reduce(plan, node), x.rank());
   const View y = reduced_result(plan, node, axes);
   plan.describe("reduce.int8");
-  reduce_integers(plan, ReduceKind::Sum, DType::Int32, x, axes, y);
-  finish_mean(plan, op, x.size() / y.size(), y);
+  const View sums = place_for_sums(plan, y);
+  reduce_integers(plan, ReduceKind::Sum, DType::Int32, x, axes, sums);
+  finish_mean(plan, op, x.size() / y.size(), sums, y);
 }
 
 void lower_normalization(Lowering& plan, const Node& node, int operation, const Ints& axes, double epsilon) {

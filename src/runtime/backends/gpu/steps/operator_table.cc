@@ -1,6 +1,7 @@
 #include "runtime/backends/gpu/steps/operator_table.h"
 
 #include "runtime/backends/gpu/host_copy.h"
+#include "runtime/backends/gpu/steps/panels.h"
 #include "runtime/core/dtype.h"
 #include "runtime/core/format.h"
 #include "runtime/ops/decompose.h"
@@ -11,8 +12,9 @@ namespace plumb::gpu {
 namespace {
 
 const Row* find_row(const Op& op) {
-  for (const Rows rows : {elementwise_rows(), frame_rows(), gather_rows(), indexing_rows(), quantized_rows(),
-                          line_rows(), product_rows(), recurrent_rows(), resize_rows(), window_rows()}) {
+  for (const Rows rows :
+       {cache_rows(), elementwise_rows(), frame_rows(), gather_rows(), grid_sample_rows(), indexing_rows(),
+        quantized_rows(), line_rows(), product_rows(), recurrent_rows(), resize_rows(), top_k_rows(), window_rows()}) {
     for (const Row& row : rows) {
       if (row.op == op.name()) return &row;
     }
@@ -51,7 +53,10 @@ Refusal refusal_of(const Offer& offer) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i] == no_value || node.op.is_shape_operand(i)) continue;
     const bool may_be_empty = node.op.as<Concat>() != nullptr || (node.op.as<Pad>() != nullptr && i == 2);
-    if (Refusal refusal = offer.tensor_refusal(offer.input(i), may_be_empty)) return refusal;
+    const Type stored = compressed_operand(offer.graph, node) == node.inputs[i]
+                            ? type_of_panels(offer.graph, node.inputs[i])
+                            : offer.input(i);
+    if (Refusal refusal = offer.tensor_refusal(stored, may_be_empty)) return refusal;
   }
   for (const ValueId output : node.outputs) {
     if (Refusal refusal = offer.tensor_refusal(offer.graph.type(output), node.op.as<Split>() != nullptr))

@@ -42,15 +42,18 @@ constexpr Row row(Refusal (*refusal)(const Offer&) = nullptr) {
   return {T::name, [](Lowering& plan, const Node& node) { Lower(plan, node, *node.op.as<T>()); }, refusal};
 }
 
+Rows cache_rows();
 Rows elementwise_rows();
 Rows frame_rows();
 Rows gather_rows();
 Rows indexing_rows();
+Rows grid_sample_rows();
 Rows quantized_rows();
 Rows line_rows();
 Rows product_rows();
 Rows recurrent_rows();
 Rows resize_rows();
+Rows top_k_rows();
 Rows window_rows();
 
 Refusal refusal_of(const Offer& offer);

@@ -1,17 +1,15 @@
 #include <algorithm>
 
+#include "runtime/backends/gpu/steps/byte_product.h"
+#include "runtime/backends/gpu/steps/panels.h"
 #include "runtime/backends/gpu/steps/quantized.h"
 #include "runtime/backends/gpu/steps/steps.h"
 #include "runtime/backends/gpu/steps/walk.h"
+#include "runtime/ops/block_matmul.h"
 #include "runtime/ops/matmul.h"
 
 namespace plumb::gpu {
 namespace {
-
-/// About how many threads keep a device busy.
-int64_t enough_threads(DeviceKind device) {
-  return device == DeviceKind::Discrete ? 16384 : device == DeviceKind::Integrated ? 2048 : 256;
-}
 
 View with_unit_axis(const View& view, int axis) { return with_unit_axes(view, axis, axis, 1); }
 
@@ -43,15 +41,32 @@ View as_matrices(Lowering& plan, const Node& node, View y) {
 View as_rows(const View& a) { return a.rank() == 1 ? with_unit_axis(a, 0) : a; }
 
 void lower_matmul(Lowering& plan, const Node& node) {
+  View a = plan.view(node.inputs[0]);
+  if (node.op.as<BlockMatMul>() != nullptr) a = rounded_in_blocks(plan, a);
+  if (compressed_operand(plan.graph(), node) != no_value) return multiply_by_panels(plan, node, a);
   Epilogue epilogue = absorb_epilogue(plan, node, "matmul", true);
   epilogue.residual = as_matrices(plan, node, epilogue.residual);
   const Factor b = factor_of(plan, node.inputs[1], node.input(2));
   const View y = as_matrices(plan, node, plan.result(epilogue.result, Fit::Inner));
-  emit_matmul(plan, as_rows(plan.view(node.inputs[0])), b, y, epilogue);
+  emit_matmul(plan, as_rows(a), b, y, epilogue);
+}
+
+/// As a convolution with one tap, over a line of pixels.
+void lower_matmul_of_bytes(Lowering& plan, const Node& node, const QuantizedMatMul& op) {
+  const auto as_line = [](const View& rows) {
+    return View{rows.start, rows.dtype, {1, 1, rows.rows(), rows.columns()}, {0, 0, rows.row_stride(), 1}};
+  };
+  const View a = as_line(plan.fitted(plan.view(node.inputs[0]), Fit::Rows));
+  const View y = as_line(plan.result(node.outputs[0], Fit::Rows));
+  const auto as_filter = [](const View& matrix) { return with_unit_axes(matrix, 0, 0, 3); };
+  convolve_bytes(plan, node, {a, y, {}, {}, {.input = a.shape[2], .output = a.shape[2]}}, {op.input, op.result},
+                 as_filter);
 }
 
 void lower_quantized_matmul(Lowering& plan, const Node& node, const QuantizedMatMul& op) {
   plan.describe("matmul.int8");
+  if (has_fixed_quantization(plan, node) && plan.shape(node.inputs[1]).size() == 2)
+    return lower_matmul_of_bytes(plan, node, op);
   const View a = as_rows(centered_input(plan, node, op.input));
   const Factor b = factor_of(plan, node.inputs[1], node.input(2), node.input(ProductOperand::WeightZeroPoint));
   const View y = as_matrices(plan, node, plan.result(node.outputs[0], Fit::Inner));
@@ -91,16 +106,14 @@ Refusal attention_refusal(const Offer& offer) {
 
 }  // namespace
 
-Tiling choose_tiling(DeviceKind device, int64_t batches, int64_t rows, int64_t columns, int64_t depth) {
-  // The large tile reads a third less, but its 64 sums would crowd the registers of a phone's GPU.
-  const int64_t large = batches * ceil_div(rows, 8) * ceil_div(columns, 8);
-  if (device != DeviceKind::Integrated && rows >= 32 && depth >= 16 && large >= enough_threads(device))
-    return {TILE_LARGE, large};
-  const int64_t large_tiles = batches * ceil_div(rows, 4) * ceil_div(columns, 8);
-  if (depth < int64_t{4} * DEPTH_SPLIT || (rows > 2 && large_tiles >= enough_threads(device)))
-    return {TILE_WIDE, large_tiles};
-  const int64_t threads_across = batches * ceil_div(columns, 4) * DEPTH_SPLIT;
-  return rows <= 2 ? Tiling{TILE_ROW, threads_across * rows} : Tiling{TILE_SPLIT, threads_across * ceil_div(rows, 4)};
+Workload choose_product(const Lowering& plan, ProductShape shape, const View& a, const View& b, const View& y,
+                        const KernelCode& with_halves, Variant& variant) {
+  const bool in_halves = plan.may_sum_in_halves() && a.dtype == DType::Float16 && b.dtype == DType::Float16 &&
+                         y.dtype == DType::Float16 && (variant.flags & DEPTH_TAIL) == 0;
+  if (in_halves) shape.arithmetic = Arithmetic::Halves;
+  variant.tile = plan.tile_for(shape);
+  if (in_halves && !splits_depth(variant.tile)) variant.code = &with_halves;
+  return load_of(shape, variant.tile);
 }
 
 Factor factor_of(Lowering& plan, ValueId matrices, ValueId bias, ValueId zero_point) {
@@ -156,20 +169,19 @@ void emit_matmul(Lowering& plan, const View& a, const Factor& b, const View& y, 
   const int flags = epilogue.flags | (a_in_quads ? A_IN_QUADS : 0) | (a_in_quads && depth % 4 == 0 ? 0 : DEPTH_TAIL) |
                     (is_in_quads(c) ? C_IN_QUADS : 0) | (is_in_quads(y) ? Y_IN_QUADS : 0) |
                     (b.has_bias ? HAS_BIAS : 0) | (scale != 1 ? HAS_SCALE : 0);
-  const Tiling tiling = choose_tiling(plan.device_kind(), batches, p.rows, p.columns, depth);
-  const Variant variant{
-      .code = &matmul_code, .tile = tiling.tile, .activation = epilogue.activation.kind, .flags = flags};
+  Variant variant{.code = &matmul_code, .activation = epilogue.activation.kind, .flags = flags};
+  const Workload load =
+      choose_product(plan, {batches, p.rows, p.columns, depth}, a, b.rows, y, matmul_with_halves_code, variant);
   for_each_excess(axes, 3, views, [&](const Views& at) {
-    plan.dispatch(
-        variant, p,
-        {tiling.threads, ceil_div(batches * p.rows * p.columns * (depth + 2 * work_per_access), tiling.threads)},
-        {{A, at[A], p.a.start}, {B, at[B], p.b.start}, {C, at[C], p.c.start}, {Y, at[Y], p.y.start}});
+    plan.dispatch(variant, p, load,
+                  {{A, at[A], p.a.start}, {B, at[B], p.b.start}, {C, at[C], p.c.start}, {Y, at[Y], p.y.start}});
   });
 }
 
 Rows product_rows() {
   static constexpr Row rows[] = {
       {MatMul::name, lower_matmul, product_refusal},
+      {BlockMatMul::name, lower_matmul, product_refusal},
       row<QuantizedMatMul, lower_quantized_matmul>(product_refusal),
       row<Attention, lower_attention>(attention_refusal),
   };

@@ -14,37 +14,8 @@
 namespace plumb::gpu {
 namespace {
 
-static_assert(OP_RESCALE_HALF_AWAY == OP_RESCALE_HALF_EVEN + static_cast<int>(Rounding::HalfAway));
-
-/// Multipliers of one rounding rule, as requantize.inc reads them.
-class Factors {
- public:
-  void add(const Multiplier& multiplier, int64_t addend = 0) {
-    rounding_ = multiplier.rounding;
-    int64_t mantissa = multiplier.mantissa;
-    int exponent = multiplier.exponent;
-    if (rounding_ == Rounding::HalfEven) {
-      mantissa = std::bit_cast<uint32_t>(static_cast<float>(multiplier.real));
-    } else if (rounding_ == Rounding::HalfAway) {
-      // Past 1024, any sum but 0 leaves the range of the quantised values.
-      mantissa = std::llround(std::ldexp(std::frexp(std::min(multiplier.real, 1024.0), &exponent), 62));
-    }
-    words_.insert(words_.end(), {narrow(mantissa), narrow(mantissa >> 32), exponent, narrow(addend)});
-  }
-
-  /// There is a multiplier for each index of `shape`, which broadcasts to `y`.
-  void rescale(Lowering& plan, const Shape& shape, const QuantizedResult& result, const View& y) const {
-    View table = View::dense(plan.hold(Tensor::from({std::ssize(words_)}, words_)).start, DType::Int32, shape);
-    for (int64_t& stride : table.strides) stride *= 4;
-    const View zero_point = plan.filled(DType::Int32, static_cast<double>(result.quantization.zero_point), {});
-    emit_walk(plan, {.code = &integer_code, .operation = OP_RESCALE_HALF_EVEN + static_cast<int>(rounding_)},
-              {y, table, zero_point, y}, result.lowest(), result.highest());
-  }
-
- private:
-  Rounding rounding_ = Rounding::HalfEven;
-  std::vector<int32_t> words_;
-};
+static_assert(FIXED_POINT == static_cast<int>(Rounding::FixedPoint) &&
+              HALF_AWAY == static_cast<int>(Rounding::HalfAway));
 
 View less(Lowering& plan, const View& quantized, const View& zero_point) {
   const Ints order = quantized.memory_order();
@@ -116,9 +87,32 @@ Refusal dequantize_refusal(const Offer& offer) {
 
 }  // namespace
 
+void Factors::add(const Multiplier& multiplier, int64_t addend) {
+  rounding_ = multiplier.rounding;
+  int64_t mantissa = multiplier.mantissa;
+  int exponent = multiplier.exponent;
+  if (rounding_ == Rounding::HalfEven) {
+    mantissa = std::bit_cast<uint32_t>(static_cast<float>(multiplier.real));
+  } else if (rounding_ == Rounding::HalfAway) {
+    // Past 1024, any sum but 0 leaves the range of the quantised values.
+    mantissa = std::llround(std::ldexp(std::frexp(std::min(multiplier.real, 1024.0), &exponent), 62));
+  }
+  words_.insert(words_.end(), {narrow(mantissa), narrow(mantissa >> 32), exponent, narrow(addend)});
+}
+
+void Factors::rescale(Lowering& plan, const Shape& shape, const QuantizedResult& result, const View& sums,
+                      const View& y) const {
+  View table = View::dense(plan.hold(tensor()).start, DType::Int32, shape);
+  for (int64_t& stride : table.strides) stride *= 4;
+  const View zero_point = plan.filled(DType::Int32, static_cast<double>(result.quantization.zero_point), {});
+  emit_walk(plan, {.code = &integer_code, .operation = OP_RESCALE + static_cast<int>(rounding_)},
+            {sums, table, zero_point, y}, result.lowest(), result.highest());
+}
+
 View centered(Lowering& plan, const View& quantized, int64_t zero_point) {
-  return zero_point == 0 ? quantized
-                         : less(plan, quantized, plan.filled(DType::Int32, static_cast<double>(zero_point), {}));
+  return zero_point == 0 && quantized.dtype == DType::Int32
+             ? quantized
+             : less(plan, quantized, plan.filled(DType::Int32, static_cast<double>(zero_point), {}));
 }
 
 View centered_input(Lowering& plan, const Node& node, const QuantScale& input) {
@@ -147,11 +141,11 @@ void finish_product(Lowering& plan, const Node& node, const QuantScale& input, c
   }
   Factors factors;
   for (const double scale : scales) factors.add(product_multiplier(input.scale, scale, result));
-  factors.rescale(plan, shape, result, y);
+  factors.rescale(plan, shape, result, sums, y);
 }
 
 void finish_average(Lowering& plan, const QuantizedAveragePool& op, const std::vector<WindowAxis>& axes,
-                    const View& y) {
+                    const View& sums, const View& y) {
   WindowTaps windows(axes);
   QuantizedResult result = op.result;
   const bool averages_quantized = result.rounding == Rounding::FixedPoint;
@@ -167,13 +161,13 @@ void finish_average(Lowering& plan, const QuantizedAveragePool& op, const std::v
       factors.add(mean_multiplier(op.input.scale, count, result));
     }
   }
-  factors.rescale(plan, {y.shape[1], y.shape[2], 1}, result, y);
+  factors.rescale(plan, {y.shape[1], y.shape[2], 1}, result, sums, y);
 }
 
-void finish_mean(Lowering& plan, const QuantizedMean& op, int64_t count, const View& y) {
+void finish_mean(Lowering& plan, const QuantizedMean& op, int64_t count, const View& sums, const View& y) {
   Factors factors;
   factors.add(mean_multiplier(op.input.scale, count, op.result));
-  factors.rescale(plan, {}, op.result, y);
+  factors.rescale(plan, {}, op.result, sums, y);
 }
 
 Rows quantized_rows() {

@@ -47,11 +47,9 @@ Factor factor_of(Lowering& plan, ValueId matrices, ValueId bias, ValueId zero_po
 void emit_matmul(Lowering& plan, const View& a, const Factor& b, const View& y, const Epilogue& epilogue = {},
                  float scale = 1);
 
-struct Tiling {
-  int tile = TILE_WIDE;
-  int64_t threads = 0;
-};
-Tiling choose_tiling(DeviceKind device, int64_t batches, int64_t rows, int64_t columns, int64_t depth);
+/// Chooses the tile of a float or int32 product, and takes `with_halves` as its kernel if the operands allow.
+Workload choose_product(const Lowering& plan, ProductShape shape, const View& a, const View& b, const View& y,
+                        const KernelCode& with_halves, Variant& variant);
 
 /// Softmax along the last axis, in place.
 void emit_softmax(Lowering& plan, const View& scores);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 namespace plumb::gpu {
-namespace {
 
 bool walks_in_quads(const View& view, const JointAxes& axes, Slot slot) {
   View merged{view.start, view.dtype, {}, {}};
@@ -13,8 +12,6 @@ bool walks_in_quads(const View& view, const JointAxes& axes, Slot slot) {
   }
   return is_in_quads(merged);
 }
-
-}  // namespace
 
 View with_unit_axes(View view, int first, int end, int count) {
   for (Ints* list : {&view.shape, &view.strides}) {
@@ -83,10 +80,12 @@ void emit_walk(Lowering& plan, Variant variant, const Views& operands, int first
     axes.insert(axes.begin(), JointAxis{});
   }
   axes.resize(std::max<size_t>(axes.size(), WALK_RANK));
-  const int64_t lanes = variant.code == &integer_code ? 1 : 4;
+  const bool is_integer = variant.code == &integer_code;
   for (const Slot slot : {A, B, C, Y}) {
-    if (lanes == 4 && walks_in_quads(views[slot], axes, slot)) variant.flags |= A_IN_QUADS << slot;
+    const bool may_be_in_quads = !is_integer || (slot == Y && size_of(views[Y].dtype) < 4);
+    if (may_be_in_quads && walks_in_quads(views[slot], axes, slot)) variant.flags |= A_IN_QUADS << slot;
   }
+  const int64_t lanes = is_integer && (variant.flags & Y_IN_QUADS) == 0 ? 1 : 4;
   if ((variant.flags & A_UNALIGNED) != 0) variant.flags &= ~(A_UNALIGNED | A_IN_QUADS);
   int64_t threads = ceil_div(axes[0].extent, lanes);
   for (int axis = 1; axis < WALK_RANK; ++axis) threads *= axes[axis].extent;

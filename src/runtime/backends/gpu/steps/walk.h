@@ -31,6 +31,9 @@ Steps steps_of(const JointAxes& axes, Slot slot);
 bool starts_in_quads(const View& view);
 inline bool is_in_quads(const View& view) { return view.start && view.columns() % 4 == 0 && starts_in_quads(view); }
 
+/// The same for an operand along joint axes.
+bool walks_in_quads(const View& view, const JointAxes& axes, Slot slot);
+
 /// A flag for `emit_walk`: the kernel adds offsets of its own to A, which may break its quads.
 constexpr int A_UNALIGNED = 1 << 30;
 

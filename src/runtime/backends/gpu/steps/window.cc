@@ -2,7 +2,9 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
+#include "runtime/backends/gpu/steps/byte_product.h"
 #include "runtime/backends/gpu/steps/quantized.h"
 #include "runtime/backends/gpu/steps/steps.h"
 #include "runtime/backends/gpu/steps/walk.h"
@@ -13,73 +15,6 @@
 
 namespace plumb::gpu {
 namespace {
-
-/// The operands of a windowed operator as [N, H, W, C]. One spatial axis is taken as W.
-struct Images {
-  View x;
-  View y;
-  Epilogue epilogue;
-  WindowAxis down;
-  WindowAxis across;
-};
-
-Images images_of(Lowering& plan, const View& input, Layout layout, const std::vector<WindowAxis>& axes,
-                 Epilogue epilogue) {
-  Ints order = identity_permutation(input.rank());
-  if (layout == Layout::ChannelsFirst) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  const auto as_image = [](const View& view) {
-    return view.rank() == 4 ? view : *view.reshaped({view.shape[0], 1, view.shape[1], view.shape[2]});
-  };
-  View x = as_image(input.permuted(order));
-  if (!x.reshaped({x.shape[0], x.shape[1] * x.shape[2], x.shape[3]})) x = plan.fitted(x, Fit::Dense);
-  if (epilogue.residual.start) epilogue.residual = plan.fitted(epilogue.residual.permuted(order), Fit::Rows);
-  const View y = as_image(plan.result(epilogue.result, Fit::Inner, order));
-  return {x, y, std::move(epilogue), axes.size() == 2 ? axes[0] : WindowAxis{}, axes.back()};
-}
-
-Axis axis_of(const WindowAxis& axis) {
-  return {narrow(axis.input),  narrow(axis.output),   narrow(axis.kernel),
-          narrow(axis.stride), narrow(axis.dilation), narrow(axis.pad_begin)};
-}
-
-WindowParameters parameters_of(const Images& images, int64_t groups, const View& filter) {
-  const View& x = images.x;
-  const View& y = images.y;
-  const View& residual = images.epilogue.residual;
-  return {.rows = narrow(y.rows()),
-          .columns = narrow(y.columns() / groups),
-          .depth = narrow(x.columns() / groups),
-          .batches = narrow(groups),
-          .down = axis_of(images.down),
-          .across = axis_of(images.across),
-          .a_image = narrow(x.strides[0]),
-          .a_pixel = narrow(x.strides[x.shape[2] > 1 ? 2 : 1]),
-          .a_step = narrow(x.strides[3]),
-          .b_row = narrow(filter.columns()),
-          .c_row = narrow(residual.row_stride()),
-          .y_image = narrow(y.strides[0]),
-          .y_line = narrow(y.strides[1]),
-          .y_pixel = narrow(y.strides[2]),
-          .activation = images.epilogue.activation.by};
-}
-
-void emit(Lowering& plan, Variant variant, const WindowParameters& p, const Workload& load, const Images& images,
-          const View& filter) {
-  const Epilogue& epilogue = images.epilogue;
-  variant.activation = epilogue.activation.kind;
-  variant.flags |= epilogue.flags | (p.depth % 4 == 0 && is_in_quads(images.x) ? A_IN_QUADS : DEPTH_TAIL);
-  if (p.columns % 4 == 0)
-    variant.flags |= (is_in_quads(epilogue.residual) ? C_IN_QUADS : 0) | (is_in_quads(images.y) ? Y_IN_QUADS : 0);
-  plan.dispatch(
-      variant, p, load,
-      {{A, images.x, p.a_start}, {B, filter, p.b_start}, {C, epilogue.residual, p.c_start}, {Y, images.y, p.y_start}});
-}
-
-Workload window_load(const Images& images) {
-  const Shape& y = images.y.shape;
-  return {y[0] * y[1] * ceil_div(y[2], WINDOW_PIXELS) * ceil_div(y[3], 4),
-          (images.down.kernel * images.across.kernel + 4) * WINDOW_PIXELS * work_per_access};
-}
 
 int bias_flag(const Node& node) { return node.input(2) != no_value ? HAS_BIAS : 0; }
 
@@ -106,12 +41,21 @@ View grouped(const View& filter, int64_t groups) {
 
 void emit_convolution(Lowering& plan, const Node& node, const Images& images, int64_t groups, const View& filter) {
   const WindowParameters p = parameters_of(images, groups, filter);
-  const Tiling tiling = choose_tiling(plan.device_kind(), groups, p.rows, p.columns, p.depth);
-  emit(plan, {.code = &convolution_code, .tile = tiling.tile, .flags = bias_flag(node)}, p,
-       {tiling.threads,
-        ceil_div(groups * p.rows * p.columns * (int64_t{p.depth} * p.down.taps * p.across.taps + 2 * work_per_access),
-                 tiling.threads)},
-       images, filter);
+  Variant variant{.code = &convolution_code,
+                  .activation = images.epilogue.activation.kind,
+                  .flags = bias_flag(node) | flags_of(images, p)};
+  const Workload load =
+      choose_product(plan, shape_of(p), images.x, filter, images.y, convolution_with_halves_code, variant);
+  emit_window(plan, variant, p, load, images, filter, images.epilogue.residual);
+}
+
+void emit_sliding(Lowering& plan, int operation, int flags, const WindowParameters& p, const Images& images,
+                  const View& filter = {}) {
+  const Variant variant{.code = &window_code,
+                        .operation = operation,
+                        .activation = images.epilogue.activation.kind,
+                        .flags = flags | flags_of(images, p)};
+  emit_window(plan, variant, p, window_load(images), images, filter, images.epilogue.residual);
 }
 
 bool is_pointwise(const WindowAxis& axis) {
@@ -130,6 +74,9 @@ struct ConvolutionForm {
   }
   const char* name() const { return is_depthwise ? "conv.depthwise" : is_product ? "conv.pointwise" : "conv"; }
 
+  /// A filter as [groups, down, across, inputs, outputs].
+  View operator()(const View& plain) const { return grouped(plain, groups).permuted({0, 3, 4, 2, 1}); }
+
   std::vector<WindowAxis> axes;
   bool is_depthwise = false;
   bool is_product = false;
@@ -137,12 +84,9 @@ struct ConvolutionForm {
 };
 
 void convolve(Lowering& plan, const Node& node, const ConvolutionForm& form, Images images) {
-  const View filter = packed_filter(plan, node, "filter", [&](const View& plain) {
-    return grouped(plain, form.groups).permuted({0, 3, 4, 2, 1});
-  });
+  const View filter = packed_filter(plan, node, "filter", form);
   if (form.is_depthwise) {
-    emit(plan, {.code = &window_code, .operation = WINDOW_FILTER, .flags = bias_flag(node)},
-         parameters_of(images, 1, filter), window_load(images), images, filter);
+    emit_sliding(plan, WINDOW_FILTER, bias_flag(node), parameters_of(images, 1, filter), images, filter);
   } else if (form.is_product) {
     if (images.epilogue.residual.start) images.epilogue.residual = *images.epilogue.residual.reshaped(images.y.shape);
     const View weights = filter.sliced(1, 0, images.x.columns()).sliced(2, 0, images.y.columns());
@@ -161,6 +105,11 @@ void lower_convolution(Lowering& plan, const Node& node, const Conv& conv) {
 void lower_quantized_convolution(Lowering& plan, const Node& node, const QuantizedConv& op) {
   const ConvolutionForm form(plan, node, op.conv);
   plan.describe(format("{}.int8", form.name()));
+  if (has_fixed_quantization(plan, node)) {
+    const Images images = images_of(plan, plan.view(node.inputs[0]), op.conv.layout, form.axes, {node.outputs[0]});
+    if (!form.is_depthwise) return convolve_bytes(plan, node, images, {op.input, op.result}, form);
+    return filter_bytes(plan, node, images, {op.input, op.result}, packed_filter(plan, node, "filter", form));
+  }
   Images images = images_of(plan, centered_input(plan, node, op.input), op.conv.layout, form.axes, {node.outputs[0]});
   const View y = images.y;
   images.y = place_for_sums(plan, y);
@@ -213,10 +162,6 @@ std::vector<WindowAxis> axes_of(Lowering& plan, const Node& node, const Pool& po
   return pool.window.resolve(spatial_extents(plan.shape(node.inputs[0]), pool.layout), pool.kernel);
 }
 
-void emit_pool(Lowering& plan, int operation, const WindowParameters& p, const Images& images) {
-  emit(plan, {.code = &window_code, .operation = operation}, p, window_load(images), images, {});
-}
-
 void lower_pool(Lowering& plan, const Node& node, const Pool& pool) {
   const Images images = images_of(plan, plan.view(node.inputs[0]), pool.layout, axes_of(plan, node, pool),
                                   absorb_epilogue(plan, node, "pool", false));
@@ -224,23 +169,25 @@ void lower_pool(Lowering& plan, const Node& node, const Pool& pool) {
   if (pool.kind == PoolKind::Max) {
     const DType dtype = plan.dtype(node.inputs[0]);
     p.b_start = is_float(dtype) ? std::bit_cast<int>(-INFINITY) : quant_min(dtype);
-    return emit_pool(plan, WINDOW_MAX, p, images);
+    return emit_sliding(plan, WINDOW_MAX, 0, p, images);
   }
   const int64_t counted = pool.count_padding ? 1 : 0;
   p.b_start = narrow(-counted * images.down.pad_begin);
   p.b_row = narrow(images.down.input + counted * images.down.pad_end);
   p.c_start = narrow(-counted * images.across.pad_begin);
   p.c_row = narrow(images.across.input + counted * images.across.pad_end);
-  emit_pool(plan, WINDOW_AVERAGE, p, images);
+  emit_sliding(plan, WINDOW_AVERAGE, 0, p, images);
 }
 
 void lower_quantized_average(Lowering& plan, const Node& node, const QuantizedAveragePool& op) {
   plan.describe("pool.int8");
   const std::vector<WindowAxis> axes = axes_of(plan, node, op.pool);
-  const View x = centered(plan, plan.view(node.inputs[0]), op.input.zero_point);
-  const Images images = images_of(plan, x, op.pool.layout, axes, {node.outputs[0]});
-  emit_pool(plan, WINDOW_SUM, parameters_of(images, 1, {}), images);
-  finish_average(plan, op, axes, images.y);
+  Images images = images_of(plan, plan.view(node.inputs[0]), op.pool.layout, axes, {node.outputs[0]});
+  const View y = std::exchange(images.y, place_for_sums(plan, images.y));
+  WindowParameters p = parameters_of(images, 1, {});
+  p.a_zero = narrow(op.input.zero_point);
+  emit_sliding(plan, WINDOW_SUM, 0, p, images);
+  finish_average(plan, op, axes, images.y, y);
 }
 
 Refusal window_refusal(const Offer& offer) {

@@ -14,8 +14,10 @@ namespace plumb::gpu {
 namespace vulkan {
 namespace {
 
-/// A, B and C are also bound as texels of one, two and four words, after the storage buffers.
-constexpr std::array texel_formats = {VK_FORMAT_R32_UINT, VK_FORMAT_R32G32_UINT, VK_FORMAT_R32G32B32A32_UINT};
+/// A, B and C are also bound as texels of one, two and four words and of four halves, after the storage buffers.
+constexpr std::array texel_formats = {VK_FORMAT_R32_UINT, VK_FORMAT_R32G32_UINT, VK_FORMAT_R32G32B32A32_UINT,
+                                      VK_FORMAT_R16G16B16A16_SFLOAT};
+constexpr std::array<size_t, texel_formats.size()> texel_bytes = {4, 8, 16, 8};
 constexpr uint32_t texel_bindings = (operand_count - 1) * texel_formats.size();
 constexpr uint32_t binding_count = operand_count + texel_bindings;
 
@@ -71,7 +73,15 @@ VkDevice create_device(const Instance& vk, const Adapter& adapter) {
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{
       VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, adapter.family, 1, &priority};
+  VkPhysicalDeviceShaderFloat16Int8Features halves{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES,
+                                                   nullptr, VK_TRUE};
+  VkPhysicalDeviceShaderIntegerDotProductFeatures dots{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES, nullptr, VK_TRUE};
+  void* features = nullptr;
+  if (adapter.facts.features.halves) halves.pNext = std::exchange(features, &halves);
+  if (adapter.facts.features.dot_products) dots.pNext = std::exchange(features, &dots);
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                .pNext = features,
                                 .queueCreateInfoCount = 1,
                                 .pQueueCreateInfos = &queue,
                                 .enabledExtensionCount = static_cast<uint32_t>(adapter.extensions.size()),
@@ -141,7 +151,7 @@ class VulkanBlock final : public Block {
   /// Kernels that read no texels still name the views, which then may span only the start of the block.
   void make_views(const VulkanHandles& context, size_t bytes) {
     for (size_t i = 0; i < views_.size(); ++i) {
-      const size_t texel = sizeof(uint32_t) << i;
+      const size_t texel = texel_bytes[i];
       const size_t count = std::min<size_t>(bytes / texel, context.adapter.properties.limits.maxTexelBufferElements);
       views_[i] = owner_.make(
           context.vk.CreateBufferView, context.vk.DestroyBufferView,

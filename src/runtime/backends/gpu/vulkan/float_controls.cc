@@ -12,6 +12,7 @@ constexpr uint32_t op_extension = 10;
 constexpr uint32_t op_entry_point = 15;
 constexpr uint32_t op_execution_mode = 16;
 constexpr uint32_t op_capability = 17;
+constexpr uint32_t float16_capability = 9;
 constexpr uint32_t preserve_capability = 4466;
 constexpr uint32_t preserve_mode = 4461;
 
@@ -23,6 +24,7 @@ std::vector<uint32_t> preserving_special_values(std::span<const uint32_t> spirv)
   constexpr auto name = std::bit_cast<std::array<uint32_t, 6>>(std::array<char, 24>{"SPV_KHR_float_controls"});
   std::vector<uint32_t> words(spirv.begin(), spirv.begin() + header_words);
   uint32_t previous = op_capability;
+  bool has_halves = false;
   for (auto rest = spirv.subspan(header_words); !rest.empty(); rest = rest.subspan(rest[0] >> 16)) {
     const uint32_t opcode = rest[0] & 0xffff;
     // Capabilities come first, then extensions. Execution modes follow the entry point.
@@ -32,8 +34,11 @@ std::vector<uint32_t> preserving_special_values(std::span<const uint32_t> spirv)
       words.insert(words.end(), name.begin(), name.end());
     }
     words.insert(words.end(), rest.begin(), rest.begin() + (rest[0] >> 16));
-    if (opcode == op_entry_point)
-      words.insert(words.end(), {opening(op_execution_mode, 4), rest[2], preserve_mode, 32});
+    has_halves = has_halves || (opcode == op_capability && rest[1] == float16_capability);
+    for (const uint32_t width : {16, 32}) {
+      if (opcode == op_entry_point && (width == 32 || has_halves))
+        words.insert(words.end(), {opening(op_execution_mode, 4), rest[2], preserve_mode, width});
+    }
     previous = opcode;
   }
   return words;

@@ -38,6 +38,14 @@ Properties properties_of(const Instance& vk, const Adapter& adapter, VkStructure
   return properties;
 }
 
+template <class Group>
+Group features_of(const Instance& vk, const Adapter& adapter, VkStructureType type) {
+  Group group{type};
+  VkPhysicalDeviceFeatures2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &group};
+  vk.GetPhysicalDeviceFeatures2(adapter.handle, &all);
+  return group;
+}
+
 void choose_extensions(const Instance& vk, Adapter& adapter) {
   const auto enable = [&](const char* name) {
     const bool is_there = has_extension(vk, adapter, name);
@@ -46,10 +54,22 @@ void choose_extensions(const Instance& vk, Adapter& adapter) {
   };
   // A device that has this, such as MoltenVK's, may not be opened without it.
   enable("VK_KHR_portability_subset");
-  adapter.preserves_special_values = enable(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME) &&
-                                     properties_of<VkPhysicalDeviceFloatControlsProperties>(
-                                         vk, adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES)
-                                             .shaderSignedZeroInfNanPreserveFloat32 != 0;
+  VkPhysicalDeviceFloatControlsProperties controls{};
+  if (enable(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME))
+    controls =
+        properties_of<decltype(controls)>(vk, adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  adapter.preserves_special_values = controls.shaderSignedZeroInfNanPreserveFloat32 != 0;
+  Features& features = adapter.facts.features;
+  // A sum of halves that overflows must show as infinite.
+  features.halves = adapter.preserves_special_values && controls.shaderSignedZeroInfNanPreserveFloat16 != 0 &&
+                    enable(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME) &&
+                    features_of<VkPhysicalDeviceShaderFloat16Int8Features>(
+                        vk, adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES)
+                            .shaderFloat16 != 0;
+  features.dot_products = enable(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME) &&
+                          features_of<VkPhysicalDeviceShaderIntegerDotProductFeatures>(
+                              vk, adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES)
+                                  .shaderIntegerDotProduct != 0;
 }
 
 /// Whether the host caches some memory, but not the first type that a mapped block of the device would take.
@@ -96,6 +116,8 @@ void read_facts(const Instance& vk, Adapter& adapter) {
       basics.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU || basics.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
       kind_of(basics.deviceType),
       caches_only_staging(adapter.memory)};
+  adapter.facts.features.subgroups = (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
+                                     (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0;
   choose_extensions(vk, adapter);
   choose_reads(adapter);
 }

@@ -1,0 +1,62 @@
+#include "runtime/backends/gpu/tiling.h"
+
+#include <algorithm>
+
+#include "runtime/core/shape.h"
+
+namespace plumb::gpu {
+namespace {
+
+/// About how many threads keep a device busy.
+int64_t enough_threads(DeviceKind device) {
+  return device == DeviceKind::Discrete ? 16384 : device == DeviceKind::Integrated ? 2048 : 256;
+}
+
+// Mali and VideoCore give a thread at most 64 registers. Their names are the same in both APIs, and their vendor
+// numbers are not.
+bool is_mali(const DeviceFacts& device) {
+  return device.name.find("Mali") != std::string::npos || device.name.find("Immortalis") != std::string::npos;
+}
+bool is_video_core(const DeviceFacts& device) { return device.name.find("V3D") != std::string::npos; }
+
+/// The largest tile whose sums and operands stay in registers, by what the drivers' compilers report.
+int largest_tile(const DeviceFacts& device, const ProductShape& shape) {
+  const bool is_compressed = shape.arithmetic == Arithmetic::Panels;
+  if (is_video_core(device)) return TILE_TINY;
+  if (is_mali(device)) return shape.taps > 0 || is_compressed ? TILE_TINY : TILE_SMALL;
+  return device.kind == DeviceKind::Integrated || is_compressed ? TILE_WIDE : TILE_LARGE;
+}
+
+}  // namespace
+
+/// A software device only emulates halves, and on VideoCore they make the kernels spill.
+bool sums_in_halves(const DeviceFacts& device) {
+  return device.features.halves && device.kind != DeviceKind::Software && !is_video_core(device);
+}
+
+int choose_tile(const DeviceFacts& device, const ProductShape& shape, const TileChoices& choices) {
+  if (choices.for_all) return *choices.for_all;
+  if (const auto tuned = choices.tuned.find(shape); tuned != choices.tuned.end()) return tuned->second;
+  const auto fills_device = [&](int tile) { return load_of(shape, tile).threads >= enough_threads(device.kind); };
+  int tile = largest_tile(device, shape);
+  if (tile == TILE_LARGE && (shape.rows < 32 || shape.depth < 16 || !fills_device(tile))) tile = TILE_WIDE;
+  if (tile == TILE_WIDE && shape.columns <= 4) tile = TILE_SMALL;
+  if (shape.depth < int64_t{4} * DEPTH_SPLIT || (shape.rows > 2 && fills_device(tile))) return tile;
+  if (shape.rows <= 2 || is_video_core(device)) return TILE_ROW;
+  return tile == TILE_TINY ? TILE_TINY_SPLIT : TILE_SPLIT;
+}
+
+Workload load_of(const ProductShape& shape, int tile) {
+  const int64_t rows = tile == TILE_ROW ? 1 : tile >= TILE_TINY ? 2 : tile == TILE_LARGE ? 8 : 4;
+  const int64_t columns = tile == TILE_WIDE || tile == TILE_LARGE ? 8 : 4;
+  const int64_t parts = splits_depth(tile) ? DEPTH_SPLIT : 1;
+  // A single row uses each weight once, so it waits for memory.
+  const int64_t work_per_term = tile == TILE_ROW ? work_per_access / 4 : 1;
+  return {shape.batches * ceil_div(shape.rows, rows) * ceil_div(shape.columns, columns) * parts,
+          rows * columns *
+              (ceil_div(shape.depth, parts) * std::max<int64_t>(shape.taps, 1) * work_per_term +
+               2 * work_per_access / parts),
+          shape};
+}
+
+}  // namespace plumb::gpu
