@@ -59,6 +59,8 @@ struct CompileOptions {
   /// For ONNX output: a quantised TFLite model becomes QDQ, and takes ONNX's rounding in place of its own.
   bool qdq = false;
   std::optional<WeightOptions> weights;
+  /// Has the GPUs among `backends` time each product with every tile, and store the winners too.
+  bool tune = false;
 };
 
 struct ModelInfo {

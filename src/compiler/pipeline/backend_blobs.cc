@@ -7,6 +7,7 @@
 #include "compiler/pipeline/accepted_sizes.h"
 #include "compiler/pipeline/transform.h"
 #include "runtime/core/check.h"
+#include "runtime/plan/tunable.h"
 #include "runtime/session/backends.h"
 #include "runtime/session/blobs.h"
 
@@ -72,7 +73,11 @@ BackendBlobs surviving_blobs(const ModelFile& file, const std::string& model, co
 }
 
 void add_backend_blobs(const Network& network, const CompileOptions& options, BackendBlobs& blobs) {
-  if (options.backends.empty()) return;
+  if (options.backends.empty()) {
+    if (options.tune)
+      fail(ErrorCode::InvalidArgument, "tuning needs a backend to compile for; add -b vulkan or -b opencl");
+    return;
+  }
   const std::vector<std::string> backends = present_backends(options);
   const std::vector<Tensor> inputs = planning_inputs(network, options);
   SessionOptions session{.device = options.device,
@@ -83,6 +88,11 @@ void add_backend_blobs(const Network& network, const CompileOptions& options, Ba
     session.backends = {name};
     BackendChoice choice = choose_backends(session);
     for (const std::string& warning : choice.warnings) warn(options, warning);
+    if (auto* tunable = dynamic_cast<Tunable*>(choice.backends.front().get()); options.tune && tunable != nullptr) {
+      tunable->start_tuning();
+    } else if (options.tune) {
+      warn(options, format("backend '{}' has nothing to tune", name));
+    }
     std::erase_if(blobs, [&](const BackendBlob& blob) { return blob.backend == name; });
     if (auto blob = make_blob(network, std::move(choice), inputs, !network.self_test.empty())) {
       blobs.push_back(std::move(*blob));

@@ -60,7 +60,8 @@ void add_ahead_flags(CLI::App& app, Options& options) {
       add_repeatable(app, "-b,--backend", options.backends, "Also store what these backends compile on this machine")
           ->type_name("LIST"),
       add_count(app, "--device", options.device, 0, 1024, "Which device of the first backend (default 0)"),
-      add_word(app, "--precision", options.precision, "fp32|fp16", "What they compile for (default: fp32)")};
+      add_word(app, "--precision", options.precision, "fp32|fp16", "What they compile for (default: fp32)"),
+      app.add_flag("--tune", options.compile.tune, "Time the GPU's tiles for each product, and store the winners")};
   for (CLI::Option* option : added) option->group("Compiling ahead for a backend");
 }
 

@@ -21,6 +21,7 @@ FileInfo compile_as_asked(const Options& options) {
   CompileOptions wanted{.load = narrowing_load_options(options, options.sources.front())};
   add_transform_options(options, wanted);
   wanted.self_test_inputs = self_test_reader(options, wanted.input_formats);
+  wanted.tune = flags.tune;
   const SessionOptions target = session_options(options);
   if (!options.backends.empty()) {
     wanted.backends = target.backends;

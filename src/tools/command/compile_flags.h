@@ -38,6 +38,7 @@ struct CompileFlags {
   std::vector<std::string> output_nodes;
   std::vector<std::string> strip_nodes;
   bool qdq = false;
+  bool tune = false;
   std::string weight_format;
   std::string sample_tokens;
 

@@ -1,6 +1,7 @@
 """The GPU backends as a user meets them. tests/shared holds them to the stored answers."""
 
 import json
+import re
 
 import numpy as np
 import onnx
@@ -8,6 +9,7 @@ import pytest
 from gpu_support import GPUS, check_stored_answers, every_gpu, needs_vulkan, pose_as_gpu
 from onnx import helper, numpy_helper
 from support.command import ROOT, assert_outputs_match
+from support.decoder_models import decoder_model
 
 MODEL = ROOT / "examples" / "fashion" / "fashion_cnn.onnx"
 IMAGES = np.random.default_rng(0).random((4, 1, 28, 28), np.float32)
@@ -100,6 +102,14 @@ def test_our_own_int8_needs_no_fallback(plumb, tmp_path, backend):
     assert_outputs_match(plumb.run(artifact, inputs, "-b", backend, "--no-fallback"), plumb.run(artifact, inputs), 1e-5)
 
 
+@every_gpu
+@pytest.mark.parametrize(("fused", "weights"), [(False, "fp16"), (True, "int4")])
+def test_a_decoder_keeps_its_weights_and_its_cache_on_the_device(plumb, tmp_path, backend, fused, weights):
+    artifact = plumb.compile(decoder_model(tmp_path / "decoder.onnx", fused=fused), "--weight-format", weights)
+    assert "the cache follows the graph" in plumb("verify", artifact, "-b", backend).stdout
+    plumb("bench", artifact, "-b", backend, "--no-fallback", "--prompt-tokens", 20, "--runs", 1)
+
+
 @needs_vulkan
 def test_an_artifact_embeds_pipelines_and_a_damaged_cache_is_one_line(plumb):
     artifact = plumb.compile(MODEL, "-b", "vulkan")
@@ -112,6 +122,19 @@ def test_an_artifact_embeds_pipelines_and_a_damaged_cache_is_one_line(plumb):
     artifact.write_bytes(artifact.read_bytes().replace(name, name[::-1]))
     assert plumb("run", artifact, "-b", "vulkan", "--no-fallback", "--trusted").stderr.count("damaged") == 1
     assert "damaged" not in plumb("run", artifact).stderr
+
+
+@needs_vulkan
+def test_a_tuned_artifact_stores_a_tile_for_each_product_and_gives_the_same_answers(plumb):
+    name = plumb.json("info", MODEL)["models"][0]["inputs"][0]["name"]
+    flags = ["-b", "vulkan", "--shape", f"{name}=4,1,28,28"]
+    tile = re.compile(rb"1 4 10 \d+ 0 0 [0-6]\n")  # of the last layer
+    assert not tile.search(plumb.compile(MODEL, *flags).read_bytes())
+    tuned = plumb.compile(MODEL, *flags, "--tune")
+    assert tile.search(tuned.read_bytes())
+    got = plumb.run(tuned, {name: IMAGES}, "-b", "vulkan", "--no-fallback", "--trusted")
+    assert_outputs_match(got, plumb.run(MODEL, {name: IMAGES}), 1e-5)
+    assert "-b vulkan" in plumb.error("compile", MODEL, "-o", "out.plumb", "--tune")
 
 
 @pytest.mark.parametrize("backend", ["cpu", *GPUS])
