@@ -22,6 +22,9 @@ if(LINUX)
   add_subdirectory(../bench/costs costs)
   add_subdirectory(../bench/arm arm)
 endif()
+if(LINUX AND PLUMB_GPU AND tests_everything)
+  add_subdirectory(../bench/shaders shaders)
+endif()
 
 # Tests spend their time in the library, so they are compiled for a quick build.
 add_compile_options(-O0)

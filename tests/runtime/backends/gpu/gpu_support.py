@@ -1,9 +1,11 @@
 """What the tests of the GPU backends share."""
 
+import os
 import subprocess
+from pathlib import Path
 
 import pytest
-from support.command import PROGRAM, SHARED, assert_outputs_match, available_backends, load_arrays, tolerance_of
+from support.command import PROGRAM, ROOT, SHARED, assert_outputs_match, available_backends, load_arrays, tolerance_of
 
 GPUS = [backend for backend in available_backends() if backend in ("vulkan", "opencl")]
 every_gpu = pytest.mark.parametrize("backend", GPUS)
@@ -11,6 +13,7 @@ needs_vulkan = pytest.mark.skipif("vulkan" not in GPUS, reason="needs Vulkan")
 MOCK_DRIVER = PROGRAM.parent / "tests" / "runtime" / "backends" / "gpu" / "libmock_driver.so"
 CASES = sorted(SHARED.glob("cases/*/model.onnx"))
 MODELS = sorted(path for path in SHARED.glob("models/*/*") if path.suffix in (".onnx", ".tflite", ".prototxt"))
+ZOO = sorted(Path(os.environ.get("PLUMB_ZOO", ROOT / ".cache" / "zoo")).glob("*.onnx"))
 
 
 def folder_name(path):

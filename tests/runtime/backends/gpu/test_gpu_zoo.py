@@ -1,14 +1,9 @@
 """The benchmark's models, once `make bench` has exported them, on the GPUs alone."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
-from gpu_support import GPUS
-from support.command import REAL_MODEL_TOLERANCE, ROOT, assert_outputs_match
-
-ZOO = sorted(Path(os.environ.get("PLUMB_ZOO", ROOT / ".cache" / "zoo")).glob("*.onnx"))
+from gpu_support import GPUS, ZOO
+from support.command import REAL_MODEL_TOLERANCE, assert_outputs_match
 
 
 @pytest.mark.slow

@@ -1,0 +1,1 @@
+"""Shaders through the compilers of real GPUs, without one. See docs/internals/gpu.md."""

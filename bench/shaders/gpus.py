@@ -1,0 +1,54 @@
+"""Mesa's drivers over their stand-ins for the kernel, which compile and run nothing."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from catalog import REPOSITORY
+from processes import run_command
+
+MESA = REPOSITORY / ".cache" / "mesa"
+BUILD = REPOSITORY / "build"
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    driver: str
+    shim: str
+    settings: tuple[str, ...]
+    # Debian builds some drivers only for Arm. They run under qemu.
+    needs_arm: bool = False
+
+
+MALI = "PAN_I_WANT_A_BROKEN_VULKAN_DRIVER=1"
+GPUS = (
+    Gpu("Adreno 660", "freedreno", "freedreno", ("FD_GPU_ID=660",)),
+    Gpu("Adreno 740", "freedreno", "freedreno", ("FD_GPU_ID=740",)),
+    Gpu("Mali-G52", "panfrost", "panfrost", ("PAN_GPU_ID=7212", MALI), needs_arm=True),
+    Gpu("Mali-G610", "panfrost", "panfrost", ("PAN_GPU_ID=a867", MALI), needs_arm=True),
+    Gpu("Raspberry Pi 5", "broadcom", "v3d", ("V3D_GPU_ID=71",), needs_arm=True),
+    Gpu("RDNA2", "radeon", "amdgpu", ("AMDGPU_GPU_ID=navi21",)),
+)
+
+
+def install() -> None:
+    """Unpacks Mesa, and builds the compiler's client for Arm."""
+    subprocess.run([REPOSITORY / "scripts" / "install_mesa.sh"], check=True)
+    source = Path(__file__).with_name("compiler.cc")
+    run_command(["aarch64-linux-gnu-g++", "-std=c++20", str(source), "-o", str(BUILD / "shader_compiler_arm")])
+
+
+def run_compiler(gpu: Gpu, description: Path, pipelines: Sequence[Path] = ()) -> str:
+    """Returns the names of the device and the driver."""
+    root = MESA / ("arm64" if gpu.needs_arm else "amd64")
+    (libraries,) = (root / "usr" / "lib").glob("*-linux-gnu")
+    (loader,) = libraries.glob("ld-linux-*")
+    (driver,) = (root / "usr" / "share" / "vulkan" / "icd.d").glob(f"{gpu.driver}_icd*")
+    command = ["env", *gpu.settings, f"VK_DRIVER_FILES={driver}", "MESA_SHADER_CACHE_DISABLE=true"]
+    command += ["VK_LOADER_LAYERS_DISABLE=~all~", *(["qemu-aarch64"] if gpu.needs_arm else [])]
+    command += [str(loader), "--library-path", str(libraries), "--preload", f"lib{gpu.shim}_noop_drm_shim.so"]
+    command += [str(BUILD / ("shader_compiler_arm" if gpu.needs_arm else "shader_compiler")), str(description)]
+    return run_command([*command, *map(os.fspath, pipelines)]).stdout.strip()
