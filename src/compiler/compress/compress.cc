@@ -24,6 +24,23 @@ bool is_delicate(const Matrix& matrix) {
   return matrix.is_table || matrix.outputs() > vocabulary_ratio * matrix.depth();
 }
 
+Replacements unguided(const std::vector<Matrix>& matrices, WeightPrecision precision) {
+  Replacements chosen;
+  for (const Matrix& matrix : matrices) {
+    WeightElement element =
+        precision == WeightPrecision::Int4 && !is_delicate(matrix) ? WeightElement::Int4 : WeightElement::Int8;
+    if (precision == WeightPrecision::Float16) {
+      const WeightFormat* format = matrix.constant->format();
+      if (format != nullptr ? format->element != WeightElement::Float32
+                            : matrix.constant->type().dtype != DType::Float32)
+        continue;
+      element = WeightElement::Float16;
+    }
+    if (ConstantPtr weights = rounded(matrix.floats(), element)) chosen[key_of(*matrix.constant)] = std::move(weights);
+  }
+  return chosen;
+}
+
 /// A matrix at both widths.
 struct Candidate {
   Key key;
@@ -36,9 +53,13 @@ struct Candidate {
   double extra_bytes() const { return static_cast<double>(wide->storage().size() - narrow.constant->storage().size()); }
 };
 
-std::vector<Candidate> candidates_of(const std::vector<Matrix>& matrices, const SampleText& text, Replacements& wide) {
+std::vector<Candidate> candidates_of(const Network& network, const std::vector<Matrix>& matrices,
+                                     const SampleText& text, Replacements& wide) {
+  // A sample has one subject, and the model's own text has many.
+  std::vector<int64_t> tokens = written_by(with_weights(network, unguided(matrices, WeightPrecision::Int4)));
+  tokens.insert(tokens.end(), text.guiding().begin(), text.guiding().end());
   Multiplier multiply;
-  auto moments = text.input_moments(multiply);
+  auto moments = input_moments(network, tokens, multiply);
   std::vector<Candidate> candidates;
   for (const Matrix& matrix : matrices) {
     const Key key = key_of(*matrix.constant);
@@ -83,7 +104,7 @@ void measure_harm(std::vector<Candidate>& candidates, const Network& network, co
 
 Replacements guided_by_text(const Network& network, const std::vector<Matrix>& matrices, SampleText& text) {
   Replacements chosen;
-  std::vector<Candidate> candidates = candidates_of(matrices, text, chosen);
+  std::vector<Candidate> candidates = candidates_of(network, matrices, text, chosen);
   measure_harm(candidates, network, chosen, text);
   double spare = 0;
   for (const Candidate& one : candidates) {
@@ -102,21 +123,16 @@ Replacements guided_by_text(const Network& network, const std::vector<Matrix>& m
   return chosen;
 }
 
-Replacements unguided(const std::vector<Matrix>& matrices, WeightPrecision precision) {
-  Replacements chosen;
+/// Rounds the 4-bit matrices again, knowing their inputs on text that the model writes itself.
+void guide_by_own_text(const Network& network, const std::vector<Matrix>& matrices, Replacements& chosen) {
+  Multiplier multiply;
+  auto moments = input_moments(network, written_by(with_weights(network, chosen)), multiply);
   for (const Matrix& matrix : matrices) {
-    WeightElement element =
-        precision == WeightPrecision::Int4 && !is_delicate(matrix) ? WeightElement::Int4 : WeightElement::Int8;
-    if (precision == WeightPrecision::Float16) {
-      const WeightFormat* format = matrix.constant->format();
-      if (format != nullptr ? format->element != WeightElement::Float32
-                            : matrix.constant->type().dtype != DType::Float32)
-        continue;
-      element = WeightElement::Float16;
-    }
-    if (ConstantPtr weights = rounded(matrix.floats(), element)) chosen[key_of(*matrix.constant)] = std::move(weights);
+    const Key key = key_of(*matrix.constant);
+    const auto own = moments.extract(key);
+    if (own && chosen.contains(key) && !is_delicate(matrix))
+      chosen[key] = rounded_with_feedback(matrix.floats(), *own.mapped(), multiply).constant;
   }
-  return chosen;
 }
 
 }  // namespace
@@ -142,8 +158,9 @@ WeightReport compress_weights(Network& network, const WeightOptions& options) {
   }
   std::optional<SampleText> text;
   if (!options.sample_tokens.empty()) text.emplace(source, options.sample_tokens);
-  const Replacements chosen = text && options.format == WeightPrecision::Int4 ? guided_by_text(source, matrices, *text)
-                                                                              : unguided(matrices, options.format);
+  const bool is_int4 = options.format == WeightPrecision::Int4;
+  Replacements chosen = is_int4 && text ? guided_by_text(source, matrices, *text) : unguided(matrices, options.format);
+  if (is_int4 && !text && takes_text(source)) guide_by_own_text(source, matrices, chosen);
   network = with_weights(source, chosen);
   network.provenance.options.emplace_back(weight_format_option, enum_name(options.format));
   WeightReport report;

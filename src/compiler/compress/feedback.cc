@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "compiler/compress/rounding.h"
 #include "runtime/core/check.h"
 #include "runtime/ops/builder.h"
+#include "runtime/ops/indexing.h"
 #include "runtime/ops/matmul.h"
 #include "runtime/session/model_access.h"
 
@@ -64,32 +66,45 @@ double power_of(const Tensor& columns, const Tensor& moments, Multiplier& multip
   return sum;
 }
 
-/// Returns the errors of `weights`, which start at line `offset` of the rounder's.
-Tensor round_part(const Tensor& weights, Factors factors, int64_t offset, BlockRounder& rounder, Multiplier& multiply) {
-  const int64_t outputs = weights.dim(1);
+Tensor reordered(const Tensor& matrix, const Ints& order, int axis) {
+  return Op(Gather{axis}).evaluate(std::array{matrix, Tensor::from({std::ssize(order)}, order)}).front();
+}
+
+/// Returns the power of the error in `given`, which starts at line `offset` of the rounder's. The lines with the
+/// largest inputs go first, while there are most others to make up for them.
+double round_part(const Tensor& given, const Tensor& given_moments, int64_t offset, BlockRounder& rounder,
+                  Multiplier& multiply) {
+  const int64_t depth = given.dim(0);
+  const int64_t outputs = given.dim(1);
+  Ints order(depth);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](int64_t k) { return given_moments.values<float>()[k * (depth + 1)]; });
+  const Tensor weights = reordered(given, order, 0);
+  const Tensor moments = reordered(reordered(given_moments, order, 0), order, 1);
+  Factors factors(moments);
+  std::vector<float> importance(depth);
+  for (int64_t k = 0; k < depth; ++k) importance[order[k]] = factors.variances[k];
+  for (int64_t k = 0; k < depth; k += block_size)
+    rounder.choose_scales(offset + k, &given.values<float>()[k * outputs], &importance[k]);
+
   Tensor errors = Tensor::zeros(DType::Float32, weights.shape());
   const auto weight = [&](int64_t k) { return &weights.values<float>()[k * outputs]; };
   const auto error = [&](int64_t k) { return &errors.values<float>()[k * outputs]; };
-  for (int64_t first = 0; first < factors.size; first += block_size) {
-    const int64_t count = std::min(block_size, factors.size - first);
+  for (int64_t first = 0; first < depth; first += block_size) {
+    const int64_t count = std::min(block_size, depth - first);
     Tensor shares = Tensor::uninitialized(DType::Float32, {first, count});
     for (int64_t i = 0; i < first * count; ++i) shares.values<float>()[i] = factors.at(first + i % count, i / count);
     Tensor inherited = multiply(shares, Tensor::borrow(DType::Float32, {first, outputs}, errors.bytes()));
-    add_scaled(inherited.values<float>().data(), weight(first), 1, count * outputs);
-    // The first pass rounds nothing, and so finds the weights that the scales must suit.
-    for (const bool rounds : {false, true}) {
-      Tensor wanted = inherited.clone();
-      for (int64_t i = 0; i < count; ++i) {
-        const int64_t k = first + i;
-        float* line = &wanted.values<float>()[i * outputs];
-        for (int64_t j = first; j < k; ++j) add_scaled(line, error(j), factors.at(k, j), outputs);
-        if (rounds) rounder.round_line(offset + k, line);
-        std::transform(weight(k), weight(k) + outputs, line, error(k), std::minus<>());
-      }
-      if (!rounds) rounder.choose_scales(offset + first, wanted.values<float>().data(), &factors.variances[first]);
+    for (int64_t k = first; k < first + count; ++k) {
+      float* line = &inherited.values<float>()[(k - first) * outputs];
+      add_scaled(line, weight(k), 1, outputs);
+      for (int64_t j = first; j < k; ++j) add_scaled(line, error(j), factors.at(k, j), outputs);
+      rounder.round_line(offset + order[k], line);
+      std::transform(weight(k), weight(k) + outputs, line, error(k), std::minus<>());
     }
   }
-  return errors;
+  return power_of(errors, moments, multiply);
 }
 
 }  // namespace
@@ -120,7 +135,7 @@ Rounded rounded_with_feedback(const Tensor& weights, const InputMoments& moments
   for (const Tensor& part : moments.parts()) {
     const Tensor lines =
         Tensor::borrow_read_only(DType::Float32, {part.dim(0), outputs}, &weights.values<float>()[offset * outputs]);
-    noise += power_of(round_part(lines, Factors(part), offset, rounder, multiply), part, multiply);
+    noise += round_part(lines, part, offset, rounder, multiply);
     signal += power_of(lines, part, multiply);
     offset += part.dim(0);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "runtime/core/check.h"
 #include "runtime/core/convert.h"
@@ -18,6 +19,7 @@ namespace {
 constexpr size_t fewest_tokens = 256;
 constexpr size_t most_tokens = 1 << 15;
 constexpr int64_t longest_window = 512;
+constexpr size_t written_tokens = 2048;
 constexpr size_t trial_tokens = 256;
 /// The logits of so many tokens are held at once.
 constexpr size_t piece_tokens = 128;
@@ -76,8 +78,35 @@ class InputCollector final : public Observer {
 
 }  // namespace
 
+bool takes_text(const Network& network) { return network.decoder && !network.decoder->needs_context(); }
+
+std::vector<int64_t> written_by(const Network& network) {
+  const int64_t window = std::min(longest_window, network.decoder->most_positions);
+  Generator generator(make_model(network), {}, {window});
+  const size_t vocabulary = generator.feed(std::array{int64_t{0}}).size();
+  std::mt19937 engine;
+  std::vector<int64_t> tokens;
+  while (tokens.size() < written_tokens) {
+    generator.reset();
+    const std::array first{static_cast<int64_t>(engine() % vocabulary)};
+    generator.generate(first, window - 1, {}, {.temperature = 1, .seed = engine()});
+    tokens.insert(tokens.end(), generator.tokens().begin(), generator.tokens().end());
+  }
+  return tokens;
+}
+
+std::map<Key, std::shared_ptr<InputMoments>> input_moments(const Network& source, std::span<const int64_t> tokens,
+                                                           Multiplier& multiply) {
+  Generator generator(make_model(source));
+  InputCollector collector(multiply);
+  GeneratorAccess::observe(generator, &collector);
+  for_each_piece(tokens, std::min(longest_window, source.decoder->most_positions), std::array{&generator},
+                 [&](auto piece, auto /*next*/) { generator.feed_all(piece); });
+  return std::move(collector.moments);
+}
+
 SampleText::SampleText(const Network& source, std::span<const int64_t> tokens) : source_(source) {
-  if (!source.decoder || source.decoder->needs_context())
+  if (!takes_text(source))
     fail(ErrorCode::InvalidArgument, "sample text is for a language model with a cache and no encoder; leave it out");
   if (tokens.size() < fewest_tokens || tokens.size() > most_tokens) {
     fail(ErrorCode::InvalidArgument, "the sample text has {} tokens; give from {} to {}, best a few thousand",
@@ -92,15 +121,6 @@ SampleText::SampleText(const Network& source, std::span<const int64_t> tokens) :
       highest >= trial_answers_.dim(1) || std::ranges::min(tokens) < 0)
     fail(ErrorCode::InvalidArgument, "the sample text has tokens outside the model's {}; use its own tokenizer",
          trial_answers_.dim(1));
-}
-
-std::map<Key, std::shared_ptr<InputMoments>> SampleText::input_moments(Multiplier& multiply) const {
-  Generator generator(make_model(source_));
-  InputCollector collector(multiply);
-  GeneratorAccess::observe(generator, &collector);
-  for_each_piece(guiding_, window_, std::array{&generator},
-                 [&](auto piece, auto /*next*/) { generator.feed_all(piece); });
-  return std::move(collector.moments);
 }
 
 double SampleText::divergence(const Network& changed) {

@@ -10,14 +10,23 @@
 
 namespace plumb::compress {
 
+/// Whether it is a language model with a cache and no encoder.
+bool takes_text(const Network& network);
+
+/// Text that such a model draws from its own predictions, the same each time.
+std::vector<int64_t> written_by(const Network& network);
+
+/// Of the inputs of each product. Products that read one value share them.
+std::map<Key, std::shared_ptr<InputMoments>> input_moments(const Network& source, std::span<const int64_t> tokens,
+                                                           Multiplier& multiply);
+
 /// A language model's answers on some text, against which its compressed forms are judged.
 class SampleText {
  public:
   /// Throws if the model is no decoder that takes these tokens, or they are too few.
   SampleText(const Network& source, std::span<const int64_t> tokens);
 
-  /// Of the inputs of each product, on the guiding tokens. Products that read one value share them.
-  std::map<Key, std::shared_ptr<InputMoments>> input_moments(Multiplier& multiply) const;
+  std::span<const int64_t> guiding() const { return guiding_; }
   /// The mean Kullback-Leibler divergence from the source, on a few of the guiding tokens.
   double divergence(const Network& changed);
   TextQuality quality(const Network& changed) const;

@@ -1,10 +1,13 @@
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cc)
 set(PLUMB_KERNEL_SOURCES ${kernel_sources} CACHE INTERNAL "")
 
-# Even a small build keeps its kernels quick.
+# Even a small build keeps its kernels quick. No exception passes through one, so none needs unwinding tables.
 function(plumb_keep_quick target)
+  if(NOT PLUMB_SANITIZE AND NOT WIN32 AND NOT CMAKE_BUILD_TYPE MATCHES Deb)
+    target_compile_options(${target} PRIVATE -fno-exceptions -fno-asynchronous-unwind-tables -fno-unwind-tables)
+  endif()
   if(optimizes_for_size)
-    target_compile_options(${target} PRIVATE -O2 -fno-exceptions -fno-asynchronous-unwind-tables -fno-unwind-tables)
+    target_compile_options(${target} PRIVATE -O2)
     set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
   endif()
 endfunction()
@@ -33,6 +36,7 @@ endfunction()
 plumb_kernels(scalar portable.h)
 set(isas scalar)
 if(processor STREQUAL x86_64)
+  target_compile_options(plumb_kernels_scalar PRIVATE -DPLUMB_COMPACT_KERNELS)
   plumb_kernels(avx2 avx2.h -mavx2 -mfma)
   plumb_kernels(avx512 avx512.h -mavx512f -mavx512dq -mfma)
   list(APPEND isas avx2 avx512)

@@ -89,7 +89,7 @@ def test_a_write_to_a_buffer_reaches_the_next_run(tmp_path):
         graph["tensor_values"]["count"] = graph["tensor_values"]["b_1_running_mean"]
 
     image = np.random.default_rng(0).normal(size=(1, 3, 9, 9)).astype(np.float32)
-    (unchanged,) = plumbnn.Session(edited("classifier", tmp_path / "plain.pt2", lambda _: None)).run(image)
+    unchanged = plumbnn.Session(edited("classifier", tmp_path / "plain.pt2", lambda _: None)).run(image)[0]
     session = plumbnn.Session(edited("classifier", tmp_path / "m.pt2", change))
     runs = [session.run(image)[0] for _ in range(3)]
     assert [np.allclose(run, unchanged, atol=1e-5) for run in runs] == [True, False, True]

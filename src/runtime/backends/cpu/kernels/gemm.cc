@@ -119,20 +119,20 @@ template <Reading Read, int Height, int Vecs>
   }
 }
 
+/// For rows that are not scattered.
 template <int Height, int Vecs>
 PLUMB_INLINE void run_rows(const Gemm& gemm, Strip& strip, int64_t count) {
   if (gemm.in.segment_offsets == nullptr) return run_tiles<Reading::OneRun, Height, Vecs>(gemm, strip, count);
-  if (gemm.in.depth == 4) return run_tiles<Reading::RunsOfFours, Height, Vecs>(gemm, strip, count);
-  run_tiles<Reading::Scattered, Height, Vecs>(gemm, strip, count);
+  run_tiles<Reading::RunsOfFours, Height, Vecs>(gemm, strip, count);
 }
 
 /// With half the code, at the price of some low tiles in the last rows.
-template <int Vecs, int MostRows>
+template <Reading Read, int Vecs, int MostRows>
 PLUMB_INLINE void run_three_heights(const Gemm& gemm, Strip& strip) {
   const int64_t left = gemm.extent.rows % MostRows;
-  run_rows<MostRows, Vecs>(gemm, strip, gemm.extent.rows / MostRows);
-  if constexpr (MostRows > 2) run_rows<2, Vecs>(gemm, strip, left / 2);
-  run_rows<1, Vecs>(gemm, strip, left % 2);
+  run_tiles<Read, MostRows, Vecs>(gemm, strip, gemm.extent.rows / MostRows);
+  if constexpr (MostRows > 2) run_tiles<Read, 2, Vecs>(gemm, strip, left / 2);
+  run_tiles<Read, 1, Vecs>(gemm, strip, left % 2);
 }
 
 /// Computes `Vecs` vectors of every row, from `column` on.
@@ -154,7 +154,13 @@ void run_columns(const Gemm& gemm, int64_t column, const Real* first_row, int64_
     const int count = j == Vecs - 1 ? strip.last_lanes : lanes;
     strip.bias[j] = gemm.bias != nullptr ? load(gemm.bias + column + j * lanes, count) : Vec{};
   }
-  if constexpr (is_compact) return run_three_heights<Vecs, MostRows>(gemm, strip);
+  // Scattered rows belong to layers of few channels, whose images are large, so the last rows hardly count.
+  const bool is_one_run = gemm.in.segment_offsets == nullptr;
+  if (!is_one_run && gemm.in.depth != 4) return run_three_heights<Reading::Scattered, Vecs, MostRows>(gemm, strip);
+  if constexpr (is_compact) {
+    if (is_one_run) return run_three_heights<Reading::OneRun, Vecs, MostRows>(gemm, strip);
+    return run_three_heights<Reading::RunsOfFours, Vecs, MostRows>(gemm, strip);
+  }
   const auto run = [&](int64_t height, int64_t count) {
     if (count > 0) with_constant<MostRows>(height, [&]<int Height>() { run_rows<Height, Vecs>(gemm, strip, count); });
   };
