@@ -15,7 +15,7 @@ namespace {
 using namespace compress;
 
 /// What sample text may add to the size that 4 bits take without it.
-constexpr double extra_share = 0.125;
+constexpr double extra_share = 1.0 / 7;
 constexpr size_t most_trials = 32;
 
 /// An error in an embedding or in the logits has nothing to average it out.

@@ -17,7 +17,7 @@ namespace {
 constexpr int64_t longest_part = 2048;
 /// Of the mean of the diagonal, and of each entry on it: a short sample shows relations that are not there.
 constexpr float shared_damping = 0.01F;
-constexpr float own_damping = 0.1F;
+constexpr float own_damping = 0.04F;
 
 Model transposed_product() {
   Graph graph;

@@ -20,7 +20,7 @@ constexpr size_t fewest_tokens = 256;
 constexpr size_t most_tokens = 1 << 15;
 constexpr int64_t longest_window = 512;
 constexpr size_t written_tokens = 2048;
-constexpr size_t trial_tokens = 256;
+constexpr size_t trial_tokens = 512;
 /// The logits of so many tokens are held at once.
 constexpr size_t piece_tokens = 128;
 

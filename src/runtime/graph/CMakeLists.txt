@@ -1,2 +1,2 @@
 plumb_layer(graph USES plumb_platform)
-plumb_small_sources(size_formula.cc)
+plumb_small_sources(copy.cc self_test.cc size_formula.cc)
