@@ -84,6 +84,8 @@ ProductKernel kernel_for(Lowering& plan, const Weights& weights, bool rounds) {
                        multiply_add_cycles(plan) / (rounds ? 2 : 1)};
   kernel.most_rows = rounds ? most_rounded_rows : most_rows_by_strip;
   if (rounds) {
+    // Each row is then rounded once, and stays in one core's caches from layer to layer.
+    kernel.rows_worth_a_thread = 32;
     kernel.scratch_per_row =
         weights.depth / RoundedRun::length * static_cast<int64_t>(sizeof(RoundedRun) / sizeof(float));
   } else {

@@ -36,7 +36,9 @@ Tiling choose_tiling(const Lowering& plan, const Product& product) {
 
   const int64_t panels = ceil_div(extent.columns, panel_columns);
   const int64_t items = std::ssize(product.items);
-  const bool few_rows = extent.rows * items < extent.columns || extent.rows * items < 6 * threads;
+  const bool few_rows =
+      extent.rows * items <
+      std::max<int64_t>(std::min(extent.columns, product.kernel.rows_worth_a_thread * threads), 6 * threads);
   // More tasks than threads let a quick thread help a slow one, but each costs a little.
   const auto wanted =
       threads * static_cast<int64_t>(std::clamp(product.cycles(plan) / (threads * cycles_per_task), 1.0, 8.0));

@@ -39,6 +39,8 @@ struct ProductKernel {
   int64_t scratch_per_row = 0;           ///< In floats, for a kernel that changes the rows before it multiplies them.
   const char* prefix = "";               ///< Of the step's name.
   int64_t most_rows = 0;                 ///< In a block, if the caches do not decide that.
+  /// Threads that get so many rows each divide the rows, however large the weights are.
+  int64_t rows_worth_a_thread = INT32_MAX;
 };
 
 /// A scale, a shift and an activation per input channel, applied to each block of rows just before it is multiplied.
