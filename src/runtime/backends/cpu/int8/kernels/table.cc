@@ -13,6 +13,25 @@ void depthwise(const Depthwise& rows) noexcept;
 #define PLUMB_DEPTHWISE depthwise
 #endif
 
+#ifdef __ARM_FEATURE_DOTPROD
+// Nor do dot products for these.
+namespace plumb::cpu::int8::neon {
+decltype(PLUMB_ISA::winograd_input) winograd_input;
+decltype(PLUMB_ISA::winograd_output) winograd_output;
+decltype(PLUMB_ISA::maximum) maximum;
+decltype(PLUMB_ISA::average) average;
+decltype(PLUMB_ISA::binary) binary;
+decltype(PLUMB_ISA::lookup) lookup;
+decltype(PLUMB_ISA::quantize) quantize;
+decltype(PLUMB_ISA::quantize_to_int16) quantize_to_int16;
+decltype(PLUMB_ISA::dequantize) dequantize;
+decltype(PLUMB_ISA::interleave) interleave;
+}  // namespace plumb::cpu::int8::neon
+#define PLUMB_PLAIN neon
+#else
+#define PLUMB_PLAIN PLUMB_ISA
+#endif
+
 namespace plumb::cpu::int8::PLUMB_ISA {
 
 extern const Kernels kernels;
@@ -27,16 +46,16 @@ const Kernels kernels = {
     .prepare = prepare,
     .product = product,
     .depthwise = PLUMB_DEPTHWISE,
-    .winograd_input = winograd_input,
-    .winograd_output = winograd_output,
-    .maximum = maximum,
-    .average = average,
-    .binary = binary,
-    .lookup = lookup,
-    .quantize = quantize,
-    .quantize_to_int16 = quantize_to_int16,
-    .dequantize = dequantize,
-    .interleave = interleave,
+    .winograd_input = PLUMB_PLAIN::winograd_input,
+    .winograd_output = PLUMB_PLAIN::winograd_output,
+    .maximum = PLUMB_PLAIN::maximum,
+    .average = PLUMB_PLAIN::average,
+    .binary = PLUMB_PLAIN::binary,
+    .lookup = PLUMB_PLAIN::lookup,
+    .quantize = PLUMB_PLAIN::quantize,
+    .quantize_to_int16 = PLUMB_PLAIN::quantize_to_int16,
+    .dequantize = PLUMB_PLAIN::dequantize,
+    .interleave = PLUMB_PLAIN::interleave,
 };
 
 }  // namespace plumb::cpu::int8::PLUMB_ISA
