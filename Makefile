@@ -29,7 +29,8 @@ ctest = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=
 
 .NOTPARALLEL:
 .PHONY: all demo bench bench-arm test test-full test-slow test-asan test-tsan test-fuzz test-arm lint format clean \
-        test-build test-packages full-packages test-targets target-packages web web-example bench-web bench-language dist
+        test-build test-packages full-packages test-targets target-packages web web-example bench-web bench-language dist \
+        gpu-kit
 
 all:
 	@scripts/install_packages.sh build
@@ -66,6 +67,12 @@ bench-arm: all
 	$(call build,build-aarch64) --target bench_arm bench_arm_decode
 	$(BENCH_ENV)/bin/python bench/run_arm.py $(ARM_BENCH_FLAGS)
 	$(BENCH_ENV)/bin/python bench/run_arm_decode.py $(ARM_DECODE_FLAGS)
+
+gpu-kit: all
+	@scripts/install_packages.sh bench test
+	bench/setup.sh $(BENCH_ENV)
+	$(call build,build) --target test_gpu
+	$(BENCH_ENV)/bin/python bench/gpu_kit.py
 
 bench-web: all web
 	@scripts/install_packages.sh bench

@@ -38,6 +38,8 @@ EXPORTED_GROUPS = {
 }
 TFLITE_GROUPS = ("tflite", "tflite_quantised")
 GROUPS = (*EXPORTED_GROUPS, "shared", *TFLITE_GROUPS)
+# The copies of models that `make gpu-kit` packs.
+KIT_GROUP = "kit"
 
 # Tens of microseconds measure call overhead as much as kernels, so this model stays out of its group's mean.
 OUTSIDE_THE_MEAN = frozenset({"policy_mlp"})

@@ -9,9 +9,10 @@ import statistics
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
 import catalog
-from outputs import TOLERANCE, relative_error
+from outputs import TOLERANCE, load_tensors, relative_error
 from peer_process import PeerProcess
 from plumb_cli import PlumbArtifact
 from processes import RuntimeFailure, run_command
@@ -34,9 +35,15 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def stored_answers(model: catalog.Model) -> Path:
+    """Only a kit has this file, since it has no ONNX Runtime."""
+    return model.source.with_suffix(".expected.npz")
+
+
 def race(model: catalog.Model, device: str, arguments: argparse.Namespace) -> tuple[dict[str, float], dict[str, str]]:
     """The median time of each runtime whose outputs are right, and what went wrong with the others."""
-    expected = reference_outputs(model.source, model.inputs)
+    stored = stored_answers(model)
+    expected = load_tensors(stored) if stored.exists() else reference_outputs(model.source, model.inputs)
     flags = ["-b", "vulkan", "--no-fallback", "--device", str(arguments.device), "--precision", arguments.precision]
     starters: dict[str, Callable[[], Entrant]] = {
         "plumb": lambda: PlumbArtifact(arguments.plumb, model, 1, flags),
@@ -77,7 +84,7 @@ def main() -> int:
     ratios, status = [], 0
     for model in models:
         times, failures = race(model, device["name"], arguments)
-        cells = [f"{times[name]:.1f}" if name in times else failures[name] for name in ("plumb", "ncnn")]
+        cells = [f"{times[name]:.2f}" if name in times else failures[name] for name in ("plumb", "ncnn")]
         if not failures:
             ratios.append(times["ncnn"] / times["plumb"])
         status |= "plumb" in failures

@@ -1,4 +1,4 @@
-"""ncnn on the CPU, or on Vulkan with a setting such as "fp16 on DEVICE", where its sums are always float32."""
+"""ncnn on the CPU, or on Vulkan with a setting such as "fp16 on DEVICE"."""
 
 import re
 from typing import Any
@@ -35,7 +35,7 @@ def to_mat(net: Any, name: str, tensor: NDArray[Any], batch_axis: int) -> Any:
 def use_vulkan(net: Any, precision: str, device: str) -> None:
     names = [ncnn.get_gpu_info(index).device_name() for index in range(ncnn.get_gpu_count())]
     net.opt.use_vulkan_compute = True
-    net.opt.use_fp16_packed = net.opt.use_fp16_storage = precision == "fp16"
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = precision == "fp16"
     net.set_vulkan_device(names.index(device))
 
 

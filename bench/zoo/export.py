@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from catalog import Model
+from catalog import KIT_GROUP, Model
 from outputs import TOLERANCE, relative_error
 from reference import reference_outputs
 from torch import nn
@@ -19,13 +19,15 @@ OPSET = 17
 MIN_INPUT_DEPENDENCE = 20 * TOLERANCE
 
 
-def build(name: str) -> tuple[nn.Module, Inputs]:
+def build(name: str, compressible: bool = False) -> tuple[nn.Module, Inputs]:
     """The network and its batch-1 inputs, seeded by the name alone so that export order does not matter."""
     recipe = RECIPES[name]
     torch.set_num_threads(1)  # the thread count changes rounding, and so the files
     torch.manual_seed(zlib.crc32(name.encode()))
     network = recipe.build()
     weights.randomise(network)
+    if compressible:
+        weights.repeat_along_rows(network)
     weights.calibrate_batch_norm(network, recipe.draw_inputs(weights.CALIBRATION_BATCH))
     inputs = recipe.draw_inputs(1)
     dependence = weights.input_dependence(network, inputs, recipe.draw_inputs(1))
@@ -35,7 +37,7 @@ def build(name: str) -> tuple[nn.Module, Inputs]:
 
 
 def export_onnx(model: Model) -> None:
-    network, inputs = build(model.name)
+    network, inputs = build(model.name, model.group == KIT_GROUP)
     np.savez(model.inputs, **{name: tensor.numpy() for name, tensor in inputs.items()})
     # The final name appears only once the file is whole and checked, because an existing file is skipped.
     unchecked = model.source.with_suffix(".partial")
@@ -57,6 +59,6 @@ def export_onnx(model: Model) -> None:
 
 
 def export_torchscript(model: Model, path: Path) -> None:
-    network, inputs = build(model.name)
+    network, inputs = build(model.name, model.group == KIT_GROUP)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.jit.trace(network, tuple(inputs.values()), check_trace=False).save(str(path))

@@ -25,6 +25,19 @@ def randomise(model: nn.Module) -> None:
                 nn.init.kaiming_normal_(parameter, nonlinearity="linear" if parameter.ndim == 2 else "relu")
 
 
+def repeat_along_rows(model: nn.Module) -> None:
+    """Makes each output's weights a few numbers and their negatives, over and over, so that the files compress."""
+    period = 13
+    for module in model.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            # With most ReLUs open, such weights do not magnify fp16's rounding from layer to layer.
+            module.bias.data += 1
+        if isinstance(module, nn.Linear | nn.Conv2d):
+            rows = module.weight.data.flatten(1)
+            places = torch.arange(rows.shape[1])
+            rows.copy_(rows[:, places % period] * (1 - 2 * (places // period % 2)))
+
+
 def calibrate_batch_norm(model: nn.Module, batch: Inputs) -> None:
     """Sets the running statistics to those of `batch`, and leaves the model in evaluation mode."""
     model.eval()
