@@ -77,6 +77,24 @@ def test_verify_fails_an_fp16_run_whose_right_steps_lose_the_answer(plumb, backe
     assert "fp16 loses the answer" in plumb(*flags, "--precision", "fp16", status=1).stdout
 
 
+@needs_vulkan
+@pytest.mark.parametrize("name", ["angles", "indices", "squares", "underflow"])
+def test_a_gpu_that_sums_in_fp16_keeps_what_halves_cannot_hold(plumb, shared, monkeypatch, name):
+    pose_as_gpu(monkeypatch, "vulkan", "a phone's GPU")
+    model = shared / "faults" / "half" / f"half_{name}" / "model.onnx"
+    check_stored_answers(plumb, model, "-b", "vulkan", "--precision", "fp16")
+
+
+@needs_vulkan
+def test_a_trained_model_verifies_with_fp16_sums(plumb, shared, monkeypatch):
+    pose_as_gpu(monkeypatch, "vulkan", "a phone's GPU")
+    folder = shared / "models" / "ultraface_onnx"
+    flags = [next(folder.glob("*.onnx")), "-i", folder / "inputs.npz", "-b", "vulkan", "--precision", "fp16"]
+    assert plumb.json("verify", *flags)["ok"]
+    plumb("run", *flags, "--trace", "trace.json")
+    assert "matmul_with_halves" in (plumb.folder / "trace.json").read_text()
+
+
 @every_gpu
 def test_a_damaged_cache_is_rebuilt_once(plumb, monkeypatch, tmp_path, backend):
     monkeypatch.setenv("PLUMB_CACHE_DIR", str(tmp_path / "cache"))
