@@ -3,7 +3,7 @@ set(PLUMB_KERNEL_SOURCES ${kernel_sources} CACHE INTERNAL "")
 
 # Even a small build keeps its kernels quick. No exception passes through one, so none needs unwinding tables.
 function(plumb_keep_quick target)
-  if(NOT PLUMB_SANITIZE AND NOT WIN32 AND NOT CMAKE_BUILD_TYPE MATCHES Deb)
+  if(NOT PLUMB_SANITIZE AND NOT WIN32 AND NOT EMSCRIPTEN AND NOT CMAKE_BUILD_TYPE MATCHES Deb)
     target_compile_options(${target} PRIVATE -fno-exceptions -fno-asynchronous-unwind-tables -fno-unwind-tables)
   endif()
   if(optimizes_for_size)
