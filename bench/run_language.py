@@ -59,7 +59,8 @@ def seconds_of(work: Callable[..., object], *arguments: Any) -> float:
 def read_bandwidth(threads: int) -> float:
     """In MB a second: the best of two ways to read far more than the caches hold."""
     torch.set_num_threads(threads)
-    matrix, row = torch.ones(1 << 15, 1 << 12), torch.ones(1 << 12)
+    # NumPy asks for huge pages, as Plumb does.
+    matrix, row = torch.from_numpy(np.ones((1 << 15, 1 << 12), np.float32)), torch.ones(1 << 12)
     times = [seconds_of(work) for work in [matrix.sum, lambda: matrix @ row] * 5]
     return float(matrix.nbytes / 1e6 / min(times))
 
@@ -76,11 +77,11 @@ def speeds_of(decoder: Decoder, tokens: Sequence[int]) -> list[float]:
 
 
 def speed_table(entrants: list[Entrant], threads: int, tokens: Sequence[int], rounds: int) -> Table:
-    bandwidth = read_bandwidth(threads)
     decoders = [entrant.open(threads) for entrant in entrants]
     for decoder in decoders:
         decoder.feed(tokens[: PROMPTS[0]])
-    speeds = np.median([[speeds_of(decoder, tokens) for decoder in decoders] for _ in range(rounds)], 0)
+    turns = [(read_bandwidth(threads), [speeds_of(decoder, tokens) for decoder in decoders]) for _ in range(rounds)]
+    bandwidth, speeds = (np.median(figures, 0) for figures in zip(*turns, strict=True))
     head = [f"threads: {threads}", "MB", *(f"after {length}" for length in PROMPTS), "prompt"]
     return [[*head, f"share of {bandwidth / 1000:.1f} GB/s"]] + [
         [it.name, f"{it.megabytes:.0f}", *(f"{each:.0f}" for each in row), f"{row[0] * it.megabytes / bandwidth:.0%}"]

@@ -10,9 +10,10 @@
 #include <cstdlib>
 #include <new>
 
+#include "support/allocation_count.h"
+
 namespace {
 
-std::atomic<int64_t> allocations = 0;
 std::atomic<int64_t> failing_allocation = -1;
 
 void* try_allocate(size_t bytes, std::align_val_t alignment = std::align_val_t{alignof(std::max_align_t)}) noexcept {

@@ -8,7 +8,7 @@
 #include "runtime/session/c/handles.h"
 #include "runtime/session/model_access.h"
 #include "runtime/session/samples.h"
-#include "support/counting_new.h"
+#include "support/allocation_count.h"
 #include "support/tensors.h"
 
 namespace plumb::test {
