@@ -17,7 +17,7 @@ endfunction()
 
 plumb_source_library(yaml-cpp yaml-cpp include src/*.cpp)
 target_compile_definitions(yaml-cpp PUBLIC YAML_CPP_STATIC_DEFINE)
-# Its sources count on a header that newer standard libraries no longer bring in.
+# Its sources use <cstdint> without including it.
 target_compile_options(yaml-cpp PRIVATE -O1 -include cstdint)
 
 plumb_source_library(webp libwebp src src/dec/*.c src/dsp/[adfruy]*.c src/dsp/cpu.c src/dsp/lossless*.c src/utils/*.c)

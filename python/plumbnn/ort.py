@@ -162,7 +162,7 @@ class InferenceSession:
 
     @property
     def _sess(self) -> Any:
-        """Lets optimum make ONNX Runtime's own `IOBinding` of this session, as it does whether it binds or not."""
+        """`onnxruntime.IOBinding(session)` reads this, and optimum makes one even with binding off."""
         return empty_native_session()
 
     def _check_overridden_sizes(self, feed: Mapping[str, Any]) -> None:

@@ -24,6 +24,8 @@ constexpr size_t trial_tokens = 512;
 /// The logits of so many tokens are held at once.
 constexpr size_t piece_tokens = 128;
 
+int64_t window_of(const Network& network) { return std::min(longest_window, network.decoder->most_positions); }
+
 /// Calls `take(piece, next)` for each piece of the tokens, in windows that each start a sequence. `next` has the token
 /// after each of the piece's, but for the last of the text.
 template <class Take>
@@ -81,7 +83,7 @@ class InputCollector final : public Observer {
 bool takes_text(const Network& network) { return network.decoder && !network.decoder->needs_context(); }
 
 std::vector<int64_t> written_by(const Network& network) {
-  const int64_t window = std::min(longest_window, network.decoder->most_positions);
+  const int64_t window = window_of(network);
   Generator generator(make_model(network), {}, {window});
   const size_t vocabulary = generator.feed(std::array{int64_t{0}}).size();
   std::mt19937 engine;
@@ -100,7 +102,7 @@ std::map<Key, std::shared_ptr<InputMoments>> input_moments(const Network& source
   Generator generator(make_model(source));
   InputCollector collector(multiply);
   GeneratorAccess::observe(generator, &collector);
-  for_each_piece(tokens, std::min(longest_window, source.decoder->most_positions), std::array{&generator},
+  for_each_piece(tokens, window_of(source), std::array{&generator},
                  [&](auto piece, auto /*next*/) { generator.feed_all(piece); });
   return std::move(collector.moments);
 }
@@ -114,7 +116,7 @@ SampleText::SampleText(const Network& source, std::span<const int64_t> tokens) :
   }
   held_out_ = tokens.last(tokens.size() / 4);
   guiding_ = tokens.first(tokens.size() - held_out_.size());
-  window_ = std::min(longest_window, source.decoder->most_positions);
+  window_ = window_of(source);
   trial_answers_ = log_probabilities(
       Generator(make_model(source)).feed_all(guiding_.first(std::min({trial_tokens, window_, guiding_.size()}))));
   if (const int64_t highest = std::ranges::max(tokens);

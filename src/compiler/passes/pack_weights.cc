@@ -3,7 +3,6 @@
 
 #include "compiler/passes/optimize.h"
 #include "compiler/passes/subgraphs.h"
-#include "runtime/graph/copy.h"
 #include "runtime/ops/convolution.h"
 #include "runtime/ops/matmul.h"
 #include "runtime/ops/recurrent.h"
@@ -49,23 +48,13 @@ bool gains_from(const Constant& constant, Packing packing) {
 class Packer {
  public:
   Graph run(const Graph& graph) {
-    Graph result;
-    ValueMap map(graph, result);
-    for (const ValueId input : graph.inputs()) map.copy_as_input(input);
     const std::vector<std::optional<Packing>> agreed = agreed_packings(graph);
-    for (ValueId id = 0; id < graph.value_count(); ++id) {
+    const auto replacement = [&](ValueId id) {
       const Packing packing = agreed[id].value_or(Packing::Plain);
       const Constant* constant = graph.constant(id);
-      if (constant != nullptr && gains_from(*constant, packing)) {
-        map.set(id, result.add_constant(packed(*constant, packing)));
-      }
-    }
-    for (Node node : graph.nodes()) {
-      node.op = passes::with_subgraphs_rewritten(node.op, [&](const Graph& subgraph) { return run(subgraph); });
-      map.copy_node(node);
-    }
-    map.copy_outputs();
-    return result;
+      return constant != nullptr && gains_from(*constant, packing) ? packed(*constant, packing) : nullptr;
+    };
+    return passes::with_constants_replaced(graph, replacement, [&](const Graph& subgraph) { return run(subgraph); });
   }
 
  private:

@@ -6,7 +6,6 @@
 #include "compiler/passes/optimize.h"
 #include "compiler/passes/subgraphs.h"
 #include "runtime/core/convert.h"
-#include "runtime/graph/copy.h"
 #include "runtime/graph/weight_panels.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/matmul.h"
@@ -91,19 +90,11 @@ class Sharer {
   bool changes_any() const { return !replacements_.empty(); }
 
   Graph run(const Graph& graph) const {
-    Graph result;
-    ValueMap map(graph, result);
-    for (const ValueId input : graph.inputs()) map.copy_as_input(input);
-    for (ValueId id = 0; id < graph.value_count(); ++id) {
+    const auto replacement = [&](ValueId id) {
       const auto found = replacements_.find(graph.constant(id));
-      if (found != replacements_.end()) map.set(id, result.add_constant(found->second));
-    }
-    for (Node node : graph.nodes()) {
-      node.op = passes::with_subgraphs_rewritten(node.op, [&](const Graph& subgraph) { return run(subgraph); });
-      map.copy_node(node);
-    }
-    map.copy_outputs();
-    return result;
+      return found != replacements_.end() ? found->second : nullptr;
+    };
+    return passes::with_constants_replaced(graph, replacement, [&](const Graph& subgraph) { return run(subgraph); });
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "compiler/passes/subgraphs.h"
 
 #include "plumb/error.h"
+#include "runtime/graph/copy.h"
 #include "runtime/ops/control_flow.h"
 
 namespace plumb::passes {
@@ -30,6 +31,22 @@ Op with_subgraphs_rewritten(const Op& op, const std::function<Graph(const Graph&
   if (!has_subgraphs(op)) return op;
   SubgraphRewriter rewriter(pass);
   return op.visit(rewriter);
+}
+
+Graph with_constants_replaced(const Graph& graph, const std::function<ConstantPtr(ValueId)>& replacement,
+                              const std::function<Graph(const Graph&)>& pass) {
+  Graph result;
+  ValueMap map(graph, result);
+  for (const ValueId input : graph.inputs()) map.copy_as_input(input);
+  for (ValueId id = 0; id < graph.value_count(); ++id) {
+    if (const ConstantPtr constant = replacement(id)) map.set(id, result.add_constant(constant));
+  }
+  for (Node node : graph.nodes()) {
+    node.op = with_subgraphs_rewritten(node.op, pass);
+    map.copy_node(node);
+  }
+  map.copy_outputs();
+  return result;
 }
 
 }  // namespace plumb::passes

@@ -12,4 +12,9 @@ bool has_subgraphs(const Op& op);
 /// a pass discovers, so a subgraph on which `pass` fails stays as it is.
 Op with_subgraphs_rewritten(const Op& op, const std::function<Graph(const Graph&)>& pass);
 
+/// A copy in which `replacement` gives each value's new constant, or null to keep it, and `pass` rewrites the
+/// subgraphs.
+Graph with_constants_replaced(const Graph& graph, const std::function<ConstantPtr(ValueId)>& replacement,
+                              const std::function<Graph(const Graph&)>& pass);
+
 }  // namespace plumb::passes
