@@ -4,6 +4,7 @@
 #include <array>
 #include <numbers>
 
+#include "runtime/core/scramble.h"
 #include "runtime/ops/compute_types.h"
 #include "runtime/ops/generate_elements.h"
 #include "runtime/ops/shape_rules.h"
@@ -26,12 +27,6 @@ int64_t range_length(T start, T limit, T delta) {
     fail(ErrorCode::LimitExceeded, "the range from {} to {} in steps of {} is too long", start, limit, delta);
   }
   return static_cast<int64_t>(length);
-}
-
-uint64_t scrambled(uint64_t bits) {
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
 }
 
 /// The n-th number of SplitMix64.

@@ -4,16 +4,10 @@
 #include <cmath>
 
 #include "runtime/core/check.h"
+#include "runtime/core/scramble.h"
 
 namespace plumb {
 namespace {
-
-/// SplitMix64's finaliser.
-uint64_t mixed(uint64_t x) {
-  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-  x = (x ^ x >> 27) * 0x94d049bb133111eb;
-  return x ^ x >> 31;
-}
 
 constexpr uint64_t golden_step = 0x9e3779b97f4a7c15;
 
@@ -53,7 +47,7 @@ int64_t Sampler::choose(std::span<const float> logits, std::span<const int64_t> 
   if (best < 0) fail(ErrorCode::InvalidArgument, "no token is left to choose; suppress fewer");
   if (sampling.temperature == 0) return best;
   const uint64_t bits =
-      mixed(sampling.seed ? mixed(*sampling.seed) + golden_step * sequence.size() : seed_ += golden_step);
+      scrambled(sampling.seed ? scrambled(*sampling.seed) + golden_step * sequence.size() : seed_ += golden_step);
   return draw(sampling, highest, static_cast<double>(bits >> 11) * 0x1p-53);
 }
 
