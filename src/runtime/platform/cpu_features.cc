@@ -32,14 +32,14 @@ CpuFeatures find_features() {
   has.neon = true;
   has.neon_fp16 = is_set("hw.optional.arm.FEAT_FP16");
   has.neon_dot = is_set("hw.optional.arm.FEAT_DotProd");
-  has.neon_i8mm = has.neon_dot && is_set("hw.optional.arm.FEAT_I8MM");
+  has.neon_i8mm = has.neon_dot && is_set("hw.optional.arm.FEAT_I8MM") && is_set("hw.optional.arm.FEAT_BF16");
 #elif defined(__aarch64__)
-  // Linux's HWCAP_ASIMDHP, HWCAP_ASIMDDP and HWCAP2_I8MM, which older C libraries lack.
+  // Linux's HWCAP_ASIMDHP, HWCAP_ASIMDDP, HWCAP2_I8MM and HWCAP2_BF16, which older C libraries lack.
   constexpr unsigned long second_word = 26;
   has.neon = true;
   has.neon_fp16 = (getauxval(AT_HWCAP) >> 10 & 1) != 0;
   has.neon_dot = (getauxval(AT_HWCAP) >> 20 & 1) != 0;
-  has.neon_i8mm = has.neon_dot && (getauxval(second_word) >> 13 & 1) != 0;
+  has.neon_i8mm = has.neon_dot && (getauxval(second_word) >> 13 & 3) == 3;
 #elif defined(__arm__)
   // Linux's HWCAP_NEON.
   has.neon = (getauxval(AT_HWCAP) >> 12 & 1) != 0;

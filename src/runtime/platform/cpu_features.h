@@ -11,7 +11,7 @@ struct CpuFeatures {
   bool neon = false;
   bool neon_fp16 = false;
   bool neon_dot = false;
-  bool neon_i8mm = false;
+  bool neon_i8mm = false;  ///< With BF16.
 };
 
 const CpuFeatures& cpu_features();

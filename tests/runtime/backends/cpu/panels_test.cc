@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "cpu_harness.h"
+#include "runtime/backends/cpu/panels/kernels.h"
 #include "runtime/core/convert.h"
 #include "runtime/graph/interpreter.h"
 #include "runtime/ops/block_matmul.h"
@@ -41,6 +44,27 @@ TEST(Panels, ProductsReadEveryFormat) {
       const Tensor in = random_tensor(rng, {rows, pick(rng, {7, 32, 40, 75, 192})});
       expect_right_product(rng, MatMul{}, random_format(rng, element), in, "matmul");
     }
+  }
+}
+
+TEST(Panels, ProductsOfBFloatsSumInFloat32) {
+  Rng rng(5);
+  for (int trial = 0; trial < 40; ++trial) {
+    const Tensor in = random_tensor(rng, {pick(rng, {1, 5, 6, 7, 12, 31, 131}), pick(rng, {1, 3, 4, 7, 40, 75, 192})},
+                                    DType::BFloat16);
+    const Shape shape{in.dim(1), pick(rng, {1, 16, 17, 48, 83})};
+    const ConstantPtr floats = random_weights(rng, {.element = BFloat16}, shape);
+    Graph graph;
+    const ValueId rows = graph.add_input(Type::of(in));
+    const ValueId weights = graph.add_constant(
+        std::make_shared<Constant>(Type{DType::BFloat16, shape}, *floats->format(), floats->storage()));
+    graph.add_output(Builder(graph).add(MatMul{}, {rows, weights}));
+    const std::vector<Tensor> expected = interpret(graph, std::vector{in});
+    // One step of the result's type.
+    for (const cpu::Kernels* kernels : runnable_kernels())
+      EXPECT_TRUE(cpu_matches(graph, {in}, expected, *kernels, 1 + trial % 3, 8e-3));
+    const bool rounds = in.dim(0) > cpu::panels::few_rows && runnable_kernels()[0]->panels->bfloat != nullptr;
+    EXPECT_EQ(std::ranges::count(kernels_used(graph, {in}), rounds ? "matmul.bf16.rounded" : "matmul.bf16"), 1);
   }
 }
 

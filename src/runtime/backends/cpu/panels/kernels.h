@@ -27,6 +27,14 @@ struct RoundedRun {
 constexpr int64_t few_rows = 4;
 constexpr int64_t most_rounded_rows = 128;
 
+/// Products whose inputs are bfloat16, as their weights are. Sizes are in floats, for a depth rounded up to 4.
+struct BFloatKernels {
+  /// Rounds the rows, of which each pair then takes the depth. `extent` is that of the input.
+  void (*pair_rows)(ConstRows in, Extent extent, float* paired) noexcept;
+  /// out = in @ weights, with half a panel of scratch.
+  void (*multiply)(const float* paired, const Weights& weights, Rows out, Extent extent, float* scratch) noexcept;
+};
+
 struct Kernels {
   /// Writes `count` panels of floats, each of the depth rounded up to 8.
   void (*expand)(const Weights& weights, int64_t count, float* out) noexcept;
@@ -36,6 +44,7 @@ struct Kernels {
   void (*round)(ConstRows in, Extent extent, WeightElement element, RoundedRun* out) noexcept;
   /// out = in @ weights, for up to `most_rounded_rows`. The blocks must be whole runs.
   void (*multiply_rounded)(const RoundedRun* in, const Weights& weights, Rows out, Extent extent) noexcept;
+  const BFloatKernels* bfloat;  ///< Null without such instructions.
 };
 
 }  // namespace plumb::cpu::panels

@@ -44,19 +44,37 @@ void finish(const RunContext& context, const Product& product, int64_t row, int6
   if (product.residual_last) add(residual);
 }
 
-void multiply_part(const Weights& weights, bool rounds, const RunContext& context, const Product& product,
+/// What the rows are rounded to before they are multiplied.
+enum class Rounding { None, Int8, BFloat16 };
+
+Rounding rounding_of(const Lowering& plan, const Node& node, const WeightFormat& format, int64_t rows) {
+  if (node.op.as<BlockMatMul>() != nullptr) return Rounding::Int8;
+  // Only where the model's own type says that these bits are all that count.
+  const bool is_bfloat =
+      format.element == WeightElement::BFloat16 && plan.graph().type(node.inputs[0]).dtype == DType::BFloat16;
+  return is_bfloat && rows > few_rows && plan.kernels().panels->bfloat != nullptr ? Rounding::BFloat16 : Rounding::None;
+}
+
+int64_t paired_panel_size(int64_t depth) { return round_up(depth, 4) * panel_columns / 2; }
+
+void multiply_part(const Weights& weights, Rounding rounding, const RunContext& context, const Product& product,
                    const ProductPart& part) {
   const int64_t rows = part.rows.size();
   const ConstRows in{context.at(product.in, part.rows.first * product.rows.stride), product.rows.stride};
   auto* runs = reinterpret_cast<RoundedRun*>(part.scratch);
-  if (rounds) context.kernels.panels->round(in, {rows, weights.depth}, weights.format.element, runs);
+  const Kernels& kernels = *context.kernels.panels;
+  const auto paired_rows = [&] { return part.scratch + paired_panel_size(weights.depth); };
+  if (rounding == Rounding::Int8) kernels.round(in, {rows, weights.depth}, weights.format.element, runs);
+  if (rounding == Rounding::BFloat16) kernels.bfloat->pair_rows(in, {rows, weights.depth}, paired_rows());
   // Each few columns are finished while they are in the L1 cache.
   const int64_t columns = round_up(ceil_div(l1_floats / 2, rows), strip_columns);
   for (int64_t first = part.columns.first; first < part.columns.end; first += columns) {
     const Rows out{part.out.as<float>().data + (first - part.columns.first), part.out.stride};
     const Extent extent{rows, std::min(columns, part.columns.end - first)};
-    if (rounds) {
-      context.kernels.panels->multiply_rounded(runs, from_column(weights, first), out, extent);
+    if (rounding == Rounding::Int8) {
+      kernels.multiply_rounded(runs, from_column(weights, first), out, extent);
+    } else if (rounding == Rounding::BFloat16) {
+      kernels.bfloat->multiply(paired_rows(), from_column(weights, first), out, extent, part.scratch);
     } else {
       multiply(context.kernels, in, from_column(weights, first), out, extent, part.scratch);
     }
@@ -77,13 +95,16 @@ Ref emit_expanded(Lowering& plan, const Weights& weights, int64_t columns) {
   return floats;
 }
 
-ProductKernel kernel_for(Lowering& plan, const Weights& weights, bool rounds) {
+ProductKernel kernel_for(Lowering& plan, const Weights& weights, Rounding rounding) {
+  const bool rounds = rounding != Rounding::None;
   ProductKernel kernel{[=](const RunContext& context, const Product& product, const ProductPart& part) {
-                         multiply_part(weights, rounds, context, product, part);
+                         multiply_part(weights, rounding, context, product, part);
                        },
                        multiply_add_cycles(plan) / (rounds ? 2 : 1)};
   kernel.most_rows = rounds ? most_rounded_rows : most_rows_by_strip;
-  if (rounds) {
+  if (rounding == Rounding::BFloat16) {
+    plan.reserve_scratch(paired_panel_size(weights.depth) + most_rounded_rows / 2 * round_up(weights.depth, 4));
+  } else if (rounds) {
     // Each row is then rounded once, and stays in one core's caches from layer to layer.
     kernel.rows_worth_a_thread = 32;
     kernel.scratch_per_row =
@@ -123,9 +144,9 @@ void multiply(const cpu::Kernels& kernels, ConstRows in, Weights weights, Rows o
 
 bool lower_product(Lowering& plan, const Node& node) {
   const std::optional<WeightPanels> stored = panels_of(plan, node.inputs[1], false);
-  const bool rounds = node.op.as<BlockMatMul>() != nullptr;
+  const bool is_of_blocks = node.op.as<BlockMatMul>() != nullptr;
   if (!stored || !plan.computes_in_float32(node) ||
-      (rounds && (!stored->has_blocks() || stored->format.block % RoundedRun::length != 0))) {
+      (is_of_blocks && (!stored->has_blocks() || stored->format.block % RoundedRun::length != 0))) {
     return false;
   }
   const std::byte* storage = plan.graph().constant(node.inputs[1])->storage().bytes();
@@ -138,16 +159,17 @@ bool lower_product(Lowering& plan, const Node& node) {
   product.rows.stride = left.row_stride();
   product.rows.depth = weights.depth;
   product.extent = {left.rows(), stored->outputs};
-  if (!rounds && left.rows() > most_rows_by_strip && weights.depth % 8 == 0 &&
+  const Rounding rounding = rounding_of(plan, node, weights.format, left.rows());
+  if (rounding == Rounding::None && left.rows() > most_rows_by_strip && weights.depth % 8 == 0 &&
       weights.depth * stored->outputs <= most_expanded_floats) {
     product.panels = emit_expanded(plan, weights, stored->outputs);
   } else {
-    product.kernel = kernel_for(plan, weights, rounds);
+    product.kernel = kernel_for(plan, weights, rounding);
   }
   product.bias = plan.dense(node.input(2));
   product.set_epilogue(plan, epilogue, {});
   product.out = RowsRef(plan.result(epilogue.result, Fit::Rows));
-  plan.describe(step_name(weights.format.element, rounds));
+  plan.describe(step_name(weights.format.element, rounding != Rounding::None));
   emit_product(plan, std::move(product));
   return true;
 }

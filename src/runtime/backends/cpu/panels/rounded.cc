@@ -153,6 +153,12 @@ void multiply_rounded(const RoundedRun* in, const Weights& weights, Rows out, Ex
 }  // namespace
 
 extern const panels::Kernels kernels;
+#ifdef PLUMB_BFLOAT_KERNELS
+extern const panels::BFloatKernels bfloat_kernels;
+constexpr const panels::BFloatKernels* bfloat = &bfloat_kernels;
+#else
+constexpr const panels::BFloatKernels* bfloat = nullptr;
+#endif
 
 }  // namespace plumb::cpu::PLUMB_ISA
 
@@ -162,4 +168,4 @@ PLUMB_ISA::Kernel<decltype(panels::Kernels::multiply_few)> multiply_few;
 }  // namespace plumb::cpu::PLUMB_FLOAT_ISA
 
 const plumb::cpu::panels::Kernels plumb::cpu::PLUMB_ISA::kernels = {
-    PLUMB_FLOAT_ISA::expand, PLUMB_FLOAT_ISA::multiply_few, round_rows, multiply_rounded};
+    PLUMB_FLOAT_ISA::expand, PLUMB_FLOAT_ISA::multiply_few, round_rows, multiply_rounded, bfloat};
