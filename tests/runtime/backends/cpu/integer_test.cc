@@ -118,6 +118,39 @@ TEST(IntegerKernels, NeverSaturateAPair) {
   }
 }
 
+TEST(IntegerKernels, NeverOverflowOnTheLowestWeights) {
+  for (int lowest = 0; lowest < 256; ++lowest) {
+    Case test(0);
+    Tensor weights = Tensor::zeros(DType::Int8, {8, 1});
+    for (int i = 0; i < 8; ++i) weights.values<int8_t>()[i] = static_cast<int8_t>((lowest >> i & 1) - 128);
+    const ValueId x = test.input(random_tensor(test.rng, {1, 8}, DType::Int8, -128, -128));
+    test.graph.add_output(test.builder.add(QuantizedMatMul{{}, {DType::Int32}}, {x, test.builder.constant(weights)}));
+    ASSERT_TRUE(test.is_exact()) << lowest;
+  }
+}
+
+TEST(IntegerKernels, MultiplyBytesWhateverTheirZeroPoint) {
+  expect_exact(40, [](Case& test) {
+    const int64_t taps = test.among({1, 1, 2, 3});
+    const int64_t inputs = test.among({1, 3, 4, 7, 8, 13, 16, 31, 50});
+    const DType dtype = test.any_type();
+    const QuantizedConv op{{{{test.pick(1, 2), 1}, {1, 1}, {taps / 2, 0}, {0, taps / 2}}, 1, Layout::ChannelsLast},
+                           {1, test.any_scale(dtype).zero_point},
+                           {test.one_in(2) ? DType::Int32 : DType::UInt8, {3000, 100}}};
+    const ValueId x = test.any_input(dtype, {test.pick(1, 2), test.pick(2, 9), test.pick(2, 30), inputs});
+    const Tensor filter =
+        random_tensor(test.rng, {test.among({3, 8, 16, 37}), inputs, taps, taps}, DType::UInt8, 1, 255);
+    ValueIds operands(ProductOperand::WeightZeroPoint + 1, no_value);
+    operands[ProductOperand::Input] = x;
+    operands[ProductOperand::Weights] = test.builder.constant(filter);
+    operands[ProductOperand::WeightZeroPoint] =
+        test.builder.constant(random_tensor(test.rng, {}, DType::UInt8, 0, 255));
+    test.graph.add_output(test.builder.add(op, operands));
+    const bool as_int16 = test.uses("int16_conv") || test.uses("int16_pointwise");
+    EXPECT_FALSE(as_int16 && runnable_kernels()[0]->integer->sum_rows != nullptr);
+  });
+}
+
 TEST(IntegerKernels, MultiplyMatrices) { expect_exact(120, add_integer_matrix_product); }
 
 TEST(IntegerKernels, AddSubtractAndMultiply) { expect_exact(200, add_integer_arithmetic); }

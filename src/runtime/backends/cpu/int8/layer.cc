@@ -28,7 +28,7 @@ template <class T>
 bool pack_output(const WeightLayout& layout, const uint8_t* weights, const PanelShape& shape, int64_t output,
                  T* column) {
   const int64_t per_step = shape.step_bytes / sizeof(T);
-  const int zero_point = layout.zero_points[output];
+  const int zero_point = layout.zero_points[output] + shape.weight_offset;
   const int flip = layout.flip;
   const int64_t inputs = layout.inputs;
   const int64_t stride = layout.input_stride;
@@ -44,6 +44,16 @@ bool pack_output(const WeightLayout& layout, const uint8_t* weights, const Panel
     }
   }
   return fits;
+}
+
+/// Whether two weights of -128 meet where Armv8.0 adds the products of two steps in int16.
+bool has_two_lowest(const uint8_t* panel, int64_t bytes) {
+  constexpr int64_t step = int64_t{2} * panel_outputs;
+  bool found = false;
+  for (int64_t first = 0; first < bytes; first += 2 * step) {
+    for (int64_t i = first; i < first + step; ++i) found |= panel[i] == 0x80 && panel[i + step] == 0x80;
+  }
+  return found;
 }
 
 bool pairs_are_exact(const int8_t* panel, int64_t bytes) {
@@ -165,7 +175,7 @@ bool pack_panels(const Kernels& kernels, const WeightLayout& layout, const uint8
         if (!fits) return false;
       }
       const bool may_overflow = !shape.as_int16 && kernels.signed_bytes && !kernels.has_dot_product;
-      if (may_overflow && std::memchr(panels, 0x80, shape.panel_bytes()) != nullptr) return false;
+      if (may_overflow && has_two_lowest(panels, shape.panel_bytes())) return false;
       const bool may_saturate = !shape.as_int16 && kernels.pairs_saturate;
       if (may_saturate && !pairs_are_exact(reinterpret_cast<int8_t*>(panels), shape.panel_bytes())) return false;
     }

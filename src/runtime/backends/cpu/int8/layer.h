@@ -90,6 +90,8 @@ struct PanelShape {
   int64_t run_bytes = 0;
   int64_t step_bytes = 0;
   int64_t group_outputs = 0;
+  /// Taken from each weight, so that it fits a byte. The sums get it back, times the sum of their row.
+  int weight_offset = 0;
 
   static PanelShape of(const Kernels& kernels, const WeightLayout& weights, int64_t groups, int64_t run_taps,
                        bool as_int16);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "runtime/backends/cpu/int8/convolution.h"
 #include "runtime/core/format.h"
@@ -18,12 +19,14 @@ struct Multiply {
   LayerScaling scaling;
   std::optional<OperandForm> conversion;  ///< If each chunk of rows must first be brought into this form.
   int64_t result_bytes;
+  int64_t run;  ///< In elements, without the padding.
 
   void operator()(const RunContext& context, const Product& product, const ProductPart& part) const {
     const uint8_t* weights = packed.computed_data ? context.at<uint8_t>(packed.computed_data) : packed.data;
     const int64_t panel =
         part.item.bias / shape.group_outputs * shape.group_panels() + part.columns.first / panel_outputs;
     const uint8_t* starts[most_chunk_rows + tallest_tile];
+    int32_t row_terms[most_chunk_rows + tallest_tile];
     Gemm gemm{.rows = starts,
               .segment_offsets = product.segment_offsets.data(),
               .segments = shape.segments,
@@ -31,7 +34,8 @@ struct Multiply {
               .as_int16 = shape.as_int16,
               .panels = weights + panel * shape.panel_bytes(),
               .scaling = scaling.get(context),
-              .first_channel = part.item.bias + part.columns.first};
+              .first_channel = part.item.bias + part.columns.first,
+              .row_terms = shape.weight_offset != 0 ? row_terms : nullptr};
     // An activation finds its rows in the first cache.
     const int64_t cached_rows =
         std::max(2 * row_unit, l1_floats / std::max<int64_t>(part.columns.size(), 1) / row_unit * row_unit);
@@ -44,6 +48,7 @@ struct Multiply {
       gemm.extent = {chunk.size(), part.columns.size()};
       gemm.out = {part.out.as<uint8_t>().data + chunk.first * part.out.stride * result_bytes,
                   part.out.stride * result_bytes};
+      if (shape.weight_offset != 0) kernels_of(context).sum_rows(gemm, run, shape.weight_offset, row_terms);
       kernels_of(context).product(gemm);
       if (product.residual.start || product.activation.function != Function::Identity)
         finish_floats(context, product, part, chunk);
@@ -97,7 +102,7 @@ Product packed_product(Lowering& plan, const PackedLayer& layer, const PanelShap
   const bool converts = reads_raw && (form.as_int16 || form.flip != 0 || shape.run_bytes != run);
   return {{.multiply = Multiply{shape, packed, layer.scaling(plan, packed, form.offset),
                                 converts ? std::optional(form) : std::nullopt,
-                                static_cast<int64_t>(size_of(layer.result.dtype))},
+                                static_cast<int64_t>(size_of(layer.result.dtype)), run},
            .multiply_add_cycles = shape.as_int16 ? plan.costs().int16_multiply_add : plan.costs().int8_multiply_add,
            .element_size = form.element_bytes(),
            .row_unit = row_unit,
@@ -157,16 +162,25 @@ void emit_batch(Lowering& plan, const PackedLayer& layer, const View& a, const V
 
 Product constant_product(Lowering& plan, const PackedLayer& layer, int64_t groups, int64_t run_taps, bool reads_raw) {
   const Kernels& kernels = kernels_of(plan);
-  for (bool as_int16 = kernels.byte_step == 0 || layer.zero_point.dtype == DType::Int16;; as_int16 = true) {
-    const PanelShape shape = PanelShape::of(kernels, layer.weights, groups, run_taps, as_int16);
-    const std::string form =
-        format("panels {} {} {} {} {}", groups, run_taps, as_int16, shape.step_bytes, kernels.pairs_saturate);
-    const std::optional<Packed> packed = layer.packed(plan, form, [&](const uint8_t* weights) {
+  const PanelShape words = PanelShape::of(kernels, layer.weights, groups, run_taps, true);
+  const PanelShape bytes = PanelShape::of(kernels, layer.weights, groups, run_taps, false);
+  PanelShape centred = bytes;
+  centred.weight_offset = 128 - layer.weights.zero_points[0];
+  const bool takes_bytes = kernels.byte_step != 0 && layer.zero_point.dtype != DType::Int16;
+  const bool may_centre = takes_bytes && kernels.sum_rows != nullptr && centred.weight_offset != 0;
+  const auto packed_as = [&](const PanelShape& shape) {
+    const std::string form = format("panels {} {} {} {} {} {}", groups, run_taps, shape.as_int16, shape.step_bytes,
+                                    kernels.pairs_saturate, shape.weight_offset);
+    return layer.packed(plan, form, [&](const uint8_t* weights) {
       Tensor panels = Tensor::uninitialized(DType::UInt8, {shape.bytes()});
       return pack_panels(kernels, layer.weights, weights, shape, panels.values<uint8_t>().data()) ? panels : Tensor();
     });
-    if (packed) return packed_product(plan, layer, shape, *packed, reads_raw);
+  };
+  for (const PanelShape* shape : {takes_bytes ? &bytes : nullptr, may_centre ? &std::as_const(centred) : nullptr}) {
+    if (const std::optional<Packed> packed = shape != nullptr ? packed_as(*shape) : std::nullopt)
+      return packed_product(plan, layer, *shape, *packed, reads_raw);
   }
+  return packed_product(plan, layer, words, *packed_as(words), reads_raw);
 }
 
 bool lower_matmul(Lowering& plan, const Node& node) {

@@ -6,6 +6,7 @@ namespace plumb::cpu::int8::PLUMB_ISA {
 
 void prepare(ConstBytes in, uint8_t flip, bool as_int16, Bytes out, Extent extent) noexcept;
 void product(const Gemm& product) noexcept;
+void sum_rows(const Gemm& product, int64_t length, int32_t factor, int32_t* out) noexcept;
 void depthwise(const Depthwise& rows) noexcept;
 void winograd_input(const TilePixels& in, Bytes points) noexcept;
 void winograd_output(ConstBytes points, const Scaling& scaling, int64_t first_channel, const TilePixels& out) noexcept;

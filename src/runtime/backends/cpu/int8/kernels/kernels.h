@@ -61,6 +61,7 @@ struct Gemm {
   Bytes out;
   Scaling scaling;
   int64_t first_channel = 0;
+  const int32_t* row_terms = nullptr;  ///< Added to each row's sums, by kernels that have `sum_rows`.
 };
 
 /// Some output rows of a depthwise convolution with at least `lanes` channels.
@@ -153,7 +154,7 @@ struct Kernels {
   int int16_step;
   /// The taps that a depthwise kernel multiplies at once: up to two of int16, or more of bytes, padded to four.
   Extent lane_taps;
-  /// Whether one instruction adds four products of bytes. If not, a weight of -128 needs int16 on Arm.
+  /// Whether one instruction adds four products of bytes. If not, Arm cannot add two by weights of -128.
   bool has_dot_product;
   /// Whether a product of bytes takes its left operand as int8 rather than uint8.
   bool signed_bytes;
@@ -163,6 +164,8 @@ struct Kernels {
   /// out = in ^ flip, or as int16 (in ^ flip) - 128 if `as_int16`.
   void (*prepare)(ConstBytes in, uint8_t flip, bool as_int16, Bytes out, Extent extent) noexcept;
   void (*product)(const Gemm& product) noexcept;
+  /// Null, or writes `factor` times the sum of the first `length` bytes of a row's runs, for rows in whole fours.
+  void (*sum_rows)(const Gemm& product, int64_t length, int32_t factor, int32_t* out) noexcept;
   void (*depthwise)(const Depthwise& rows) noexcept;
 
   /// From 6x6 int16 pixels to a row of int16 per point. It works in whole vectors of 16 channels.

@@ -45,6 +45,9 @@ const Kernels kernels = {
     .pairs_saturate = pairs_saturate,
     .prepare = prepare,
     .product = product,
+#ifdef PLUMB_SUMS_ROWS
+    .sum_rows = sum_rows,
+#endif
     .depthwise = PLUMB_DEPTHWISE,
     .winograd_input = PLUMB_PLAIN::winograd_input,
     .winograd_output = PLUMB_PLAIN::winograd_output,

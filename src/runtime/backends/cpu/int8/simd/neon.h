@@ -1,5 +1,7 @@
 #pragma once
 
+#define PLUMB_SUMS_ROWS
+
 #include <arm_neon.h>
 
 #include "runtime/backends/cpu/int8/simd/halves.h"

@@ -62,6 +62,14 @@ PLUMB_INLINE int32x4_t load_bias(const int32_t* bias, int vec) {
                     : load_near<48, int32x4_t>(bias);
 }
 
+template <int Vecs, int Count>
+PLUMB_INLINE void add_row_terms(int32x4_t (&sums)[Count], const int32_t* terms) {
+  PLUMB_UNROLL for (int i = 0; i < Count; i += Vecs) {
+    const int32x4_t term = vld1q_dup_s32(terms + i / Vecs);
+    PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) sums[i + j] += term;
+  }
+}
+
 /// Makes tiles while more than `until` rows are left.
 template <class Form, int Height, int Vecs>
 [[gnu::noinline]] void run_tiles(const Gemm& product, Strip& given, int64_t until) {
@@ -77,6 +85,9 @@ template <class Form, int Height, int Vecs>
     int32x4_t sums[Height * Vecs];
     PLUMB_UNROLL for (int i = 0; i < Height; ++i) rows[i] = strip.rows[i];
     PLUMB_UNROLL for (int i = 0; i < Height * Vecs; ++i) sums[i] = load_bias(bias, i % Vecs);
+    if constexpr (!std::is_same_v<Form, Int16Form>) {
+      if (product.row_terms != nullptr) add_row_terms<Vecs>(sums, product.row_terms + (strip.rows - product.rows));
+    }
     Form::template trade<Height, Vecs>(sums);
     const uint8_t* line = strip.panel;
     const int64_t* segment = product.segment_offsets;
@@ -130,7 +141,35 @@ void multiply(const Gemm& product) {
   }
 }
 
+PLUMB_INLINE int32x4_t add_bytes(int32x4_t sums, uint8x16_t bytes) {
+  return vpadalq_s16(sums, vpaddlq_s8(vreinterpretq_s8_u8(bytes)));
+}
+
 }  // namespace
+
+void sum_rows(const Gemm& product, int64_t length, int32_t factor, int32_t* out) noexcept {
+  constexpr int count = 4;
+  // A run is padded to whole words, with bytes that are not its own.
+  const uint8x16_t last_bytes = vreinterpretq_u8_u32(vdupq_n_u32((1U << length % 4 * 8) - 1));
+  for (int64_t row = 0; row < product.extent.rows; row += count) {
+    int32x4_t sums[count] = {};
+    const auto add = [&]<int Bytes, bool IsPartial = false>(int64_t at) __attribute__((always_inline)) {
+      PLUMB_UNROLL for (int i = 0; i < count; ++i) {
+        const uint8x16_t bytes = load_in_order<Bytes>(product.rows[row + i], at);
+        sums[i] = add_bytes(sums[i], IsPartial ? bytes & last_bytes : bytes);
+      }
+      return at + Bytes;
+    };
+    for (int64_t segment = 0; segment < product.segments; ++segment) {
+      int64_t at = product.segment_offsets[segment];
+      for (const int64_t end = at + (length & -16); at < end;) at = add.operator()<16>(at);
+      if ((length & 8) != 0) at = add.operator()<8>(at);
+      if ((length & 4) != 0) at = add.operator()<4>(at);
+      if ((length & 3) != 0) add.operator()<4, true>(at);
+    }
+    vst1q_s32(out + row, vmulq_n_s32(vpaddq_s32(vpaddq_s32(sums[0], sums[1]), vpaddq_s32(sums[2], sums[3])), factor));
+  }
+}
 
 void product(const Gemm& product) noexcept {
   product.as_int16 ? multiply<Int16Form>(product) : multiply<ByteForm>(product);
