@@ -41,14 +41,19 @@ def install() -> None:
     run_command(["aarch64-linux-gnu-g++", "-std=c++20", str(source), "-o", str(BUILD / "shader_compiler_arm")])
 
 
-def run_compiler(gpu: Gpu, description: Path, pipelines: Sequence[Path] = ()) -> str:
-    """Returns the names of the device and the driver."""
-    root = MESA / ("arm64" if gpu.needs_arm else "amd64")
+def loader_for(driver: str, needs_arm: bool = False) -> list[str]:
+    """The start of a command that runs a program on one of these drivers, with their own C library."""
+    root = MESA / ("arm64" if needs_arm else "amd64")
     (libraries,) = (root / "usr" / "lib").glob("*-linux-gnu")
     (loader,) = libraries.glob("ld-linux-*")
-    (driver,) = (root / "usr" / "share" / "vulkan" / "icd.d").glob(f"{gpu.driver}_icd*")
-    command = ["env", *gpu.settings, f"VK_DRIVER_FILES={driver}", "MESA_SHADER_CACHE_DISABLE=true"]
-    command += ["VK_LOADER_LAYERS_DISABLE=~all~", *(["qemu-aarch64"] if gpu.needs_arm else [])]
-    command += [str(loader), "--library-path", str(libraries), "--preload", f"lib{gpu.shim}_noop_drm_shim.so"]
+    (manifest,) = (root / "usr" / "share" / "vulkan" / "icd.d").glob(f"{driver}_icd*")
+    command = ["env", f"VK_DRIVER_FILES={manifest}", "MESA_SHADER_CACHE_DISABLE=true", "VK_LOADER_LAYERS_DISABLE=~all~"]
+    return [*command, *(["qemu-aarch64"] if needs_arm else []), str(loader), "--library-path", str(libraries)]
+
+
+def run_compiler(gpu: Gpu, description: Path, pipelines: Sequence[Path] = ()) -> str:
+    """Returns the names of the device and the driver."""
+    command = ["env", *gpu.settings, *loader_for(gpu.driver, gpu.needs_arm)]
+    command += ["--preload", f"lib{gpu.shim}_noop_drm_shim.so"]
     command += [str(BUILD / ("shader_compiler_arm" if gpu.needs_arm else "shader_compiler")), str(description)]
     return run_command([*command, *map(os.fspath, pipelines)]).stdout.strip()

@@ -11,6 +11,7 @@
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/reshape.h"
 #include "runtime/ops/selection.h"
+#include "runtime/ops/suppression.h"
 
 namespace plumb::quantize {
 namespace {

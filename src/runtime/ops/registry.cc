@@ -23,6 +23,7 @@
 #include "runtime/ops/resize.h"
 #include "runtime/ops/sampling.h"
 #include "runtime/ops/selection.h"
+#include "runtime/ops/suppression.h"
 
 namespace plumb {
 namespace {

@@ -34,68 +34,6 @@ std::vector<EqualSlices> group_rows(const uint64_t* keys, int64_t width, Ints& o
   return groups;
 }
 
-/// In float32, so that an overlap right at the threshold falls as it does in ONNX Runtime.
-struct Box {
-  std::array<float, 2> low;
-  std::array<float, 2> high;
-
-  static Box read(const float* values, bool centered) {
-    Box box{};
-    for (int axis = 0; axis < 2; ++axis) {
-      const float a = values[axis];
-      const float b = values[2 + axis];
-      box.low[axis] = centered ? a - b / 2 : std::min(a, b);
-      box.high[axis] = centered ? a + b / 2 : std::max(a, b);
-    }
-    return box;
-  }
-
-  float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
-
-  bool overlaps(const Box& other, float threshold) const {
-    float shared = 1;
-    for (int axis = 0; axis < 2; ++axis) {
-      shared *= std::max(std::min(high[axis], other.high[axis]) - std::max(low[axis], other.low[axis]), 0.0F);
-    }
-    return shared > 0 && shared / (area() + other.area() - shared) > threshold;
-  }
-};
-
-struct Suppression {
-  bool centered = false;
-  int64_t most = 0;
-  float overlap_threshold = 0;
-  std::optional<float> score_threshold;
-
-  /// The boxes of one class that survive, best first.
-  Ints select(const float* boxes, const float* scores, int64_t count) const {
-    Ints candidates;
-    for (int64_t i = 0; i < count; ++i) {
-      if (score_threshold ? scores[i] > *score_threshold : !std::isnan(scores[i])) candidates.push_back(i);
-    }
-    // A heap, since most candidates are never reached.
-    const auto worse = [&](int64_t a, int64_t b) { return scores[a] != scores[b] ? scores[a] < scores[b] : a > b; };
-    std::make_heap(candidates.begin(), candidates.end(), worse);
-    Ints chosen;
-    std::vector<Box> kept;
-    for (; !candidates.empty() && std::ssize(chosen) < most; candidates.pop_back()) {
-      std::pop_heap(candidates.begin(), candidates.end(), worse);
-      const Box box = Box::read(boxes + 4 * candidates.back(), centered);
-      const auto hides_it = [&](const Box& better) { return box.overlaps(better, overlap_threshold); };
-      if (std::any_of(kept.begin(), kept.end(), hides_it)) continue;
-      chosen.push_back(candidates.back());
-      kept.push_back(box);
-    }
-    return chosen;
-  }
-};
-
-/// An empty input counts as left out.
-template <class T>
-std::optional<T> optional_scalar(const Inputs& in, size_t i) {
-  return in.has(i) && in[i].size() > 0 ? std::optional(ComputeValues<T>(in[i])[0]) : std::nullopt;
-}
-
 }  // namespace
 
 void TopK::fields(FieldVisitor& visit) {
@@ -194,37 +132,6 @@ void Unique::reference(const Inputs& in, Outputs out) const {
   out[1] = index_vector(firsts);
   out[2] = index_vector(places);
   out[3] = index_vector(counts);
-}
-
-void NonMaxSuppression::fields(FieldVisitor& visit) { visit("centered", centered); }
-
-Types NonMaxSuppression::infer(const Operands& in) const {
-  expect_inputs(in, 2, 5);
-  for (const size_t i : {0, 1, 3, 4}) expect_float(in, i);
-  expect_indices(in, 2);
-  const Shape scores = shape_of_rank(in, 1, 3);
-  expect_type(in, 0, in[0].dtype, {scores[0], scores[2], 4});
-  for (size_t i = 2; i < 5; ++i) {
-    if (in.has(i) && in[i].shape && element_count(*in[i].shape) > 0) expect_single(in, i);
-  }
-  return one_output(DType::Int64, Shape{unknown_dim, 3});
-}
-
-void NonMaxSuppression::reference(const Inputs& in, Outputs out) const {
-  const Suppression suppression{centered, optional_scalar<int64_t>(in, 2).value_or(0),
-                                optional_scalar<float>(in, 3).value_or(0), optional_scalar<float>(in, 4)};
-  const ComputeValues<float> boxes(in[0]);
-  const ComputeValues<float> scores(in[1]);
-  const int64_t classes = in[1].dim(1);
-  const int64_t count = in[1].dim(2);
-  Ints selected;
-  for (int64_t row = 0; row * count < in[1].size(); ++row) {
-    const int64_t image = row / classes;
-    for (const int64_t box : suppression.select(boxes.data() + image * count * 4, scores.data() + row * count, count)) {
-      selected.insert(selected.end(), {image, row % classes, box});
-    }
-  }
-  out[0] = Tensor::from<int64_t>({std::ssize(selected) / 3, 3}, selected);
 }
 
 }  // namespace plumb

@@ -35,15 +35,4 @@ struct Unique {
   void reference(const Inputs& in, Outputs out) const;
 };
 
-/// (boxes [B, N, 4], scores [B, C, N], most per class?, IoU threshold?, score threshold?) -> int64 [count, 3] of
-/// (batch, class, box). A box is two opposite corners (y, x, y, x), or (x, y, width, height) if `centered`.
-struct NonMaxSuppression {
-  static constexpr std::string_view name = "NonMaxSuppression";
-  bool centered = false;
-
-  void fields(FieldVisitor& visit);
-  Types infer(const Operands& in) const;
-  void reference(const Inputs& in, Outputs out) const;
-};
-
 }  // namespace plumb

@@ -10,6 +10,7 @@
 #include "runtime/core/memory.h"
 #include "runtime/graph/interpreter.h"
 #include "runtime/ops/control_flow.h"
+#include "runtime/ops/suppression.h"
 #include "runtime/plan/plan.h"
 #include "runtime/plan/run_listener.h"
 #include "runtime/plan/segment.h"
@@ -267,7 +268,8 @@ class Executor::State {
   }
 
   CachedPlanPtr make_plan(const Plannable& plannable, std::span<const Tensor> inputs) {
-    Segment segment = bind_segment(*plannable.graph, inputs, plannable.read_by_value, plannable.slices);
+    Segment segment =
+        bind_segment(*plannable.graph, inputs, plannable.read_by_value, plannable.slices, *backends_.front());
     auto plan = std::make_shared<CachedPlan>();
     plan->key = key_;
     plan->last_run = run_count_;
@@ -277,7 +279,9 @@ class Executor::State {
     plan->unsized = std::move(segment.unsized);
     plan->host_backend = backends_.front()->name();
     for (const Node& node : plan->unsized->nodes()) {
-      if (node.op.as<Loop>() == nullptr) plan->host_backend = place_on_host(node, backends_, plan->placement).name();
+      // Neither of these computes anything on the host.
+      if (node.op.as<Loop>() == nullptr && node.op.as<ListBoxes>() == nullptr)
+        plan->host_backend = place_on_host(node, backends_, plan->placement).name();
     }
     return plan;
   }

@@ -15,7 +15,7 @@
 #include "runtime/ops/recurrent.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/sampling.h"
-#include "runtime/ops/selection.h"
+#include "runtime/ops/suppression.h"
 
 namespace plumb {
 namespace {
@@ -72,7 +72,7 @@ bool magnifies(const Graph& graph, const Node& node, size_t input) {
            (binary->kind == BinaryKind::Div && input == 1);
   }
   if (node.op.as<Cast>() != nullptr) return !is_float(graph.type(node.outputs[0]).dtype);
-  return node.op.is_shape_operand(input) ||
+  return node.op.is_shape_operand(input) || node.op.as<BestBoxes>() != nullptr ||
          (input == 1 && is_among(node.op.name(), {GridSample::name, RoiAlign::name}));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "runtime/core/build_parts.h"
 #include "runtime/core/check.h"
 #include "runtime/core/convert.h"
 #include "runtime/ops/builder.h"
@@ -10,6 +11,7 @@
 #include "runtime/ops/generate.h"
 #include "runtime/ops/movement.h"
 #include "runtime/ops/reshape.h"
+#include "runtime/ops/suppression.h"
 #include "runtime/plan/source_layout.h"
 
 namespace plumb {
@@ -30,7 +32,7 @@ bool is_read_by_value(const Op& op, size_t input, SliceBounds slices) {
 
 class Binder {
  public:
-  explicit Binder(SliceBounds slices) : slices_(slices) {}
+  Binder(SliceBounds slices, const Backend& first) : slices_(slices), first_(first) {}
 
   Segment bind_segment(const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& read_by_value) {
     Places places;
@@ -136,10 +138,31 @@ class Binder {
     } else if (is_quick_to_fold(ids, types)) {
       known = try_fold(bound_, node.op, ids, types, most_folded_elements);
     }
+    if constexpr (has_part(NonMaxSuppression::name)) {
+      if (const ValueId best = known ? no_value : add_best_boxes(node, ids); best != no_value)
+        return add_node(Part::Unsized, {.op = ListBoxes{}, .origin = node.origin}, {{Part::Bound, best}},
+                        std::move(types));
+    }
     if (!known) return add_node(sized ? Part::Bound : Part::Unsized, node, inputs, std::move(types));
     Places constants;
     for (Tensor& tensor : *known) constants.push_back({Part::Bound, bound_.add_constant(std::move(tensor))});
     return constants;
+  }
+
+  /// The part of a non-maximum suppression that has a fixed size, if a device takes it.
+  ValueId add_best_boxes(const Node& node, const ValueIds& ids) {
+    const auto* suppression = node.op.as<NonMaxSuppression>();
+    if (suppression == nullptr || first_.on_host()) return no_value;
+    std::vector<Tensor> settings(ids.size());
+    for (size_t i = 2; i < ids.size(); ++i) {
+      if (ids[i] == no_value) continue;
+      if (bound_.constant(ids[i]) == nullptr) return no_value;
+      settings[i] = bound_.constant(ids[i])->tensor();
+    }
+    const ValueId best =
+        bound_.add_node(BestBoxes{suppression->rule(Inputs(settings))}, {ids[0], ids[1]}, node.origin)[0];
+    // If it is refused, nothing reads it and so it never runs.
+    return first_.refusal(bound_, *bound_.producer(best)) ? no_value : best;
   }
 
   /// Larger results are left to the backend, so that a new plan is cheap and holds little memory.
@@ -199,6 +222,7 @@ class Binder {
   static constexpr int64_t most_folded_elements = 1024;
 
   SliceBounds slices_;
+  const Backend& first_;
   Graph bound_;
   Graph unsized_;
   Graph rest_;
@@ -221,8 +245,8 @@ std::vector<bool> inputs_read_by_value(const Graph& graph, SliceBounds slices) {
 }
 
 Segment bind_segment(const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& read_by_value,
-                     SliceBounds slices) {
-  return Binder(slices).bind_segment(graph, inputs, read_by_value);
+                     SliceBounds slices, const Backend& first) {
+  return Binder(slices, first).bind_segment(graph, inputs, read_by_value);
 }
 
 }  // namespace plumb

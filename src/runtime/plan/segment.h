@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/graph/graph.h"
+#include "runtime/plan/backend.h"
 
 namespace plumb {
 
@@ -24,8 +24,9 @@ enum class SliceBounds { Planned, OnHost };
 /// For each input, whether `bind_segment` reads its elements: whether a node takes it as a shape operand.
 std::vector<bool> inputs_read_by_value(const Graph& graph, SliceBounds slices = SliceBounds::Planned);
 
-/// Infers every shape, folds the shape arithmetic and inlines the decided branches.
+/// Infers every shape, folds the shape arithmetic and inlines the decided branches. `first` is the backend that is
+/// asked first.
 Segment bind_segment(const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& read_by_value,
-                     SliceBounds slices = SliceBounds::Planned);
+                     SliceBounds slices, const Backend& first);
 
 }  // namespace plumb

@@ -11,6 +11,7 @@
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/reshape.h"
 #include "runtime/ops/selection.h"
+#include "runtime/ops/suppression.h"
 #include "tools/verify/compare.h"
 
 namespace plumb {
@@ -31,8 +32,9 @@ bool is_exact(const Op& op) {
     return !is_among(binary->kind, {Add, Sub, Mul, Div, Pow, PRelu});
   }
   if (const auto* reduce = op.as<Reduce>()) return is_among(reduce->kind, {ReduceKind::Max, ReduceKind::Min});
-  return op.moves_only() || is_among(op.name(), {Cast::name, Quantize::name, ArgReduce::name, ShapeOf::name, TopK::name,
-                                                 NonZero::name, Unique::name, NonMaxSuppression::name});
+  return op.moves_only() ||
+         is_among(op.name(), {Cast::name, Quantize::name, ArgReduce::name, ShapeOf::name, TopK::name, NonZero::name,
+                              Unique::name, NonMaxSuppression::name, BestBoxes::name, ListBoxes::name});
 }
 
 /// Well inside the tolerance, and for the short types about one step.

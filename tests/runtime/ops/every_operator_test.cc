@@ -28,6 +28,7 @@
 #include "runtime/ops/sampling.h"
 #include "runtime/ops/selection.h"
 #include "runtime/ops/shape_rules.h"
+#include "runtime/ops/suppression.h"
 
 namespace plumb::test {
 namespace {

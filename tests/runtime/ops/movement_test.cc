@@ -3,6 +3,7 @@
 #include "runtime/ops/op_testing.h"
 #include "runtime/ops/reshape.h"
 #include "runtime/ops/selection.h"
+#include "runtime/ops/suppression.h"
 
 namespace plumb::test {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "compiler/exporters/onnx/graph_writer.h"
 #include "runtime/ops/selection.h"
+#include "runtime/ops/suppression.h"
 
 namespace plumb::onnx_export {
 namespace {

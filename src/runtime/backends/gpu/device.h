@@ -81,6 +81,9 @@ struct Features {
   bool halves = false;        ///< Arithmetic in fp16.
   bool dot_products = false;  ///< Of four bytes in a word.
   bool subgroups = false;     ///< Reductions across a subgroup.
+  int matrix_side = 0;        ///< Of cooperative matrices that multiply halves and sum in float32, if it has any.
+  int subgroup_size = 0;      ///< Of the kernels that use those.
+  size_t largest_image = 0;   ///< The largest block that OpenCL can read as an image.
 };
 
 struct DeviceFacts {

@@ -24,9 +24,11 @@ struct KernelCode {
 
 // clang-format off
 #define PLUMB_KERNELS(X) \
-  X(cache_update) X(cached_attention) X(cell) X(convolution) X(convolution_with_halves) X(elementwise) X(frame) \
-  X(grid_sample) X(integer) X(lines) X(lines_with_subgroups) X(matmul) X(matmul_with_halves) X(panel_gather) \
-  X(panel_product) X(quantized) X(quantized_with_dot_products) X(resize) X(round_blocks) X(top_k) X(window)
+  X(attention) X(cache_update) X(cached_attention) X(cell) X(convolution) X(convolution_with_halves) X(elementwise) \
+  X(frame) X(grid_sample) X(group_convolution) X(group_convolution_with_matrices) X(group_matmul) \
+  X(group_matmul_with_matrices) X(integer) X(lines) X(lines_with_subgroups) X(matmul) X(matmul_with_halves) \
+  X(panel_gather) X(panel_product) X(quantized) X(quantized_with_dot_products) X(resize) X(round_blocks) \
+  X(suppression) X(top_k) X(window) X(winograd)
 // clang-format on
 #define PLUMB_DECLARE(name) extern const KernelCode name##_code;
 #define PLUMB_ADDRESS(name) &name##_code,

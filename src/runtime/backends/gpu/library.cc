@@ -41,7 +41,8 @@ DeviceInfo describe_device(const DeviceFacts& facts, const decltype(DeviceInfo::
                    {"unified_memory", yes_or_no(facts.unified_memory)},
                    {"largest_buffer", format("{} MiB", facts.largest_block >> 20)},
                    {"fp16_sums", yes_or_no(sums_in_halves(facts))},
-                   {"int8_dot_products", yes_or_no(facts.features.dot_products)}}};
+                   {"int8_dot_products", yes_or_no(facts.features.dot_products)},
+                   {"matrix_units", yes_or_no(multiplies_matrices(facts))}}};
   info.properties.insert(info.properties.end(), own.begin(), own.end());
   return info;
 }

@@ -298,6 +298,12 @@ void Lowering::place_activations() {
   }
 }
 
+/// Only weights do, since no kernel may write to the block under an image that it reads.
+bool Lowering::suits_image(const SizedBlock& block, int buffer) {
+  return device_.kind == DeviceKind::Integrated && lifetimes()[buffer].bytes == 0 &&
+         zero_header + block.bytes <= device_.features.largest_image;
+}
+
 void Lowering::resolve_launches() {
   Hazards hazards;
   for (Launch& launch : launches_) {
@@ -307,6 +313,8 @@ void Lowering::resolve_launches() {
       const Region& region = schedule_.buffers[use.buffer];
       dispatch.blocks[use.slot] = region.block->block.get();
       dispatch.parameters[use.parameter] += static_cast<int32_t>(region.offset / use.element_size);
+      if (use.slot == B && launch.product && suits_image(*region.block, use.buffer))
+        dispatch.variant.flags |= B_AS_IMAGE;
       ranges.push_back({dispatch.blocks[use.slot], region.offset, region.offset + schedule_.buffer_bytes[use.buffer],
                         use.slot == Y});
     }

@@ -35,7 +35,10 @@ class Lowering final : public StepPlanner {
   Schedule run(void (*lower)(Lowering& plan, const Node& node), const Trace& trace);
 
   const DeviceFacts& device() const { return device_; }
-  int tile_for(const ProductShape& shape) const { return choose_tile(device_, shape, options_.tiles); }
+  size_t largest_block() const { return memory_.largest_block(); }
+  int tile_for(const ProductShape& shape, bool may_use_group = false) const {
+    return choose_tile(device_, shape, options_.tiles, may_use_group);
+  }
   /// Whether the halves of this step only stand in for float32, so that it may also compute in them.
   bool may_sum_in_halves() const { return saturates_ && sums_in_halves(device_); }
   DType dtype(ValueId value) const { return graph().type(value).dtype; }
@@ -99,6 +102,7 @@ class Lowering final : public StepPlanner {
   View add_cache(ValueId value);
   void add_poison();
   void place_activations();
+  bool suits_image(const SizedBlock& block, int buffer);
   void resolve_launches();
 
   DeviceMemory& memory_;

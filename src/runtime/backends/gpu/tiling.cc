@@ -27,16 +27,33 @@ int largest_tile(const DeviceFacts& device, const ProductShape& shape) {
   return device.kind == DeviceKind::Integrated || is_compressed ? TILE_WIDE : TILE_LARGE;
 }
 
+/// On a phone, shared memory is only more cache. Matrix units need far fewer threads to be the quickest.
+bool group_tile_pays(const DeviceFacts& device, const ProductShape& shape) {
+  const bool by_matrices = shape.arithmetic == Arithmetic::Halves && multiplies_matrices(device);
+  const bool by_registers = shape.arithmetic == Arithmetic::Words && device.kind == DeviceKind::Discrete;
+  return (by_matrices || by_registers) &&
+         std::min({shape.rows, shape.columns, 2 * shape.depth}) >= GROUP_SIZE * 3 / 4 &&
+         load_of(shape, TILE_GROUP).threads * (by_matrices ? 8 : 1) >= enough_threads(device.kind);
+}
+
 }  // namespace
+
+bool has_few_registers(const DeviceFacts& device) { return is_mali(device) || is_video_core(device); }
+
+bool multiplies_matrices(const DeviceFacts& device) {
+  return device.features.matrix_side > 0 && sums_in_halves(device);
+}
 
 /// A software device only emulates halves, and on VideoCore they make the kernels spill.
 bool sums_in_halves(const DeviceFacts& device) {
   return device.features.halves && device.kind != DeviceKind::Software && !is_video_core(device);
 }
 
-int choose_tile(const DeviceFacts& device, const ProductShape& shape, const TileChoices& choices) {
-  if (choices.for_all) return *choices.for_all;
-  if (const auto tuned = choices.tuned.find(shape); tuned != choices.tuned.end()) return tuned->second;
+int choose_tile(const DeviceFacts& device, const ProductShape& shape, const TileChoices& choices, bool may_use_group) {
+  const auto tuned = choices.tuned.find(shape);
+  const std::optional<int> chosen = choices.for_all || tuned == choices.tuned.end() ? choices.for_all : tuned->second;
+  if (chosen && (may_use_group || *chosen != TILE_GROUP)) return *chosen;
+  if (may_use_group && group_tile_pays(device, shape)) return TILE_GROUP;
   const auto fills_device = [&](int tile) { return load_of(shape, tile).threads >= enough_threads(device.kind); };
   int tile = largest_tile(device, shape);
   if (tile == TILE_LARGE && (shape.rows < 32 || shape.depth < 16 || !fills_device(tile))) tile = TILE_WIDE;
@@ -47,6 +64,11 @@ int choose_tile(const DeviceFacts& device, const ProductShape& shape, const Tile
 }
 
 Workload load_of(const ProductShape& shape, int tile) {
+  if (tile == TILE_GROUP) {
+    Workload load = load_of(shape, TILE_LARGE);
+    load.threads = shape.batches * ceil_div(shape.rows, GROUP_SIZE) * round_up(shape.columns, GROUP_SIZE);
+    return load;
+  }
   const int64_t rows = tile == TILE_ROW ? 1 : tile >= TILE_TINY ? 2 : tile == TILE_LARGE ? 8 : 4;
   const int64_t columns = tile == TILE_WIDE || tile == TILE_LARGE ? 8 : 4;
   const int64_t parts = splits_depth(tile) ? DEPTH_SPLIT : 1;

@@ -30,8 +30,8 @@ struct Workload {
 /// Reading or writing one element of memory takes about as long as this much work.
 constexpr int64_t work_per_access = 8;
 
-inline constexpr std::array all_tiles = {TILE_WIDE,  TILE_SPLIT, TILE_ROW,       TILE_LARGE,
-                                         TILE_SMALL, TILE_TINY,  TILE_TINY_SPLIT};
+inline constexpr std::array all_tiles = {TILE_WIDE,  TILE_SPLIT, TILE_ROW,        TILE_LARGE,
+                                         TILE_SMALL, TILE_TINY,  TILE_TINY_SPLIT, TILE_GROUP};
 using Tiles = std::map<ProductShape, int>;
 
 /// What overrides the usual tiles.
@@ -40,10 +40,13 @@ struct TileChoices {
   std::optional<int> for_all;
 };
 
+bool has_few_registers(const DeviceFacts& device);
 bool sums_in_halves(const DeviceFacts& device);
+bool multiplies_matrices(const DeviceFacts& device);
 
-/// One of the TILE_ numbers.
-int choose_tile(const DeviceFacts& device, const ProductShape& shape, const TileChoices& choices = {});
+/// One of the TILE_ numbers. Only some kernels have `TILE_GROUP`.
+int choose_tile(const DeviceFacts& device, const ProductShape& shape, const TileChoices& choices = {},
+                bool may_use_group = false);
 inline bool splits_depth(int tile) { return tile == TILE_SPLIT || tile == TILE_ROW || tile == TILE_TINY_SPLIT; }
 Workload load_of(const ProductShape& shape, int tile);
 

@@ -42,7 +42,7 @@ void tune_tiles(Device& device, const std::function<Schedule(int tile)>& schedul
     schedule = schedule_with(tile);
     for (const auto& [shape, index] : schedule.products) {
       if (tiles.contains(shape)) continue;
-      const double handicap = tile == choose_tile(device.facts(), shape) ? usual_tiles_handicap : 1;
+      const double handicap = tile == choose_tile(device.facts(), shape, {}, true) ? usual_tiles_handicap : 1;
       const std::pair timed(handicap * time_of(device, schedule.dispatches[index], shape), tile);
       std::pair<double, int>& leader = best.try_emplace(shape, timed).first->second;
       leader = std::min(leader, timed);

@@ -14,10 +14,10 @@ namespace {
 IntegerCase ragged_products() {
   IntegerCase test(0);
   const auto weights = [&](const Shape& shape) { return test.builder.constant(random_tensor(test.rng, shape)); };
-  const ValueId x = test.builder.unary(UnaryKind::Neg, test.input(random_tensor(test.rng, {1, 9, 7, 76})));
+  const ValueId x = test.builder.unary(UnaryKind::Neg, test.input(random_tensor(test.rng, {1, 11, 7, 76})));
   const Conv conv{{{1, 1}, {1, 1}, {1, 0}, {0, 1}}, 1, Layout::ChannelsLast};
-  ValueId y = test.builder.add(conv, {x, weights({44, 76, 2, 2}), weights({44})});
-  for (const Shape& shape : {Shape{44, 53}, Shape{53, 5}}) y = test.builder.add(MatMul{}, {y, weights(shape)});
+  ValueId y = test.builder.add(conv, {x, weights({84, 76, 2, 2}), weights({84})});
+  for (const Shape& shape : {Shape{84, 53}, Shape{53, 5}}) y = test.builder.add(MatMul{}, {y, weights(shape)});
   test.graph.add_output(y);
   return test;
 }
@@ -28,6 +28,38 @@ TEST_P(Gpu, TheTilesGiveTheSameSums) {
   const IntegerCase test = ragged_products();
   for (const int tile : gpu::all_tiles)
     EXPECT_TRUE(matches_reference(test.graph, test.inputs, 1e-5, {.poison = true, .tiles = {.for_all = tile}})) << tile;
+  EXPECT_TRUE(pose_.kernels.contains("group_convolution") && pose_.kernels.contains("group_matmul"));
+}
+
+TEST_P(Gpu, TheTilesOfMatrixUnitsSumHalvesInFloat32) {
+  if (pose_.facts.features.matrix_side == 0) GTEST_SKIP() << "needs cooperative matrices";
+  const gpu::Options options{.half_storage = true, .poison = true, .tiles = {.for_all = gpu::TILE_GROUP}};
+  const IntegerCase test = ragged_products();
+  EXPECT_TRUE(matches_reference(test.graph, test.inputs, 2e-3, options));
+  EXPECT_TRUE(pose_.kernels.contains("group_convolution_with_matrices"));
+  EXPECT_TRUE(pose_.kernels.contains("group_matmul_with_matrices"));
+  for (uint64_t seed = 0; seed < seeds(6); ++seed) {
+    IntegerCase batch(seed);
+    const int64_t depth = 4 * batch.pick(2, 40);
+    const auto any = [&](const Shape& shape) {
+      return batch.builder.unary(UnaryKind::Neg, batch.input(random_tensor(batch.rng, shape)));
+    };
+    const ValueId y =
+        batch.builder.add(MatMul{}, {any({3, batch.pick(45, 150), depth}), any({3, depth, batch.pick(45, 150)})});
+    batch.graph.add_output(batch.builder.transpose(batch.builder.unary(UnaryKind::Tanh, y), {0, 2, 1}));
+    EXPECT_TRUE(matches_reference(batch.graph, batch.inputs, 1e-2, options)) << seed;
+  }
+}
+
+TEST_P(Gpu, WeightsAreReadAlikeFromImagesAndBuffers) {
+  if (pose_.facts.features.largest_image == 0) GTEST_SKIP() << "needs OpenCL's images";
+  const IntegerCase test = ragged_products();
+  for (const size_t largest : {size_t{0}, device_->facts().features.largest_image}) {
+    pose_.facts.features.largest_image = largest;
+    EXPECT_TRUE(matches_reference(test.graph, test.inputs, 1e-5));
+    EXPECT_TRUE(matches_reference(test.graph, test.inputs, 5e-3, {.half_storage = true, .poison = true}));
+    EXPECT_EQ((pose_.flags & gpu::B_AS_IMAGE) != 0, largest > 0);
+  }
 }
 
 TEST_P(Gpu, TheTilesSumInHalvesOnADeviceThatCan) {
@@ -95,6 +127,16 @@ TEST(GpuTiles, ADeviceWithFewRegistersGetsASmallTile) {
   EXPECT_EQ(gpu::choose_tile({.name = "V3D 7.1"}, large), gpu::TILE_TINY);
   EXPECT_EQ(gpu::choose_tile({.name = "Adreno (TM) 740"}, large), gpu::TILE_WIDE);
   EXPECT_EQ(gpu::choose_tile({.kind = gpu::DeviceKind::Discrete}, large), gpu::TILE_LARGE);
+}
+
+TEST(GpuTiles, OnlyLargeProductsOnLargeDevicesGetAGroupsTile) {
+  const auto tile = [](const gpu::DeviceFacts& device, int64_t rows, gpu::Arithmetic arithmetic) {
+    return gpu::choose_tile(device, {1, rows, 512, 512, 0, arithmetic}, {}, true);
+  };
+  EXPECT_EQ(tile({.kind = gpu::DeviceKind::Discrete}, 4096, gpu::Arithmetic::Words), gpu::TILE_GROUP);
+  EXPECT_NE(tile({.kind = gpu::DeviceKind::Discrete}, 49, gpu::Arithmetic::Words), gpu::TILE_GROUP);
+  EXPECT_NE(tile({.features = {.halves = true}}, 4096, gpu::Arithmetic::Halves), gpu::TILE_GROUP);
+  EXPECT_EQ(tile({.features = {.halves = true, .matrix_side = 16}}, 4096, gpu::Arithmetic::Halves), gpu::TILE_GROUP);
 }
 
 TEST(GpuTiles, TunedTilesSurviveAsTextAndOverrideTheUsualOnes) {

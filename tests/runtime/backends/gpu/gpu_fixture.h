@@ -28,6 +28,7 @@ struct Pose {
   int64_t work_per_submit = INT64_MAX;
   int overtakers = 0;                  ///< Counts the dispatches that ran before an earlier one.
   std::set<std::string_view> kernels;  ///< Those that plans have used.
+  int flags = 0;                       ///< Of any of their variants.
 };
 
 /// Lends one device to many backends, so that each pipeline is built once. It can also fail on demand, and pose as
@@ -39,6 +40,7 @@ class LentDevice final : public gpu::Device {
   const gpu::DeviceFacts& facts() const override { return pose_.facts; }
   bool prepare(const gpu::Variant& variant, gpu::PipelineCache& cache) override {
     pose_.kernels.insert(variant.code->name);
+    pose_.flags |= variant.flags;
     return real_.prepare(variant, cache);
   }
   void store_pipelines(gpu::PipelineCache& cache) override { real_.store_pipelines(cache); }

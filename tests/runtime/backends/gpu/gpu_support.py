@@ -20,9 +20,9 @@ def folder_name(path):
     return path.parent.name
 
 
-def run_kernel_tests(pattern):
+def run_kernel_tests(pattern, launcher=()):
     """Returns all that they printed."""
-    command = [PROGRAM.parent / "tests" / "test_gpu", f"--gtest_filter={pattern}"]
+    command = [*launcher, PROGRAM.parent / "tests" / "test_gpu", f"--gtest_filter={pattern}"]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", timeout=1800)
     assert result.returncode == 0, result.stdout
     assert "[       OK ]" in result.stdout

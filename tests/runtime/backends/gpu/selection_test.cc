@@ -1,10 +1,11 @@
-// TopK and GridSample.
+// TopK, non-maximum suppression and GridSample.
 
 #include "runtime/ops/selection.h"
 
 #include "gpu_fixture.h"
 #include "runtime/core/convert.h"
 #include "runtime/ops/sampling.h"
+#include "runtime/ops/suppression.h"
 #include "support/integer_case.h"
 
 namespace plumb::test {
@@ -25,6 +26,37 @@ TEST_P(Gpu, TopKTakesTheEarlierOfEqualElements) {
     }
     EXPECT_TRUE(matches_reference(test.graph, test.inputs, 0));
   }
+}
+
+TEST_P(Gpu, SuppressionKeepsTheReferencesBoxes) {
+  for (uint64_t seed = 0; seed < seeds(16); ++seed) {
+    IntegerCase test(seed);
+    const int64_t count = test.among({1, 7, 64, 200});
+    // Whole numbers make ties of scores, and overlaps right at the threshold.
+    const auto numbers = [&](const Shape& shape) {
+      Tensor made = seed % 4 == 3 ? random_tensor(test.rng, shape, DType::Float32, -2, 6)
+                                  : convert(random_tensor(test.rng, shape, DType::Int32, -2, 6), DType::Float32);
+      made.values<float>()[test.pick(0, made.size() - 1)] = std::array{NAN, INFINITY, -INFINITY}[seed % 3];
+      return test.builder.unary(UnaryKind::Neg, test.input(made));
+    };
+    const ValueIds operands = {numbers({2, count, 4}), numbers({2, 3, count}),
+                               test.builder.ints({test.among({1, 9, INT64_MAX})}),
+                               test.builder.constant(Tensor::scalar(std::array{0.0F, 0.5F, 1.0F / 3}[test.pick(0, 2)])),
+                               test.one_in(3) ? no_value : test.builder.constant(Tensor::scalar(-3.0F))};
+    test.graph.add_output(test.builder.add(NonMaxSuppression{test.one_in(3)}, operands));
+    EXPECT_TRUE(matches_reference(test.graph, test.inputs, 0, {.half_storage = seed % 2 == 1, .poison = true})) << seed;
+  }
+  EXPECT_TRUE(pose_.kernels.contains("suppression"));
+}
+
+TEST_P(Gpu, ASuppressionThatCouldTakeTooLongRunsOnTheHost) {
+  IntegerCase test(0);
+  const ValueIds operands = {test.input(random_tensor(rng_, {1, 3000, 4})),
+                             test.input(random_tensor(rng_, {1, 1, 3000})), test.builder.ints({3000})};
+  test.graph.add_output(test.builder.add(NonMaxSuppression{}, operands));
+  Executor executor = executor_for(test.graph);
+  EXPECT_TRUE(tensors_match(run_on(executor, test.inputs)[0], interpret(test.graph, test.inputs)[0]));
+  EXPECT_EQ(executor.placement().fallbacks.size(), 1);
 }
 
 TEST_P(Gpu, GridsAreSampledInEveryMode) {

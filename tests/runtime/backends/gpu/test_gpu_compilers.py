@@ -31,7 +31,8 @@ def assert_none_spills(gpu, reports, is_int8):
 @on(gpus.GPUS)
 def test_every_kernel_compiles_with_every_tile(gpu):
     # The recorder runs nothing, so these tests fail, but only after they have asked for their pipelines.
-    tests = "*TheTiles*/vulkan:*LongLines*/vulkan:*Compressed*/vulkan:*Caches*/vulkan:*TopK*/vulkan:*Grids*/vulkan"
+    kinds = ["TheTiles", "LongLines", "Compressed", "Caches", "TopK", "Grids", "Winograd", "InOnePass", "Suppression"]
+    tests = ":".join(f"*{kind}*/vulkan" for kind in kinds)
     command = [str(PROGRAM.parent / "tests" / "test_gpu"), f"--gtest_filter={tests}"]
     assert len(Bench(gpu, PROGRAM).compile_all_of(["sh", "-c", '"$@"; true', "sh", *command])) > 50
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from gpu_support import CASES, MODELS, check_stored_answers, folder_name, run_kernel_tests
+from shaders import gpus
 
 pytestmark = pytest.mark.slow
 
@@ -29,6 +30,12 @@ def backend(request, monkeypatch, plumb):
 
 def test_the_kernel_tests_pass(backend):
     run_kernel_tests(f"*/{backend}")
+
+
+def test_cooperative_matrices_run_on_a_recent_lavapipe():
+    gpus.install()
+    printed = run_kernel_tests("*TheTiles*/vulkan:*Winograd*/vulkan", gpus.loader_for("lvp"))
+    assert "[       OK ] Gpu.TheTilesOfMatrixUnitsSumHalvesInFloat32/vulkan" in printed
 
 
 @pytest.mark.parametrize("model", [*CASES, *MODELS], ids=folder_name)

@@ -4,6 +4,7 @@
 
 #include "compiler/importers/caffe/layer.h"
 #include "runtime/ops/selection.h"
+#include "runtime/ops/suppression.h"
 
 namespace plumb::caffe {
 namespace {

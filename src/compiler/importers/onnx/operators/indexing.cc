@@ -3,6 +3,7 @@
 #include "compiler/importers/onnx/operator_table.h"
 #include "runtime/ops/reshape.h"
 #include "runtime/ops/selection.h"
+#include "runtime/ops/suppression.h"
 
 namespace plumb::onnx {
 namespace {

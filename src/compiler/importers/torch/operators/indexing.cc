@@ -5,6 +5,7 @@
 #include "compiler/importers/torch/operator_table.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/selection.h"
+#include "runtime/ops/suppression.h"
 
 namespace plumb::torch {
 namespace {

@@ -1,7 +1,7 @@
   // The end of a tiled kernel, which gives each quad of `sums` to FINISH_QUAD(sums, places, column).
   int first_row = tile.top;
   int end_row = tile.top + tile.rows;
-#ifndef WITH_HALVES
+#ifndef SUMS_WHOLE_DEPTH
   if (IS_SPLIT) {
     EACH(r, ROWS) parts[r * GROUP_SIZE + local_index()] = sums[r][0];
     sync_group();

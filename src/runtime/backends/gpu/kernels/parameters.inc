@@ -29,6 +29,7 @@ NUMBER(HAS_PEEPHOLES, 4096)
 NUMBER(COUPLED, 8192)
 NUMBER(TWO_AXES, 16384)
 NUMBER(A_IS_SIGNED, 32768)
+NUMBER(B_AS_IMAGE, 65536)  // OpenCL reads its quads from an image over its block.
 
 // OPERATION of the elementwise and integer kernels, and ACTIVATION. Up to OP_IS_NAN they are `UnaryKind`, and from
 // OP_ADD on `BinaryKind`.
@@ -110,6 +111,11 @@ NUMBER(WINDOW_MAX, 1)
 NUMBER(WINDOW_AVERAGE, 2)
 NUMBER(WINDOW_SUM, 3)
 
+// OPERATION of the winograd kernel.
+NUMBER(WINOGRAD_INPUT, 0)
+NUMBER(WINOGRAD_OUTPUT, 1)
+NUMBER(WINOGRAD_REPAIR, 2)
+
 // ACTIVATION of kernels that sum integers: what becomes of integer sums.
 NUMBER(SUMS_KEPT, 0)
 NUMBER(SUMS_TO_FLOAT, 1)
@@ -130,6 +136,7 @@ NUMBER(TILE_LARGE, 3)  // 8 rows by 8 columns.
 NUMBER(TILE_SMALL, 4)  // 4 rows by 4 columns, in one thread.
 NUMBER(TILE_TINY, 5)   // 2 rows by 4 columns, in one thread.
 NUMBER(TILE_TINY_SPLIT, 6)
+NUMBER(TILE_GROUP, 7)  // The whole group makes 64 rows by 64 columns, in kernels of its own.
 NUMBER(DEPTH_SPLIT, 8)
 
 // `Rounding`.

@@ -1,5 +1,5 @@
 // Makes the kernels' common dialect out of OpenCL C 1.2, with no extension. Building a program is slow on every driver,
-// so only TYPES and TILE are fixed by -D; the other choices are arguments, on which all threads branch alike.
+// so only TYPES, TILE and READS_IMAGE are fixed by -D; the other choices are arguments, on which all threads branch alike.
 
 typedef float4 vec4;
 typedef int2 ivec2;
@@ -10,11 +10,23 @@ typedef uint4 uvec4;
 #define NUMBER(name, value) enum { name = value };
 #define STRUCT(name) typedef struct name name; struct name
 #define PARAMETERS(type) typedef type Parameters;
-#define ARGUMENTS __global uint *A, __global uint *B, __global uint *C, __global uint *Y, \
+#if READS_IMAGE
+#define IMAGE_ARGUMENT __read_only image1d_buffer_t B_texels,
+#define IMAGE B_texels,
+// A texel has four of B's own elements.
+#define B_read_quad(at) (B_TYPE != TYPE_F16 ? read_imageui(B_texels, at) : QUAD(B, at))
+#define B_half_quad(at) (B_TYPE == TYPE_F16 ? read_imagef(B_texels, at) : vloada_half4(at, (__global half*)B))
+#else
+#define IMAGE_ARGUMENT
+#define IMAGE
+#define B_read_quad(at) QUAD(B, at)
+#define B_half_quad(at) vloada_half4(at, (__global half*)B)
+#endif
+#define ARGUMENTS __global uint *A, __global uint *B, __global uint *C, __global uint *Y, IMAGE_ARGUMENT \
                   const Parameters p, const int OPERATION, const int ACTIVATION, const int FLAGS
 #define KERNEL __kernel __attribute__((reqd_work_group_size(64, 1, 1))) void run(ARGUMENTS)
 #define USING ARGUMENTS,
-#define PASSING A, B, C, Y, p, OPERATION, ACTIVATION, FLAGS,
+#define PASSING A, B, C, Y, IMAGE p, OPERATION, ACTIVATION, FLAGS,
 #define SHARED(declaration)
 #define BIND_SHARED(declaration) __local declaration;
 #define UNROLL _Pragma("unroll")
@@ -46,9 +58,13 @@ typedef uint4 uvec4;
 #define QUAD(S, at) ((__global uint4*)S)[at]
 #define read_word(S, at) WORD(S, at)
 #define read_pair(S, at) PAIR(S, at)
-#define read_quad(S, at) QUAD(S, at)
+#define A_read_quad(at) QUAD(A, at)
+#define C_read_quad(at) QUAD(C, at)
+#define read_quad(S, at) S##_read_quad(at)
 #define HALF(S, at) vload_half(at, (__global half*)S)
-#define HALF_QUAD(S, at) vloada_half4(at, (__global half*)S)
+#define A_half_quad(at) vloada_half4(at, (__global half*)A)
+#define C_half_quad(at) vloada_half4(at, (__global half*)C)
+#define HALF_QUAD(S, at) S##_half_quad(at)
 #define store_byte(at, bits) (((__global uchar*)Y)[at] = (uchar)(bits))
 #define store_half(at, x) vstore_half_rte(x, at, (__global half*)Y)
 #define store_half_quad(at, x) vstorea_half4_rte(x, at, (__global half*)Y)

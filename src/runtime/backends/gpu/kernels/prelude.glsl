@@ -5,6 +5,13 @@
 #ifdef WITH_HALVES
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #endif
+#ifdef WITH_MATRICES
+#pragma use_vulkan_memory_model
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_KHR_shader_subgroup_basic : require
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#extension GL_NV_cooperative_matrix : require
+#endif
 #ifdef WITH_DOT_PRODUCTS
 #extension GL_EXT_spirv_intrinsics : require
 #endif
@@ -53,6 +60,7 @@ layout(constant_id = 5) const bool READS_TEXELS = false;
 #define splat(x) vec4(x)
 #define leading_zeros(x) (31 - findMSB(x))
 #define fabs(x) abs(x)
+#define fmax(x, y) max(x, y)
 #define rint(x) roundEven(x)
 
 #define OPERAND(S, slot, access)                                           \

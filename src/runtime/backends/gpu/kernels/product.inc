@@ -6,6 +6,7 @@
 #ifdef WITH_HALVES
 // Runs of terms are summed apart and then added up, so that a long sum keeps its digits.
 #define QUADS_IN_RUN 16
+#define SUMS_WHOLE_DEPTH
 #define Quad f16vec4
 #define NO_SUM f16vec4(0)
 #define terms_of(S, n) read_halves(S, n)
@@ -38,11 +39,6 @@ SHARED(uvec4 parts[4 * GROUP_SIZE])
     left -= SPLIT;                                                                       \
   } while (left > 0);
 #define lane(quad, i) (i == 0 ? quad.xxxx : i == 1 ? quad.yyyy : i == 2 ? quad.zzzz : quad.wwww)
-
-void finish_quad(USING uvec4 sums, ivec2 places, int bias_at, int column) {
-  if (has(HAS_BIAS)) sums = add(sums, B_nth_quad(PASSING bias_at));
-  finish(PASSING scaled(sums), places.x + column, places.y + column, p.columns - column);
-}
 
 KERNEL {
   BIND_SHARED(uvec4 parts[4 * GROUP_SIZE])

@@ -22,9 +22,11 @@ Owned<Handle> make(const char* action, cl_int (*release)(Handle), Create create,
   return {handle, release};
 }
 
+bool reads_image(const Variant& variant) { return (variant.flags & B_AS_IMAGE) != 0; }
+
 /// A variant's other choices are arguments, so it shares its program with others.
 std::string program_key(const Variant& variant) {
-  return format("{} {} {}", variant.code->name, variant.types, variant.tile);
+  return format("{} {} {} {}", variant.code->name, variant.types, variant.tile, reads_image(variant));
 }
 
 struct OpenClHandles {
@@ -39,6 +41,7 @@ class OpenClBlock final : public Block {
  public:
   OpenClBlock(const OpenClHandles& context, size_t bytes, bool is_mapped)
       : context_(context),
+        bytes_(bytes),
         memory_(make("allocate a block", context.cl.ReleaseMemObject, context.cl.CreateBuffer, context.handle.get(),
                      CL_MEM_READ_WRITE | (is_mapped ? CL_MEM_ALLOC_HOST_PTR : 0), bytes, nullptr)) {}
 
@@ -59,9 +62,23 @@ class OpenClBlock final : public Block {
 
   static cl_mem memory_of(const Block* block) { return static_cast<const OpenClBlock*>(block)->memory_.get(); }
 
+  /// The same memory as texels of four halves or words.
+  cl_mem image(bool of_halves) {
+    Owned<cl_mem>& known = images_[of_halves ? 1 : 0];
+    if (known) return known.get();
+    const cl_image_format texel{CL_RGBA, static_cast<cl_channel_type>(of_halves ? CL_HALF_FLOAT : CL_UNSIGNED_INT32)};
+    cl_image_desc shape{.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER, .image_width = bytes_ / (of_halves ? 8 : 16)};
+    shape.buffer = memory_.get();
+    known = make("view a block", context_.cl.ReleaseMemObject, context_.cl.CreateImage, context_.handle.get(),
+                 CL_MEM_READ_ONLY, &texel, &shape, nullptr);
+    return known.get();
+  }
+
  private:
   const OpenClHandles& context_;
+  size_t bytes_;
   Owned<cl_mem> memory_;
+  std::array<Owned<cl_mem>, 2> images_;
   void* address_ = nullptr;
 };
 
@@ -140,6 +157,11 @@ class OpenClRecording final : public Recording {
     for (const Block* block : dispatch.blocks) {
       cl_mem memory = OpenClBlock::memory_of(block);
       pass(sizeof(cl_mem), &memory);
+    }
+    if (reads_image(dispatch.variant)) {
+      cl_mem image =
+          static_cast<OpenClBlock*>(dispatch.blocks[1])->image((dispatch.variant.types >> 3 & 7) == TYPE_F16);
+      pass(sizeof(cl_mem), &image);
     }
     pass(dispatch.parameter_bytes, dispatch.parameters.data());
     for (const int choice : {dispatch.variant.operation, dispatch.variant.activation, dispatch.variant.flags})
@@ -234,8 +256,9 @@ class OpenClDevice final : public Device {
         make("load a kernel", cl_.ReleaseProgram, cl_.CreateProgramWithSource, context_.handle.get(), 1, &text, &size);
     const bool divides_exactly = (cl_.number<cl_device_fp_config>(context_.device, CL_DEVICE_SINGLE_FP_CONFIG) &
                                   CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
-    if (build(program, format("-cl-std=CL1.2 -w -DTYPES={} -DTILE={}{}", variant.types, variant.tile,
-                              divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : ""))) {
+    if (build(program,
+              format("-cl-std=CL1.2 -w -DTYPES={} -DTILE={} -DREADS_IMAGE={}{}", variant.types, variant.tile,
+                     reads_image(variant) ? 1 : 0, divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : ""))) {
       return program;
     }
     std::vector<char> log(1 << 16);

@@ -96,14 +96,20 @@ std::string Driver::text(cl_device_id device, cl_device_info key) const {
 DeviceFacts Driver::facts(cl_device_id device) const {
   const bool is_unified = number<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
   const DeviceKind gpu = is_unified ? DeviceKind::Integrated : DeviceKind::Discrete;
+  // The smallest texel has four halves.
+  const bool has_images = number<cl_bool>(device, CL_DEVICE_IMAGE_SUPPORT) != 0;
   // Mali and Adreno name their driver's build only in the device's version.
-  return {.name = text(device, CL_DEVICE_NAME),
-          .driver = format("{} ({})", text(device, CL_DRIVER_VERSION), text(device, CL_DEVICE_VERSION)),
-          .largest_block =
-              static_cast<size_t>(std::min<cl_ulong>(number<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE), SIZE_MAX)),
-          .unified_memory = is_unified,
-          .kind = is_software(*this, device) ? DeviceKind::Software : gpu,
-          .caches_host_code = is_software(*this, device)};
+  return {
+      .name = text(device, CL_DEVICE_NAME),
+      .driver = format("{} ({})", text(device, CL_DRIVER_VERSION), text(device, CL_DEVICE_VERSION)),
+      .largest_block =
+          static_cast<size_t>(std::min<cl_ulong>(number<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE), SIZE_MAX)),
+      .unified_memory = is_unified,
+      .kind = is_software(*this, device) ? DeviceKind::Software : gpu,
+      .caches_host_code = is_software(*this, device),
+      .features = {.largest_image =
+                       has_images ? std::min(number<size_t>(device, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE), SIZE_MAX / 8) * 8
+                                  : 0}};
 }
 
 }  // namespace opencl

@@ -14,7 +14,7 @@
   X(EnqueueMapBuffer) X(EnqueueUnmapMemObject) X(EnqueueCopyBuffer) X(EnqueueNDRangeKernel) \
   X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram) X(ReleaseProgram) \
   X(GetProgramInfo) X(GetProgramBuildInfo) X(CreateKernel) X(ReleaseKernel) X(SetKernelArg) \
-  X(GetEventProfilingInfo) X(ReleaseEvent)
+  X(GetEventProfilingInfo) X(ReleaseEvent) X(CreateImage)
 // clang-format on
 
 namespace plumb::gpu::opencl {

@@ -12,9 +12,9 @@ namespace plumb::gpu {
 namespace {
 
 const Row* find_row(const Op& op) {
-  for (const Rows rows :
-       {cache_rows(), elementwise_rows(), frame_rows(), gather_rows(), grid_sample_rows(), indexing_rows(),
-        quantized_rows(), line_rows(), product_rows(), recurrent_rows(), resize_rows(), top_k_rows(), window_rows()}) {
+  for (const Rows rows : {attention_rows(), cache_rows(), elementwise_rows(), frame_rows(), gather_rows(),
+                          grid_sample_rows(), indexing_rows(), quantized_rows(), line_rows(), product_rows(),
+                          recurrent_rows(), resize_rows(), suppression_rows(), top_k_rows(), window_rows()}) {
     for (const Row& row : rows) {
       if (row.op == op.name()) return &row;
     }

@@ -42,6 +42,7 @@ constexpr Row row(Refusal (*refusal)(const Offer&) = nullptr) {
   return {T::name, [](Lowering& plan, const Node& node) { Lower(plan, node, *node.op.as<T>()); }, refusal};
 }
 
+Rows attention_rows();
 Rows cache_rows();
 Rows elementwise_rows();
 Rows frame_rows();
@@ -53,6 +54,7 @@ Rows line_rows();
 Rows product_rows();
 Rows recurrent_rows();
 Rows resize_rows();
+Rows suppression_rows();
 Rows top_k_rows();
 Rows window_rows();
 

@@ -13,20 +13,6 @@ namespace {
 
 View with_unit_axis(const View& view, int axis) { return with_unit_axes(view, axis, axis, 1); }
 
-/// A temporary whose rows start in quads.
-View padded_temporary(Lowering& plan, DType dtype, Shape shape) {
-  const int64_t columns = shape.back();
-  shape.back() = round_up(columns, 4);
-  return plan.temporary(dtype, shape).sliced(static_cast<int>(shape.size()) - 1, 0, columns);
-}
-
-Factor factor_of_view(Lowering& plan, const View& matrices) {
-  if (is_in_quads(matrices)) return {matrices};
-  const View padded = padded_temporary(plan, matrices.dtype, matrices.shape);
-  plan.copy(matrices, padded);
-  return {padded};
-}
-
 Matrices matrices_of(const JointAxes& axes, Slot slot) {
   return {0, narrow(axes[0].strides[slot]), narrow(axes[1].strides[slot]), narrow(axes[2].strides[slot])};
 }
@@ -75,51 +61,46 @@ void lower_quantized_matmul(Lowering& plan, const Node& node, const QuantizedMat
   finish_product(plan, node, op.input, op.result, sums, y);
 }
 
-void lower_attention(Lowering& plan, const Node& node, const Attention& op) {
-  const double scale = op.scale;
-  plan.describe("attention");
-  const View keys = plan.view(node.inputs[1]);
-  const View y = plan.result(node.outputs[0], Fit::Inner);
-  Shape shape = y.shape;
-  shape.back() = keys.shape[keys.rank() - 2];
-  const View scores = padded_temporary(plan, DType::Float32, shape);
-  Ints swapped = identity_permutation(keys.rank());
-  std::swap(swapped.back(), swapped[keys.rank() - 2]);
-  Epilogue masking;
-  if (node.input(3) != no_value)
-    masking = {.residual = plan.view(node.inputs[3]).broadcast(shape), .flags = RESIDUAL_FIRST};
-  emit_matmul(plan, plan.view(node.inputs[0]), factor_of_view(plan, keys.permuted(swapped)), scores, masking,
-              static_cast<float>(scale));
-  emit_softmax(plan, scores);
-  emit_matmul(plan, scores, factor_of_view(plan, plan.view(node.inputs[2])), y);
-}
-
 Refusal product_refusal(const Offer& offer) { return offer.sum_refusal(offer.input(0).dim(-1)); }
-
-Refusal attention_refusal(const Offer& offer) {
-  const Type& keys = offer.input(1);
-  Shape scores = *offer.output().shape;
-  scores.back() = round_up(keys.dim(-2), 4);
-  const Refusal size = offer.tensor_refusal({DType::Float32, scores});
-  return size ? size : offer.sum_refusal(std::max(keys.dim(-2), keys.dim(-1)));
-}
 
 }  // namespace
 
+View padded_temporary(Lowering& plan, DType dtype, Shape shape) {
+  const int64_t columns = shape.back();
+  shape.back() = round_up(columns, 4);
+  return plan.temporary(dtype, shape).sliced(static_cast<int>(shape.size()) - 1, 0, columns);
+}
+
+View in_quads(Lowering& plan, const View& matrices) {
+  if (is_in_quads(matrices)) return matrices;
+  View padded = padded_temporary(plan, matrices.dtype, matrices.shape);
+  plan.copy(matrices, padded);
+  return padded;
+}
+
 Workload choose_product(const Lowering& plan, ProductShape shape, const View& a, const View& b, const View& y,
-                        const KernelCode& with_halves, Variant& variant) {
+                        const ProductKernels& kernels, Variant& variant) {
   const bool in_halves = plan.may_sum_in_halves() && a.dtype == DType::Float16 && b.dtype == DType::Float16 &&
                          y.dtype == DType::Float16 && (variant.flags & DEPTH_TAIL) == 0;
   if (in_halves) shape.arithmetic = Arithmetic::Halves;
-  variant.tile = plan.tile_for(shape);
-  if (in_halves && !splits_depth(variant.tile)) variant.code = &with_halves;
-  return load_of(shape, variant.tile);
+  const int tile = plan.tile_for(shape, (variant.flags & DEPTH_TAIL) == 0);
+  if (tile != TILE_GROUP) {
+    variant.tile = tile;
+    variant.code = in_halves && !splits_depth(tile) ? &kernels.with_halves : &kernels.plain;
+  } else if (in_halves && multiplies_matrices(plan.device())) {
+    variant.code = &kernels.with_matrices;
+    variant.operation = plan.device().features.matrix_side | plan.device().features.subgroup_size << 8;
+  } else {
+    variant.tile = TILE_LARGE;
+    variant.code = &kernels.by_groups;
+  }
+  return load_of(shape, tile);
 }
 
 Factor factor_of(Lowering& plan, ValueId matrices, ValueId bias, ValueId zero_point) {
   const auto as_matrix = [](const View& view) { return view.rank() == 1 ? with_unit_axis(view, 1) : view; };
   if (bias == no_value && zero_point == no_value && plan.graph().constant(matrices) == nullptr)
-    return factor_of_view(plan, as_matrix(plan.view(matrices)));
+    return {in_quads(plan, as_matrix(plan.view(matrices)))};
 
   Shape shape = plan.shape(matrices);
   if (shape.size() == 1) shape.push_back(1);
@@ -169,9 +150,10 @@ void emit_matmul(Lowering& plan, const View& a, const Factor& b, const View& y, 
   const int flags = epilogue.flags | (a_in_quads ? A_IN_QUADS : 0) | (a_in_quads && depth % 4 == 0 ? 0 : DEPTH_TAIL) |
                     (is_in_quads(c) ? C_IN_QUADS : 0) | (is_in_quads(y) ? Y_IN_QUADS : 0) |
                     (b.has_bias ? HAS_BIAS : 0) | (scale != 1 ? HAS_SCALE : 0);
-  Variant variant{.code = &matmul_code, .activation = epilogue.activation.kind, .flags = flags};
-  const Workload load =
-      choose_product(plan, {batches, p.rows, p.columns, depth}, a, b.rows, y, matmul_with_halves_code, variant);
+  Variant variant{.activation = epilogue.activation.kind, .flags = flags};
+  const Workload load = choose_product(
+      plan, {batches, p.rows, p.columns, depth}, a, b.rows, y,
+      {matmul_code, matmul_with_halves_code, group_matmul_code, group_matmul_with_matrices_code}, variant);
   for_each_excess(axes, 3, views, [&](const Views& at) {
     plan.dispatch(variant, p, load,
                   {{A, at[A], p.a.start}, {B, at[B], p.b.start}, {C, at[C], p.c.start}, {Y, at[Y], p.y.start}});
@@ -183,7 +165,6 @@ Rows product_rows() {
       {MatMul::name, lower_matmul, product_refusal},
       {BlockMatMul::name, lower_matmul, product_refusal},
       row<QuantizedMatMul, lower_quantized_matmul>(product_refusal),
-      row<Attention, lower_attention>(attention_refusal),
   };
   return rows;
 }

@@ -37,6 +37,11 @@ void emit_gather(Lowering& plan, const View& data, int64_t extent, int64_t strid
 /// A temporary with the slices of `x` at valid `indices` of an axis.
 View taken_along(Lowering& plan, const View& x, int axis, const Ints& indices);
 
+/// A temporary whose rows start in quads.
+View padded_temporary(Lowering& plan, DType dtype, Shape shape);
+/// The matrices themselves if they are in quads, or else a copy whose rows start so.
+View in_quads(Lowering& plan, const View& matrices);
+
 /// The right side of a product: [..., K, N] in aligned quads, perhaps with a row of bias after it.
 struct Factor {
   View rows;
@@ -47,9 +52,15 @@ Factor factor_of(Lowering& plan, ValueId matrices, ValueId bias, ValueId zero_po
 void emit_matmul(Lowering& plan, const View& a, const Factor& b, const View& y, const Epilogue& epilogue = {},
                  float scale = 1);
 
-/// Chooses the tile of a float or int32 product, and takes `with_halves` as its kernel if the operands allow.
+struct ProductKernels {
+  const KernelCode& plain;
+  const KernelCode& with_halves;
+  const KernelCode& by_groups;
+  const KernelCode& with_matrices;
+};
+/// Chooses the tile and the kernel of a float or int32 product.
 Workload choose_product(const Lowering& plan, ProductShape shape, const View& a, const View& b, const View& y,
-                        const KernelCode& with_halves, Variant& variant);
+                        const ProductKernels& kernels, Variant& variant);
 
 /// Softmax along the last axis, in place.
 void emit_softmax(Lowering& plan, const View& scores);

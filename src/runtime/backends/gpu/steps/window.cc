@@ -8,6 +8,7 @@
 #include "runtime/backends/gpu/steps/quantized.h"
 #include "runtime/backends/gpu/steps/steps.h"
 #include "runtime/backends/gpu/steps/walk.h"
+#include "runtime/backends/gpu/steps/winograd.h"
 #include "runtime/core/format.h"
 #include "runtime/ops/convolution.h"
 #include "runtime/ops/movement.h"
@@ -41,11 +42,11 @@ View grouped(const View& filter, int64_t groups) {
 
 void emit_convolution(Lowering& plan, const Node& node, const Images& images, int64_t groups, const View& filter) {
   const WindowParameters p = parameters_of(images, groups, filter);
-  Variant variant{.code = &convolution_code,
-                  .activation = images.epilogue.activation.kind,
-                  .flags = bias_flag(node) | flags_of(images, p)};
-  const Workload load =
-      choose_product(plan, shape_of(p), images.x, filter, images.y, convolution_with_halves_code, variant);
+  Variant variant{.activation = images.epilogue.activation.kind, .flags = bias_flag(node) | flags_of(images, p)};
+  const Workload load = choose_product(
+      plan, shape_of(p), images.x, filter, images.y,
+      {convolution_code, convolution_with_halves_code, group_convolution_code, group_convolution_with_matrices_code},
+      variant);
   emit_window(plan, variant, p, load, images, filter, images.epilogue.residual);
 }
 
@@ -91,7 +92,7 @@ void convolve(Lowering& plan, const Node& node, const ConvolutionForm& form, Ima
     if (images.epilogue.residual.start) images.epilogue.residual = *images.epilogue.residual.reshaped(images.y.shape);
     const View weights = filter.sliced(1, 0, images.x.columns()).sliced(2, 0, images.y.columns());
     emit_matmul(plan, images.x, {weights, bias_flag(node) != 0}, images.y, images.epilogue);
-  } else {
+  } else if (form.groups != 1 || !emit_winograd(plan, node, images, filter)) {
     emit_convolution(plan, node, images, form.groups, filter);
   }
 }

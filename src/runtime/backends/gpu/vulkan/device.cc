@@ -6,8 +6,9 @@
 
 #include "runtime/backends/gpu/pipeline_cache.h"
 #include "runtime/backends/gpu/submits.h"
-#include "runtime/backends/gpu/vulkan/float_controls.h"
 #include "runtime/backends/gpu/vulkan/instance.h"
+#include "runtime/backends/gpu/vulkan/matrices.h"
+#include "runtime/backends/gpu/vulkan/spirv.h"
 #include "runtime/core/check.h"
 
 namespace plumb::gpu {
@@ -24,6 +25,8 @@ constexpr uint32_t binding_count = operand_count + texel_bindings;
 VkDescriptorType type_of_binding(uint32_t binding) {
   return binding < operand_count ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER : VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER;
 }
+
+bool has_matrices(const KernelCode& code) { return code.name.ends_with("_with_matrices"); }
 
 /// Creates objects of one device, and destroys them in reverse order.
 class Owner {
@@ -80,6 +83,12 @@ VkDevice create_device(const Instance& vk, const Adapter& adapter) {
   void* features = nullptr;
   if (adapter.facts.features.halves) halves.pNext = std::exchange(features, &halves);
   if (adapter.facts.features.dot_products) dots.pNext = std::exchange(features, &dots);
+  VkPhysicalDeviceVulkanMemoryModelFeatures model{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES,
+                                                  features, VK_TRUE, VK_TRUE};
+  VkPhysicalDeviceSubgroupSizeControlFeatures full{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES,
+                                                   &model, VK_FALSE, VK_TRUE};
+  MatrixFeatures matrices{matrix_features_type, &full, VK_TRUE};
+  if (adapter.facts.features.matrix_side > 0) features = &matrices;
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                 .pNext = features,
                                 .queueCreateInfoCount = 1,
@@ -391,10 +400,13 @@ class VulkanDevice final : public Device {
     for (uint32_t i = 0; i < entries.size(); ++i) entries[i] = {i, i * uint32_t{sizeof(int)}, sizeof(int)};
     const VkSpecializationInfo constants{static_cast<uint32_t>(entries.size()), entries.data(), sizeof values,
                                          values.data()};
+    constexpr VkPipelineShaderStageCreateFlags full_subgroups =
+        VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     const VkComputePipelineCreateInfo info{
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .flags = VK_PIPELINE_CREATE_DISPATCH_BASE_BIT,
-        .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr, 0, VK_SHADER_STAGE_COMPUTE_BIT,
+        .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr,
+                  has_matrices(*variant.code) ? full_subgroups : 0, VK_SHADER_STAGE_COMPUTE_BIT,
                   module_of(*variant.code), "main", &constants},
         .layout = context_.layout};
     VkPipeline pipeline{};
@@ -418,9 +430,9 @@ class VulkanDevice final : public Device {
   VkShaderModule module_of(const KernelCode& code) {
     VkShaderModule& known = modules_[&code];
     if (known == VK_NULL_HANDLE) {
-      const std::vector<uint32_t> words = context_.adapter.preserves_special_values
-                                              ? preserving_special_values(code.spirv)
-                                              : std::vector(code.spirv.begin(), code.spirv.end());
+      std::vector<uint32_t> words(code.spirv.begin(), code.spirv.end());
+      if (has_matrices(code)) words = with_khronos_matrices(words);
+      if (context_.adapter.preserves_special_values) words = preserving_special_values(words);
       known = context_.owner.make(
           vk_.CreateShaderModule, vk_.DestroyShaderModule,
           {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0, words.size() * sizeof(uint32_t), words.data()},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/backends/gpu/library.h"
+#include "runtime/backends/gpu/vulkan/matrices.h"
 #include "runtime/core/check.h"
 #include "runtime/platform/library.h"
 
@@ -72,6 +73,45 @@ void choose_extensions(const Instance& vk, Adapter& adapter) {
                                   .shaderIntegerDotProduct != 0;
 }
 
+/// The kernel needs square matrices, and a whole number of them in each subgroup's band of a group's rows.
+int matrix_side(const Instance& vk, const Adapter& adapter) {
+  const auto list =
+      reinterpret_cast<ListMatrixProducts>(vk.address_of("vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+  if (list == nullptr || adapter.subgroup_size > GROUP_SIZE) return 0;
+  constexpr std::array wanted = {VK_COMPONENT_TYPE_FLOAT16_NV, VK_COMPONENT_TYPE_FLOAT16_NV,
+                                 VK_COMPONENT_TYPE_FLOAT32_NV, VK_COMPONENT_TYPE_FLOAT32_NV};
+  const std::vector<MatrixProduct> products = enumerate<MatrixProduct>(list, adapter.handle);
+  for (const uint32_t side : {16, 8}) {
+    const auto suits = [&](const MatrixProduct& one) {
+      return one.sizes == std::array{side, side, side} && one.elements == wanted && one.scope == VK_SCOPE_SUBGROUP_NV &&
+             one.saturates == VK_FALSE;
+    };
+    if (side <= adapter.subgroup_size && std::ranges::any_of(products, suits)) return static_cast<int>(side);
+  }
+  return 0;
+}
+
+void choose_matrices(const Instance& vk, Adapter& adapter) {
+  constexpr std::array needed = {matrix_extension, VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME,
+                                 VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME};
+  Features& features = adapter.facts.features;
+  const bool has_all =
+      features.halves &&
+      std::ranges::all_of(needed, [&](const char* name) { return has_extension(vk, adapter, name); }) &&
+      features_of<MatrixFeatures>(vk, adapter, matrix_features_type).cooperativeMatrix != 0 &&
+      // With the memory model, the other kernels' atomics need this too.
+      features_of<VkPhysicalDeviceVulkanMemoryModelFeatures>(
+          vk, adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES)
+              .vulkanMemoryModelDeviceScope != 0 &&
+      features_of<VkPhysicalDeviceSubgroupSizeControlFeatures>(
+          vk, adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES)
+              .computeFullSubgroups != 0;
+  features.matrix_side = has_all ? matrix_side(vk, adapter) : 0;
+  if (features.matrix_side == 0) return;
+  features.subgroup_size = static_cast<int>(adapter.subgroup_size);
+  adapter.extensions.insert(adapter.extensions.end(), needed.begin(), needed.end());
+}
+
 /// Whether the host caches some memory, but not the first type that a mapped block of the device would take.
 bool caches_only_staging(const VkPhysicalDeviceMemoryProperties& memory) {
   const std::span types(memory.memoryTypes, memory.memoryTypeCount);
@@ -119,6 +159,7 @@ void read_facts(const Instance& vk, Adapter& adapter) {
   adapter.facts.features.subgroups = (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
                                      (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0;
   choose_extensions(vk, adapter);
+  choose_matrices(vk, adapter);
   choose_reads(adapter);
 }
 
@@ -165,9 +206,9 @@ void check(VkResult result, const char* action) {
 Instance::Instance() {
   constexpr const char* entry = "vkGetInstanceProcAddr";
   void* library = load_driver("PLUMB_VULKAN_LIBRARY", vulkan_libraries(), entry);
-  const auto address_of = reinterpret_cast<PFN_vkGetInstanceProcAddr>(find_symbol(library, entry));
+  address_of_ = reinterpret_cast<PFN_vkGetInstanceProcAddr>(find_symbol(library, entry));
   const auto find = [&](const char* name) {
-    const PFN_vkVoidFunction address = address_of(handle_, name);
+    const PFN_vkVoidFunction address = address_of(name);
     if (address == nullptr) fail(ErrorCode::Device, "the driver is older than Vulkan 1.1: it lacks {}", name);
     return address;
   };

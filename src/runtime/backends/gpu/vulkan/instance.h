@@ -59,12 +59,15 @@ class Instance {
 
   /// Never empty.
   std::vector<Adapter> adapters() const;
+  /// Null if the driver lacks it.
+  PFN_vkVoidFunction address_of(const char* name) const { return address_of_(handle_, name); }
 
 #define PLUMB_DECLARE(name) PFN_vk##name name = nullptr;  // NOLINT(bugprone-macro-parentheses)
   PLUMB_VULKAN_FUNCTIONS(PLUMB_DECLARE)
 #undef PLUMB_DECLARE
 
  private:
+  PFN_vkGetInstanceProcAddr address_of_ = nullptr;
   VkInstance handle_ = nullptr;
 };
 

@@ -10,4 +10,8 @@ namespace plumb::gpu::vulkan {
 /// infinite or NaN. It is added on loading, since a device that lacks it must not see the capability.
 std::vector<uint32_t> preserving_special_values(std::span<const uint32_t> spirv);
 
+/// The same module with Khronos's cooperative matrices for NVIDIA's, which are all that glslang 12 can write. In the
+/// source's types, the place of the scope holds 1 for a left operand, 2 for a right one and 3 for sums.
+std::vector<uint32_t> with_khronos_matrices(std::span<const uint32_t> spirv);
+
 }  // namespace plumb::gpu::vulkan
