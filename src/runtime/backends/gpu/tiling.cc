@@ -24,6 +24,9 @@ int largest_tile(const DeviceFacts& device, const ProductShape& shape) {
   const bool is_compressed = shape.arithmetic == Arithmetic::Panels;
   if (is_video_core(device)) return TILE_TINY;
   if (is_mali(device)) return shape.taps > 0 || is_compressed ? TILE_TINY : TILE_SMALL;
+  // Halves leave registers for more rows, unless each row also needs the place of its window.
+  if (device.kind == DeviceKind::Integrated && shape.arithmetic == Arithmetic::Halves && shape.taps == 0)
+    return TILE_TALL;
   return device.kind == DeviceKind::Integrated || is_compressed ? TILE_WIDE : TILE_LARGE;
 }
 
@@ -56,7 +59,8 @@ int choose_tile(const DeviceFacts& device, const ProductShape& shape, const Tile
   if (may_use_group && group_tile_pays(device, shape)) return TILE_GROUP;
   const auto fills_device = [&](int tile) { return load_of(shape, tile).threads >= enough_threads(device.kind); };
   int tile = largest_tile(device, shape);
-  if (tile == TILE_LARGE && (shape.rows < 32 || shape.depth < 16 || !fills_device(tile))) tile = TILE_WIDE;
+  if ((tile == TILE_LARGE || tile == TILE_TALL) && (shape.rows < 32 || shape.depth < 16 || !fills_device(tile)))
+    tile = TILE_WIDE;
   if (tile == TILE_WIDE && shape.columns <= 4) tile = TILE_SMALL;
   if (shape.depth < int64_t{4} * DEPTH_SPLIT || (shape.rows > 2 && fills_device(tile))) return tile;
   if (shape.rows <= 2 || is_video_core(device)) return TILE_ROW;
@@ -69,8 +73,12 @@ Workload load_of(const ProductShape& shape, int tile) {
     load.threads = shape.batches * ceil_div(shape.rows, GROUP_SIZE) * round_up(shape.columns, GROUP_SIZE);
     return load;
   }
-  const int64_t rows = tile == TILE_ROW ? 1 : tile >= TILE_TINY ? 2 : tile == TILE_LARGE ? 8 : 4;
-  const int64_t columns = tile == TILE_WIDE || tile == TILE_LARGE ? 8 : 4;
+  const int64_t rows = tile == TILE_ROW     ? 1
+                       : tile == TILE_TALL  ? 6
+                       : tile >= TILE_TINY  ? 2
+                       : tile == TILE_LARGE ? 8
+                                            : 4;
+  const int64_t columns = tile == TILE_WIDE || tile == TILE_TALL || tile == TILE_LARGE ? 8 : 4;
   const int64_t parts = splits_depth(tile) ? DEPTH_SPLIT : 1;
   // A single row uses each weight once, so it waits for memory.
   const int64_t work_per_term = tile == TILE_ROW ? work_per_access / 4 : 1;

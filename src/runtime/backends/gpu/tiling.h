@@ -30,8 +30,8 @@ struct Workload {
 /// Reading or writing one element of memory takes about as long as this much work.
 constexpr int64_t work_per_access = 8;
 
-inline constexpr std::array all_tiles = {TILE_WIDE,  TILE_SPLIT, TILE_ROW,        TILE_LARGE,
-                                         TILE_SMALL, TILE_TINY,  TILE_TINY_SPLIT, TILE_GROUP};
+inline constexpr std::array all_tiles = {TILE_WIDE, TILE_SPLIT,      TILE_ROW,   TILE_LARGE, TILE_SMALL,
+                                         TILE_TINY, TILE_TINY_SPLIT, TILE_GROUP, TILE_TALL};
 using Tiles = std::map<ProductShape, int>;
 
 /// What overrides the usual tiles.

@@ -20,12 +20,9 @@ def on(some):
     return pytest.mark.parametrize("gpu", some, ids=lambda gpu: gpu.name)
 
 
-def assert_none_spills(gpu, reports, is_int8):
+def assert_none_spills(reports):
     assert reports
-    spills = {report.path: report.spills() for report in reports if report.spills()}
-    if spills and is_int8 and gpu.name in ("Mali-G52", "Raspberry Pi 5"):
-        pytest.xfail(f"the int8 product does not fit this GPU's registers: {spills}")
-    assert spills == {}
+    assert {report.path: report.spills() for report in reports if report.spills()} == {}
 
 
 @on(gpus.GPUS)
@@ -42,7 +39,7 @@ def test_every_kernel_compiles_with_every_tile(gpu):
 def test_large_convolutions_do_not_spill(gpu, precision):
     bench = Bench(gpu, PROGRAM)
     reports = [report for layer in LAYERS for report in bench.plumb_layer(layer, precision)]
-    assert_none_spills(gpu, reports, precision == "int8")
+    assert_none_spills(reports)
 
 
 @on(gpus.GPUS)
@@ -50,7 +47,7 @@ def test_large_convolutions_do_not_spill(gpu, precision):
 def test_no_kernel_of_a_model_spills(gpu, model):
     bench = Bench(gpu, PROGRAM)
     reports = [report for precision in ("fp32", "fp16") for report in bench.plumb_model(model, precision)]
-    assert_none_spills(gpu, reports, "int8" in model.parent.name)
+    assert_none_spills(reports)
 
 
 @on(ADRENOS)
@@ -58,5 +55,5 @@ def test_no_kernel_of_a_model_spills(gpu, model):
 def test_adrenos_loops_are_short(gpu, layer):
     bench = Bench(gpu, PROGRAM)
     slots = {precision: fewest_slots(bench.plumb_layer(layer, precision)) for precision in PRECISIONS}
-    assert max(slots["fp32"], slots["fp16"]) < 180, slots
-    assert slots["int8"] < 128, slots
+    assert slots["int8"] < 128 <= slots["fp16"] <= slots["fp32"] < 180, slots
+    assert layer != "1x1" or slots["fp16"] < slots["fp32"], slots

@@ -137,6 +137,7 @@ NUMBER(TILE_SMALL, 4)  // 4 rows by 4 columns, in one thread.
 NUMBER(TILE_TINY, 5)   // 2 rows by 4 columns, in one thread.
 NUMBER(TILE_TINY_SPLIT, 6)
 NUMBER(TILE_GROUP, 7)  // The whole group makes 64 rows by 64 columns, in kernels of its own.
+NUMBER(TILE_TALL, 8)  // 6 rows by 8 columns.
 NUMBER(DEPTH_SPLIT, 8)
 
 // `Rounding`.
