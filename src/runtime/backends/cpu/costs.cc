@@ -25,9 +25,9 @@ const Costs neon_costs = {
     .arithmetic = 0.81, .function = 8.6, .window_tap = 0.31, .reduction = 0.67, .softmax = 6, .norm = 4.3,
     .int8_multiply_add = 0.14, .int16_multiply_add = 0.27, .int16_winograd_input = 27, .int16_winograd_output = 59,
     .int8_window_tap = 0.44, .int8_arithmetic = 3, .int8_copy = 0.31};
-// Modelled for a Cortex-A76 and a Cortex-A55.
+// Modelled for a Cortex-A76 and a Cortex-A55. The A55 starts one multiply-add a cycle, and not its model's two.
 const Costs neon_dot_costs = {
-    .multiply_add = 0.6, .winograd_input = 9.5, .winograd_output = 6.4, .winograd_filter = 4.9, .copy = 3.5,
+    .multiply_add = 0.78, .winograd_input = 9.5, .winograd_output = 6.4, .winograd_filter = 4.9, .copy = 3.5,
     .arithmetic = 1.3, .function = 5, .window_tap = 0.45, .reduction = 1.1, .softmax = 7.3, .norm = 6.2,
     .int8_multiply_add = 0.063, .int16_multiply_add = 0.29, .int16_winograd_input = 43, .int16_winograd_output = 98,
     .int8_window_tap = 0.49, .int8_arithmetic = 4, .int8_copy = 0.57};

@@ -62,7 +62,11 @@ PLUMB_INLINE void fold_columns(ConstRows in, int64_t rows, int count, float divi
     }
     PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) totals[j] = combine(totals[j], partial[j]);
   }
-  PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out + j * lanes, totals[j] / divisor, count);
+  // With few rows, dividing would take most of the time.
+  if (divisor != 1) {
+    PLUMB_UNROLL for (Vec& total : totals) total /= divisor;
+  }
+  PLUMB_UNROLL for (int j = 0; j < Vecs; ++j) store(out + j * lanes, totals[j], count);
 }
 
 /// Calls `body<Vecs>(first, count)` for strips of four vectors, and then of one.
@@ -178,18 +182,21 @@ void sum_columns(ConstRows in, Extent extent, float* out) noexcept {
 [[gnu::flatten]] void energies(ConstRows in, Extent extent, const float* gains, float* out) noexcept {
   // Stays a normal number when it is divided by a few thousand.
   constexpr float faintest = 0x1p-110F;
-  for (int64_t row = 0; row < extent.rows; ++row, in.data += in.stride) {
-    Vec sums[4] = {};
-    Bits seen = {};
-    for_each_pack(in.data, extent.columns, [&]<int Count>(const Pack<Count>& pixels, int64_t i, int count) {
-      const auto x = pixels * Pack<Count>::of([&](int j) { return load(gains + i + j * lanes, count); });
-      PLUMB_UNROLL for (int j = 0; j < Count; ++j) {
-        sums[j] = mul_add(x.parts[j], x.parts[j], sums[j]);
-        seen |= bits_of(x.parts[j]);
+  for (int64_t first = 0; first < extent.rows; first += group_rows) {
+    // The last group repeats its last row.
+    const auto row = [&](int j) { return min(first + j, extent.rows - 1); };
+    Vec sums[group_rows] = {};
+    Bits seen[group_rows] = {};
+    for_each_vector(extent.columns, [&](int64_t i, int count) {
+      const Vec gain = load(gains + i, count);
+      PLUMB_UNROLL for (int j = 0; j < group_rows; ++j) {
+        const Vec x = load(in.data + row(j) * in.stride + i, count) * gain;
+        sums[j] = mul_add(x, x, sums[j]);
+        seen[j] |= bits_of(x);
       }
     });
-    const Vec sum = sums[0] + sums[1] + (sums[2] + sums[3]);
-    out[row] = sum_of_lanes((seen & INT32_MAX) != 0 ? sum + faintest : sum)[0];
+    PLUMB_UNROLL for (int j = 0; j < group_rows; ++j) out[row(j)] =
+        sum_of_lanes((seen[j] & INT32_MAX) != 0 ? sums[j] + faintest : sums[j])[0];
   }
 }
 
