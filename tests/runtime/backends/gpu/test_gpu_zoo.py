@@ -2,14 +2,16 @@
 
 import numpy as np
 import pytest
-from gpu_support import GPUS, ZOO
+from gpu_support import GPUS, ZOO, pose_as_gpu
 from support.command import REAL_MODEL_TOLERANCE, assert_outputs_match
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(not GPUS, reason="needs Vulkan or OpenCL")
 @pytest.mark.parametrize("model", ZOO, ids=lambda path: path.stem)
-def test_the_zoo_verifies_without_fallback_and_keeps_25_db_in_fp16(plumb, model):
+def test_the_zoo_verifies_without_fallback_and_keeps_25_db_in_fp16(plumb, model, monkeypatch):
+    # A software device would not sum in halves.
+    pose_as_gpu(monkeypatch, "vulkan", "Integrated")
     inputs = model.with_suffix(".inputs.npz")
     report = plumb.json("verify", model, "-i", inputs, "-b", ",".join(GPUS), "--no-fallback")
     assert (report["ok"], report["findings"]) == (True, [])
