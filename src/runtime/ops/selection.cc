@@ -1,8 +1,8 @@
 #include "runtime/ops/selection.h"
 
 #include <algorithm>
-#include <numeric>
 
+#include "runtime/core/scramble.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/line_rules.h"
 #include "runtime/ops/order_keys.h"
@@ -14,25 +14,45 @@ namespace {
 
 Tensor index_vector(const Ints& values) { return Tensor::from<int64_t>({std::ssize(values)}, values); }
 
-/// The positions of slices that are equal, in order.
-using EqualSlices = std::span<const int64_t>;
+/// Gives each distinct row of keys a number, in the order of first appearance.
+class RowNumbers {
+ public:
+  RowNumbers(const uint64_t* keys, int64_t width) : keys_(keys), width_(width) {}
 
-/// Sorts `order` by the rows of `keys`, and returns its stretches of equal rows.
-std::vector<EqualSlices> group_rows(const uint64_t* keys, int64_t width, Ints& order) {
-  const auto less = [&](int64_t a, int64_t b) {
-    return std::lexicographical_compare(keys + a * width, keys + (a + 1) * width, keys + b * width,
-                                        keys + (b + 1) * width);
-  };
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), less);
-  std::vector<EqualSlices> groups;
-  for (auto first = order.begin(); first != order.end();) {
-    const auto end = std::find_if(first, order.end(), [&](int64_t row) { return less(*first, row); });
-    groups.emplace_back(first, end);
-    first = end;
+  std::span<const uint64_t> keys_of(int64_t row) const { return {keys_ + row * width_, static_cast<size_t>(width_)}; }
+  /// For each number, the row that first had it.
+  const Ints& firsts() const { return firsts_; }
+
+  int64_t number(int64_t row) {
+    if (2 * firsts_.size() >= slots_.size()) {
+      slots_.assign(4 * slots_.size(), vacant);
+      for (int64_t i = 0; i < std::ssize(firsts_); ++i) slot_for(firsts_[i]) = i;
+    }
+    int64_t& slot = slot_for(row);
+    if (slot == vacant) {
+      slot = std::ssize(firsts_);
+      firsts_.push_back(row);
+    }
+    return slot;
   }
-  return groups;
-}
+
+ private:
+  static constexpr int64_t vacant = -1;
+
+  int64_t& slot_for(int64_t row) {
+    uint64_t hash = 0;
+    for (const uint64_t key : keys_of(row)) hash = scrambled(hash + key);
+    for (;; ++hash) {
+      int64_t& slot = slots_[hash & (slots_.size() - 1)];
+      if (slot == vacant || std::ranges::equal(keys_of(firsts_[slot]), keys_of(row))) return slot;
+    }
+  }
+
+  const uint64_t* keys_;
+  int64_t width_;
+  Ints firsts_;
+  Ints slots_ = Ints(64, vacant);  ///< A hash table of the numbers, whose size is a power of two.
+};
 
 }  // namespace
 
@@ -116,17 +136,23 @@ void Unique::reference(const Inputs& in, Outputs out) const {
   Ints other_axes = identity_permutation(x.rank());
   other_axes.erase(other_axes.begin() + position);
   const AxisLines slices(x.shape(), other_axes);
-  Ints order(slices.count());
-  std::vector<EqualSlices> groups = group_rows(order_keys(slices.gather(x)).data(), slices.length(), order);
-  if (!sorted) std::sort(groups.begin(), groups.end(), [](EqualSlices a, EqualSlices b) { return a[0] < b[0]; });
+  ComputeBuffer<uint64_t> keys = order_keys(slices.gather(x));
+  RowNumbers numbers(keys.data(), slices.length());
+  Ints places(slices.count());
+  for (int64_t i = 0; i < slices.count(); ++i) places[i] = numbers.number(i);
 
-  Ints firsts;
-  Ints places(order.size());
-  Ints counts;
-  for (const EqualSlices group : groups) {
-    for (const int64_t slice : group) places[slice] = std::ssize(firsts);
-    firsts.push_back(group[0]);
-    counts.push_back(std::ssize(group));
+  Ints firsts = numbers.firsts();
+  if (sorted) {
+    std::sort(firsts.begin(), firsts.end(), [&](int64_t a, int64_t b) {
+      return std::ranges::lexicographical_compare(numbers.keys_of(a), numbers.keys_of(b));
+    });
+  }
+  Ints place_of_number(firsts.size());
+  for (int64_t i = 0; i < std::ssize(firsts); ++i) place_of_number[places[firsts[i]]] = i;
+  Ints counts(firsts.size());
+  for (int64_t& place : places) {
+    place = place_of_number[place];
+    ++counts[place];
   }
   out[0] = taken_slices(x, position, firsts);
   out[1] = index_vector(firsts);

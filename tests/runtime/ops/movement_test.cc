@@ -107,6 +107,25 @@ TEST(Unique, SortsOrKeepsTheOrderOfAppearance) {
   EXPECT_TRUE(tensors_match(out[3], ints({2, 1, 1})));
 }
 
+TEST(Unique, TakesAllNansAsOneValueAndBothZerosAsAnother) {
+  const Tensors out = Op(Unique{}).evaluate(Tensors{floats({6}, {nan, -0.0, 1, 0, -nan, -2})});
+  EXPECT_TRUE(tensors_match(out[1], ints({5, 1, 2, 0})));
+  EXPECT_TRUE(tensors_match(out[2], ints({3, 1, 2, 1, 3, 0})));
+  EXPECT_TRUE(tensors_match(out[3], ints({1, 2, 1, 2})));
+}
+
+TEST(Unique, KeepsThousandsOfValuesApart) {
+  // A prime, so that the steps visit every number below it once in each of the three rounds.
+  constexpr int64_t count = 2003;
+  Ints values(3 * count);
+  for (int64_t i = 0; i < 3 * count; ++i) values[i] = i * 77 % count;
+  const Tensor x = Tensor::from<int64_t>({3 * count}, values);
+  const Tensors out = Op(Unique{}).evaluate(Tensors{x});
+  EXPECT_TRUE(tensors_match(out[0], Tensor::from<int64_t>({count}, identity_permutation(count))));
+  EXPECT_TRUE(tensors_match(out[2], x));
+  EXPECT_TRUE(tensors_match(out[3], Tensor::from<int64_t>({count}, Ints(count, 3))));
+}
+
 TEST(NonMaxSuppression, DropsOverlapsAboveTheThreshold) {
   // The first two overlap by a half, and the second has its corners swapped.
   const Tensor boxes = floats({1, 3, 4}, {0, 0, 1, 1, 1, 2, 0, 0, 5, 5, 6, 6});
