@@ -73,9 +73,9 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc steps/*.cc generic/*.cc)
 list(TRANSFORM isas REPLACE "(.+)" "$<TARGET_OBJECTS:plumb_kernels_\\1>" OUTPUT_VARIABLE kernel_objects)
 add_library(plumb_cpu STATIC ${sources} ${kernel_objects})
 # Plain loops, which the compiler turns into vectors.
-set_source_files_properties(generic/blocks.cc generic/byte_resize.cc generic/convert.cc generic/elementwise.cc
+set_source_files_properties(generic/byte_resize.cc generic/convert.cc generic/elementwise.cc
                             generic/running_sums.cc PROPERTIES COMPILE_OPTIONS -O3)
-set_source_files_properties(generic/double_product.cc PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+set_source_files_properties(generic/any_product.cc PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 target_link_libraries(plumb_cpu PUBLIC plumb_plan $<TARGET_NAME_IF_EXISTS:Threads::Threads>)
 include(int8/kernels.cmake)
 include(panels/kernels.cmake)

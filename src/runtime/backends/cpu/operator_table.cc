@@ -28,6 +28,8 @@ namespace {
 
 constexpr Lower if_kept(std::string_view part, Lower lower) { return has_part(part) ? lower : nullptr; }
 constexpr Lower of_any_type(Lower lower) { return if_kept("any_arithmetic", lower); }
+/// For a shortcut that too few models meet to be worth its size in a small build.
+constexpr Lower unless_selective(Lower lower) { return is_selective_build ? nullptr : lower; }
 
 /// Patterns of several nodes, which are tried before the first node's own row.
 constexpr Lower fusions[] = {if_kept("Norm", lower_image_norm), if_kept("Concat", lower_shuffle),
@@ -43,10 +45,10 @@ bool if_filled(Lowering& plan, const Node& node) {
 /// The first lowering that takes the node is used. If none does, the reference kernel runs.
 struct Row {
   std::string_view op;
-  std::array<Lower, 4> lowerings;
+  std::array<Lower, 5> lowerings;
 
-  constexpr Row(std::string_view name, std::array<Lower, 4> all)
-      : op(name), lowerings(has_part(name) ? all : std::array<Lower, 4>{}) {}
+  constexpr Row(std::string_view name, std::array<Lower, 5> all)
+      : op(name), lowerings(has_part(name) ? all : std::array<Lower, 5>{}) {}
 };
 
 constexpr Row rows[] = {
@@ -54,12 +56,13 @@ constexpr Row rows[] = {
     {Binary::name, {lower_elementwise, of_any_type(lower_any_elementwise)}},
     {Where::name, {lower_any_elementwise}},
     {Cast::name, {lower_any_elementwise}},
-    {Conv::name, {lower_convolution}},
-    {ConvTranspose::name, {lower_narrow_transposed, lower_conv_transpose}},
+    {Conv::name,
+     {if_kept("narrow_depthwise", lower_plane_depthwise), unless_selective(lower_plane_pointwise), lower_convolution}},
+    {ConvTranspose::name, {lower_plane_transposed, lower_narrow_transposed, lower_conv_transpose}},
     {Pool::name,
-     {lower_line_pool, lower_convolution, if_kept("integers", if_filled<int8::lower_pool>),
+     {lower_line_pool, lower_plane_group_pool, lower_convolution, if_kept("integers", if_filled<int8::lower_pool>),
       of_any_type(lower_any_pool)}},
-    {MatMul::name, {if_kept("weight_formats", panels::lower_product), lower_matmul, of_any_type(lower_double_product)}},
+    {MatMul::name, {if_kept("weight_formats", panels::lower_product), lower_matmul, of_any_type(lower_any_product)}},
     {BlockMatMul::name, {panels::lower_product}},
     {CacheUpdate::name, {panels::lower_cache_update}},
     {CachedAttention::name, {panels::lower_cached_attention}},

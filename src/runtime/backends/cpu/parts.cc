@@ -42,12 +42,20 @@ bool may_take_winograd(const Graph& graph, const Node& node) {
   return graph.type(node.inputs[1]).dim(-1) != 1;
 }
 
+/// A Conv whose outputs each read one channel, and may not fill a vector.
+bool may_be_narrow_depthwise(const Graph& graph, const Node& node) {
+  if (node.op.as<Conv>() == nullptr) return false;
+  const Type& filter = graph.type(node.inputs[1]);
+  return filter.dim(0) < 16 && filter.dim(1) == 1;
+}
+
 class PartFinder final : public FieldVisitor {
  public:
   void search(const Graph& searched) {
     for (const Node& node : searched.nodes()) {
       parts.emplace(node.op.name());
       if (may_take_winograd(searched, node)) parts.emplace("winograd");
+      if (may_be_narrow_depthwise(searched, node)) parts.emplace("narrow_depthwise");
       if (!has_float32_kernel(node.op)) parts.emplace("any_arithmetic");
       if (node.op.name().starts_with("Quantize") || node.op.name() == "Dequantize") parts.emplace("integers");
       const auto has_format = [&](ValueId input) {

@@ -146,6 +146,26 @@ TEST_F(GenericSteps, CastsBetweenAllTypes) {
   }
 }
 
+TEST_F(GenericSteps, CastsFloatsAtTheEndsOfInt32) {
+  for (const DType to : {DType::UInt8, DType::Int8, DType::Int32, DType::Int64}) {
+    for (const float end : {255.9F, -129.5F, 0x1.fffffep30F, 0x1p31F, -0x1p31F, 0x1p40F, NAN}) {
+      Tensor x = random_tensor(rng_, {3001}, DType::Float32, -300, 300);
+      reinterpret_cast<float*>(x.bytes())[random_int(rng_, 0, 3000)] = end;
+      ASSERT_TRUE(agrees(Cast{to}, {x}));
+    }
+  }
+}
+
+TEST_F(GenericSteps, BroadcastOperandsServeManyBlocks) {
+  for (const Shape& other : {Shape{}, Shape{301}, Shape{23, 1}, Shape{23, 301}, Shape{3, 1, 1}}) {
+    for (const DType dtype : {DType::Int32, DType::Int16, DType::Float32}) {
+      const Shape all = {3, 23, 301};
+      ASSERT_TRUE(agrees(Binary{BinaryKind::GreaterEqual}, {awkward(all, dtype), awkward(other, dtype)}));
+      ASSERT_TRUE(agrees(Where{}, {plain(other, DType::Bool), awkward(all, dtype), awkward(other, dtype)}));
+    }
+  }
+}
+
 TEST_F(GenericSteps, CastsRoundEvery16BitFloatAndItsNeighbours) {
   for (const DType dtype : {DType::Float16, DType::BFloat16}) {
     Tensor all = Tensor::uninitialized(dtype, {1 << 16});
@@ -232,6 +252,24 @@ TEST_F(GenericSteps, SearchesAndAccumulatesAlongAnyAxis) {
   }
 }
 
+TEST_F(GenericSteps, FindsTheBestFewAmongTiesAndNan) {
+  for (const DType dtype : {DType::Float32, DType::Float64, DType::Int8, DType::UInt64}) {
+    for (const int64_t length : {1, 2, 3, 7, 200}) {
+      for (const int64_t k : {int64_t{1}, std::min<int64_t>(length, 3)}) {
+        for (const bool largest : {false, true})
+          ASSERT_TRUE(agrees(TopK{1, largest}, {awkward({2, length, 150}, dtype), ints({k})}));
+      }
+    }
+  }
+}
+
+TEST_F(GenericSteps, ReducesManyShortRows) {
+  for (const ReduceKind kind : {ReduceKind::Max, ReduceKind::Min, ReduceKind::Sum}) {
+    for (const int64_t rows : {1, 15, 16, 37})
+      ASSERT_TRUE(agrees(Reduce{kind}, {awkward({rows, random_int(rng_, 2, 20)}, DType::Float32), ints({1})}));
+  }
+}
+
 TEST_F(GenericSteps, SumsDownWideColumns) {
   for (const Shape& extents : {Shape{2, 5, 2100}, Shape{3, 300, 2, 3}, Shape{1, 1, 9}})
     ASSERT_TRUE(agrees(Cumulative{}, {plain(extents, DType::Float32), ints({1})}));
@@ -279,6 +317,37 @@ TEST(GenericErrors, AnIndexOutOfRangeNamesItsNode) {
     graph.add_output(graph.add_node(op, inputs, {{"pick", "Gather"}})[0]);
     const std::vector<Tensor> tensors = {Tensor::zeros(DType::Float32, {3}), ints({-4})};
     EXPECT_TRUE(fails_with([&] { kernels_used(graph, tensors); }, "'pick' (Gather): index -4 is out of range"));
+  }
+}
+
+TEST(GenericErrors, AnIndexOutOfRangeIsFoundInAnyBlock) {
+  for (const int64_t bad : {int64_t{5}, int64_t{-6}, INT64_MIN, INT64_MAX}) {
+    Ints indices(20000, -5);
+    indices[17001] = bad;
+    const std::vector<Tensor> tensors = {Tensor::zeros(DType::Int8, {5}), ints(indices)};
+    Graph graph;
+    const ValueIds inputs = {graph.add_input(Type::of(tensors[0])), graph.add_input(Type::of(tensors[1]))};
+    graph.add_output(graph.add_node(GatherElements{}, inputs)[0]);
+    EXPECT_TRUE(fails_with([&] { kernels_used(graph, tensors); }, "index " + std::to_string(bad) + " is out of range"));
+  }
+}
+
+TEST_F(GenericSteps, SamplesLongLinesOfPointsBilinearly) {
+  for (const int64_t channels : {1, 2, 4, 5, 33, 70}) {
+    for (const DType grid_type : {DType::Float32, DType::Float32, DType::Float64}) {
+      const GridSample op{ResizeMode::Linear, static_cast<GridPadding>(channels % 3), chance(2)};
+      ASSERT_TRUE(agrees(
+          op, {plain({2, channels, 9, 13}, DType::Float32), random_tensor(rng_, {2, 7, 41, 2}, grid_type, -1.1, 1.1)}));
+    }
+  }
+}
+
+TEST_F(GenericSteps, AlignsWideBoxesOfFewChannels) {
+  for (const int64_t channels : {1, 2, 3, 4, 5, 50}) {
+    const RoiAlign op{2, 30, random_int(rng_, 0, 3), 1, false, chance(2)};
+    ASSERT_TRUE(
+        agrees(op, {plain({2, channels, 5, 90}, DType::Float32),
+                    Tensor::from<float>({3, 4}, {-9, -1, 99, 4, 3.5, 1, 80, 3, 70, 4, 10, 0}), ints({1, 0, 1})}));
   }
 }
 
@@ -353,18 +422,33 @@ TEST_F(GenericSteps, PoolsLongLinesOfFewChannels) {
   }
 }
 
-TEST_F(GenericSteps, MultipliesFloat64Matrices) {
-  for (int round = 0; round < 60; ++round) {
+TEST_F(GenericSteps, PoolsTallPlanesBandByBand) {
+  for (const PoolKind kind : {PoolKind::Max, PoolKind::Average}) {
+    for (const int64_t stride : {1, 2, 3}) {
+      const Window window{{stride, stride, stride}, {1, 2, 1}, {1, 3, 1}, {1, 2, 0}};
+      const Pool op{kind, {3, 3, 2}, window, Layout::ChannelsFirst, chance(2)};
+      ASSERT_TRUE(agrees(op, {plain({1, 2, 4, 130, 61}, DType::Float32)}));
+    }
+  }
+}
+
+TEST_F(GenericSteps, MultipliesFloat64AndIntegerMatrices) {
+  constexpr DType dtypes[] = {DType::Float64, DType::Int32,  DType::Float64, DType::Int64,
+                              DType::UInt32,  DType::UInt64, DType::Int8,    DType::UInt16};
+  for (int round = 0; round < 200; ++round) {
+    const DType dtype = dtypes[round % 8];
+    // Integers overflow, and must wrap.
+    const auto numbers = [&](const Shape& of) { return is_float(dtype) ? plain(of, dtype) : awkward(of, dtype); };
     const auto side = [&] { return random_int(rng_, 1, 40); };
     const auto matrices = [&](int64_t rows, int64_t columns) {
       Shape extents = broadcastable({2, 3});
       extents.insert(extents.end(), {rows, columns});
-      return plain(extents, DType::Float64);
+      return numbers(extents);
     };
     const int64_t depth = side();
     const int64_t columns = side();
-    ASSERT_TRUE(agrees(MatMul{}, {matrices(side(), depth), matrices(depth, columns),
-                                  chance(2) ? plain({columns}, DType::Float64) : Tensor()}));
+    ASSERT_TRUE(agrees(MatMul{},
+                       {matrices(side(), depth), matrices(depth, columns), chance(2) ? numbers({columns}) : Tensor()}));
   }
 }
 
@@ -401,6 +485,13 @@ TEST_F(GenericSteps, ResizesAnyTypeToTheNearest) {
       for (int64_t& size : sizes) size = chance(2) ? size : random_int(rng_, 1, 2 * size);
       ASSERT_TRUE(agrees(Resize{}, {plain(extents, dtype), {}, {}, ints(sizes)}));
     }
+  }
+}
+
+TEST_F(GenericSteps, ShrinksPlanesToTheNearest) {
+  for (const DType dtype : {DType::Float32, DType::Float16, DType::UInt8}) {
+    for (const Shape& sizes : {Shape{2, 7, 11, 11}, Shape{1, 3, 5, 18}, Shape{2, 9, 25, 4}, Shape{2, 7, 19, 3}})
+      ASSERT_TRUE(agrees(Resize{}, {awkward({2, 7, 19, 19}, dtype), {}, {}, ints(sizes)}));
   }
 }
 

@@ -12,9 +12,23 @@
 namespace plumb::cpu {
 namespace {
 
-/// The lines of one or two results.
-using ResultLines = std::array<void*, 2>;
-using LineKernel = std::function<void(const void* line, ResultLines results, void* work)>;
+/// Dense lines of the input, and of one or two results.
+struct Lines {
+  int64_t count;
+  const void* in;
+  std::array<void*, 2> results;
+  void* work;
+
+  template <class T>
+  std::span<const T> line(int64_t i, int64_t length) const {
+    return {static_cast<const T*>(in) + i * length, static_cast<size_t>(length)};
+  }
+  template <class T>
+  T* result(size_t which = 0) const {
+    return static_cast<T*>(results[which]);
+  }
+};
+using LineKernel = std::function<void(const Lines&)>;
 
 /// Runs a kernel on each line along the last axis. Neighbouring lines are loaded together, so that a strided axis
 /// still uses whole cache lines.
@@ -44,14 +58,9 @@ struct LineJob {
                    view.strides.back());
     };
     const auto buffer = [&](size_t i) { return spare + (i + 1) * buffer_bytes; };
-    const auto step = [](const Operand& of) { return of.view.columns() * static_cast<int64_t>(size_of(of.as)); };
-    const std::array steps = {step(operands[0]), step(operands[1]), step(operands.back())};
-    const auto* in = static_cast<const std::byte*>(block(0).load(buffer(0), spare));
-    auto* first = static_cast<std::byte*>(block(1).target(buffer(1)));
-    auto* second = operands.size() > 2 ? static_cast<std::byte*>(block(2).target(buffer(2))) : first;
-    for (int64_t i = 0; i < lines; ++i) {
-      kernel(in + i * steps[0], {first + i * steps[1], second + i * steps[2]}, buffer(operands.size()));
-    }
+    void* first = block(1).target(buffer(1));
+    void* second = operands.size() > 2 ? block(2).target(buffer(2)) : nullptr;
+    kernel({lines, block(0).load(buffer(0), spare), {first, second}, buffer(operands.size())});
     block(1).store(first, spare);
     if (operands.size() > 2) block(2).store(second, spare);
   }
@@ -60,7 +69,10 @@ struct LineJob {
 void emit_lines(Lowering& plan, std::vector<Operand> operands, LineKernel kernel, int64_t work_bytes = 0) {
   constexpr int64_t block_elements = 1024;
   const int64_t length = std::max(operands.front().view.columns(), operands.back().view.columns());
-  const int64_t lines = std::max<int64_t>(block_elements / length, 1);
+  constexpr int64_t most_elements = 64 * block_elements;
+  const int64_t least_lines =
+      operands.front().view.fits(Fit::Inner) ? 1 : std::min<int64_t>(16, most_elements / length);
+  const int64_t lines = std::max<int64_t>({block_elements / length, least_lines, 1});
   const int64_t buffer_bytes = lines * length * widest_element;
   std::vector<View> starts;
   for (const Operand& operand : operands) starts.push_back(operand.view.sliced(operand.view.rank() - 1, 0, 1));
@@ -103,9 +115,9 @@ void emit_reduce(Lowering& plan, const Node& node, ReduceKind kind) {
   plan.describe("reduce");
   with_compute_type(reduction_type(kind, in.dtype), [&]<class T>(T) {
     emit_lines(plan, {{in, DTypeOf<T>::value}, {out, DTypeOf<T>::value}},
-               [kind, dtype = in.dtype, length = in.columns()](const void* line, ResultLines results, void*) {
-                 *static_cast<T*>(results[0]) =
-                     reduce_line(kind, dtype, std::span(static_cast<const T*>(line), length));
+               [kind, dtype = in.dtype, length = in.columns()](const Lines& lines) {
+                 for (int64_t i = 0; i < lines.count; ++i)
+                   lines.result<T>()[i] = reduce_line(kind, dtype, lines.line<T>(i, length));
                });
   });
 }
@@ -115,10 +127,10 @@ void emit_arg_reduce(Lowering& plan, const Node& node, const ArgReduce& op) {
   const View out = one_per_line(plan, node.outputs[0], in);
   plan.describe("arg_reduce");
   with_compute_type(in.dtype, [&]<class T>(T) {
-    emit_lines(plan, {{in, DTypeOf<T>::value}, {out, DType::Int64}},
-               [op, length = in.columns()](const void* line, ResultLines results, void*) {
-                 *static_cast<int64_t*>(results[0]) = position_of_extreme(op, static_cast<const T*>(line), length);
-               });
+    emit_lines(plan, {{in, DTypeOf<T>::value}, {out, DType::Int64}}, [op, length = in.columns()](const Lines& lines) {
+      for (int64_t i = 0; i < lines.count; ++i)
+        lines.result<int64_t>()[i] = position_of_extreme(op, lines.line<T>(i, length).data(), length);
+    });
   });
 }
 
@@ -129,8 +141,9 @@ void emit_cumulative(Lowering& plan, const Node& node, const Cumulative& op) {
   plan.describe("cumulative");
   with_sum_type(in.dtype, [&]<class T>(T) {
     emit_lines(plan, {{in, DTypeOf<T>::value}, {out, DTypeOf<T>::value}},
-               [op, length = in.columns()](const void* line, ResultLines results, void*) {
-                 accumulate_line(op, static_cast<const T*>(line), static_cast<T*>(results[0]), length);
+               [op, length = in.columns()](const Lines& lines) {
+                 for (int64_t i = 0; i < lines.count; ++i)
+                   accumulate_line(op, lines.line<T>(i, length).data(), lines.result<T>() + i * length, length);
                });
   });
 }
@@ -147,6 +160,32 @@ void emit_cumulative(Lowering& plan, const Node& node, const Cumulative& op) {
   heap[at] = element;
 }
 
+[[gnu::noinline]] void make_heap(std::span<RankedElement> elements) {
+  std::make_heap(elements.begin(), elements.end());
+}
+[[gnu::noinline]] void sort(std::span<RankedElement> elements) { std::sort(elements.begin(), elements.end()); }
+
+/// The first of the best, where NaN is larger than any number.
+template <class T>
+void find_single_best(bool largest, const Lines& lines, int64_t length) {
+  T* values = lines.result<T>();
+  auto* indices = lines.result<int64_t>(1);
+  const T* line = static_cast<const T*>(lines.in);
+  for (int64_t i = 0, count = lines.count; i < count; ++i, line += length) {
+    T top = line[0];
+    int64_t best = 0;
+    for (int64_t j = 1; j < length; ++j) {
+      const T larger = largest ? line[j] : top;
+      const T smaller = largest ? top : line[j];
+      if (larger <= smaller || is_nan(smaller)) continue;
+      top = line[j];
+      best = j;
+    }
+    values[i] = top;
+    indices[i] = best;
+  }
+}
+
 /// As `rank_line`, but most elements cost one comparison with the worst of the best so far.
 template <class T>
 void find_best(const TopK& op, std::span<const T> line, std::span<RankedElement> best) {
@@ -154,14 +193,14 @@ void find_best(const TopK& op, std::span<const T> line, std::span<RankedElement>
     return RankedElement(order_key(line[i]) ^ flip, i);
   };
   for (int64_t i = 0; i < std::ssize(best); ++i) best[i] = ranked(i);
-  if (best.size() < line.size()) std::make_heap(best.begin(), best.end());
+  if (best.size() < line.size()) make_heap(best);
   T worst = line[best[0].second];
   for (int64_t i = std::ssize(best); i < std::ssize(line); ++i) {
     if (op.largest ? line[i] <= worst : line[i] >= worst) continue;
     replace_worst(best, ranked(i));
     worst = line[best[0].second];
   }
-  std::sort(best.begin(), best.end());
+  sort(best);
 }
 
 void emit_top_k(Lowering& plan, const Node& node, const TopK& op) {
@@ -171,13 +210,16 @@ void emit_top_k(Lowering& plan, const Node& node, const TopK& op) {
   const int64_t k = values.columns();
   plan.describe("top_k");
   const auto emit_as = [&]<class T>(T) {
-    const auto kernel = [op, k, length = in.columns()](const void* line, ResultLines results, void* work) {
-      const std::span x(static_cast<const T*>(line), length);
-      const std::span best(static_cast<RankedElement*>(work), k);
-      find_best(op, x, best);
-      for (int64_t i = 0; i < k; ++i) {
-        static_cast<T*>(results[0])[i] = x[best[i].second];
-        static_cast<int64_t*>(results[1])[i] = best[i].second;
+    const auto kernel = [op, k, length = in.columns()](const Lines& lines) {
+      if (k == 1) return find_single_best<T>(op.largest, lines, length);
+      const std::span best(static_cast<RankedElement*>(lines.work), k);
+      for (int64_t line = 0; line < lines.count; ++line) {
+        const std::span<const T> x = lines.line<T>(line, length);
+        find_best(op, x, best);
+        for (int64_t i = 0; i < k; ++i) {
+          lines.result<T>()[line * k + i] = x[best[i].second];
+          lines.result<int64_t>(1)[line * k + i] = best[i].second;
+        }
       }
     };
     emit_lines(plan, {{in, DTypeOf<T>::value}, {values, DTypeOf<T>::value}, {indices, DType::Int64}}, kernel,

@@ -1,38 +1,22 @@
 #include "runtime/backends/cpu/generic/blocks.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "runtime/backends/cpu/generic/convert.h"
+#include "runtime/backends/cpu/steps/matrix_copy.h"
 
 namespace plumb::cpu {
 namespace {
 
-struct Steps {
-  int64_t row = 0;
-  int64_t column = 1;
-};
-
-void copy_matrix(size_t element_size, const void* source, Steps from, void* destination, Steps to, Extent extent) {
+void copy_block(const Kernels& kernels, DType dtype, const void* source, Steps from, void* destination, Steps to,
+                Extent extent) {
   // Short rows make a poor inner loop, and so do wide steps, which fall on the same few cache sets.
-  const bool transposes = (from.row == 1 && from.column > 1) || (to.row == 1 && to.column > 1);
-  if ((extent.columns < 4 && extent.rows > extent.columns) || (transposes && extent.rows >= 8)) {
+  if ((extent.columns < 4 && extent.rows > extent.columns) || (to.row == 1 && to.column > 1 && extent.rows >= 8)) {
     std::swap(extent.rows, extent.columns);
     std::swap(from.row, from.column);
     std::swap(to.row, to.column);
   }
-  with_bits(element_size, [=]<class Bits>(Bits) {
-    for (int64_t row = 0; row < extent.rows; ++row) {
-      const Bits* in = static_cast<const Bits*>(source) + row * from.row;
-      Bits* out = static_cast<Bits*>(destination) + row * to.row;
-      if (to.column == 1 && from.column == 1) {
-        std::copy_n(in, extent.columns, out);
-      } else if (to.column == 1 && from.column == 0) {
-        std::fill_n(out, extent.columns, Bits{*in});
-      } else {
-        for (int64_t i = 0; i < extent.columns; ++i) out[i * to.column] = in[i * from.column];
-      }
-    }
-  });
+  copy_matrix(kernels, size_of(dtype), source, from, destination, to, extent);
 }
 
 }  // namespace
@@ -51,7 +35,7 @@ Block::Block(const RunContext& context, const Operand& operand, int64_t offset, 
 
 const void* Block::load(std::byte* buffer, std::byte* spare) const {
   std::byte* stored = dense_ ? data_ : as_ == dtype_ ? buffer : spare;
-  if (!dense_) copy_matrix(size_of(dtype_), data_, {row_stride_, column_stride_}, stored, {extent_.columns}, extent_);
+  if (!dense_) copy_block(kernels_, dtype_, data_, {row_stride_, column_stride_}, stored, {extent_.columns}, extent_);
   if (as_ == dtype_) return stored;
   convert_run(kernels_, dtype_, stored, as_, buffer, extent_.rows * extent_.columns);
   return buffer;
@@ -62,8 +46,8 @@ void Block::store(const void* values, std::byte* spare) const {
   const int64_t count = extent_.rows * extent_.columns;
   if (dense_) return convert_run(kernels_, as_, values, dtype_, data_, count);
   if (as_ != dtype_) convert_run(kernels_, as_, values, dtype_, spare, count);
-  copy_matrix(size_of(dtype_), as_ == dtype_ ? values : spare, {extent_.columns}, data_, {row_stride_, column_stride_},
-              extent_);
+  copy_block(kernels_, dtype_, as_ == dtype_ ? values : spare, {extent_.columns}, data_, {row_stride_, column_stride_},
+             extent_);
 }
 
 }  // namespace plumb::cpu

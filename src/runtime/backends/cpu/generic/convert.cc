@@ -7,11 +7,10 @@
 #endif
 
 #include <bit>
-#include <cmath>
 #include <cstring>
 
+#include "runtime/backends/cpu/generic/wide_loops.h"
 #include "runtime/core/convert.h"
-#include "runtime/platform/cpu_features.h"
 
 namespace plumb::cpu {
 namespace {
@@ -19,7 +18,7 @@ namespace {
 // `widen_halves` and `narrow_floats` convert whole vectors, and return how many elements that was.
 #if defined(__x86_64__)
 
-bool converts_halves(const Kernels& kernels) { return kernels.lanes >= 8 && cpu_features().avx2; }
+bool converts_halves(const Kernels& kernels) { return allows_avx2(kernels); }
 
 [[gnu::target("avx,f16c")]] int64_t widen_halves(const uint16_t* from, float* to, int64_t count) {
   int64_t i = 0;
@@ -89,12 +88,19 @@ int64_t convert_all(const void* source, void* destination, int64_t count, Conver
   return count;
 }
 
-/// Whether a plain cast to int32 is defined for all of them.
-bool fit_int32(const void* floats, int64_t count) {
-  const auto* from = static_cast<const float*>(floats);
-  int32_t outside = 0;
-  for (int64_t i = 0; i < count; ++i) outside |= std::abs(from[i]) < 0x1p31F ? 0 : -1;
-  return outside == 0;
+/// By way of int32. Returns `count`, or 0 if that cannot hold one of them.
+template <class To>
+int64_t truncate_all(const void* source, void* destination, int64_t count) {
+  const auto* __restrict from = static_cast<const float*>(source);
+  auto* __restrict to = static_cast<To*>(destination);
+  int32_t all_fit = -1;
+  for (int64_t i = 0; i < count; ++i) {
+    const auto bits = std::bit_cast<int32_t>(from[i]);
+    const int32_t fits = (bits & INT32_MAX) < std::bit_cast<int32_t>(0x1p31F) ? -1 : 0;
+    all_fit &= fits;
+    to[i] = static_cast<To>(static_cast<int32_t>(std::bit_cast<float>(bits & fits)));
+  }
+  return all_fit != 0 ? count : 0;
 }
 
 constexpr int pair(DType from, DType to) { return static_cast<int>(from) * 16 + static_cast<int>(to); }
@@ -106,7 +112,6 @@ int64_t convert_quickly(const Kernels& kernels, int types, const void* in, void*
   const auto truth = [](auto value) { return static_cast<uint8_t>(value != 0); };
   const auto shift = [](uint32_t bits) { return bits << 16; };
   const auto round = [](float value) { return nearest_bfloat16(value); };
-  const auto whole = [](float value) { return static_cast<int32_t>(value); };
   switch (types) {
     case pair(Float16, Float32):
       if (!converts_halves(kernels)) return 0;
@@ -127,9 +132,9 @@ int64_t convert_quickly(const Kernels& kernels, int types, const void* in, void*
     case pair(Int8, Int32): return convert_all<int8_t, int32_t>(in, out, count, same);
     case pair(Int32, Int64): return convert_all<int32_t, int64_t>(in, out, count, same);
     case pair(Float32, Int8):
-    case pair(Float32, UInt8): return fit_int32(in, count) ? convert_all<float, uint8_t>(in, out, count, whole) : 0;
-    case pair(Float32, Int32): return fit_int32(in, count) ? convert_all<float, int32_t>(in, out, count, whole) : 0;
-    case pair(Float32, Int64): return fit_int32(in, count) ? convert_all<float, int64_t>(in, out, count, whole) : 0;
+    case pair(Float32, UInt8): return widest<truncate_all<uint8_t>>(kernels)(in, out, count);
+    case pair(Float32, Int32): return widest<truncate_all<int32_t>>(kernels)(in, out, count);
+    case pair(Float32, Int64): return widest<truncate_all<int64_t>>(kernels)(in, out, count);
     default: return 0;
   }
 }

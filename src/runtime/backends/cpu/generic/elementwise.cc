@@ -1,6 +1,7 @@
 #include <algorithm>
 #include "runtime/backends/cpu/generic/generic.h"
 #include "runtime/backends/cpu/generic/map.h"
+#include "runtime/backends/cpu/generic/wide_loops.h"
 #include "runtime/backends/cpu/steps/axes.h"
 #include "runtime/ops/arithmetic.h"
 #include "runtime/ops/element_rules.h"
@@ -42,11 +43,19 @@ Loop loop_among(BinaryKind kind) {
   return found;
 }
 
+template <class T, BinaryKind kind>
+Loop comparison(const Kernels& kernels) {
+  if constexpr (sizeof(T) == 4) return widest<combine_all<T, kind>, true>(kernels);
+  return combine_all<T, kind>;
+}
+
 /// Null for the kinds that cost more than choosing among them does.
 template <class T>
-Loop cheap_loop(BinaryKind kind) {
+Loop cheap_loop(const Kernels& kernels, BinaryKind kind) {
   using enum BinaryKind;
-  if (is_comparison(kind)) return loop_among<T, Equal, Less, LessEqual, Greater, GreaterEqual>(kind);
+  if (kind == Equal) return comparison<T, Equal>(kernels);
+  if (kind == Less) return comparison<T, Less>(kernels);
+  if (kind == LessEqual) return comparison<T, LessEqual>(kernels);
   if constexpr (std::is_same_v<T, bool>) {
     return loop_among<T, And, Or, Xor>(kind);
   } else if constexpr (std::is_integral_v<T>) {
@@ -60,9 +69,9 @@ Loop cheap_loop(BinaryKind kind) {
 
 bool is_short_float(DType dtype) { return is_float(dtype) && dtype != DType::Float64; }
 
-std::optional<Formula> cheap_binary(BinaryKind kind, DType dtype) {
+std::optional<Formula> cheap_binary(const Kernels& kernels, BinaryKind kind, DType dtype) {
   const auto in = [&]<class T>(T) -> std::optional<Formula> {
-    const Loop loop = cheap_loop<T>(kind);
+    const Loop loop = cheap_loop<T>(kernels, kind);
     if (loop == nullptr) return std::nullopt;
     constexpr DType as = DTypeOf<T>::value;
     return Formula{is_comparison(kind) ? "compare" : "binary", loop, {as, as}, is_comparison(kind) ? DType::Bool : as};
@@ -83,8 +92,8 @@ Formula costly_binary(Function function) {
   return {"binary", kernel, {DTypeOf<A>::value, DTypeOf<B>::value}, DTypeOf<A>::value, 15};
 }
 
-Formula binary_formula(BinaryKind kind, DType left, DType right) {
-  if (std::optional<Formula> cheap = cheap_binary(kind, left)) return std::move(*cheap);
+Formula binary_formula(const Kernels& kernels, BinaryKind kind, DType left, DType right) {
+  if (std::optional<Formula> cheap = cheap_binary(kernels, kind, left)) return std::move(*cheap);
   const auto by_kind = [kind](auto a, auto b) { return combine(kind, a, b); };
   if (is_short_float(left) && is_short_float(right)) return costly_binary<float, float>(by_kind);
   Formula formula;
@@ -142,12 +151,18 @@ void choose_all(const void* const* in, void* out, int64_t count) {
   }
 }
 
-std::optional<Formula> formula_of(const Node& node, const std::vector<View>& inputs) {
+/// It may swap the inputs.
+std::optional<Formula> formula_of(const Kernels& kernels, const Node& node, std::vector<View>& inputs) {
   const auto dtype = [&](size_t i) { return inputs[i].dtype; };
   if (const auto* unary = node.op.as<Unary>()) return unary_formula(*unary, dtype(0));
-  if (const auto* binary = node.op.as<Binary>()) return binary_formula(binary->kind, dtype(0), dtype(1));
+  if (const auto* binary = node.op.as<Binary>()) {
+    using enum BinaryKind;
+    const BinaryKind kind = binary->kind == Greater ? Less : binary->kind == GreaterEqual ? LessEqual : binary->kind;
+    if (kind != binary->kind) std::swap(inputs[0], inputs[1]);
+    return binary_formula(kernels, kind, dtype(0), dtype(1));
+  }
   if (node.op.as<Where>() != nullptr) {
-    const Loop loop = with_bits(size_of(dtype(1)), []<class Bits>(Bits) -> Loop { return choose_all<Bits>; });
+    const Loop loop = with_bits(size_of(dtype(1)), [&]<class Bits>(Bits) { return widest<choose_all<Bits>>(kernels); });
     return Formula{"where", loop, {DType::Bool, dtype(1), dtype(1)}, dtype(1)};
   }
   if (node.op.as<Cast>() != nullptr) return Formula{"cast", {}, {dtype(0)}, dtype(0), 0.5};
@@ -159,7 +174,7 @@ std::optional<Formula> formula_of(const Node& node, const std::vector<View>& inp
 bool lower_any_elementwise(Lowering& plan, const Node& node) {
   std::vector<View> views;
   for (const ValueId input : node.inputs) views.push_back(plan.view(input));
-  std::optional<Formula> formula = formula_of(node, views);
+  std::optional<Formula> formula = formula_of(plan.kernels(), node, views);
   if (!formula) return false;
   const ValueId result = node.outputs[0];
   if (const auto* cast = node.op.as<Cast>(); cast != nullptr && (cast->keep_bits || cast->to == views[0].dtype)) {

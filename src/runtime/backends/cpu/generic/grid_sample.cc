@@ -10,64 +10,98 @@ namespace {
 struct GridSampleJob {
   const GridSample* op;
   View image;
-  View grid;
-  DType grid_type;
+  View grid;  ///< [images, lines, points, coordinates] of float32 or float64.
   Ref out;
   int tasks;
 
-  /// With few channels the search for taps is most of the work, so the usual case has a short way. False near an edge.
-  bool blend_inside(const float* pixels, const double* point, float* to) const {
-    const auto locate = [&](double unit, int64_t extent) {
-      const float shifted = static_cast<float>(unit) + 1;
-      const auto size = static_cast<float>(extent);
-      return op->align_corners ? shifted / 2 * (size - 1) : (shifted * size - 1) / 2;
-    };
-    const int64_t height = image.shape[1];
-    const int64_t width = image.shape[2];
+  /// A bilinear sample in float32, for as long as the points keep off the edges. Returns how many it took.
+  int64_t blend_inside(const Kernels& kernels, const float* pixels, const float* point, int64_t count,
+                       float* to) const {
     const int64_t channels = image.shape[3];
-    const float x = locate(point[0], width);
-    const float y = locate(point[1], height);
-    if (!(x >= 0 && y >= 0 && x < static_cast<double>(width - 1) && y < static_cast<double>(height - 1))) return false;
-    const auto column = static_cast<int64_t>(x);
-    const auto row = static_cast<int64_t>(y);
-    const float right = x - static_cast<float>(column);
-    const float lower = y - static_cast<float>(row);
-    const auto along = [&](const float* at) { return at[0] * (1 - right) + at[channels] * right; };
-    for (const float *at = pixels + (row * width + column) * channels, *end = at + channels; at < end; ++at)
-      *to++ = along(at) * (1 - lower) + along(at + width * channels) * lower;
-    return true;
+    const int64_t line = image.shape[2] * channels;
+    const int64_t point_step = grid.strides[2];
+    const int64_t coordinate_step = grid.strides[3];
+    // Rounded as `GridSampler` does.
+    const float shift = op->align_corners ? 0 : 1;
+    const auto width = static_cast<float>(image.shape[2]);
+    const auto height = static_cast<float>(image.shape[1]);
+    const auto locate = [shift](float unit, float size) { return ((unit + 1) * (size - 1 + shift) - shift) / 2; };
+    for (int64_t i = 0; i < count; ++i, point += point_step, to += channels) {
+      const float x = locate(point[0], width);
+      const float y = locate(point[coordinate_step], height);
+      if (!(x >= 0 && y >= 0 && x < width - 1 && y < height - 1)) return i;
+      const auto column = static_cast<int32_t>(x);
+      const auto row = static_cast<int32_t>(y);
+      const float right = x - static_cast<float>(column);
+      const float lower = y - static_cast<float>(row);
+      const float* corner = pixels + row * line + column * channels;
+      if (channels > 4) {
+        const float* corners[] = {corner, corner + channels, corner + line, corner + line + channels};
+        const float weights[] = {(1 - lower) * (1 - right), (1 - lower) * right, lower * (1 - right), lower * right};
+        kernels.blend(corners, weights, 4, to, channels);
+        continue;
+      }
+      const auto along = [&](const float* at) { return at[0] * (1 - right) + at[channels] * right; };
+      for (int64_t c = 0; c < channels; ++c) to[c] = along(corner + c) * (1 - lower) + along(corner + c + line) * lower;
+    }
+    return count;
+  }
+
+  void blend_anywhere(const RunContext& context, GridSampler& sampler, const float* x, int64_t point, float* y) const {
+    std::array<double, 3> coordinates{};
+    for (int64_t i = 0; i < grid.columns(); ++i, point += grid.strides[3]) {
+      coordinates[i] =
+          grid.dtype == DType::Float64 ? *context.at<double>(grid.start, point) : *context.at(grid.start, point);
+    }
+    std::array<const float*, GridSampler::most_taps> pixels;
+    std::array<float, GridSampler::most_taps> weights;
+    int count = 0;
+    for (const WeightedPixel& tap : sampler.taps(coordinates.data())) {
+      pixels[count] = x + tap.pixel * image.columns();
+      weights[count++] = static_cast<float>(tap.weight);
+    }
+    if (count == 0) {
+      std::fill_n(y, image.columns(), 0.0F);
+    } else {
+      context.kernels.blend(pixels.data(), weights.data(), count, y, image.columns());
+    }
   }
 
   void operator()(const RunContext& context) const {
     const std::span<const int64_t> extents = std::span(image.shape).subspan(1, image.rank() - 2);
     const int64_t channels = image.columns();
-    const int64_t points = grid.rows();
-    const int64_t points_per_image = points / grid.shape[0];
     const int64_t image_size = image.size() / image.shape[0];
-    const bool is_bilinear =
-        op->mode == ResizeMode::Linear && extents.size() == 2 && grid_type != DType::Float64 && channels <= 4;
-    context.parallel_spans(points, tasks, [&](Span part, float*) {
-      GridSampler sampler(*op, extents, grid_type);
-      std::array<const float*, GridSampler::most_taps> pixels{};
-      std::array<float, GridSampler::most_taps> weights{};
-      for (int64_t point = part.first; point < part.end; ++point) {
-        const float* x = context.at(image.start) + point / points_per_image * image_size;
-        float* y = context.at(out) + point * channels;
-        if (is_bilinear && blend_inside(x, context.at<double>(grid.start) + 2 * point, y)) continue;
-        int count = 0;
-        for (const WeightedPixel& tap : sampler.taps(context.at<double>(grid.start) + point * grid.columns())) {
-          pixels[count] = x + tap.pixel * channels;
-          weights[count++] = static_cast<float>(tap.weight);
-        }
-        if (count == 0) {
-          std::fill_n(y, channels, 0.0F);
-        } else {
-          context.kernels.blend(pixels.data(), weights.data(), count, y, channels);
+    const int64_t lines = grid.shape[1];
+    const int64_t length = grid.shape[2];
+    constexpr int64_t most_exact = 1 << 24;
+    const bool is_bilinear = op->mode == ResizeMode::Linear && extents.size() == 2 && grid.dtype == DType::Float32 &&
+                             std::max(extents[0], extents[1]) <= most_exact;
+    context.parallel_spans(grid.rows(), tasks, [&](Span part, float*) {
+      GridSampler sampler(*op, extents, grid.dtype);
+      for (int64_t line = part.first / length; line * length < part.end; ++line) {
+        const float* x = context.at(image.start) + line / lines * image_size;
+        float* y = context.at(out) + line * length * channels;
+        const int64_t start = line / lines * grid.strides[0] + line % lines * grid.strides[1];
+        const auto point = [&](int64_t i) { return start + i * grid.strides[2]; };
+        const int64_t end = std::min(length, part.end - line * length);
+        for (int64_t i = std::max<int64_t>(part.first - line * length, 0); i < end; ++i) {
+          if (is_bilinear)
+            i += blend_inside(context.kernels, x, context.at(grid.start, point(i)), end - i, y + i * channels);
+          if (i < end) blend_anywhere(context, sampler, x, point(i), y + i * channels);
         }
       }
     });
   }
 };
+
+/// The grid as `GridSampleJob` reads it, where it lies if that can be.
+View lines_of_points(Lowering& plan, const View& grid) {
+  const int64_t length = grid.shape[grid.rank() - 2];
+  const Shape shape = {grid.shape[0], grid.rows() / grid.shape[0] / length, length, grid.columns()};
+  const DType dtype = grid.dtype == DType::Float64 ? grid.dtype : DType::Float32;
+  const std::optional<View> same = grid.reshaped(shape);
+  return same && dtype == grid.dtype ? *same : *dense_as(plan, grid, dtype).reshaped(shape);
+}
 
 }  // namespace
 
@@ -80,7 +114,7 @@ bool lower_grid_sample(Lowering& plan, const Node& node) {
   const View out = plan.result(node.outputs[0], Fit::Dense, order);
   constexpr int64_t cycles_per_point = 100;
   plan.describe("grid_sample");
-  plan.emit(GridSampleJob{op, image, dense_as(plan, grid, DType::Float64), grid.dtype, out.start,
+  plan.emit(GridSampleJob{op, image, lines_of_points(plan, grid), out.start,
                           plan.threads_for(static_cast<double>(out.rows() * cycles_per_point + out.size()))});
   return true;
 }

@@ -4,6 +4,7 @@
 
 #include "runtime/backends/cpu/generic/generic.h"
 #include "runtime/backends/cpu/steps/epilogue.h"
+#include "runtime/backends/cpu/steps/matrix_copy.h"
 #include "runtime/ops/pool.h"
 #include "runtime/ops/window_rules.h"
 
@@ -50,62 +51,88 @@ struct LinePoolJob {
     return std::max(windows_size() + (axes[2].kernel - 1) * axes[2].dilation * channels,
                     axes[2].pad_begin * channels + line_size());
   }
+  /// Lines of the result that take each pass together, in the L1 cache.
+  int64_t band() const { return std::clamp<int64_t>(2048 / padded_size(), 1, axes[1].output); }
+  /// The input lines that some lines of the result reach.
+  int64_t reached(int64_t lines) const {
+    return (lines - 1) * axes[1].stride + (axes[1].kernel - 1) * axes[1].dilation + 1;
+  }
   int64_t scratch_size() const {
-    return padded_size() + std::ssize(divisors) + std::max(windows_size(), axes[0].kernel * line_size());
+    const int64_t merged_size = std::min(reached(band()), axes[1].input) * line_size();
+    return band() * (padded_size() + 1 + std::ssize(divisors)) + std::max(band() * padded_size(), merged_size);
   }
 
   void operator()(const RunContext& context) const {
+    const Kernels& kernels = context.kernels;
     const int64_t height = axes[1].output;
     const int64_t size = axes[2].output * channels;
+    const int64_t most_lines = band();
     context.parallel_spans(planes * axes[0].output * height, tasks, [&](Span lines, float* padded) {
-      float* counts = padded + padded_size();
-      float* spare = counts + divisors.size();
-      float lines_counted = 0;
-      std::fill(padded, counts, kind == Reduction::Max ? -INFINITY : 0);
+      float* lines_counted = padded + most_lines * padded_size();
+      float* counts = lines_counted + most_lines;
+      float* spare = counts + most_lines * std::ssize(divisors);
+      std::fill(padded, lines_counted, kind == Reduction::Max ? -INFINITY : 0);
+      std::fill(lines_counted, counts, 0);
       for (int64_t line = lines.first; line < lines.end;) {
         const int64_t slice = line / height;
+        const Span rows{line % height, std::min(line % height + std::min(most_lines, lines.end - line), height)};
         const float* plane = context.at(in, slice / axes[0].output * axes[0].input * axes[1].input * line_size());
         const Reach& z = reaches[0][slice % axes[0].output];
-        for (int64_t y = line % height; y < height && line < lines.end; ++y, ++line) {
-          pool_lines(context.kernels, plane, z, reaches[1][y], spare, padded + axes[2].pad_begin * channels);
-          float* to = context.at(out, line * size);
-          pool_along(context.kernels, padded, spare, to);
-          if (!divisors.empty()) {
-            // One division, so that a mean of whole numbers is exact.
-            const float under = z.divisor * reaches[1][y].divisor;
-            if (std::exchange(lines_counted, under) != under)
-              context.kernels.arithmetic(Arithmetic::Mul, {divisors.data()}, {&under, 0, true}, {counts}, {1, size});
-            context.kernels.arithmetic(Arithmetic::Div, {to}, {counts}, {to}, {1, size});
+        float* const band_start = context.at(out, line * size);
+        pool_lines(kernels, plane, z, rows, spare, padded + axes[2].pad_begin * channels);
+        pool_along(kernels, padded, rows.size(), spare, band_start);
+        const Extent all{1, rows.size() * size};
+        if (!divisors.empty()) {
+          // One division, so that a mean of whole numbers is exact.
+          for (int64_t i = 0; i < rows.size(); ++i) {
+            const float under = z.divisor * reaches[1][rows.first + i].divisor;
+            if (std::exchange(lines_counted[i], under) != under)
+              kernels.arithmetic(Arithmetic::Mul, {divisors.data()}, {&under, 0, true}, {counts + i * size}, {1, size});
           }
-          if (activation.function != Function::Identity) context.kernels.activate(activation, {to}, {to}, {1, size});
+          kernels.arithmetic(Arithmetic::Div, {band_start}, {counts}, {band_start}, all);
         }
+        if (activation.function != Function::Identity) kernels.activate(activation, {band_start}, {band_start}, all);
+        line += rows.size();
       }
     });
   }
 
-  /// Combines the input lines under a line of the result.
-  void pool_lines(const Kernels& kernels, const float* plane, const Reach& z, const Reach& y, float* spare,
+  /// Combines the input lines under each of some lines of the result, first along z and then along y.
+  void pool_lines(const Kernels& kernels, const float* plane, const Reach& z, Span rows, float* spare,
                   float* to) const {
     const int64_t size = line_size();
-    const bool is_flat = axes[0].kernel == 1 && z.taps == 1;
-    for (int64_t tap = 0; tap < z.taps; ++tap) {
-      const float* from = plane + ((z.first + tap * axes[0].dilation) * axes[1].input + y.first) * size;
-      kernels.reduce_columns(kind, {from, axes[1].dilation * size}, {y.taps, size}, 1,
-                             is_flat ? to : spare + tap * size);
+    const int64_t pitch = padded_size();
+    const WindowAxis& y = axes[1];
+    const int64_t origin = rows.first * y.stride - y.pad_begin;
+    const int64_t top = std::clamp<int64_t>(origin, 0, y.input);
+    const float* from = plane + (z.first * y.input + top) * size;
+    if (z.taps != 1) {
+      const int64_t bottom = std::clamp(origin + reached(rows.size()), top, y.input);
+      kernels.reduce_columns(kind, {from, axes[0].dilation * y.input * size}, {z.taps, (bottom - top) * size}, 1,
+                             spare);
+      from = spare;
     }
-    if (!is_flat) kernels.reduce_columns(kind, {spare, size}, {z.taps, size}, 1, to);
+    for (const Reach& reach : std::span(reaches[1]).subspan(rows.first, rows.size())) {
+      kernels.reduce_columns(kind, {from + std::max<int64_t>(reach.first - top, 0) * size, y.dilation * size},
+                             {reach.taps, size}, 1, to);
+      to += pitch;
+    }
   }
 
-  void pool_along(const Kernels& kernels, const float* padded, float* spare, float* to) const {
+  void pool_along(const Kernels& kernels, const float* padded, int64_t lines, float* spare, float* to) const {
     const WindowAxis& x = axes[2];
-    kernels.reduce_columns(kind, {padded, x.dilation * channels}, {x.kernel, windows_size()}, 1,
-                           x.stride == 1 ? to : spare);
-    if (x.stride == 2 && channels == 1) {
-      for (int64_t i = 0; i < x.output; ++i) to[i] = spare[2 * i];
-    } else if (x.stride > 1) {
-      for (int64_t c = 0; c < channels; ++c) {
-        for (int64_t i = 0; i < x.output; ++i) to[i * channels + c] = spare[i * x.stride * channels + c];
-      }
+    const int64_t pitch = padded_size();
+    const int64_t size = x.output * channels;
+    const auto slide = [&](const float* from, int64_t windows, float* results) {
+      kernels.reduce_columns(kind, {from, x.dilation * channels}, {x.kernel, windows}, 1, results);
+    };
+    if (x.stride == 1 && lines == 1) return slide(padded, size, to);
+    // All the lines in one pass. The windows between strides and between lines are then left behind.
+    slide(padded, (lines - 1) * pitch + windows_size(), spare);
+    if (x.stride == 1) return copy_matrix(kernels, sizeof(float), spare, {pitch}, to, {size}, {lines, size});
+    for (int64_t c = 0; c < channels; ++c) {
+      copy_matrix(kernels, sizeof(float), spare + c, {pitch, x.stride * channels}, to + c, {size, channels},
+                  {lines, x.output});
     }
   }
 };
@@ -128,8 +155,10 @@ bool lower_line_pool(Lowering& plan, const Node& node) {
                   .channels = is_planar ? 1 : channels};
   std::copy_backward(axes.begin(), axes.end(), job.axes.end());
   const WindowAxis& x = job.axes[2];
-  // Long lines of planes are also quicker than to move their channels last and back.
-  const bool pays = channels < plan.lanes() ? channels <= 8 || is_planar : is_planar && x.input >= 3 * plan.lanes();
+  // Long lines of planes are also quicker than to move their channels last and back. So are shorter ones under a large
+  // window, which costs the sum of its sides here and their product in the window kernels.
+  const int64_t long_line = (element_count(op.kernel) < 25 ? 3 : op.kind == PoolKind::Max ? 1 : 2) * plan.lanes();
+  const bool pays = channels < plan.lanes() ? channels <= 8 || is_planar : is_planar && x.input >= long_line;
   const bool is_mostly_padding =
       x.pad_begin + x.pad_end + x.stride > 2 * x.input + 8 || job.axes[0].kernel > 2 * job.axes[0].input;
   if (!pays || is_mostly_padding) return false;

@@ -1,6 +1,7 @@
 #include "runtime/backends/cpu/generic/map.h"
 
 #include <array>
+#include <utility>
 
 #include "runtime/backends/cpu/steps/copy.h"
 #include "runtime/backends/cpu/steps/walk.h"
@@ -12,6 +13,13 @@ constexpr size_t most_inputs = 3;
 /// All the buffers together fit the L1 cache.
 constexpr int64_t buffer_bytes = 8192;
 
+/// The inputs of the last block. One that is broadcast often serves the next block too.
+struct Loaded {
+  std::array<const void*, most_inputs> elements{};
+  std::array<int64_t, most_inputs> offsets{};
+  Extent extent;
+};
+
 struct MapJob {
   Walk walk;
   std::vector<Operand> operands;  ///< The result first.
@@ -20,23 +28,29 @@ struct MapJob {
 
   void operator()(const RunContext& context) const {
     context.parallel_spans(walk.blocks(), tasks, [&](Span blocks, float* scratch) {
+      Loaded loaded;
       for (int64_t index = blocks.first; index < blocks.end; ++index) {
-        run_block(context, walk.block(index), reinterpret_cast<std::byte*>(scratch));
+        run_block(context, walk.block(index), loaded, reinterpret_cast<std::byte*>(scratch));
       }
     });
   }
 
-  void run_block(const RunContext& context, const Walk::Block& at, std::byte* spare) const {
-    const auto block = [&](size_t i) {
-      return Block(context, operands[i], walk.offset(i, at), at.extent, walk.row_stride(i), walk.column_stride(i));
+  void run_block(const RunContext& context, const Walk::Block& at, Loaded& loaded, std::byte* spare) const {
+    const auto block = [&](size_t i, int64_t offset) {
+      return Block(context, operands[i], offset, at.extent, walk.row_stride(i), walk.column_stride(i));
     };
     const auto buffer = [&](size_t i) { return spare + (i + 1) * buffer_bytes; };
-    std::array<const void*, most_inputs> in{};
-    for (size_t i = 1; i < operands.size(); ++i) in[i - 1] = block(i).load(buffer(i), spare);
-    const Block out = block(0);
-    if (!kernel) return out.store(in[0], spare);
+    const bool is_alike = at.extent.rows == loaded.extent.rows && at.extent.columns == loaded.extent.columns;
+    loaded.extent = at.extent;
+    for (size_t i = 1; i < operands.size(); ++i) {
+      const int64_t offset = walk.offset(i, at);
+      if (std::exchange(loaded.offsets[i - 1], offset) != offset || !is_alike)
+        loaded.elements[i - 1] = block(i, offset).load(buffer(i), spare);
+    }
+    const Block out = block(0, walk.offset(0, at));
+    if (!kernel) return out.store(loaded.elements[0], spare);
     void* results = out.target(buffer(0));
-    kernel(in.data(), results, at.extent.rows * at.extent.columns);
+    kernel(loaded.elements.data(), results, at.extent.rows * at.extent.columns);
     out.store(results, spare);
   }
 };

@@ -50,6 +50,7 @@ struct CollectJob {
       const Span inputs{inputs_before(0), inputs_before(x.output)};
       for (int64_t c = 0; c < channels; ++c) {
         const float* term = from + c * y.kernel * x.kernel + tap;
+#pragma GCC unroll 4
         for (int64_t i = inputs.first; i < inputs.end; ++i)
           to[origin * channels + c + i * step] += term[i * pixel_size];
       }

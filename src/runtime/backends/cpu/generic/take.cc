@@ -1,5 +1,6 @@
 #include "runtime/backends/cpu/generic/take.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace plumb::cpu {
@@ -13,6 +14,15 @@ void copy_slices(const RunContext& context, const Take take, Span slices) {
   const std::byte* from = context.at<std::byte>(take.data) + slices.first / take.count * take.stretch_bytes;
   std::byte* to = context.at<std::byte>(take.out) + slices.first * bytes;
   int64_t pick = slices.first % take.count;
+  // Only a long list of picks pays for a loop of its own.
+  if (take.count >= 16) {
+    for (int64_t left = slices.size(); left > 0; pick = 0, from += take.stretch_bytes) {
+      const int64_t end = std::min(take.count, pick + left);
+      left -= end - pick;
+      for (; pick < end; ++pick, to += bytes) std::memcpy(to, from + picks[pick] * take.pick_bytes, bytes);
+    }
+    return;
+  }
   for (int64_t i = 0; i < slices.size(); ++i, to += bytes) {
     std::memcpy(to, from + picks[pick] * take.pick_bytes, bytes);
     if (++pick < take.count) continue;

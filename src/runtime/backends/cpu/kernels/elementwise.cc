@@ -73,10 +73,22 @@ void blend(const float* const* rows, const float* weights, int count, float* out
     });
     return;
   }
-  for_each_vector(length, [&](int64_t i, int real) {
-    Vec sum = load(rows[0] + i, real) * weights[0];
-    for (int row = 1; row < count; ++row) sum = mul_add(load(rows[row] + i, real), weights[row], sum);
-    store(out + i, sum, real);
+  // Four sums at a time, so that none waits for its last addition. The last two may overlap those before them.
+  int64_t done = 0;
+  for (; length - done > 2 * lanes; done = min(done + 4 * lanes, length)) {
+    const int64_t at[4] = {done, done + lanes, min(done + 2 * lanes, length - lanes),
+                           min(done + 3 * lanes, length - lanes)};
+    Vec sums[4];
+    PLUMB_UNROLL for (int j = 0; j < 4; ++j) sums[j] = load(rows[0] + at[j]) * weights[0];
+    for (int row = 1; row < count; ++row) {
+      PLUMB_UNROLL for (int j = 0; j < 4; ++j) sums[j] = mul_add(load(rows[row] + at[j]), weights[row], sums[j]);
+    }
+    PLUMB_UNROLL for (int j = 0; j < 4; ++j) store(out + at[j], sums[j]);
+  }
+  for_each_vector(length - done, [&](int64_t i, int real) {
+    Vec sum = load(rows[0] + done + i, real) * weights[0];
+    for (int row = 1; row < count; ++row) sum = mul_add(load(rows[row] + done + i, real), weights[row], sum);
+    store(out + done + i, sum, real);
   });
 }
 

@@ -25,9 +25,9 @@ struct LargestNumber {
 /// Long sums are made in blocks, so that their rounding error grows slowly.
 constexpr int64_t block_length = 256;
 
-/// Combines `term(i, count)` over the vectors of a row, and gives the result in every lane.
+/// Combines `term(i, count)` over the vectors of a row, lane by lane.
 template <class Combine, class Term>
-PLUMB_INLINE Vec fold_row(int64_t length, Combine combine, Term term) {
+PLUMB_INLINE Vec fold_vectors(int64_t length, Combine combine, Term term) {
   const Vec neutral = splat(Combine::neutral);
   Vec total = neutral;
   int64_t done = 0;
@@ -43,7 +43,26 @@ PLUMB_INLINE Vec fold_row(int64_t length, Combine combine, Term term) {
     const Vec value = term(done + i, count);
     total = combine(total, count == lanes ? value : keep_first(value, count, neutral));
   });
-  return across_lanes(total, combine);
+  return total;
+}
+
+/// The same with the lanes combined too, which gives the result in each of them.
+template <class Combine, class Term>
+PLUMB_INLINE Vec fold_row(int64_t length, Combine combine, Term term) {
+  return across_lanes(fold_vectors(length, combine, term), combine);
+}
+
+/// Lane i of the result combines the lanes of vector i. The vectors share the steps, so each takes one in all.
+template <class Combine>
+[[gnu::noinline]] Vec fold_each(const Vec (&vectors)[lanes], Combine combine) {
+  Vec parts[lanes];
+  PLUMB_UNROLL for (int i = 0; i < lanes; ++i) parts[i] = vectors[i];
+  PLUMB_UNROLL for (int round = 1; round <= __builtin_ctz(lanes); ++round) {
+    const int half = lanes >> round;
+    PLUMB_UNROLL for (int i = 0; i < half; ++i) parts[i] =
+        combine(zip_low(parts[i], parts[i + half]), zip_high(parts[i], parts[i + half]));
+  }
+  return parts[0];
 }
 
 /// Combines `term(x, vector)` down `Vecs` vectors of columns, which have `count` lanes each.
@@ -157,10 +176,16 @@ float log_of_sum(const float* row, Vec top, int64_t length, float sum) {
 
 void reduce_rows(Reduction kind, ConstRows in, Extent extent, float divisor, float* out) noexcept {
   with_reduction(kind, [&](auto combine, auto map) {
-    for (int64_t row = 0; row < extent.rows; ++row) {
-      const float* from = in.data + row * in.stride;
-      const auto term = [&](int64_t i, int count) { return map(load(from + i, count)); };
-      out[row] = fold_row(extent.columns, combine, term)[0] / divisor;
+    for (int64_t first = 0; first < extent.rows; first += lanes) {
+      const auto count = static_cast<int>(min<int64_t>(lanes, extent.rows - first));
+      Vec totals[lanes];
+      for (int row = 0; row < count; ++row) {
+        const float* from = in.data + (first + row) * in.stride;
+        totals[row] =
+            fold_vectors(extent.columns, combine, [&](int64_t i, int real) { return map(load(from + i, real)); });
+      }
+      for (int row = count; row < lanes; ++row) totals[row] = totals[0];
+      store(out + first, fold_each(totals, combine) / divisor, count);
     }
   });
 }

@@ -6,7 +6,11 @@ namespace {
 /// Transposes up to `lanes` x `lanes` elements. Each round of zips moves one bit of the row index to the column index.
 PLUMB_INLINE void transpose_block(ConstRows in, Rows out, int rows, int columns) {
   Vec block[lanes];
-  PLUMB_UNROLL for (int i = 0; i < lanes; ++i) block[i] = i < rows ? load(in.data + i * in.stride, columns) : Vec{};
+  PLUMB_UNROLL for (int i = 0; i < lanes; ++i, in.data += in.stride) {
+    // Hides the address, or the compiler keeps a spilled table of them.
+    asm("" : "+r"(in.data));
+    block[i] = i < rows ? load(in.data, columns) : Vec{};
+  }
   PLUMB_UNROLL for (int round = 0; round < __builtin_ctz(lanes); ++round) {
     Vec zipped[lanes];
     PLUMB_UNROLL for (int i = 0; i < lanes / 2; ++i) {
@@ -15,23 +19,40 @@ PLUMB_INLINE void transpose_block(ConstRows in, Rows out, int rows, int columns)
     }
     PLUMB_UNROLL for (int i = 0; i < lanes; ++i) block[i] = zipped[i];
   }
-  PLUMB_UNROLL for (int i = 0; i < lanes; ++i) {
-    if (i < columns) store(out.data + i * out.stride, block[i], rows);
+  PLUMB_UNROLL for (int i = 0; i < lanes; ++i, out.data += out.stride) {
+    asm("" : "+r"(out.data));
+    if (i < columns) store(out.data, block[i], rows);
+  }
+}
+
+/// For fewer rows or columns than a vector has lanes.
+[[gnu::noinline]] void transpose_narrow(ConstRows in, Rows out, Extent extent) {
+  for (int64_t row = 0; row < extent.rows; row += lanes) {
+    for (int64_t column = 0; column < extent.columns; column += lanes) {
+      transpose_block({in.data + row * in.stride + column, in.stride},
+                      {out.data + column * out.stride + row, out.stride},
+                      static_cast<int>(min<int64_t>(lanes, extent.rows - row)),
+                      static_cast<int>(min<int64_t>(lanes, extent.columns - column)));
+    }
   }
 }
 
 }  // namespace
 
 void transpose(ConstRows in, Rows out, Extent extent) noexcept {
+  if (extent.rows < lanes || extent.columns < lanes) return transpose_narrow(in, out, extent);
   // A band of this many rows fills whole cache lines of the output.
   constexpr int64_t band = 32;
   for (int64_t top = 0; top < extent.rows; top += band) {
-    for_each_vector(extent.columns, [&](int64_t column, int columns) {
-      for_each_vector(min(band, extent.rows - top), [&](int64_t row, int rows) {
-        transpose_block({in.data + (top + row) * in.stride + column, in.stride},
-                        {out.data + column * out.stride + top + row, out.stride}, rows, columns);
-      });
-    });
+    for (int64_t left = 0; left < extent.columns; left += lanes) {
+      // The last blocks are moved back to overlap those before, so none is partial.
+      const int64_t column = min(left, extent.columns - lanes);
+      for (int64_t next = top; next < min(top + band, extent.rows); next += lanes) {
+        const int64_t row = min(next, extent.rows - lanes);
+        transpose_block({in.data + row * in.stride + column, in.stride},
+                        {out.data + column * out.stride + row, out.stride}, lanes, lanes);
+      }
+    }
   }
 }
 

@@ -1,8 +1,6 @@
 #include "runtime/backends/cpu/steps/copy.h"
 
-#include <algorithm>
-#include <cstring>
-
+#include "runtime/backends/cpu/steps/matrix_copy.h"
 #include "runtime/backends/cpu/steps/walk.h"
 
 namespace plumb::cpu {
@@ -25,53 +23,16 @@ class Copy {
   void run(const Kernels& kernels, const std::byte* from, std::byte* to, Span blocks) const {
     for (int64_t index = blocks.first; index < blocks.end; ++index) {
       const Walk::Block block = walk_.block(index);
-      switch (element_size_) {
-        case 1: copy_block<uint8_t>(kernels, from, to, block); break;
-        case 2: copy_block<uint16_t>(kernels, from, to, block); break;
-        case 4: copy_block<uint32_t>(kernels, from, to, block); break;
-        default: copy_block<uint64_t>(kernels, from, to, block); break;
-      }
+      const auto bytes_to = [&](size_t view) {
+        return walk_.offset(view, block) * static_cast<int64_t>(element_size_);
+      };
+      copy_matrix(kernels, element_size_, from + bytes_to(from_view), steps(from_view), to + bytes_to(to_view),
+                  steps(to_view), block.extent);
     }
   }
 
  private:
-  template <class Bits>
-  void copy_block(const Kernels& kernels, const std::byte* source, std::byte* destination,
-                  const Walk::Block& block) const {
-    constexpr auto size = static_cast<int64_t>(sizeof(Bits));
-    const std::byte* from = source + walk_.offset(from_view, block) * size;
-    std::byte* to = destination + walk_.offset(to_view, block) * size;
-    const int64_t from_row = walk_.row_stride(from_view);
-    const int64_t to_row = walk_.row_stride(to_view);
-    const int64_t from_step = walk_.column_stride(from_view);
-    const int64_t to_step = walk_.column_stride(to_view);
-    const Extent extent = block.extent;
-    const bool rows_are_contiguous = to_step == 1 && from_step == 1;
-    if constexpr (size == 2 || size == 4) {
-      using Real = std::conditional_t<size == 2, HalfBits, float>;
-      const bool has_kernels = size == 4 || kernels.half != nullptr;
-      const auto* in = reinterpret_cast<const Real*>(from);
-      const RowsOf<Real> out{reinterpret_cast<Real*>(to), to_row};
-      if (has_kernels && rows_are_contiguous && extent.columns < 256)
-        return kernels.of<Real>().activate({}, {in, from_row}, out, extent);
-      if (has_kernels && to_step == 1 && from_step != 1 && from_row == 1)
-        return kernels.of<Real>().transpose({in, from_step}, out, {extent.columns, extent.rows});
-    }
-    for (int64_t row = 0; row < extent.rows; ++row) {
-      const std::byte* in = from + row * from_row * size;
-      std::byte* out = to + row * to_row * size;
-      if (rows_are_contiguous) {
-        std::memcpy(out, in, extent.columns * size);
-        continue;
-      }
-      if (to_step == 1 && from_step == 0 && extent.columns >= 16 && std::count(in, in + size, *in) == size) {
-        std::memset(out, static_cast<int>(*in), extent.columns * size);
-        continue;
-      }
-      for (int64_t i = 0; i < extent.columns; ++i)
-        std::memcpy(out + i * to_step * size, in + i * from_step * size, size);
-    }
-  }
+  Steps steps(size_t view) const { return {walk_.row_stride(view), walk_.column_stride(view)}; }
 
   Walk walk_;
   size_t element_size_;

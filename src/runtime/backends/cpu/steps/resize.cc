@@ -66,6 +66,9 @@ struct ResizePass {
 bool lower_resize(Lowering& plan, const Node& node) {
   if (!plan.computes_in_float32(node)) return false;
   const View input = plan.view(node.inputs[0]);
+  // `lower_nearest` drops elements more quickly.
+  if (node.op.as<Resize>()->mode == ResizeMode::Nearest && element_count(plan.shape(node.outputs[0])) < input.size())
+    return false;
   std::vector<ResizeAxis> axes = resize_axes(plan.graph(), node);
   if (std::any_of(axes.begin(), axes.end(), [](const ResizeAxis& axis) { return !axis.outside.empty(); })) return false;
 
