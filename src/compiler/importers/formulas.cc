@@ -9,6 +9,7 @@
 #include "runtime/ops/block_matmul.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/matmul.h"
+#include "runtime/ops/sampling.h"
 
 namespace plumb {
 namespace {
@@ -21,35 +22,6 @@ Expr bin_members(Expr first, Expr last, int64_t bins, Expr extent) {
   const Expr pixel = extent.iota().cast(first.dtype());
   return (pixel >= (bin * bin_size).unary(UnaryKind::Floor) + origin) &
          (pixel < ((bin + 1) * bin_size).unary(UnaryKind::Ceil) + origin);
-}
-
-/// Interpolates `planes` [N, G, C, pixels] at `points` [N, G, count], one tensor for each of the `extents`, and gives
-/// [N, G, count, C]. What lies outside the image is zero. With the channels last, one index fetches a whole pixel.
-Expr sample_linearly(Expr planes, const Exprs& points, const Exprs& extents, Expr gain) {
-  struct Corner {
-    Expr pixel;
-    Expr weight;
-  };
-  const Expr images = planes.extent(0) * planes.extent(1);
-  std::vector<Corner> corners = {{images.iota().view({planes.shape(0, 2), 1}).cast(DType::Int32), gain}};
-  for (size_t axis = 0; axis < points.size(); ++axis) {
-    const Expr extent = extents[axis].cast(DType::Int32);
-    const Expr below = points[axis].unary(UnaryKind::Floor);
-    const Expr beyond = points[axis] - below;
-    const Expr first = below.unary(UnaryKind::Clip, -2, 0x1p30).cast(DType::Int32);
-    std::vector<Corner> doubled;
-    for (const auto& [index, share] : {Corner{first, 1 - beyond}, Corner{first + 1, beyond}}) {
-      const Expr clamped = minimum(maximum(index, 0), extent - 1);
-      const Expr weight = where(equal(index, clamped), share, share.number(0));
-      for (const Corner& outer : corners)
-        doubled.push_back({outer.pixel * extent + clamped, outer.weight ? outer.weight * weight : weight});
-    }
-    corners = std::move(doubled);
-  }
-  const Expr table = planes.transpose({0, 1, 3, 2}).view({images * planes.extent(3), planes.extent(2)});
-  Expr sum;
-  for (const Corner& corner : corners) sum = plus(table.gather(0, corner.pixel) * corner.weight.unsqueeze({3}), sum);
-  return sum;
 }
 
 /// Whether a division that leaves `rest` has rounded up, by rounding toward zero.
@@ -152,27 +124,30 @@ Expr deformable_conv(Expr x, Expr filter, Expr offsets, Expr mask, const Conv& c
   const Expr batch = x.extent(0);
   const Expr taps = product(filter.shape(2));
   const Expr windows = product(offsets.shape(2));
+  const Expr images = batch * offset_groups;
 
-  const Expr shifts = offsets.view({batch, offset_groups, taps, rank, windows});
-  const auto by_window = [&](Expr by_tap) {
-    return by_tap.transpose({0, 1, 3, 2}).view({batch, offset_groups, windows * taps});
-  };
-  Exprs points;
-  Exprs extents;
-  for (int axis = 0; axis < rank; ++axis) {
+  // A grid runs from -1 to 1 across the image, and gives the innermost axis first.
+  const Expr shifts = offsets.widened().view({images, filter.shape(2), rank, offsets.shape(2)});
+  Exprs coordinates;
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    const Expr extent = x.extent(axis + 2).cast(shifts.dtype());
     const Expr regular = tap_positions(conv.window, axis, filter.extent(axis + 2), offsets.extent(axis + 2)) -
                          conv.window.pads_begin[axis];
-    const Expr grid = regular.expand({filter.shape(2), offsets.shape(2)}).view({taps, windows}).cast(x.dtype());
-    points.push_back(by_window(shifts.at(3, axis) + grid));
-    extents.push_back(x.extent(axis + 2));
+    const Expr centers = ((regular * 2 + 1).cast(shifts.dtype()) - extent) / extent;
+    coordinates.push_back((shifts.at(rank + 1, axis) * (2 / extent) + centers).view({images, taps, windows}));
   }
-  const Expr planes = x.view({batch, offset_groups, x.extent(1) / offset_groups, product(x.shape(2))});
-  const Expr gain = mask ? by_window(mask.view({batch, offset_groups, taps, windows})) : mask;
+  Expr grid = stack(coordinates, 1).transpose({0, 3, 2, 1});
+  if (rank != 2) grid = grid.view({images, x.ints(Ints(rank - 1, 1)), windows * taps, rank});
+  const Expr samples = x.widened()
+                           .view({images, x.extent(1) / offset_groups, x.shape(2)})
+                           .apply(GridSample{}, {grid})
+                           .cast(x.dtype())
+                           .view({batch, offset_groups, x.extent(1) / offset_groups, windows, taps});
+  const Expr weighed =
+      mask ? samples * mask.view({batch, offset_groups, 1, taps, windows}).transpose({0, 1, 2, 4, 3}) : samples;
   const Expr depth = taps * filter.extent(1);
-  const Expr rows = sample_linearly(planes, points, extents, gain)
-                        .transpose({0, 2, 1, 3})
-                        .view({batch, windows, taps, conv.groups, filter.extent(1)})
-                        .transpose({0, 3, 1, 2, 4})
+  const Expr rows = weighed.view({batch, conv.groups, filter.extent(1), windows, taps})
+                        .transpose({0, 1, 3, 4, 2})
                         .view({batch, conv.groups, windows, depth});
   const Expr outputs = filter.extent(0) / conv.groups;
   const Expr columns = filter.view({conv.groups, outputs, filter.extent(1), taps}).transpose({0, 3, 2, 1});

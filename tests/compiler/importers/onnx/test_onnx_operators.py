@@ -69,6 +69,9 @@ def windows():
     yield case("MaxRoiPool", IMAGE, rois, pooled_shape=[3, 2], spatial_scale=0.5)
     geometry = {"strides": [2, 1], "pads": [1, 0, 1, 0], "group": 2, "offset_group": 2}
     yield case("DeformConv", IMAGE, weights(6, 2, 3, 2), noise(2, 24, 4, 5), weights(6), opset=19, **geometry)
+    far, mask = 5 * noise(2, 24, 4, 5), noise(2, 12, 4, 5)
+    yield case("DeformConv", IMAGE, weights(6, 2, 3, 2), far, weights(6), mask, opset=19, **geometry)
+    yield case("DeformConv", noise(1, 1, 9, 40), weights(3, 1, 2, 3), noise(1, 12, 7, 36), opset=19, dilations=[2, 2])
 
 
 def recurrences():
@@ -124,6 +127,19 @@ def others():
 @pytest.mark.parametrize("row", [*older_opsets(), *windows(), *recurrences(), *products(), *others()], ids=case_name)
 def test_like_onnx_runtime(plumb, row):
     check_case(plumb, row)
+
+
+@pytest.mark.parametrize("extents", [(9,), (5, 6), (4, 5, 6)])
+def test_a_deformable_convolution_by_half_a_pixel_is_one_of_the_means(plumb, extents):
+    rank = len(extents)
+    x, w = noise(2, 3, *extents), weights(4, 3, *[2] * rank)
+    offsets = np.zeros((2, 2**rank, rank, *[extent - 1 for extent in extents]), F32)
+    offsets[:, :, -1] = 0.5
+    means = (x + np.concatenate([x[..., 1:], 0 * x[..., :1]], -1)) / 2
+    plain, feeds = one_node("Conv", [means, w], 19)
+    (want,) = onnx.reference.ReferenceEvaluator(plain).run(None, feeds)
+    model, feeds = one_node("DeformConv", [x, w, offsets.reshape(2, -1, *offsets.shape[3:])], 19)
+    np.testing.assert_allclose(plumb.run(save(plumb, model), feeds)["out0"], want, atol=1e-5)
 
 
 def test_operators_on_a_tensor_of_unknown_rank(plumb):
