@@ -15,5 +15,7 @@ def least_seconds(calls: Sequence[Callable[[], object]], budget: float, rounds: 
             while now < end:
                 call()
                 start, now = now, time.thread_time()
-                least[i] = min(least[i], now - start)
+                # A virtual machine's clock can stand still over a whole call.
+                if now > start:
+                    least[i] = min(least[i], now - start)
     return least
