@@ -131,6 +131,15 @@ template <Reading Read, int Vecs, int MostRows>
 PLUMB_INLINE void run_three_heights(const Gemm& gemm, Strip& strip) {
   const int64_t left = gemm.extent.rows % MostRows;
   run_tiles<Read, MostRows, Vecs>(gemm, strip, gemm.extent.rows / MostRows);
+  if constexpr (Vecs == 1) {
+    // A narrow tile waits for its sums however low it is, so a whole one that repeats some rows is quicker than
+    // several.
+    if (left > 2 && gemm.extent.rows > MostRows && gemm.in.line == INT64_MAX && gemm.residual.data == nullptr) {
+      strip.next_row -= (MostRows - left) * gemm.in.stride;
+      strip.out -= (MostRows - left) * gemm.out.stride;
+      return run_tiles<Read, MostRows, Vecs>(gemm, strip, 1);
+    }
+  }
   if constexpr (MostRows > 2) run_tiles<Read, 2, Vecs>(gemm, strip, left / 2);
   run_tiles<Read, 1, Vecs>(gemm, strip, left % 2);
 }
