@@ -10,7 +10,10 @@ function(plumb_needs_program package)
 endfunction()
 
 function(plumb_needs_header package header)
-  find_path(found ${header} PATHS /usr/include /usr/local/include ENV CPATH ENV CPLUS_INCLUDE_PATH NO_CACHE)
+  # Before project(), CMake does not know the processor's own folder, where Debian keeps some headers.
+  file(GLOB for_processor /usr/include/*-linux-gnu*)
+  find_path(found ${header} PATHS /usr/include ${for_processor} /usr/local/include ENV CPATH ENV CPLUS_INCLUDE_PATH
+            NO_CACHE)
   if(NOT found)
     set(missing ${missing} ${package} PARENT_SCOPE)
   endif()

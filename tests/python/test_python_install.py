@@ -5,7 +5,9 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,9 +63,15 @@ def test_pip_installs_from_git(tmp_path):
     check_installation(tmp_path, f"git+{ROOT.as_uri()}", *LIKE_THE_TESTS, **variables)
 
 
+def test_installed_build_dependencies_are_found():
+    headers = f"-DPython_INCLUDE_DIR={sysconfig.get_path('include')}"
+    run("cmake", headers, "-P", "python/build_dependencies.cmake", folder=ROOT)
+
+
 def test_missing_build_dependencies_give_the_line_that_installs_them(tmp_path):
     """As pip configures it, with CMake blind to the system's headers and programs."""
-    hidden = ";".join(["/usr/include", "/usr/local/include", *os.environ["PATH"].split(":")])
+    includes = ["/usr/include", *map(str, Path("/usr/include").glob("*-linux-gnu*")), "/usr/local/include"]
+    hidden = ";".join([*includes, *os.environ["PATH"].split(":")])
     command = ["cmake", "-S", ROOT, "-B", tmp_path, "-DSKBUILD=2", f"-DCMAKE_IGNORE_PATH={hidden}"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode != 0
