@@ -35,6 +35,12 @@ foreach(module ${modules})
   file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
 endforeach()
 
+if(PLUMB_WHEEL_FOR)
+  # These compilers make every program look for libraries in their own folder first.
+  foreach(target plumb plumb_python)
+    install(CODE "file(RPATH_REMOVE FILE \"$<TARGET_FILE:${target}>\")" COMPONENT wheel)
+  endforeach()
+endif()
 if(SKBUILD)
   install(TARGETS plumb_python LIBRARY DESTINATION plumbnn COMPONENT wheel)
   install(TARGETS plumb RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)

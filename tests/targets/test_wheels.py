@@ -1,6 +1,7 @@
 """What `make dist` writes. Each wheel runs in a root of Debian 11, which has none of Plumb's build packages."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -87,6 +88,17 @@ def test_a_wheel_runs_a_real_model_on_an_older_system(shared, processor, version
     run("bin/plumb", "run", "model.onnx", "-i", "inputs.npz", "-o", "command.npz")
     for name in ("python.npz", "command.npz"):
         assert_outputs_match(load_arrays(work / name), load_arrays(folder / "expected.npz"), 1e-3)
+
+
+@pytest.mark.parametrize("processor", ["x86_64", "aarch64"])
+def test_a_wheel_keeps_the_promise_of_its_tag(tmp_path, processor):
+    shutil.unpack_archive(wheel_for(processor), tmp_path, "zip")
+    (command,) = tmp_path.glob("*.data/scripts/plumb")
+    for file in (command, tmp_path / "plumbnn" / "_native.abi3.so"):
+        listing = output_of("readelf", "--dynamic", "--version-info", file)
+        assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", listing))) <= 17
+        assert set(re.findall(r"Shared library: \[lib(\w+)", listing)) <= {"c", "dl", "gcc_s", "m", "pthread"}
+        assert "PATH)" not in listing, "it looks for libraries in a folder of the machine that built it"
 
 
 def test_a_wheel_carries_the_boards_commands():
