@@ -14,6 +14,7 @@ endif()
 include(cmake/toolchain_flags.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/selection.cmake)
+include(cmake/precompiled_headers.cmake)
 include(cmake/layers.cmake)
 
 # The three wings. A layer uses only those listed before it.
@@ -43,4 +44,6 @@ endif()
 if(PLUMB_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  # Few of them run on another system, so they are built there only by name.
+  set_property(DIRECTORY tests PROPERTY EXCLUDE_FROM_ALL ${CMAKE_CROSSCOMPILING})
 endif()

@@ -11,7 +11,7 @@ BENCH_ENV := .cache/bench-env
 CXX_FILES = $(shell find bench include python src tests examples -name '*.c' -o -name '*.cc' -o -name '*.h')
 PYTHON_SOURCE = $(wildcard bench examples python scripts)
 THREADED_TESTS = $(notdir $(wildcard tests/runtime/session tests/runtime/plan tests/runtime/backends/cpu))
-TARGETS ?= aarch64 armv7 riscv64 windows wasm wasm-threads macos manylinux-x86_64 manylinux-aarch64
+TARGETS ?= aarch64 armv7 riscv64 windows wasm macos manylinux-x86_64 manylinux-aarch64
 PRESETS = $(filter-out manylinux-%,$(TARGETS))
 WHEEL_PYTHON := .cache/toolchains/manylinux/bin/python
 PAGE ?= build-wasm/page
@@ -87,11 +87,12 @@ preset-%:
 web:
 	@scripts/install_packages.sh build web
 	scripts/install_toolchain.sh emscripten
-	@$(MAKE) --no-print-directory preset-wasm preset-wasm-threads
+	@$(MAKE) --no-print-directory preset-wasm
 
 web-example: all web
 	$(if $(MODEL),,$(error name UltraFace's version-RFB-320.onnx: make web-example MODEL=FILE))
-	$(foreach preset,wasm wasm-threads,cmake --install build-$(preset) --prefix "$(PAGE)" &&) tsc --project examples/web
+	cmake --install build-wasm --prefix "$(PAGE)"
+	tsc --project examples/web
 	cp examples/web/index.html build-wasm/example/examples/web/faces.js "$(PAGE)"
 	build/plumb compile "$(MODEL)" -o "$(PAGE)/faces.plumb"
 
@@ -146,15 +147,19 @@ test-fuzz: all full-packages
 	scripts/fuzz.sh build/plumb build-asan $(FUZZ_SECONDS)
 
 test-targets: all target-packages .venv/test.installed
-	@$(MAKE) --no-print-directory $(PRESETS:%=preset-%) PRESET_FLAGS="-DPLUMB_TESTS=ON -DPLUMB_WERROR=ON"
-	$(if $(filter manylinux-%,$(TARGETS)),@$(MAKE) --no-print-directory dist)
+	@$(MAKE) --no-print-directory $(PRESETS:%=preset-%) $(if $(filter manylinux-%,$(TARGETS)),dist) \
+	  PRESET_FLAGS="-DPLUMB_TESTS=ON -DPLUMB_WERROR=ON"
 	for preset in $(filter-out macos,$(PRESETS)); do \
+	  $(call build,build-$$preset) --target test_cpu test_ops && \
 	  WINEDEBUG=-all WINEPREFIX=$(CURDIR)/.cache/wine $(call ctest,build-$$preset) -R '^(cpu|ops)$$' || exit; \
 	done
+	$(if $(filter wasm,$(TARGETS)),$(call build,build-wasm) --target test_relaxed && $(call ctest,build-wasm) -R relaxed)
+	$(if $(filter aarch64,$(TARGETS)),$(call build,build-aarch64) --target plumb_cpu_only)
 	PLUMB_TARGETS="$(TARGETS)" $(VENV)/pytest -m target
 
 test-arm:
 	@$(MAKE) --no-print-directory test-targets TARGETS=aarch64
+	$(call build,build-aarch64) --target tests/all
 	$(call ctest,build-aarch64) -E '^(cpu|ops)$$'
 	PLUMB_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu $(CURDIR)/build-aarch64/tests/run_artifact" \
 	  $(VENV)/pytest tests/libraries/test_deployment.py tests/runtime/backends/cpu/test_disassembly.py
@@ -174,7 +179,7 @@ full-packages:
 
 target-packages:
 	@scripts/install_packages.sh build test full cross web targets
-	scripts/install_toolchain.sh $(if $(filter wasm%,$(TARGETS)),emscripten) $(if $(filter macos,$(TARGETS)),zig)
+	scripts/install_toolchain.sh $(if $(filter wasm,$(TARGETS)),emscripten) $(if $(filter macos,$(TARGETS)),zig)
 
 $(VENV)/pip: | test-packages
 	$(PYTHON) -m venv .venv

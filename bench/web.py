@@ -12,13 +12,15 @@ from plumb_cli import PlumbArtifact
 from processes import run_command
 
 MODULE = catalog.REPOSITORY / "build-wasm" / "web" / "plumb.js"
+# Debian's is too old for relaxed SIMD.
+NODE = catalog.REPOSITORY / ".cache" / "toolchains" / "emscripten" / "bin" / "node"
 
 
 def measure(model: catalog.Model, arguments: argparse.Namespace, timer: Path) -> tuple[float, float, float]:
     """The two times, and the median of the rounds' ratios."""
     artifact = timer.with_name("model.plumb")
     run_command([str(arguments.plumb), "compile", str(model.source), "-o", str(artifact)])
-    in_node = ["node", str(timer), str(MODULE), str(artifact), "1", str(arguments.seconds)]
+    in_node = [str(arguments.node), str(timer), str(MODULE), str(artifact), "1", str(arguments.seconds)]
     with contextlib.closing(PlumbArtifact(arguments.plumb, model, 1, ["--isa", "avx2"])) as native:
         rounds = [
             (native.median_ms(arguments.seconds), float(run_command(in_node).stdout)) for _ in range(arguments.rounds)
@@ -31,6 +33,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     catalog.add_selection_flags(parser, default_groups=["zoo"])
     catalog.add_program_flag(parser)
+    parser.add_argument("--node", type=Path, default=NODE, help="the node to time (default: Emscripten's)")
     parser.add_argument("--rounds", type=int, default=3, help="turns of each (default: %(default)s)")
     parser.add_argument("--seconds", type=float, default=0.3, help="length of a turn (default: %(default)s)")
     arguments = parser.parse_args()

@@ -52,8 +52,9 @@ if(WIN32)
 elseif(ANDROID)
   add_link_options(-Wl,-z,max-page-size=16384)
 elseif(EMSCRIPTEN)
-  set(features -msimd128 -fwasm-exceptions $<$<BOOL:${PLUMB_WASM_THREADS}>:-pthread>)
-  add_compile_options(${features})
+  set(features -msimd128 -fwasm-exceptions)
+  # The same objects serve the module without threads.
+  add_compile_options(${features} -pthread)
   add_link_options(${features} -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sSTACK_SIZE=2MB -Wno-pthreads-mem-growth)
   # A higher level runs wasm-opt, and the one that conda-forge pairs with Emscripten is too old for it.
   add_link_options(-O1 -Wno-version-check)

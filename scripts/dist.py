@@ -12,11 +12,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 DIST = ROOT / "dist"
 BOARDS = ("aarch64", "armv7", "riscv64")
-# Each archive, with the presets that it holds and its format.
-ARCHIVES = {name: ([name], "gztar") for name in BOARDS} | {
-    "windows": (["windows"], "zip"),
-    "wasm": (["wasm", "wasm-threads"], "gztar"),
-}
+# Each preset that has an archive, with its format.
+ARCHIVES = dict.fromkeys([*BOARDS, "wasm"], "gztar") | {"windows": "zip"}
 WHEELS = ("x86_64", "aarch64")
 # Only this split form of nanobind offers the stable ABI on Python 3.11. A build from source does without it.
 STABLE_ABI_NEEDS = "nanobind-backend>=1.0"
@@ -32,8 +29,7 @@ def version() -> str:
 
 def stage(name: str, scratch: Path) -> Path:
     folder = scratch / f"plumb-{version()}-{name}"
-    for preset in ARCHIVES[name][0]:
-        run("cmake", "--install", f"build-{preset}", "--prefix", folder, "--strip")
+    run("cmake", "--install", f"build-{name}", "--prefix", folder, "--strip")
     return folder
 
 
@@ -72,7 +68,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         staged = {name: stage(name, Path(scratch)) for name in arguments.archives}
         for name, folder in staged.items():
-            shutil.make_archive(str(DIST / folder.name), ARCHIVES[name][1], scratch, folder.name)
+            shutil.make_archive(str(DIST / folder.name), ARCHIVES[name], scratch, folder.name)
         commands = {name: folder / "bin" for name, folder in staged.items() if name in BOARDS}
         for processor in arguments.wheels:
             write_wheel(processor, commands, Path(scratch))

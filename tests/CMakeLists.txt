@@ -29,7 +29,7 @@ endif()
 # Tests spend their time in the library, so they are compiled for a quick build.
 add_compile_options(-O0)
 if(EMSCRIPTEN)
-  add_link_options(-sNODERAWFS -sEXIT_RUNTIME $<$<BOOL:${PLUMB_WASM_THREADS}>:-sPROXY_TO_PTHREAD>)
+  add_link_options(-sNODERAWFS -sEXIT_RUNTIME -pthread -sPROXY_TO_PTHREAD)
 endif()
 
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cc)
@@ -44,6 +44,7 @@ function(plumb_test name)
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE ${TEST_USES} plumb_test_support GTest::gtest_main)
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_precompile_headers(test_${name} PRIVATE ${common_headers} <gtest/gtest.h>)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 

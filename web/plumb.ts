@@ -138,8 +138,13 @@ interface Engine {
 }
 const engines = new Map<number, Promise<Engine>>();
 
+/** A module with one function, which applies `f32x4.relaxed_madd` to its argument. */
+const RELAXED_SIMD_PROBE = new Uint8Array([
+  0, 97, 115, 109, 1, 0, 0, 0, 1, 6, 1, 96, 1, 123, 1, 123, 3, 2, 1, 0, 10, 13, 1, 11, 0, 32, 0, 32, 0, 32, 0, 253, 133, 2, 11,
+]);
+
 async function startEngine(threads: number): Promise<Engine> {
-  const file = threads > 1 ? "./plumb-core-threads.js" : "./plumb-core.js";
+  const file = `./plumb-core${WebAssembly.validate(RELAXED_SIMD_PROBE) ? "-relaxed" : ""}${threads > 1 ? "-threads" : ""}.js`;
   const core: Core = await (await import(file)).default({ workers: threads - 1 });
   return { core, runtime: Scope.use(core, (scope) => scope.make(core._plumb_runtime_create, threads)) };
 }

@@ -1,7 +1,14 @@
-// run_in_node.mjs MODULE MODEL THREADS: runs the tensors of stdin, and prints the results. Elements are in base64.
+// run_in_node.mjs MODULE MODEL THREADS SIMD: runs the tensors of stdin, and prints the results. Elements are in base64.
+// SIMD is "relaxed", or "plain" to play an engine without that.
+import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 
-const [module, model, threads] = process.argv.slice(2);
+const [module, model, threads, simd] = process.argv.slice(2);
+const { validate } = WebAssembly;
+WebAssembly.validate = (probe) => {
+  assert(simd === "plain" || validate(probe), "this node has no relaxed SIMD");
+  return simd === "relaxed";
+};
 const { Session } = await import(module);
 const session = await Session.create(readFileSync(model), { threads: Number(threads) });
 const inputs = JSON.parse(readFileSync(0)).map(({ name, array, shape, bytes }) => {

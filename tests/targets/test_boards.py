@@ -121,7 +121,7 @@ def test_the_size_of_the_cpu_runtime_for_aarch64(tmp_path):
     assert stripped_size(build_of("aarch64") / "tests" / "libraries" / "libplumb_cpu_only.so", tmp_path) < 3_000_000
 
 
-@pytest.mark.parametrize("target", ["wasm", "wasm-threads"])
-def test_the_size_of_the_compressed_module(target):
-    files = [path for path in (build_of(target) / "web").glob("plumb*") if path.suffix in (".js", ".wasm")]
-    assert len(files) == 3 and sum(len(gzip.compress(path.read_bytes())) for path in files) < 1_000_000
+@pytest.mark.parametrize("kind", ["", "-threads", "-relaxed", "-relaxed-threads"])
+def test_the_size_of_the_compressed_module(kind):
+    files = [build_of("wasm") / "web" / name for name in ("plumb.js", f"plumb-core{kind}.js", f"plumb-core{kind}.wasm")]
+    assert sum(len(gzip.compress(path.read_bytes())) for path in files) < 1_000_000

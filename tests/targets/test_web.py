@@ -21,6 +21,8 @@ from support.targets import CASES, MARKS, MODELS, build_of, source_in
 
 pytestmark = MARKS
 HERE = Path(__file__).parent
+# Debian's is too old for relaxed SIMD.
+NODES = {"plain": "node", "relaxed": ROOT / ".cache" / "toolchains" / "emscripten" / "bin" / "node"}
 # Gives the example's page a picture as a user would, and posts what the page then says.
 DRIVER = """<iframe src="index.html"></iframe><script>
 onload = async () => {
@@ -34,8 +36,8 @@ onload = async () => {
 };</script>"""
 
 
-def module_of(threads):
-    return build_of("wasm-threads" if threads > 1 else "wasm") / "web" / "plumb.js"
+def module():
+    return build_of("wasm") / "web" / "plumb.js"
 
 
 def array_class(dtype):
@@ -43,12 +45,12 @@ def array_class(dtype):
     return f"{'Big' * name.endswith('int64')}{name.capitalize()}Array"
 
 
-def run_in_node(artifact, inputs, threads):
+def run_in_node(artifact, inputs, threads, simd):
     request = [
         {"name": name, "array": array_class(x.dtype), "shape": x.shape, "bytes": base64.b64encode(x.tobytes()).decode()}
         for name, x in inputs.items()
     ]
-    command = ["node", HERE / "run_in_node.mjs", module_of(threads), artifact, str(threads)]
+    command = [NODES[simd], HERE / "run_in_node.mjs", module(), artifact, str(threads), simd]
     result = subprocess.run(command, input=json.dumps(request), capture_output=True, text=True, timeout=120)
     assert result.returncode == 0, result.stderr[-2000:]
     return {
@@ -57,16 +59,17 @@ def run_in_node(artifact, inputs, threads):
     }
 
 
+@pytest.mark.parametrize("simd", NODES)
 @pytest.mark.parametrize(("name", "threads"), [(name, 1) for name in CASES + MODELS] + [(name, 3) for name in MODELS])
-def test_artifacts_give_the_expected_outputs(plumb, shared, name, threads):
+def test_artifacts_give_the_expected_outputs(plumb, shared, name, threads, simd):
     folder = shared / name
-    outputs = run_in_node(plumb.compile(source_in(folder)), load_arrays(folder / "inputs.npz"), threads)
+    outputs = run_in_node(plumb.compile(source_in(folder)), load_arrays(folder / "inputs.npz"), threads, simd)
     assert_outputs_match(outputs, load_arrays(folder / "expected.npz"), tolerance_of(folder))
 
 
 def test_the_interface_and_its_errors(plumb):
     artifact = plumb.compile(ROOT / "examples" / "fashion" / "fashion_cnn.onnx")
-    output_of("node", HERE / "interface_test.mjs", module_of(1), artifact)
+    output_of("node", HERE / "interface_test.mjs", module(), artifact)
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
@@ -85,8 +88,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 @pytest.mark.parametrize("is_isolated", [False, True], ids=["one thread", "threads"])
 def test_the_example_page_finds_the_astronauts_face(shared, tmp_path, is_isolated):
     page = tmp_path / "page"
-    for threads in (1, 2):
-        module_of(threads)
+    build_of("wasm")
     model = source_in(shared / "models" / "ultraface_onnx")
     output_of("make", "-o", "all", "-o", "web", "web-example", f"MODEL={model}", f"PAGE={page}", cwd=ROOT)
     shutil.copy(shared / "media" / "astronaut.png", page)

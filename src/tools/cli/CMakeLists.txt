@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(plumb_cli OBJECT ${sources})
 target_link_libraries(plumb_cli PUBLIC plumb_vendors plumb_remote)
+plumb_precompile(plumb_cli O2)
 set_source_files_properties(arguments.cc PROPERTIES COMPILE_DEFINITIONS PLUMB_COMMAND_VERSION="${PROJECT_VERSION}")
 
 function(plumb_command name)

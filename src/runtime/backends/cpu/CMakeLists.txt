@@ -64,6 +64,9 @@ elseif(processor STREQUAL armv7)
 elseif(processor STREQUAL wasm)
   plumb_kernels(simd128 simd128.h -DPLUMB_COMPACT_KERNELS)
   list(APPEND isas simd128)
+  # An engine refuses a whole module for one instruction that it lacks, so these cannot be picked in a run. They have the
+  # same names, and take the others' place in a program that links them.
+  plumb_kernels(relaxed simd128.h -DPLUMB_COMPACT_KERNELS -mrelaxed-simd -UPLUMB_ISA "SHELL:-D PLUMB_ISA=simd128")
 endif()
 
 if(NOT EMSCRIPTEN)
@@ -77,5 +80,6 @@ set_source_files_properties(generic/byte_resize.cc generic/convert.cc generic/el
                             generic/running_sums.cc PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(generic/any_product.cc PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 target_link_libraries(plumb_cpu PUBLIC plumb_plan $<TARGET_NAME_IF_EXISTS:Threads::Threads>)
+plumb_precompile(plumb_cpu O2)
 include(int8/kernels.cmake)
 include(panels/kernels.cmake)

@@ -8,3 +8,9 @@ if(TARGET plumb_kernels_avx512 AND NOT PLUMB_SANITIZE STREQUAL thread AND NOT CM
   plumb_integer_kernels(test_cpu emulated_vnni avx2.h -DPLUMB_VNNI -DPLUMB_EMULATE_ISA -mavx2 -O1)
   target_compile_definitions(test_cpu PRIVATE PLUMB_HAS_EMULATED_AVX512)
 endif()
+
+if(TARGET plumb_kernels_relaxed)
+  add_executable(test_relaxed $<TARGET_OBJECTS:test_cpu>)
+  target_link_libraries(test_relaxed PRIVATE plumb_kernels_relaxed $<TARGET_PROPERTY:test_cpu,LINK_LIBRARIES>)
+  add_test(NAME relaxed COMMAND test_relaxed)
+endif()
