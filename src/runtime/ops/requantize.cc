@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <cfloat>
+#include <limits>
 
 #include "runtime/core/check.h"
 #include "runtime/ops/compute_types.h"
@@ -29,7 +29,8 @@ std::span<const std::string_view> enum_names(Rounding) {
 
 void QuantScale::check(DType dtype) const {
   require(is_8_bit(dtype), "quantised values must be int8 or uint8, not {}", dtype);
-  require(single(scale) > 0 && scale <= FLT_MAX, "a scale must be positive and finite, but is {}", scale);
+  require(single(scale) > 0 && scale <= std::numeric_limits<float>::max(),
+          "a scale must be positive and finite, but is {}", scale);
   require(zero_point >= quant_min(dtype) && zero_point <= quant_min(dtype) + 255,
           "the zero point {} is outside the range of {}", zero_point, dtype);
 }

@@ -46,8 +46,9 @@ int64_t widen_halves(const uint16_t* from, float* to, int64_t count) {
   for (; i + 16 <= count; i += 16) {
     const float16x8_t first = vreinterpretq_f16_u16(vld1q_u16(from + i));
     const float16x8_t second = vreinterpretq_f16_u16(vld1q_u16(from + i + 8));
-    vst1q_f32_x4(to + i, {{vcvt_f32_f16(vget_low_f16(first)), vcvt_high_f32_f16(first),
-                           vcvt_f32_f16(vget_low_f16(second)), vcvt_high_f32_f16(second)}});
+    const float32x4x4_t wide = {{vcvt_f32_f16(vget_low_f16(first)), vcvt_high_f32_f16(first),
+                                 vcvt_f32_f16(vget_low_f16(second)), vcvt_high_f32_f16(second)}};
+    vst1q_f32_x4(to + i, wide);
   }
   for (; i + 4 <= count; i += 4) vst1q_f32(to + i, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + i))));
   return i;
