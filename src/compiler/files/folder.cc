@@ -47,7 +47,7 @@ std::string safe_stem(const std::string& name) {
     const bool plain = std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '.' || letter == '-';
     if (!plain) letter = '_';
   }
-  if (stem.empty() || stem[0] == '.' || stem[0] == '-' || is_windows_device(stem)) stem.insert(0, "_");
+  if (stem.empty() || stem[0] == '.' || stem[0] == '-' || is_windows_device(stem)) stem.insert(stem.begin(), '_');
   return stem;
 }
 
