@@ -31,9 +31,14 @@ bool has_work(uint64_t tasks) { return first_of(tasks) < end_of(tasks); }
 
 ThreadPool::~ThreadPool() {
   stopping_ = true;
-  ++alarm_;
-  alarm_.notify_all();
+  wake_sleepers();
   for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::wake_sleepers() {
+  // A worker that has found no work holds the lock until it sleeps.
+  const std::lock_guard lock(sleeping_);
+  alarm_.notify_all();
 }
 
 void ThreadPool::share(int64_t count, const void* job, Call call) {
@@ -52,10 +57,7 @@ void ThreadPool::share(int64_t count, const void* job, Call call) {
     stretch.call = call;
     stretch.tasks.store(boundary(thread) | boundary(thread + 1) << 32);
   }
-  if (sleepers_ > 0) {
-    ++alarm_;
-    alarm_.notify_all();
-  }
+  if (sleepers_ > 0) wake_sleepers();
   expected_from_workers_ += count - drain(0);
   for (int turn = 1; finished_by_workers_.load(std::memory_order_acquire) != expected_from_workers_; ++turn) {
     turn % turns_per_yield == 0 ? std::this_thread::yield() : relax();
@@ -92,9 +94,9 @@ void ThreadPool::work(int thread) {
       if (turn == turns_per_yield) idle_since = Clock::now();
       if (Clock::now() - idle_since < (busy_.load(std::memory_order_relaxed) ? spin_while_busy : spin_after_run))
         continue;
-      const uint32_t alarm = alarm_;
+      std::unique_lock lock(sleeping_);
       ++sleepers_;
-      if (!has_work(tasks) && !stopping_) alarm_.wait(alarm);
+      if (!has_work(tasks) && !stopping_) alarm_.wait(lock);
       --sleepers_;
       turn = 0;
     }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <cstdint>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -50,6 +52,7 @@ class ThreadPool {
   void share(int64_t count, const void* job, Call call);
   int64_t drain(int thread);
   void work(int thread);
+  void wake_sleepers();
 
   std::vector<Stretch> stretches_;
   int shares_per_thread_;
@@ -57,7 +60,9 @@ class ThreadPool {
   bool started_ = false;
   alignas(128) std::atomic<int64_t> finished_by_workers_{0};
   int64_t expected_from_workers_ = 0;
-  alignas(128) std::atomic<uint32_t> alarm_{0};
+  // Not an atomic's own wait, which loses wake-ups in g++ 12 on Windows.
+  alignas(128) std::mutex sleeping_;
+  std::condition_variable alarm_;
   std::atomic<int> sleepers_{0};
   std::atomic<bool> busy_{false};
   std::atomic<bool> stopping_{false};
