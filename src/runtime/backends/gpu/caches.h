@@ -6,9 +6,7 @@
 // only those, and any run may go to another backend.
 namespace plumb::gpu {
 
-#define STRUCT(name) struct name
 #include "runtime/backends/gpu/kernels/cache_parameters.inc"
-#undef STRUCT
 
 CacheLayout layout_of_keys(const Shape& cache);
 CacheLayout layout_of_values(const Shape& cache);

@@ -8,11 +8,10 @@
 
 namespace plumb::gpu {
 
+// With these, each file of parameters in kernels/ reads as C++.
 #define NUMBER(name, value) constexpr int name = value;  // NOLINT(bugprone-macro-parentheses)
 #define STRUCT(name) struct name
 #include "runtime/backends/gpu/kernels/parameters.inc"
-#undef NUMBER
-#undef STRUCT
 
 /// One file of kernels/, as the build embeds it.
 struct KernelCode {

@@ -7,11 +7,7 @@
 namespace plumb::gpu {
 namespace {
 
-#define NUMBER(name, value) constexpr int name = value;  // NOLINT(bugprone-macro-parentheses)
-#define STRUCT(name) struct name
 #include "runtime/backends/gpu/kernels/attention_parameters.inc"
-#undef NUMBER
-#undef STRUCT
 
 /// As two products and a softmax, with the scores in memory.
 void emit_in_steps(Lowering& plan, const Node& node, float scale, const View& y, const Shape& shape) {

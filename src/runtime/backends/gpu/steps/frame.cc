@@ -8,9 +8,7 @@
 namespace plumb::gpu {
 namespace {
 
-#define STRUCT(name) struct name
 #include "runtime/backends/gpu/kernels/frame.inc"
-#undef STRUCT
 
 FramePlace place_of(const Graph& graph, const Node& node) {
   return FramePlace::of(graph.constant(node.inputs[3])->tensor());

@@ -7,11 +7,7 @@
 namespace plumb::gpu {
 namespace {
 
-#define NUMBER(name, value) constexpr int name = value;  // NOLINT(bugprone-macro-parentheses)
-#define STRUCT(name) struct name
 #include "runtime/backends/gpu/kernels/grid_parameters.inc"
-#undef NUMBER
-#undef STRUCT
 
 static_assert(GRID_LINEAR == static_cast<int>(ResizeMode::Linear) &&
               GRID_BORDER == static_cast<int>(GridPadding::Border));

@@ -9,11 +9,7 @@
 namespace plumb::gpu {
 namespace {
 
-#define NUMBER(name, value) constexpr int name = value;  // NOLINT(bugprone-macro-parentheses)
-#define STRUCT(name) struct name
 #include "runtime/backends/gpu/kernels/panel_parameters.inc"
-#undef NUMBER
-#undef STRUCT
 
 static_assert(PANEL_I4 == static_cast<int>(WeightElement::Int4) && ROUNDED_BLOCK == BlockMatMul::block);
 

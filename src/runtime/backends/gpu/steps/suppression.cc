@@ -6,9 +6,7 @@
 namespace plumb::gpu {
 namespace {
 
-#define STRUCT(name) struct name
 #include "runtime/backends/gpu/kernels/suppression_parameters.inc"
-#undef STRUCT
 
 /// Of a thread's loops, if a class keeps as many boxes as it may.
 int64_t most_turns(int64_t boxes, int64_t most) { return (most + 2) * (ceil_div(boxes, GROUP_SIZE) + 10); }

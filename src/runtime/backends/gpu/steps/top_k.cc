@@ -7,9 +7,7 @@
 namespace plumb::gpu {
 namespace {
 
-#define STRUCT(name) struct name
 #include "runtime/backends/gpu/kernels/top_k_parameters.inc"
-#undef STRUCT
 
 /// The first pass compares all pairs within runs of this length.
 constexpr int first_run = 64;
