@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <utility>
 
 #include "runtime/backends/cpu/int8/convolution.h"
 #include "runtime/core/format.h"
@@ -162,12 +161,6 @@ void emit_batch(Lowering& plan, const PackedLayer& layer, const View& a, const V
 
 Product constant_product(Lowering& plan, const PackedLayer& layer, int64_t groups, int64_t run_taps, bool reads_raw) {
   const Kernels& kernels = kernels_of(plan);
-  const PanelShape words = PanelShape::of(kernels, layer.weights, groups, run_taps, true);
-  const PanelShape bytes = PanelShape::of(kernels, layer.weights, groups, run_taps, false);
-  PanelShape centred = bytes;
-  centred.weight_offset = 128 - layer.weights.zero_points[0];
-  const bool takes_bytes = kernels.byte_step != 0 && layer.zero_point.dtype != DType::Int16;
-  const bool may_centre = takes_bytes && kernels.sum_rows != nullptr && centred.weight_offset != 0;
   const auto packed_as = [&](const PanelShape& shape) {
     const std::string form = format("panels {} {} {} {} {} {}", groups, run_taps, shape.as_int16, shape.step_bytes,
                                     kernels.pairs_saturate, shape.weight_offset);
@@ -176,10 +169,16 @@ Product constant_product(Lowering& plan, const PackedLayer& layer, int64_t group
       return pack_panels(kernels, layer.weights, weights, shape, panels.values<uint8_t>().data()) ? panels : Tensor();
     });
   };
-  for (const PanelShape* shape : {takes_bytes ? &bytes : nullptr, may_centre ? &std::as_const(centred) : nullptr}) {
-    if (const std::optional<Packed> packed = shape != nullptr ? packed_as(*shape) : std::nullopt)
-      return packed_product(plan, layer, *shape, *packed, reads_raw);
+  if (kernels.byte_step != 0 && layer.zero_point.dtype != DType::Int16) {
+    PanelShape bytes = PanelShape::of(kernels, layer.weights, groups, run_taps, false);
+    std::optional<Packed> packed = packed_as(bytes);
+    if (!packed && kernels.sum_rows != nullptr) {
+      bytes.weight_offset = 128 - layer.weights.zero_points[0];
+      packed = packed_as(bytes);
+    }
+    if (packed) return packed_product(plan, layer, bytes, *packed, reads_raw);
   }
+  const PanelShape words = PanelShape::of(kernels, layer.weights, groups, run_taps, true);
   return packed_product(plan, layer, words, *packed_as(words), reads_raw);
 }
 
