@@ -81,10 +81,7 @@ class Compiler {
     check(VK(CreateComputePipelines)(device_, VK_NULL_HANDLE, 1, &info, nullptr, &pipeline), "compile " + path);
 
     const VkPipelineExecutableInfoKHR executable{VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR, nullptr, pipeline};
-    std::ofstream report(path + ".txt");
-    report << "Constants:";
-    for (uint32_t i = 0; i < recorded.constant_count; ++i) report << ' ' << recorded.constants.at(i);
-    report << '\n' << statistics_of(executable) << '\n' << assembly_of(executable);
+    std::ofstream(path + ".txt") << statistics_of(executable) << '\n' << assembly_of(executable);
   }
 
  private:

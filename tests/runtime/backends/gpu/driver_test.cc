@@ -248,6 +248,12 @@ TEST_F(MockDriver, EveryModuleAsksToKeepInfinityAndNan) {
   EXPECT_EQ(mock_->modules_that_preserve_nan, mock_->modules);
 }
 
+TEST_F(MockDriver, NoChoiceIsLeftForTheDriverToFold) {
+  EXPECT_TRUE(is_right(*executor_for(graph_, backend_for("vulkan"))));
+  EXPECT_GT(mock_->modules, 0);
+  EXPECT_EQ(mock_->specialisation_constants, 0);
+}
+
 TEST_F(MockDriver, ALayeredDriverIsFound) {
   mock_->is_layered = true;
   EXPECT_TRUE(is_right(*executor_for(graph_, backend_for("vulkan"))));

@@ -165,11 +165,15 @@ VkResult inspect_module(VkDevice device, const VkShaderModuleCreateInfo* info, c
                         VkShaderModule* module) {
   constexpr uint32_t execution_mode_with_operand = 4 << 16 | 16;
   constexpr uint32_t signed_zero_inf_nan_preserve = 4461;
+  constexpr uint32_t first_spec_constant = 48;
+  constexpr uint32_t last_spec_constant = 52;
   ++mock_settings.modules;
   for (size_t at = 5; at < info->codeSize / 4; at += info->pCode[at] >> 16) {
     const uint32_t* words = info->pCode + at;
     if (words[0] == execution_mode_with_operand && words[2] == signed_zero_inf_nan_preserve && words[3] == 32)
       ++mock_settings.modules_that_preserve_nan;
+    const uint32_t opcode = words[0] & 0xffff;
+    if (opcode >= first_spec_constant && opcode <= last_spec_constant) ++mock_settings.specialisation_constants;
   }
   return vkCreateShaderModule(device, info, allocator, module);
 }

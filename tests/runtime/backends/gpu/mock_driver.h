@@ -32,4 +32,5 @@ struct MockSettings {
   int programs_from_source = 0;
   int modules = 0;
   int modules_that_preserve_nan = 0;
+  int specialisation_constants = 0;
 };

@@ -28,11 +28,8 @@ def backend(request, monkeypatch, plumb):
     return request.param
 
 
-@pytest.mark.parametrize("tests", ["RandomGraphsMatchTheReference", "WinogradMatches", "InOnePass", "SuppressionKeeps"])
-def test_the_kernel_tests_pass(backend, monkeypatch, tests):
-    # SwiftShader takes many seconds to compile each product.
-    monkeypatch.setenv("PLUMB_TEST_SEEDS", "0.25")
-    run_kernel_tests(f"*{tests}*/{backend}")
+def test_the_kernel_tests_pass(backend):
+    run_kernel_tests(f"*/{backend}")
 
 
 def test_cooperative_matrices_run_on_a_recent_lavapipe():

@@ -394,21 +394,15 @@ class VulkanDevice final : public Device {
 
   bool prepare(const Variant& variant, PipelineCache& cache) override {
     if (context_.pipelines.contains(variant)) return false;
-    const std::array values = {variant.types,      variant.tile,  variant.operation,
-                               variant.activation, variant.flags, context_.adapter.reads_texels ? 1 : 0};
-    std::array<VkSpecializationMapEntry, std::tuple_size_v<decltype(values)>> entries{};
-    for (uint32_t i = 0; i < entries.size(); ++i) entries[i] = {i, i * uint32_t{sizeof(int)}, sizeof(int)};
-    const VkSpecializationInfo constants{static_cast<uint32_t>(entries.size()), entries.data(), sizeof values,
-                                         values.data()};
+    Owner brief(context_.device);
     constexpr VkPipelineShaderStageCreateFlags full_subgroups =
         VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
-    const VkComputePipelineCreateInfo info{
-        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-        .flags = VK_PIPELINE_CREATE_DISPATCH_BASE_BIT,
-        .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr,
-                  has_matrices(*variant.code) ? full_subgroups : 0, VK_SHADER_STAGE_COMPUTE_BIT,
-                  module_of(*variant.code), "main", &constants},
-        .layout = context_.layout};
+    const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                           .flags = VK_PIPELINE_CREATE_DISPATCH_BASE_BIT,
+                                           .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr,
+                                                     has_matrices(*variant.code) ? full_subgroups : 0,
+                                                     VK_SHADER_STAGE_COMPUTE_BIT, load_module(brief, variant), "main"},
+                                           .layout = context_.layout};
     VkPipeline pipeline{};
     check(vk_.CreateComputePipelines(context_.device, driver_cache(cache), 1, &info, nullptr, &pipeline),
           "build a kernel");
@@ -427,18 +421,16 @@ class VulkanDevice final : public Device {
  private:
   static constexpr const char* cache_key = "pipelines";
 
-  VkShaderModule module_of(const KernelCode& code) {
-    VkShaderModule& known = modules_[&code];
-    if (known == VK_NULL_HANDLE) {
-      std::vector<uint32_t> words(code.spirv.begin(), code.spirv.end());
-      if (has_matrices(code)) words = with_khronos_matrices(words);
-      if (context_.adapter.preserves_special_values) words = preserving_special_values(words);
-      known = context_.owner.make(
-          vk_.CreateShaderModule, vk_.DestroyShaderModule,
-          {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0, words.size() * sizeof(uint32_t), words.data()},
-          "load a kernel");
-    }
-    return known;
+  VkShaderModule load_module(Owner& owner, const Variant& variant) const {
+    const std::array choices = {variant.types,      variant.tile,  variant.operation,
+                                variant.activation, variant.flags, context_.adapter.reads_texels ? 1 : 0};
+    std::vector<uint32_t> words = specialised(variant.code->spirv, choices);
+    if (has_matrices(*variant.code)) words = with_khronos_matrices(words);
+    if (context_.adapter.preserves_special_values) words = preserving_special_values(words);
+    return owner.make(
+        vk_.CreateShaderModule, vk_.DestroyShaderModule,
+        {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0, words.size() * sizeof(uint32_t), words.data()},
+        "load a kernel");
   }
 
   VkPipelineCache load_cache(Owner& owner, std::string_view bytes) const {
@@ -460,7 +452,6 @@ class VulkanDevice final : public Device {
 
   VulkanHandles context_;
   const Instance& vk_;
-  std::map<const KernelCode*, VkShaderModule> modules_;
   VkPipelineCache driver_cache_{};
 };
 
