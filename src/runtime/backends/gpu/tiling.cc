@@ -73,12 +73,8 @@ Workload load_of(const ProductShape& shape, int tile) {
     load.threads = shape.batches * ceil_div(shape.rows, GROUP_SIZE) * round_up(shape.columns, GROUP_SIZE);
     return load;
   }
-  const int64_t rows = tile == TILE_ROW     ? 1
-                       : tile == TILE_TALL  ? 6
-                       : tile >= TILE_TINY  ? 2
-                       : tile == TILE_LARGE ? 8
-                                            : 4;
-  const int64_t columns = tile == TILE_WIDE || tile == TILE_TALL || tile == TILE_LARGE ? 8 : 4;
+  const int64_t rows = ROWS_OF(tile);
+  const int64_t columns = int64_t{4} * QUADS_OF(tile);
   const int64_t parts = splits_depth(tile) ? DEPTH_SPLIT : 1;
   // A single row uses each weight once, so it waits for memory.
   const int64_t work_per_term = tile == TILE_ROW ? work_per_access / 4 : 1;

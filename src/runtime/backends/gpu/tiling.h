@@ -47,7 +47,7 @@ bool multiplies_matrices(const DeviceFacts& device);
 /// One of the TILE_ numbers. Only some kernels have `TILE_GROUP`.
 int choose_tile(const DeviceFacts& device, const ProductShape& shape, const TileChoices& choices = {},
                 bool may_use_group = false);
-inline bool splits_depth(int tile) { return tile == TILE_SPLIT || tile == TILE_ROW || tile == TILE_TINY_SPLIT; }
+inline bool splits_depth(int tile) { return SPLITS_DEPTH(tile); }
 Workload load_of(const ProductShape& shape, int tile);
 
 }  // namespace plumb::gpu

@@ -138,6 +138,10 @@ NUMBER(TILE_TINY, 5)   // 2 rows by 4 columns, in one thread.
 NUMBER(TILE_TINY_SPLIT, 6)
 NUMBER(TILE_GROUP, 7)  // The whole group makes 64 rows by 64 columns, in kernels of its own.
 NUMBER(TILE_TALL, 8)  // 6 rows by 8 columns.
+#define ROWS_OF(tile) \
+  ((tile) == TILE_ROW ? 1 : (tile) == TILE_TALL ? 6 : (tile) >= TILE_TINY ? 2 : (tile) == TILE_LARGE ? 8 : 4)
+#define QUADS_OF(tile) ((tile) == TILE_WIDE || (tile) == TILE_TALL || (tile) == TILE_LARGE ? 2 : 1)
+#define SPLITS_DEPTH(tile) ((tile) == TILE_SPLIT || (tile) == TILE_ROW || (tile) == TILE_TINY_SPLIT)
 NUMBER(DEPTH_SPLIT, 8)
 
 // `Rounding`.

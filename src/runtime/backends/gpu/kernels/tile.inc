@@ -1,10 +1,10 @@
 // Which rows and columns of a product a thread sums. Neighbours take neighbouring columns, so they read B together and
 // share each read of A. A product with too few tiles to fill a device splits its depth among the threads of a group.
 
-#define IS_SPLIT (TILE == TILE_SPLIT || TILE == TILE_ROW || TILE == TILE_TINY_SPLIT)
+#define IS_SPLIT SPLITS_DEPTH(TILE)
 #define MOST_ROWS 8
-#define ROWS (TILE == TILE_ROW ? 1 : TILE == TILE_TALL ? 6 : TILE >= TILE_TINY ? 2 : TILE == TILE_LARGE ? 8 : 4)
-#define QUADS (TILE == TILE_WIDE || TILE == TILE_TALL || TILE == TILE_LARGE ? 2 : 1)
+#define ROWS ROWS_OF(TILE)
+#define QUADS QUADS_OF(TILE)
 #define SPLIT (IS_SPLIT ? DEPTH_SPLIT : 1)
 #define TILES_IN_GROUP (GROUP_SIZE / SPLIT)
 
