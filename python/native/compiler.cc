@@ -93,8 +93,8 @@ class PythonFailure {
 };
 
 nb::object compile_file(const nb::list& files, const Path& output, const LoadOptions& load,
-                        const SessionOptions& target, bool qdq, const Int8Options* int8, int64_t count, nb::handle read,
-                        nb::handle spread, int64_t validation_count, nb::handle read_validation,
+                        const SessionOptions& target, bool tune, bool qdq, const Int8Options* int8, int64_t count,
+                        nb::handle read, nb::handle spread, int64_t validation_count, nb::handle read_validation,
                         const WeightOptions* weights, const InputFormats& formats) {
   std::vector<ModelSource> sources;
   for (const nb::handle file : files) sources.push_back(source_of(file));
@@ -105,7 +105,8 @@ nb::object compile_file(const nb::list& files, const Path& output, const LoadOpt
                             .backends = target.backends,
                             .device = target.device,
                             .precision = target.precision,
-                            .qdq = qdq};
+                            .qdq = qdq,
+                            .tune = tune};
   options.input_formats = formats;
   if (weights != nullptr) options.weights = *weights;
   if (int8 != nullptr) {
@@ -246,8 +247,9 @@ void bind_compiler(nb::module_& module) {
   module.def("devices", [](const std::vector<std::string>& plugins) {
     return to_python(report::devices_json(without_gil([&] { return devices(plugins); })));
   });
-  module.def("compile", compile_file, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-             nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg());
+  module.def("compile", compile_file, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none(),
+             nb::arg().none(), nb::arg());
   module.def("tally", tally);
   module.def("onnx_metadata", [](nb::handle file) {
     const ModelSource source = source_of(file);

@@ -75,6 +75,7 @@ def compile(
     backends: Names = (),
     device: int = 0,
     precision: str = "fp32",
+    tune: bool = False,
     qdq: bool = False,
     states: Mapping[str, str] | None = None,
     weight_format: str | None = None,
@@ -117,22 +118,23 @@ def compile(
     if int8 and calibration is None:
         raise Error("int8 needs calibration samples: without them any range would be a guess")
     target = session_options({"backends": names_of(backends), "device": device, "precision": precision})
-    if not target.backends and (target.device, target.precision) != (0, "fp32"):
-        raise Error("device and precision need backends to compile for")
+    if not target.backends and (target.device, target.precision, tune) != (0, "fp32", False):
+        raise Error("device, precision and tune need backends to compile for")
     load = load_options(model_name, shapes, weights, plugins)
     load.states = dict(states or {})
     compressed = weight_options(source, weight_format, sample_text, tokenizer, sample_tokens)
+    settings = (output, load, target, tune, qdq)
     camera = Preprocessing(mean, std, bgr, resize, frame_size, pad_value, separate_planes)
     if input_format is None:
         camera.check_is_unused()
     if not int8 and input_format is None:
         with files_of(source, example_inputs) as files:
-            return _native.compile(files, output, load, target, qdq, None, 0, None, None, 0, None, compressed, {})
+            return _native.compile(files, *settings, None, 0, None, None, 0, None, compressed, {})
     file = path_or_bytes(source, example_inputs)
     inputs = declared(_native.info(file, load)["models"][0], "inputs")
     formats = camera.formats({} if input_format is None else input_format, inputs)
     if not int8:
-        return _native.compile([file], output, load, target, qdq, None, 0, None, None, 0, None, compressed, formats)
+        return _native.compile([file], *settings, None, 0, None, None, 0, None, compressed, formats)
     options = _native.Int8Options()
     for name, value in given.items():
         setattr(options, name, value)
@@ -142,9 +144,7 @@ def compile(
     if validation is not None and judged.size == 0:
         raise Error("the validation set holds no samples")
     samples = _open_calibration(calibration, inputs)
-    return _native.compile(
-        [file], output, load, target, qdq, options, *samples, judged.size, judged.read, compressed, formats
-    )
+    return _native.compile([file], *settings, options, *samples, judged.size, judged.read, compressed, formats)
 
 
 def _open_calibration(data: Inputs, inputs: Sequence[TensorInfo]) -> Calibration:

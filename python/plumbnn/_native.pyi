@@ -118,6 +118,7 @@ def compile(
     output: PathLike,
     load: LoadOptions,
     target: SessionOptions,
+    tune: bool,
     qdq: bool,
     int8: Int8Options | None,
     count: int,

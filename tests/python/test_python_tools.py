@@ -58,6 +58,8 @@ def test_compile_stores_what_a_backend_compiles(cnn, tmp_path):
     options = {"shapes": {"image": [1, 8, 12, 10]}, "backends": "Vulkan,", "precision": "fp16"}
     made = plumbnn.compile(cnn, tmp_path / "out.plumb", **options)
     assert list(made["models"][0]["backend_blobs"]) == ["vulkan"]
+    tuned = plumbnn.compile(cnn, tmp_path / "out.plumb", tune=True, **options)
+    assert tuned["models"][0]["backend_blobs"]["vulkan"] > made["models"][0]["backend_blobs"]["vulkan"]
     with pytest.raises(plumbnn.Error, match="no device 99"):
         plumbnn.compile(cnn, tmp_path / "out.plumb", device=99, **options)
 
@@ -92,6 +94,7 @@ def test_calibration_fills_a_fixed_batch_as_the_command_does(plumb, cnn, tmp_pat
         ({"calibration": IMAGES}, "need int8=True"),
         ({"min_sqnr": 0}, "need int8=True"),
         ({"precision": "fp16"}, "need backends"),
+        ({"tune": True}, "need backends"),
         ({"backends": "vulcan"}, "vulkan"),
         ({"int8": True, "calibration": IMAGES, "io": "int4"}, "int8-inputs"),
         ({"int8": True, "calibration": IMAGES, "calibration_method": "best"}, "entropy"),
