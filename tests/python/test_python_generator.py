@@ -64,12 +64,13 @@ def test_attention_that_no_cache_fits_is_still_right(tmp_path):
     assert_follows(generator, tokens[4:], expected_logits(model, tokens)[4:], [1, 3])
 
 
-def test_a_decoder_attends_to_each_new_context(tmp_path):
+@pytest.mark.parametrize("backend", available_backends())
+def test_a_decoder_attends_to_each_new_context(tmp_path, backend):
     model, tokens = decoder_model(tmp_path / "model.onnx", crossed=True), some_tokens(12)
-    generator = plumbnn.Generator(model)
+    generator = plumbnn.Generator(model, backends=backend, fallback=False)
     with pytest.raises(plumbnn.Error, match="attend_to first"):
         generator.feed(tokens)
-    for length in (5, 300, 1):
+    for length in (5, 6, 300, 1):
         context = np.random.default_rng(length).normal(size=(1, length, WIDTH)).astype(np.float32)
         generator.attend_to(context)
         assert_follows(generator, tokens, expected_logits(model, tokens, encoder_hidden_states=context), [6, 1, 5])

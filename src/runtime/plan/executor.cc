@@ -82,6 +82,10 @@ class Executor::State {
     }
   }
 
+  void announce_run() {
+    for (RunListener* listener : listeners_) listener->begin_run();
+  }
+
   void draw_from(std::optional<uint64_t> seed) {
     next_draw_ = {seed.value_or(0), 0};
     draws_afresh_ = seed.has_value();
@@ -98,7 +102,7 @@ class Executor::State {
            root_.graph->outputs().size(), outputs.size());
     }
     start_run(inputs);
-    for (RunListener* listener : listeners_) listener->begin_run();
+    announce_run();
     // State that is fed back may be one list, in which replacing an output would also replace an input.
     const std::less<> before;
     const bool one_list =
@@ -319,6 +323,8 @@ Executor::Executor(GraphPtr graph, std::vector<std::unique_ptr<Backend>> backend
 Executor::~Executor() = default;
 
 void Executor::draw_from(std::optional<uint64_t> seed) { state_->draw_from(seed); }
+
+void Executor::note_other_run() { state_->announce_run(); }
 
 void Executor::prepare(std::span<const Tensor> inputs) { state_->prepare(inputs); }
 

@@ -28,6 +28,9 @@ class Executor {
   /// seed, as at first, every run draws what `interpret` does, so that results can be compared.
   void draw_from(std::optional<uint64_t> seed);
 
+  /// Tells the backends of a run elsewhere that writes to the same caches, which outdates their copies.
+  void note_other_run();
+
   /// Plans for these inputs ahead of the first run, as far as no size depends on the data.
   void prepare(std::span<const Tensor> inputs);
 

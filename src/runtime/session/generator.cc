@@ -98,6 +98,7 @@ class PLUMB_HIDDEN Generator::State {
         make_caches(0, decoder.context_caches(), round_up(context.dim(1), context_unit));
         context_capacity_ = round_up(context.dim(1), context_unit);
       }
+      note_other_run(*session);
       listener_->run(listener_inputs(context));
     } else {
       inputs[Decoder::Context] = context.clone();

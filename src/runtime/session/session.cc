@@ -209,6 +209,8 @@ void run_observed(Session& session, std::span<const Tensor> inputs, std::span<Te
   ApiAccess::state(session).run(inputs, outputs, &observer);
 }
 
+void note_other_run(Session& session) { ApiAccess::state(session).executor.note_other_run(); }
+
 void repeat_draws(Session& session) { ApiAccess::state(session).executor.draw_from(std::nullopt); }
 
 std::vector<Tensor> run_repeatably(const Model& model, const SessionOptions& options,

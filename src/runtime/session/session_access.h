@@ -13,6 +13,8 @@ class Observer;
 
 /// `Session::run_into`, with `observer` told of every step.
 void run_observed(Session& session, std::span<const Tensor> inputs, std::span<Tensor> outputs, Observer& observer);
+/// As `Executor::note_other_run`.
+void note_other_run(Session& session);
 /// Makes every run draw the random numbers that the reference interpreter does, so that results can be compared.
 void repeat_draws(Session& session);
 /// A run of a new session that draws those numbers.

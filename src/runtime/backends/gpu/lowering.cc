@@ -40,7 +40,9 @@ Lowering::Lowering(GraphPtr partition, DeviceMemory& memory, const Options& opti
   schedule_.graph = std::move(partition);
   std::vector<bool> is_cache(graph().value_count());
   for (const Node& node : graph().nodes()) {
-    if (node.op.as<CacheUpdate>() == nullptr) continue;
+    // No run writes the keys and values of an encoder's output. The others may be written by another backend.
+    const auto* attention = node.op.as<CachedAttention>();
+    if (node.op.as<CacheUpdate>() == nullptr && (attention == nullptr || attention->causal)) continue;
     for (const size_t i : {CacheUpdate::Keys, CacheUpdate::Values}) is_cache[node.inputs[i]] = true;
   }
   for (const ValueId input : graph().inputs()) {

@@ -19,7 +19,7 @@ struct Schedule {
     std::string message;
   };
 
-  /// An input that a `CacheUpdate` writes. It stays on the device from run to run.
+  /// An input that holds a decoder's keys or values. It stays on the device from run to run.
   struct Cache {
     size_t position = 0;
     CacheCopy* copy = nullptr;  ///< `weights` keeps it.

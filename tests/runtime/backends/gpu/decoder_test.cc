@@ -129,6 +129,26 @@ TEST_P(Gpu, CachesStayOnTheDeviceAndInStepWithTheHosts) {
   }
 }
 
+TEST_P(Gpu, CachesOfAnEncodersOutputAreUploadedOnce) {
+  IntegerCase test(0);
+  const ValueId keys = test.input(random_tensor(rng_, {2, 3, 8, panel_width}));
+  const ValueId values = test.input(random_tensor(rng_, {2, 1, 3 * panel_width, panel_width}));
+  test.graph.add_output(test.builder.add(
+      CachedAttention{0.7, 12, false},
+      {keys, values, test.input(random_tensor(rng_, {1, 4, 1, 8})), test.input(Tensor::scalar(int64_t{40}))}));
+  Executor executor = executor_for(test.graph, {.poison = true});
+  const auto is_right = [&] {
+    return tensors_match(run_on(executor, test.inputs)[0], interpret(test.graph, test.inputs)[0], 2e-5);
+  };
+  EXPECT_TRUE(is_right());
+  events_.clear();
+  EXPECT_TRUE(is_right());
+  EXPECT_EQ(events_["upload"], 2) << "the queries and the length";
+  for (float& value : test.inputs[1].values<float>()) value += 1;
+  executor.note_other_run();
+  EXPECT_TRUE(is_right());
+}
+
 TEST_P(Gpu, CachesFollowWhatTheHostWroteInAnotherRun) {
   CachedLayer layer(rng_);
   while (layer.heads * layer.width < 100 || layer.cached_heads > 1) layer = CachedLayer(rng_);
