@@ -55,5 +55,4 @@ def test_no_kernel_of_a_model_spills(gpu, model):
 def test_adrenos_loops_are_short(gpu, layer):
     bench = Bench(gpu, PROGRAM)
     slots = {precision: fewest_slots(bench.plumb_layer(layer, precision)) for precision in PRECISIONS}
-    assert slots["int8"] < 128 <= slots["fp16"] <= slots["fp32"] < 180, slots
-    assert layer != "1x1" or slots["fp16"] < slots["fp32"], slots
+    assert slots["int8"] < 128 <= slots["fp16"] < slots["fp32"] < 180, slots

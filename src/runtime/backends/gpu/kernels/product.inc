@@ -4,18 +4,27 @@
 #include "tile.inc"
 
 #ifdef WITH_HALVES
-// Runs of terms are summed apart and then added up, so that a long sum keeps its digits.
+// Runs of terms are summed apart and then added up, so that a long sum keeps its digits. A run of padding lies within the
+// zeros that start a block, so a row's place is clamped once for each.
 #define QUADS_IN_RUN 16
 #define SUMS_WHOLE_DEPTH
 #define Quad f16vec4
 #define NO_SUM f16vec4(0)
 #define terms_of(S, n) read_halves(S, n)
+#define READ_ROWS(a)                                  \
+  EACH(r, ROWS) a[r] = terms_of(A, a_next + a_at[r]); \
+  ++a_next;
 #define accumulate(a, b, sum) fma(a, b, sum)
 #define widened(sum) bits_of4(vec4(sum))
 #else
 #define Quad uvec4
 #define NO_SUM repeated(0u)
 #define terms_of(S, n) S##_nth_quad(PASSING n)
+#define READ_ROWS(a)                       \
+  EACH(r, ROWS) {                          \
+    a[r] = terms_of(A, or_zeros(a_at[r])); \
+    a_at[r] += SPLIT;                      \
+  }
 #define accumulate(a, b, sum) multiply_add(a, b, sum)
 #define widened(sum) (sum)
 SHARED(uvec4 parts[4 * GROUP_SIZE])
@@ -26,10 +35,7 @@ SHARED(uvec4 parts[4 * GROUP_SIZE])
   int left = count;                                                                      \
   do {                                                                                   \
     Quad a[MOST_ROWS];                                                                   \
-    EACH(r, ROWS) {                                                                      \
-      a[r] = terms_of(A, or_zeros(a_at[r]));                                             \
-      a_at[r] += SPLIT;                                                                  \
-    }                                                                                    \
+    READ_ROWS(a)                                                                         \
     EACH(q, QUADS) {                                                                     \
       Quad b[4];                                                                         \
       EACH(i, 4) b[i] = terms_of(B, b_next + i * b_row + q);                             \
@@ -57,16 +63,19 @@ KERNEL {
     for (int across = 0; across < TAPS_ACROSS; ++across, b_at += p.depth * b_row) {
       int a_at[MOST_ROWS];
       if (tile.part < quads) {
-        EACH(r, ROWS) a_at[r] = (a_start(PASSING origins[r], down, across) >> 2) + tile.part;
         int b_next = b_at + 4 * tile.part * b_row;
 #ifdef WITH_HALVES
         for (int first = 0; first < quads; first += QUADS_IN_RUN) {
+          EACH(r, ROWS) a_at[r] = or_zeros((a_start(PASSING origins[r], down, across) >> 2) + first);
+          int a_next = a_at[0];
+          EACH(r, ROWS) a_at[r] -= a_next;
           Quad run[MOST_ROWS][2];
           EACH(r, ROWS) EACH(q, QUADS) run[r][q] = NO_SUM;
           SUM_QUADS(run, min(quads - first, QUADS_IN_RUN))
           EACH(r, ROWS) EACH(q, QUADS) sums[r][q] += run[r][q];
         }
 #else
+        EACH(r, ROWS) a_at[r] = (a_start(PASSING origins[r], down, across) >> 2) + tile.part;
         SUM_QUADS(sums, quads - tile.part)
 #endif
       }
