@@ -26,11 +26,15 @@ shared uvec4 results[GROUP_SIZE * SIDE_QUADS];
   Sums sums[MATRICES_DOWN][MATRICES_ACROSS]; \
   EACH(i, MATRICES_DOWN) EACH(j, MATRICES_ACROSS) sums[i][j] = Sums(0.0f);
 
-#define STAGE(i, a_quad, b_quad)                   \
-  staged_a[t * A_STRIDE + i] = read_pair(A, a_quad); \
-  staged_b[(4 * i + (t >> 4)) * B_STRIDE + (t & 15)] = read_pair(B, b_quad);
+#define Staged uvec2
+#define read_staged(S, n) read_pair(S, n)
+#define STAGE(i, a_quad, b_quad)                                  \
+  {                                                               \
+    staged_a[t * A_STRIDE + i] = a_quad;                          \
+    staged_b[(4 * i + (t >> 4)) * B_STRIDE + (t & 15)] = b_quad;  \
+  }
 
-#define ADD_STAGED                                                                          \
+#define ADD_STAGED(count)                                                                   \
   EACH(k, STAGED_QUADS / SIDE_QUADS) {                                                      \
     Left a[MATRICES_DOWN];                                                                  \
     EACH(i, MATRICES_DOWN) coopMatLoadNV(a[i], staged_a, FIRST_ROW(i) * A_STRIDE + k * SIDE_QUADS, A_STRIDE, false); \

@@ -9,6 +9,19 @@
 #include "group_registers.inc"
 #endif
 
+// The next turn's quads are on their way while this turn's are multiplied. Past the depth or the last tap, both are read
+// from the zeros that start each block. A mask leaves no branch between the reads.
+#define READ_AHEAD                                                                         \
+  {                                                                                        \
+    int a_at = (a_start(PASSING origin, down, across) >> 2) + first;                       \
+    int rest = down < TAPS_DOWN ? quads - first : 0;                                       \
+    EACH(i, STAGED_QUADS) {                                                                \
+      int within = (i - rest) >> 31;                                                       \
+      a_read[i] = read_staged(A, or_zeros(a_at + i) & within);                             \
+      b_read[i] = read_staged(B, (b_at + own_b + 4 * (first + i) * b_row) & within);       \
+    }                                                                                      \
+  }
+
 KERNEL {
   BIND_STAGE
   int t = local_index();
@@ -25,26 +38,36 @@ KERNEL {
   int b_at = b_start(PASSING batch) >> 2;
   int own_b = divide(t, QUADS_ACROSS) * b_row + (min(left + 4 * modulo(t, QUADS_ACROSS), p.columns - 1) >> 2);
   int quads = p.depth >> 2;
+  int down = 0;
+  int across = 0;
+  int first = 0;
+  Staged a_read[STAGED_QUADS];
+  Staged b_read[STAGED_QUADS];
   START_SUMS
-  for (int down = 0; down < TAPS_DOWN; ++down) {
-    for (int across = 0; across < TAPS_ACROSS; ++across, b_at += p.depth * b_row) {
-      int a_at = a_start(PASSING origin, down, across) >> 2;
-      for (int first = 0; first < quads; first += STAGED_QUADS) {
-        // Past the depth, both are read from the zeros that start each block.
-        EACH(i, STAGED_QUADS) {
-          int k = first + i;
-          STAGE(i, k < quads ? or_zeros(a_at + k) : 0, k < quads ? b_at + own_b + 4 * k * b_row : 0)
-        }
-        sync_group();
-        ADD_STAGED
-        sync_group();
-      }
+  READ_AHEAD
+  while (down < TAPS_DOWN) {
+    EACH(i, STAGED_QUADS) STAGE(i, a_read[i], b_read[i])
+    sync_group();
+    int staged = min(STAGED_QUADS, quads - first);
+    first += STAGED_QUADS;
+    if (first >= quads) {
+      first = 0;
+      b_at += p.depth * b_row;
+      across = across + 1 < TAPS_ACROSS ? across + 1 : 0;
+      down += across == 0 ? 1 : 0;
     }
+    READ_AHEAD
+    ADD_STAGED(staged)
+    sync_group();
   }
 #ifdef WITH_MATRICES
   ivec2 places = places_of(batch, min(top + t, p.rows - 1));
-  EACH(j, MATRICES_ACROSS) {
-    EACH(i, MATRICES_DOWN) coopMatStoreNV(sums[i][j], results, FIRST_ROW(i) * SIDE_QUADS, SIDE_QUADS, false);
+  // The matrices move up through the first ones, since an index that varies would put them all in scratch memory.
+  ROLLED for (int j = 0; j < MATRICES_ACROSS; ++j) {
+    EACH(i, MATRICES_DOWN) {
+      coopMatStoreNV(sums[i][0], results, FIRST_ROW(i) * SIDE_QUADS, SIDE_QUADS, false);
+      EACH(n, MATRICES_ACROSS - 1) sums[i][n] = sums[i][n + 1];
+    }
     sync_group();
     ROLLED for (int q = 0; q < SIDE_QUADS; ++q) {
       int column = left + j * SIDE + 4 * q;
