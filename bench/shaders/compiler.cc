@@ -53,6 +53,12 @@ class Compiler {
     VkPhysicalDeviceFeatures2 features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &gpu.narrow};
     VK(GetPhysicalDeviceFeatures2)(adapter_, &features);
     VK(EnumerateDeviceExtensionProperties)(adapter_, nullptr, &gpu.extension_count, gpu.extensions.data());
+    for (const VkExtensionProperties& extension : gpu.extensions) {
+      if (std::string_view(extension.extensionName) != "VK_KHR_cooperative_matrix") continue;
+      gpu.product_count = gpu.products.size();
+      reinterpret_cast<ListMatrixProducts>(address_of_(instance_, list_matrix_products))(adapter_, &gpu.product_count,
+                                                                                         gpu.products.data());
+    }
     return gpu;
   }
 
@@ -71,12 +77,13 @@ class Compiler {
     for (uint32_t i = 0; i < recorded.constant_count; ++i) entries.push_back({recorded.constant_ids.at(i), 4 * i, 4});
     const VkSpecializationInfo constants{recorded.constant_count, entries.data(), entries.size() * 4,
                                          recorded.constants.data()};
-    const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-                                           .flags = VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR |
-                                                    VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR,
-                                           .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr, 0,
-                                                     VK_SHADER_STAGE_COMPUTE_BIT, shader, "main", &constants},
-                                           .layout = layout_for(recorded)};
+    const VkComputePipelineCreateInfo info{
+        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .flags =
+            VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR | VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR,
+        .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr, recorded.stage_flags,
+                  VK_SHADER_STAGE_COMPUTE_BIT, shader, "main", &constants},
+        .layout = layout_for(recorded)};
     VkPipeline pipeline{};
     check(VK(CreateComputePipelines)(device_, VK_NULL_HANDLE, 1, &info, nullptr, &pipeline), "compile " + path);
 

@@ -12,6 +12,15 @@
 
 namespace shaders {
 
+/// VkCooperativeMatrixPropertiesKHR, which is newer than Debian 12's headers.
+struct MatrixProduct {
+  uint32_t type = 1000506001;
+  void* next = nullptr;
+  std::array<uint32_t, 9> fields{};
+};
+using ListMatrixProducts = VkResult (*)(VkPhysicalDevice, uint32_t*, MatrixProduct*);
+constexpr const char* list_matrix_products = "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR";
+
 /// What a program looks at when it chooses its shaders.
 struct GpuFile {
   VkPhysicalDeviceProperties basics{};
@@ -25,11 +34,14 @@ struct GpuFile {
   VkPhysicalDeviceShaderFloat16Int8Features narrow{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES};
   uint32_t extension_count = 512;
   std::array<VkExtensionProperties, 512> extensions{};
+  uint32_t product_count = 0;
+  std::array<MatrixProduct, 128> products{};
 };
 
 /// A compute pipeline. Its SPIR-V follows.
 struct PipelineFile {
   uint32_t binding_count = 0;
+  VkPipelineShaderStageCreateFlags stage_flags = 0;
   uint32_t constant_count = 0;
   uint32_t code_words = 0;
   std::array<VkDescriptorType, 32> bindings{};

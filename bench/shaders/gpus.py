@@ -21,6 +21,7 @@ class Gpu:
     settings: tuple[str, ...]
     # Debian builds some drivers only for Arm. They run under qemu.
     needs_arm: bool = False
+    has_matrix_units: bool = False
 
 
 MALI = "PAN_I_WANT_A_BROKEN_VULKAN_DRIVER=1"
@@ -31,6 +32,8 @@ GPUS = (
     Gpu("Mali-G610", "panfrost", "panfrost", ("PAN_GPU_ID=a867", MALI), needs_arm=True),
     Gpu("Raspberry Pi 5", "broadcom", "v3d", ("V3D_GPU_ID=71",), needs_arm=True),
     Gpu("RDNA2", "radeon", "amdgpu", ("AMDGPU_GPU_ID=navi21",)),
+    Gpu("RDNA3", "radeon", "amdgpu", ("AMDGPU_GPU_ID=navi31",), has_matrix_units=True),
+    Gpu("Ampere", "nouveau", "nouveau", ("NOUVEAU_CHIPSET=172",), has_matrix_units=True),
 )
 
 

@@ -95,6 +95,12 @@ VkResult list_extensions(VkPhysicalDevice device, const char*, uint32_t* count, 
   return VK_SUCCESS;
 }
 
+VkResult list_products(VkPhysicalDevice, uint32_t* count, MatrixProduct* listed) {
+  *count = gpu().product_count;
+  if (listed != nullptr) std::copy_n(gpu().products.begin(), *count, listed);
+  return VK_SUCCESS;
+}
+
 VkResult create_set_layout(VkDevice device, const VkDescriptorSetLayoutCreateInfo* info, const VkAllocationCallbacks*,
                            VkDescriptorSetLayout* made) {
   const VkResult result = REAL(CreateDescriptorSetLayout)(device, info, nullptr, made);
@@ -124,6 +130,7 @@ VkResult create_pipelines(VkDevice, VkPipelineCache, uint32_t count, const VkCom
   for (uint32_t i = 0; i < count; ++i) {
     const std::string& code = *reinterpret_cast<const std::string*>(infos[i].stage.module);
     PipelineFile file = layouts.at(infos[i].layout);
+    file.stage_flags = infos[i].stage.flags;
     file.code_words = code.size() / 4;
     const VkSpecializationInfo* given = infos[i].stage.pSpecializationInfo;
     for (uint32_t& n = file.constant_count; given != nullptr && n < given->mapEntryCount; ++n) {
@@ -157,6 +164,7 @@ PFN_vkVoidFunction find_function(void* /*owner*/, const char* name) {
       {"vkGetPhysicalDeviceFeatures2", erased(get_features)},
       {"vkGetPhysicalDeviceFeatures2KHR", erased(get_features)},
       {"vkEnumerateDeviceExtensionProperties", erased(list_extensions)},
+      {list_matrix_products, erased(list_products)},
       {"vkCreateDescriptorSetLayout", erased(create_set_layout)},
       {"vkCreatePipelineLayout", erased(create_layout)},
       {"vkCreateShaderModule", erased(create_module)},

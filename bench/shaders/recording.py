@@ -8,10 +8,12 @@ from pathlib import Path
 from processes import run_command
 
 from shaders import layers
-from shaders.gpus import BUILD, MESA, Gpu, run_compiler
+from shaders.gpus import BUILD, MESA, Gpu, loader_for, run_compiler
 from shaders.reports import Report
 
 RECORDER = BUILD / "libshader_recorder.so"
+# Under qemu each takes seconds, and a call has a time limit.
+PIPELINES_IN_CALL = 32
 
 
 class Bench:
@@ -25,7 +27,12 @@ class Bench:
         self._description = self._folder / "gpu"
         self.driver = run_compiler(gpu, self._description)
 
-    def compile_all_of(self, command: list[str]) -> list[Report]:
+    def compile_all_of(self, command: list[str], may_fail: bool = False) -> list[Report]:
+        # The recorder offers only the extensions that the driver behind it has.
+        if self.gpu.has_matrix_units:
+            command = [*loader_for("lvp"), *command]
+        if may_fail:
+            command = ["sh", "-c", '"$@"; true', "sh", *command]
         with tempfile.TemporaryDirectory() as scratch:
             settings = {
                 "RECORDER_GPU": self._description,
@@ -37,8 +44,9 @@ class Bench:
             run_command(["env", *(f"{name}={value}" for name, value in settings.items()), *command])
             pipelines = [Path(shutil.copy(file, self._folder)) for file in sorted(Path(scratch).glob("*.pipeline"))]
         reports = {file: file.with_suffix(".pipeline.txt") for file in pipelines}
-        if new := [file for file in pipelines if not reports[file].exists()]:
-            run_compiler(self.gpu, self._description, new)
+        new = [file for file in pipelines if not reports[file].exists()]
+        for first in range(0, len(new), PIPELINES_IN_CALL):
+            run_compiler(self.gpu, self._description, new[first : first + PIPELINES_IN_CALL])
         return [Report.read(path) for path in reports.values()]
 
     def plumb_model(self, model: Path, precision: str, *flags: str) -> list[Report]:

@@ -4,8 +4,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-# Each driver has its own words. Adreno counts stores to private memory, and AMD bytes of scratch.
-SPILL_STATISTICS = ("STP Count", "Spills", "TMU Spills", "Spill Size", "Spilled VGPRs", "Spilled SGPRs", "Scratch size")
+# Each driver has its own words. Adreno counts stores to private memory, and AMD and NVIDIA also bytes of scratch.
+SPILL_STATISTICS = (
+    *("STP Count", "Spills", "TMU Spills", "Spill Size"),
+    *("Spilled VGPRs", "Spilled SGPRs", "Scratch size", "Spills to memory", "SLM size"),
+)
 # Adreno's instructions, with their multiply-adds. A loop counts by its main kind, since addresses are multiplied too.
 PRODUCTS = ({"mad.f32": 1, "mad.f16": 1, "mul.f": 1}, {"dp4acc": 4, "dp2acc": 2}, {"mull.u": 1})
 

@@ -78,6 +78,10 @@ class Gpu : public testing::TestWithParam<std::string> {
     pose_.facts.kind = gpu::DeviceKind::Integrated;
   }
 
+  void TearDown() override {
+    for (const std::string_view kernel : pose_.kernels) RecordProperty(std::string(kernel), "used");
+  }
+
   Executor executor_for(const Graph& graph, const gpu::Options& options = {.poison = true}) {
     std::vector<std::unique_ptr<Backend>> backends;
     backends.push_back(gpu::make_backend(GetParam(), std::make_unique<LentDevice>(*device_, pose_), options));

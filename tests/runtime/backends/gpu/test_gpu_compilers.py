@@ -1,13 +1,18 @@
 """The kernels through Mesa's compilers for real GPUs. These are compilers' statistics: nothing runs."""
 
+import json
+
 import pytest
 from gpu_support import MODELS, ZOO, needs_vulkan
 from shaders import gpus
 from shaders.layers import LAYERS, PRECISIONS
 from shaders.recording import Bench, fewest_slots
-from support.command import PROGRAM
+from support.command import PROGRAM, ROOT
 
 pytestmark = [pytest.mark.slow, needs_vulkan]
+KERNELS = ROOT / "src" / "runtime" / "backends" / "gpu" / "kernels"
+# The recorder runs nothing, so it cannot follow a branch that depends on the data.
+STRAIGHT_MODELS = [model for model in MODELS if model.parent.name != "silero_vad"]
 ADRENOS = [gpu for gpu in gpus.GPUS if gpu.driver == "freedreno"]
 
 
@@ -26,12 +31,23 @@ def assert_none_spills(reports):
 
 
 @on(gpus.GPUS)
-def test_every_kernel_compiles_with_every_tile(gpu):
-    # The recorder runs nothing, so these tests fail, but only after they have asked for their pipelines.
+def test_every_kernel_compiles_with_every_tile(gpu, tmp_path):
     kinds = ["TheTiles", "LongLines", "Compressed", "Caches", "TopK", "Grids", "Winograd", "InOnePass", "Suppression"]
-    tests = ":".join(f"*{kind}*/vulkan" for kind in kinds)
-    command = [str(PROGRAM.parent / "tests" / "test_gpu"), f"--gtest_filter={tests}"]
-    assert len(Bench(gpu, PROGRAM).compile_all_of(["sh", "-c", '"$@"; true', "sh", *command])) > 50
+    kinds += ["Frames", "Functions", "IntegersAre", "InPoisonedMemory"]
+    tests, results = ":".join(f"*{kind}*/vulkan" for kind in kinds), tmp_path / "results.json"
+    command = [str(PROGRAM.parent / "tests" / "test_gpu"), f"--gtest_filter={tests}", f"--gtest_output=json:{results}"]
+    # The recorder runs nothing, so these tests fail, but only after they have asked for their pipelines.
+    assert len(Bench(gpu, PROGRAM).compile_all_of(command, may_fail=True)) > 50
+    (suite,) = json.loads(results.read_text())["testsuites"]
+    used = {name for test in suite["testsuite"] for name, value in test.items() if value == "used"}
+    assert {name.split("_with_")[0] for name in used} == {file.stem for file in KERNELS.glob("*.kernel")}
+
+
+@on([gpu for gpu in gpus.GPUS if gpu.has_matrix_units])
+@pytest.mark.parametrize("layer", LAYERS)
+def test_halves_go_to_the_matrix_units(gpu, layer):
+    reports = Bench(gpu, PROGRAM).plumb_layer(layer, "fp16")
+    assert any("wmma" in line or "hmma" in line for report in reports for line in report.assembly)
 
 
 @on(gpus.GPUS)
@@ -43,10 +59,10 @@ def test_large_convolutions_do_not_spill(gpu, precision):
 
 
 @on(gpus.GPUS)
-@pytest.mark.parametrize("model", [*ZOO, *MODELS], ids=lambda path: path.stem)
+@pytest.mark.parametrize("model", [*ZOO, *STRAIGHT_MODELS], ids=lambda path: path.stem)
 def test_no_kernel_of_a_model_spills(gpu, model):
-    bench = Bench(gpu, PROGRAM)
-    reports = [report for precision in ("fp32", "fp16") for report in bench.plumb_model(model, precision)]
+    bench, flags = Bench(gpu, PROGRAM), ["-i", str(model.parent / "inputs.npz")] if model in MODELS else []
+    reports = [report for precision in ("fp32", "fp16") for report in bench.plumb_model(model, precision, *flags)]
     assert_none_spills(reports)
 
 
