@@ -8,6 +8,13 @@
 #define thread_index() (group_index() * GROUP_SIZE + local_index())
 
 #define EACH(i, count) UNROLL for (int i = 0; i < count; ++i)
+// A loop that goes four turns at a time, so that their reads overlap. The body is a macro of the index.
+#define IN_FOURS(count, BODY)                                          \
+  {                                                                    \
+    int turn = 0;                                                      \
+    for (; turn + 4 <= (count); turn += 4) EACH(n, 4) BODY((turn + n)) \
+    ROLLED for (; turn < (count); ++turn) BODY(turn)                   \
+  }
 #define element(quad, i) (i == 0 ? quad.x : i == 1 ? quad.y : i == 2 ? quad.z : quad.w)
 #define is_byte(type) ((type) >= TYPE_I8)
 
@@ -29,23 +36,23 @@ int modulo(int a, int b) { return a - divide(a, b) * b; }
 
 // These give bits, which are those of a float32 for a half, so that integers pass unharmed.
 // `lanes` reads `count` elements that lie `stride` apart, and repeats the last.
-#define READERS(S)                                                                          \
-  uint S##_bits(USING int at) {                                                             \
-    if (S##_TYPE == TYPE_F16) return bits_of(HALF(S, at));                                  \
-    if (is_byte(S##_TYPE)) return byte_of(read_word(S, at >> 2), at & 3, S##_TYPE);         \
-    return read_word(S, at);                                                                \
-  }                                                                                         \
-  uvec4 S##_nth_quad(USING int n) {                                                         \
-    if (S##_TYPE == TYPE_F16) return bits_of4(HALF_QUAD(S, n));                             \
-    if (is_byte(S##_TYPE)) return bytes_of(read_word(S, n), S##_TYPE);                      \
-    return read_quad(S, n);                                                                 \
-  }                                                                                         \
-  uvec4 S##_quad(USING int at) { return S##_nth_quad(PASSING at >> 2); }                    \
-  uvec4 S##_lanes(USING int at, int stride, int count) {                                    \
-    if (has(S##_IN_QUADS)) return S##_quad(PASSING at);                                     \
+#define READERS(S)                                                                             \
+  uint S##_bits(USING int at) {                                                                \
+    if (S##_TYPE == TYPE_F16) return bits_of(HALF(S, at));                                     \
+    if (is_byte(S##_TYPE)) return byte_of(read_word(S, at >> 2), at & 3, S##_TYPE);            \
+    return read_word(S, at);                                                                   \
+  }                                                                                            \
+  uvec4 S##_nth_quad(USING int n) {                                                            \
+    if (S##_TYPE == TYPE_F16) return bits_of4(HALF_QUAD(S, n));                                \
+    if (is_byte(S##_TYPE)) return bytes_of(read_word(S, n), S##_TYPE);                         \
+    return read_quad(S, n);                                                                    \
+  }                                                                                            \
+  uvec4 S##_quad(USING int at) { return S##_nth_quad(PASSING at >> 2); }                       \
+  uvec4 S##_lanes(USING int at, int stride, int count) {                                       \
+    if (has(S##_IN_QUADS)) return S##_quad(PASSING at);                                        \
     return make_uvec4(S##_bits(PASSING at), S##_bits(PASSING at + min(1, count - 1) * stride), \
-                      S##_bits(PASSING at + min(2, count - 1) * stride),                    \
-                      S##_bits(PASSING at + min(3, count - 1) * stride));                   \
+                      S##_bits(PASSING at + min(2, count - 1) * stride),                       \
+                      S##_bits(PASSING at + min(3, count - 1) * stride));                      \
   }
 READERS(A)
 READERS(B)
@@ -95,6 +102,6 @@ float max_or_nan(float a, float b) { return a > b || isnan(a) ? a : b; }
 float min_or_nan(float a, float b) { return a < b || isnan(a) ? a : b; }
 
 // The offset of an operand at five indices.
-#define OFFSET(steps, i0, i1, i2, i3, i4)                                                           \
+#define OFFSET(steps, i0, i1, i2, i3, i4)                                                                            \
   (steps.start + (i0) * steps.stride[0] + (i1) * steps.stride[1] + (i2) * steps.stride[2] + (i3) * steps.stride[3] + \
    (i4) * steps.stride[4])

@@ -28,19 +28,19 @@ shared uvec4 results[GROUP_SIZE * SIDE_QUADS];
 
 #define Staged uvec2
 #define read_staged(S, n) read_pair(S, n)
-#define STAGE(i, a_quad, b_quad)                                  \
-  {                                                               \
-    staged_a[t * A_STRIDE + i] = a_quad;                          \
-    staged_b[(4 * i + (t >> 4)) * B_STRIDE + (t & 15)] = b_quad;  \
+#define STAGE(i, a_quad, b_quad)                                 \
+  {                                                              \
+    staged_a[t * A_STRIDE + i] = a_quad;                         \
+    staged_b[(4 * i + (t >> 4)) * B_STRIDE + (t & 15)] = b_quad; \
   }
 
-#define ADD_STAGED(count)                                                                   \
-  EACH(k, STAGED_QUADS / SIDE_QUADS) {                                                      \
-    Left a[MATRICES_DOWN];                                                                  \
+#define ADD_STAGED(count)                                                                                            \
+  EACH(k, STAGED_QUADS / SIDE_QUADS) {                                                                               \
+    Left a[MATRICES_DOWN];                                                                                           \
     EACH(i, MATRICES_DOWN) coopMatLoadNV(a[i], staged_a, FIRST_ROW(i) * A_STRIDE + k * SIDE_QUADS, A_STRIDE, false); \
-    EACH(j, MATRICES_ACROSS) {                                                              \
-      Right b;                                                                              \
-      coopMatLoadNV(b, staged_b, k * SIDE * B_STRIDE + j * SIDE_QUADS, B_STRIDE, false);    \
-      EACH(i, MATRICES_DOWN) sums[i][j] = coopMatMulAddNV(a[i], b, sums[i][j]);             \
-    }                                                                                       \
+    EACH(j, MATRICES_ACROSS) {                                                                                       \
+      Right b;                                                                                                       \
+      coopMatLoadNV(b, staged_b, k * SIDE * B_STRIDE + j * SIDE_QUADS, B_STRIDE, false);                             \
+      EACH(i, MATRICES_DOWN) sums[i][j] = coopMatMulAddNV(a[i], b, sums[i][j]);                                      \
+    }                                                                                                                \
   }

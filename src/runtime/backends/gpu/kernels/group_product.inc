@@ -11,15 +11,15 @@
 
 // The next turn's quads are on their way while this turn's are multiplied. Past the depth or the last tap, both are read
 // from the zeros that start each block. A mask leaves no branch between the reads.
-#define READ_AHEAD                                                                         \
-  {                                                                                        \
-    int a_at = (a_start(PASSING origin, down, across) >> 2) + first;                       \
-    int rest = down < TAPS_DOWN ? quads - first : 0;                                       \
-    EACH(i, STAGED_QUADS) {                                                                \
-      int within = (i - rest) >> 31;                                                       \
-      a_read[i] = read_staged(A, or_zeros(a_at + i) & within);                             \
-      b_read[i] = read_staged(B, (b_at + own_b + 4 * (first + i) * b_row) & within);       \
-    }                                                                                      \
+#define READ_AHEAD                                                                   \
+  {                                                                                  \
+    int a_at = (a_start(PASSING origin, down, across) >> 2) + first;                 \
+    int rest = down < TAPS_DOWN ? quads - first : 0;                                 \
+    EACH(i, STAGED_QUADS) {                                                          \
+      int within = (i - rest) >> 31;                                                 \
+      a_read[i] = read_staged(A, or_zeros(a_at + i) & within);                       \
+      b_read[i] = read_staged(B, (b_at + own_b + 4 * (first + i) * b_row) & within); \
+    }                                                                                \
   }
 
 KERNEL {
