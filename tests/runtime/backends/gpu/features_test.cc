@@ -56,8 +56,11 @@ TEST_P(Gpu, WeightsAreReadAlikeFromImagesAndBuffers) {
   const IntegerCase test = ragged_products();
   for (const size_t largest : {size_t{0}, device_->facts().features.largest_image}) {
     pose_.facts.features.largest_image = largest;
-    EXPECT_TRUE(matches_reference(test.graph, test.inputs, 1e-5));
-    EXPECT_TRUE(matches_reference(test.graph, test.inputs, 5e-3, {.half_storage = true, .poison = true}));
+    // Any device's images can span such a block.
+    gpu::Options options{.poison = true, .largest_block = 1 << 18};
+    EXPECT_TRUE(matches_reference(test.graph, test.inputs, 1e-5, options));
+    options.half_storage = true;
+    EXPECT_TRUE(matches_reference(test.graph, test.inputs, 5e-3, options));
     EXPECT_EQ((pose_.flags & gpu::B_AS_IMAGE) != 0, largest > 0);
   }
 }

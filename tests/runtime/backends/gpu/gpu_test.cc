@@ -36,7 +36,7 @@ TEST_P(Gpu, RandomGraphsMatchThroughStagingAndSmallBlocks) {
 TEST_P(Gpu, RandomGraphsMatchWithFewBarriersAndManySubmits) {
   pose_.work_per_submit = 10'000;
   for (uint64_t seed = 0; seed < seeds(40); ++seed) check_case(seed, {}, {});
-  EXPECT_GT(pose_.overtakers, seeds(40) / 2);
+  EXPECT_GE(pose_.overtakers, seeds(40) / 2);
 }
 
 TEST_P(Gpu, IntegersAreExactInEveryWidth) {

@@ -74,4 +74,8 @@ def test_the_simulator_finds_nothing(plumb, check_oclgrind, model):
 def test_the_simulator_finds_nothing_in_the_kernel_tests(check_oclgrind, monkeypatch):
     # It takes seconds for a small graph, so it gets few of them, and none of the tests that need large tensors.
     monkeypatch.setenv("PLUMB_TEST_SEEDS", "0.1")
-    check_oclgrind(run_kernel_tests("*/opencl-*FailedAllocation*:*ThroughStaging*:*TheTiles*:*APiece*"))
+    check_oclgrind(
+        run_kernel_tests(
+            "*/opencl-*FailedAllocation*:*ThroughStaging*:*TheTilesRead*:*TheTilesKeep*:*OfBytes*:*APiece*"
+        )
+    )
