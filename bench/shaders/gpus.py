@@ -49,8 +49,9 @@ def loader_for(driver: str, needs_arm: bool = False) -> list[str]:
     root = MESA / ("arm64" if needs_arm else "amd64")
     (libraries,) = (root / "usr" / "lib").glob("*-linux-gnu")
     (loader,) = libraries.glob("ld-linux-*")
-    (manifest,) = (root / "usr" / "share" / "vulkan" / "icd.d").glob(f"{driver}_icd*")
-    command = ["env", f"VK_DRIVER_FILES={manifest}", "MESA_SHADER_CACHE_DISABLE=true", "VK_LOADER_LAYERS_DISABLE=~all~"]
+    # Not VK_DRIVER_FILES, which makes ncnn pass the recorder by.
+    command = ["env", f"XDG_DATA_DIRS={root / 'usr' / 'share'}", f"VK_LOADER_DRIVERS_SELECT={driver}_icd*"]
+    command += ["MESA_SHADER_CACHE_DISABLE=true", "VK_LOADER_LAYERS_DISABLE=~all~"]
     return [*command, *(["qemu-aarch64"] if needs_arm else []), str(loader), "--library-path", str(libraries)]
 
 
