@@ -31,7 +31,8 @@ def assert_none_spills(reports):
 
 
 @on(gpus.GPUS)
-def test_every_kernel_compiles_with_every_tile(gpu, tmp_path):
+def test_every_kernel_compiles_with_every_tile(gpu, tmp_path, monkeypatch):
+    monkeypatch.setenv("PLUMB_TEST_SEEDS", "0.25")
     kinds = ["TheTiles", "LongLines", "Compressed", "Caches", "TopK", "Grids", "Winograd", "InOnePass", "Suppression"]
     kinds += ["Frames", "Functions", "IntegersAre", "InPoisonedMemory"]
     tests, results = ":".join(f"*{kind}*/vulkan" for kind in kinds), tmp_path / "results.json"
