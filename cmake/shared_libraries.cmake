@@ -14,8 +14,10 @@ function(plumb_shared_library name part)
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_compile_features(${target} INTERFACE cxx_std_20)
   if(NOT WIN32 AND NOT APPLE)
-    target_link_options(${target} PRIVATE -Wl,--version-script=${exports} -Wl,--as-needed
-                                          $<$<NOT:$<BOOL:${PLUMB_SANITIZE}>>:-Wl,--no-undefined>)
+    target_link_options(${target} PRIVATE -Wl,--version-script=${exports} -Wl,--as-needed)
+    if(NOT PLUMB_SANITIZE)
+      target_link_options(${target} PRIVATE -Wl,--no-undefined)
+    endif()
   endif()
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} EXPORT_NAME ${part} LINK_DEPENDS ${exports}
                         VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
