@@ -31,6 +31,16 @@ TEST_P(Gpu, TheTilesGiveTheSameSums) {
   EXPECT_TRUE(pose_.kernels.contains("group_convolution") && pose_.kernels.contains("group_matmul"));
 }
 
+TEST_P(Gpu, TheTilesOfGroupsAreExactOnIntegers) {
+  for (uint64_t seed = 0; seed < seeds(100); ++seed) {
+    IntegerCase test(seed);
+    add_integer_matrix_product(test);
+    EXPECT_TRUE(matches_reference(test.graph, test.inputs, 0, {.poison = true, .tiles = {.for_all = gpu::TILE_GROUP}}))
+        << seed;
+  }
+  EXPECT_TRUE(pose_.kernels.contains("group_matmul"));
+}
+
 TEST_P(Gpu, TheTilesOfMatrixUnitsSumHalvesInFloat32) {
   if (pose_.facts.features.matrix_side == 0) GTEST_SKIP() << "needs cooperative matrices";
   const gpu::Options options{.half_storage = true, .poison = true, .tiles = {.for_all = gpu::TILE_GROUP}};

@@ -33,6 +33,15 @@ TEST_P(Gpu, RandomGraphsMatchThroughStagingAndSmallBlocks) {
   EXPECT_GT(nodes, 5 * seeds(8) / 2);
 }
 
+TEST_P(Gpu, RandomGraphsMatchWithAnyTileThatTuningMayChoose) {
+  int64_t nodes = 0;
+  for (uint64_t seed = 0; seed < seeds(18); ++seed) {
+    const int tile = gpu::all_tiles.at(seed % gpu::all_tiles.size());
+    nodes += check_case(seed, {}, {.poison = true, .tiles = {.for_all = tile}});
+  }
+  EXPECT_GT(nodes, 5 * seeds(18));
+}
+
 TEST_P(Gpu, RandomGraphsMatchWithFewBarriersAndManySubmits) {
   pose_.work_per_submit = 10'000;
   for (uint64_t seed = 0; seed < seeds(40); ++seed) check_case(seed, {}, {});

@@ -28,9 +28,9 @@ KERNEL {
   int tiles_across = divide(p.columns + GROUP_SIZE - 1, GROUP_SIZE);
   int tiles_down = divide(p.rows + GROUP_SIZE - 1, GROUP_SIZE);
   int band = divide(group_index(), tiles_across);
-  int batch = divide(band, tiles_down);
-  if (batch >= p.batches) return;
-  int top = modulo(band, tiles_down) * GROUP_SIZE;
+  // A spare group has no rows, but does not return: PoCL miscompiles these barriers behind a branch.
+  int batch = min(divide(band, tiles_down), p.batches - 1);
+  int top = (band - batch * tiles_down) * GROUP_SIZE;
   int left = modulo(group_index(), tiles_across) * GROUP_SIZE;
 
   ivec4 origin = locate(PASSING batch, min(top + t, p.rows - 1));
