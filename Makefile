@@ -128,11 +128,13 @@ test-slow: full-packages test-build .venv/test.installed $(if $(wildcard require
 	$(VENV)/pytest -m "slow and not target"
 
 # lavapipe loses a table each time that it is unloaded, so it is kept loaded. PoCL's compiler leaks, so a first run
-# fills its cache: suppressing its leaks would also hide any OpenCL object that Plumb fails to release.
+# fills its cache: suppressing its leaks would also hide any OpenCL object that Plumb fails to release. rusticl leaks on
+# loading, so it is left out.
+test-asan: export OCL_ICD_VENDORS = /etc/OpenCL/vendors/pocl.icd
 test-asan: full-packages
 	$(call configure,build-asan) $(ASAN_FLAGS)
 	$(call build,build-asan)
-	ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0 $(call ctest,build-asan) -R '^gpu$$'
+	ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0 $(call ctest,build-asan) -R '^(gpu|session|verify)$$'
 	LD_PRELOAD=libvulkan_lvp.so ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
 	  $(call ctest,build-asan)
 

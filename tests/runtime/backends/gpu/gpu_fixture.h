@@ -76,6 +76,12 @@ class Gpu : public testing::TestWithParam<std::string> {
     }
     pose_.facts = device_->facts();
     pose_.facts.kind = gpu::DeviceKind::Integrated;
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+    // PoCL 3.1 never releases the context of an image over a buffer.
+    pose_.facts.features.largest_image = 0;
+#endif
+#endif
   }
 
   void TearDown() override {
