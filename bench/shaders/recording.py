@@ -12,8 +12,8 @@ from shaders.gpus import BUILD, MESA, Gpu, loader_for, run_compiler
 from shaders.reports import Report
 
 RECORDER = BUILD / "libshader_recorder.so"
-# Under qemu each takes seconds, and a call has a time limit.
-PIPELINES_IN_CALL = 32
+# Under qemu one can take over a minute, and a call has a time limit.
+PIPELINES_IN_CALL = 4
 
 
 class Bench:
