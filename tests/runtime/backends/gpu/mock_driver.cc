@@ -262,9 +262,12 @@ cl_int clFlush(cl_command_queue queue) {
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info key, size_t room, void* value, size_t* size) {
   constexpr cl_device_type gpu = CL_DEVICE_TYPE_GPU;
+  constexpr cl_bool no = CL_FALSE;
   if (const char* name = mock_settings.gpu_name) {
     if (key == CL_DEVICE_TYPE) return answer(&gpu, sizeof gpu, room, value, size);
     if (key == CL_DEVICE_NAME) return answer(name, std::strlen(name) + 1, room, value, size);
+    // PoCL's images leak, which would hide a leak of Plumb's.
+    if (key == CL_DEVICE_IMAGE_SUPPORT) return answer(&no, sizeof no, room, value, size);
   }
   if (key != CL_DEVICE_VERSION || mock_settings.build.empty())
     return NEXT(clGetDeviceInfo)(device, key, room, value, size);
