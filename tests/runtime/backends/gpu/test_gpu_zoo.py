@@ -13,12 +13,12 @@ def test_the_zoo_verifies_without_fallback_and_keeps_25_db_in_fp16(plumb, model,
     # A software device would not sum in halves.
     pose_as_gpu(monkeypatch, "vulkan", "Integrated")
     inputs = model.with_suffix(".inputs.npz")
-    report = plumb.json("verify", model, "-i", inputs, "-b", ",".join(GPUS), "--no-fallback")
-    assert (report["ok"], report["findings"]) == (True, [])
-    assert [backend["tensors_checked"] > 0 for backend in report["backends"]] == [True] * len(GPUS)
     want = plumb.run(model, inputs)
     for backend in GPUS:
         flags = ["-b", backend, "--no-fallback"]
+        report = plumb.json("verify", model, "-i", inputs, *flags)
+        assert (report["ok"], report["findings"]) == (True, [])
+        assert [entry["tensors_checked"] > 0 for entry in report["backends"]] == [True]
         assert_outputs_match(plumb.run(model, inputs, *flags), want, REAL_MODEL_TOLERANCE)
         for name, got in plumb.run(model, inputs, *flags, "--precision", "fp16").items():
             assert np.linalg.norm(got - want[name]) <= np.linalg.norm(want[name]) * 10 ** (-25 / 20), (backend, name)
