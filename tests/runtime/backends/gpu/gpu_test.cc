@@ -44,8 +44,10 @@ TEST_P(Gpu, RandomGraphsMatchWithAnyTileThatTuningMayChoose) {
 
 TEST_P(Gpu, RandomGraphsMatchWithFewBarriersAndManySubmits) {
   pose_.work_per_submit = 10'000;
-  for (uint64_t seed = 0; seed < seeds(40); ++seed) check_case(seed, {}, {});
-  EXPECT_GE(pose_.overtakers, seeds(40) / 2);
+  // Fewer graphs have too few independent steps.
+  const uint64_t count = std::max<uint64_t>(seeds(40), 40);
+  for (uint64_t seed = 0; seed < count; ++seed) check_case(seed, {}, {});
+  EXPECT_GT(pose_.overtakers, count / 2);
 }
 
 TEST_P(Gpu, IntegersAreExactInEveryWidth) {
