@@ -54,10 +54,10 @@ class Compiler {
     VK(GetPhysicalDeviceFeatures2)(adapter_, &features);
     VK(EnumerateDeviceExtensionProperties)(adapter_, nullptr, &gpu.extension_count, gpu.extensions.data());
     for (const VkExtensionProperties& extension : gpu.extensions) {
-      if (std::string_view(extension.extensionName) != "VK_KHR_cooperative_matrix") continue;
+      if (std::string_view(extension.extensionName) != vulkan::matrix_extension) continue;
       gpu.product_count = gpu.products.size();
-      reinterpret_cast<ListMatrixProducts>(address_of_(instance_, list_matrix_products))(adapter_, &gpu.product_count,
-                                                                                         gpu.products.data());
+      reinterpret_cast<vulkan::ListMatrixProducts>(address_of_(instance_, vulkan::list_matrix_products))(
+          adapter_, &gpu.product_count, gpu.products.data());
     }
     return gpu;
   }

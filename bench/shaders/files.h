@@ -10,16 +10,11 @@
 #include <stdexcept>
 #include <string>
 
+#include "runtime/backends/gpu/vulkan/matrices.h"
+
 namespace shaders {
 
-/// VkCooperativeMatrixPropertiesKHR, which is newer than Debian 12's headers.
-struct MatrixProduct {
-  uint32_t type = 1000506001;
-  void* next = nullptr;
-  std::array<uint32_t, 9> fields{};
-};
-using ListMatrixProducts = VkResult (*)(VkPhysicalDevice, uint32_t*, MatrixProduct*);
-constexpr const char* list_matrix_products = "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR";
+namespace vulkan = plumb::gpu::vulkan;
 
 /// What a program looks at when it chooses its shaders.
 struct GpuFile {
@@ -35,7 +30,7 @@ struct GpuFile {
   uint32_t extension_count = 512;
   std::array<VkExtensionProperties, 512> extensions{};
   uint32_t product_count = 0;
-  std::array<MatrixProduct, 128> products{};
+  std::array<vulkan::MatrixProduct, 128> products{};
 };
 
 /// A compute pipeline. Its SPIR-V follows.

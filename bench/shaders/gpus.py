@@ -41,7 +41,8 @@ def install() -> None:
     """Unpacks Mesa, and builds the compiler's client for Arm."""
     subprocess.run([REPOSITORY / "scripts" / "install_mesa.sh"], check=True)
     source = Path(__file__).with_name("compiler.cc")
-    run_command(["aarch64-linux-gnu-g++", "-std=c++20", str(source), "-o", str(BUILD / "shader_compiler_arm")])
+    compiler = ["aarch64-linux-gnu-g++", "-std=c++20", f"-I{REPOSITORY / 'src'}"]
+    run_command([*compiler, str(source), "-o", str(BUILD / "shader_compiler_arm")])
 
 
 def loader_for(driver: str, needs_arm: bool = False) -> list[str]:

@@ -95,7 +95,7 @@ VkResult list_extensions(VkPhysicalDevice device, const char*, uint32_t* count, 
   return VK_SUCCESS;
 }
 
-VkResult list_products(VkPhysicalDevice, uint32_t* count, MatrixProduct* listed) {
+VkResult list_products(VkPhysicalDevice, uint32_t* count, vulkan::MatrixProduct* listed) {
   *count = gpu().product_count;
   if (listed != nullptr) std::copy_n(gpu().products.begin(), *count, listed);
   return VK_SUCCESS;
@@ -164,7 +164,7 @@ PFN_vkVoidFunction find_function(void* /*owner*/, const char* name) {
       {"vkGetPhysicalDeviceFeatures2", erased(get_features)},
       {"vkGetPhysicalDeviceFeatures2KHR", erased(get_features)},
       {"vkEnumerateDeviceExtensionProperties", erased(list_extensions)},
-      {list_matrix_products, erased(list_products)},
+      {vulkan::list_matrix_products, erased(list_products)},
       {"vkCreateDescriptorSetLayout", erased(create_set_layout)},
       {"vkCreatePipelineLayout", erased(create_layout)},
       {"vkCreateShaderModule", erased(create_module)},

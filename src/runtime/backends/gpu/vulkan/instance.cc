@@ -75,8 +75,7 @@ void choose_extensions(const Instance& vk, Adapter& adapter) {
 
 /// The kernel needs square matrices, and a whole number of them in each subgroup's band of a group's rows.
 int matrix_side(const Instance& vk, const Adapter& adapter) {
-  const auto list =
-      reinterpret_cast<ListMatrixProducts>(vk.address_of("vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+  const auto list = reinterpret_cast<ListMatrixProducts>(vk.address_of(list_matrix_products));
   if (list == nullptr || adapter.subgroup_size > GROUP_SIZE) return 0;
   constexpr std::array wanted = {VK_COMPONENT_TYPE_FLOAT16_NV, VK_COMPONENT_TYPE_FLOAT16_NV,
                                  VK_COMPONENT_TYPE_FLOAT32_NV, VK_COMPONENT_TYPE_FLOAT32_NV};

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "runtime/backends/gpu/vulkan/instance.h"
+#define VK_NO_PROTOTYPES
+#include <vulkan/vulkan_core.h>
+
+#include <array>
 
 // VK_KHR_cooperative_matrix, which is newer than Debian 12's headers.
 namespace plumb::gpu::vulkan {
@@ -19,5 +22,6 @@ struct MatrixProduct {
   VkScopeNV scope{};
 };
 using ListMatrixProducts = VkResult (*)(VkPhysicalDevice, uint32_t*, MatrixProduct*);
+constexpr const char* list_matrix_products = "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR";
 
 }  // namespace plumb::gpu::vulkan
