@@ -83,7 +83,7 @@ void move_condition_axes(Signature& signature, size_t input, const Ints& sources
       if (!term.reads_input() || term.input != input) continue;
       const auto moved = std::ranges::find(sources, term.axis);
       if (moved == sources.end()) {
-        fail(ErrorCode::InvalidArgument, "the condition {} could no longer be checked; fix input '{}' with --shape",
+        fail(ErrorCode::InvalidArgument, "the condition {} would be left unchecked; fix input '{}' with --shape",
              condition.text, signature.inputs[input].name);
       }
       term.axis = static_cast<uint32_t>(moved - sources.begin());

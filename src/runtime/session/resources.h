@@ -15,7 +15,7 @@ class Resources {
   explicit Resources(int default_threads = 0) : default_threads_(default_threads) {}
 
   int default_threads() const { return default_threads_; }
-  /// Whether this is a forked child, where the threads and devices no longer exist.
+  /// Whether this is a forked child, which has none of its parent's threads and devices.
   bool is_inherited() const { return process_ != process_id(); }
 
   /// Held for all that touches a thread pool or a device. A layer callback may run another session within it.
